@@ -1,0 +1,97 @@
+# Targets: all (the default), test, lint, format, bench, clean. See README.md.
+
+BUILD ?= build
+CLANG ?= clang
+# Debian and Ubuntu keep bpftool outside an ordinary user's PATH.
+BPFTOOL ?= $(shell tools/find-bpftool)
+PKG_CONFIG ?= pkg-config
+# The distribution's Python, which sees the distribution's pytest.
+PYTHON ?= /usr/bin/python3
+CFLAGS ?= -O2 -g
+ARCH ?= $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+
+PACKAGES := libbpf libelf libdw zlib liblzma jansson
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
+SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Isrc -Iinclude -isystem $(BUILD)/gen \
+	-DBPFPROF_VERSION='"$(file <VERSION)"' $(shell $(PKG_CONFIG) --cflags $(PACKAGES))
+LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lunistring -lm
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -D__TARGET_ARCH_$(ARCH) -Iinclude -Ivmlinux \
+	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null || $(CC) -dumpmachine)
+
+SOURCES := $(wildcard src/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+MAIN := $(BUILD)/src/cli/main.o
+LIBRARY := $(BUILD)/libbpfprof.a
+SKELETON := $(BUILD)/gen/sampler.skel.h
+
+# tests/unit/test_*.c and tests/probes/*.c are programs; other files in tests/unit are their helpers.
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+UNIT_HELPERS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+PROBES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/probes/*.c))
+
+.PHONY: all test test-programs lint format bench clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/bpfprof
+
+$(BUILD)/bpfprof: $(MAIN) $(LIBRARY)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(LIBRARY): $(filter-out $(MAIN),$(OBJECTS))
+	$(RM) $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+$(BUILD)/src/cli/main.o: VERSION
+$(BUILD)/src/capture/sampler.o: $(SKELETON)
+
+$(BUILD)/bpf/sampler.o: bpf/sampler.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) $(filter-out -Wmissing-prototypes,$(WARNINGS)) -O2 -g -MD -MP -c -o $@ $<
+
+# Linking with bpftool drops the DWARF and keeps the BTF.
+$(SKELETON): $(BUILD)/bpf/sampler.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen object $(<:.o=.linked.o) $<
+	$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name sampler_bpf >$@
+
+$(UNIT_TESTS): %: %.o $(UNIT_HELPERS) $(LIBRARY)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
+
+$(PROBES): %: %.o $(LIBRARY)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+test-programs: $(UNIT_TESTS) $(PROBES)
+
+test: all test-programs
+	BPFPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(TESTS)
+
+bench: all
+	BPFPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) tools/bench $(BENCH)
+
+C_FILES := $(shell find bpf include vmlinux src tests tools -name '*.[ch]' -o -name '*.cc')
+TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+
+format:
+	clang-format -i $(C_FILES)
+
+lint: $(TIDY_STAMPS)
+	clang-format --dry-run --Werror $(C_FILES)
+	tools/lint-scripts
+
+$(BUILD)/tidy/src/capture/sampler.c.ok: $(SKELETON)
+$(BUILD)/tidy/%.ok: TIDY_FLAGS = $(SOURCE_FLAGS) -Itests/workloads
+$(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_FLAGS)
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES))
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	@touch $@
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include $(wildcard $(BUILD)/bpf/*.d $(BUILD)/src/*/*.d $(BUILD)/tests/*/*.d)

@@ -1,0 +1,49 @@
+/*
+ * An executable file that a sampled program ran. Its symbols are copied when it is opened, because
+ * its owner may overwrite it or cut it short at any time afterwards. Positions are file offsets.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/cleanup.h"
+
+/* Where the program saw the file, which is where its debug file is looked for. */
+struct binary_origin {
+	const char *path;
+	int root_fd; /* the program's root directory, or -1 if it is ours or has gone */
+};
+
+struct symbol {
+	const char *name; /* not demangled; lives as long as the binary */
+	uint64_t start;
+};
+
+/*
+ * Takes over `fd`, a regular file open for reading. Never fails: a file that is not ELF, is
+ * corrupt, or changes while it is read has no symbols.
+ */
+struct binary *binary_open(int fd, const struct binary_origin *origin);
+/* Our own vdso, which is that of every 64-bit process. NULL if there is none. */
+struct binary *binary_open_vdso(void);
+void binary_free(struct binary *binary);
+DEFINE_AUTO_FREE(binary)
+
+/* In hexadecimal; "" if there is none. */
+const char *binary_build_id(const struct binary *binary);
+
+/* Finds the function or PLT stub that holds the offset. Never answers with a neighbour. */
+bool binary_find_symbol(const struct binary *binary, uint64_t offset, struct symbol *symbol);
+
+/* For pread() and ELF_C_READ, never mmap(). Trust what was read only if binary_unchanged() after.
+ */
+int binary_fd(const struct binary *binary);
+/* The same for its matching debug file; -1 if there is none. */
+int binary_debug_fd(const struct binary *binary);
+/* Whether the file and its debug file still hold what they held when they were opened. */
+bool binary_unchanged(const struct binary *binary);
+
+/* The memory that the copied symbols take. */
+size_t binary_bytes(const struct binary *binary);

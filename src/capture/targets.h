@@ -1,0 +1,59 @@
+/* Whom to sample: from the command line's targets to counters and a filter for the BPF program. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "event/counters.h"
+
+/* Each kind that is given narrows the others, except that pids and tids add up. */
+struct target_options {
+	bool all; /* -a: with a command, sample everything while it runs */
+	VECTOR(pid_t) pids, tids;
+	VECTOR(int) cpus;
+	const char *cgroup;
+	const char *user;
+	char *const *command; /* ends in NULL; sampled itself only if there is no other target */
+	bool command_stdout_to_stderr;
+};
+
+/* What the counters cannot select by themselves, and the BPF program therefore must. */
+struct target_filter {
+	/* These processes and threads, and what they start from now on. Both empty: any task. */
+	const pid_t *pids, *tids;
+	size_t pid_count, tid_count;
+	bool from_exec; /* the process counts only once it has called exec */
+	bool by_uid;
+	uid_t uid;
+	int cgroup_fd; /* a cgroup v2 directory, or -1 */
+};
+
+/* Checks that the targets exist, and forks the command, which waits for targets_start(). */
+int targets_open(const struct target_options *options, struct targets **ret, struct error *err);
+/* A command that was never started is ended; one that was is left alone. */
+void targets_free(struct targets *targets);
+DEFINE_AUTO_FREE(targets)
+
+/* Opens counters for the targets, and says what is left to filter. `targets` owns the filter's
+ * data. */
+int targets_open_counters(struct targets *targets, event_list *events, bool strict,
+			  struct counters **counters, struct target_filter *filter,
+			  struct error *err);
+
+/* At most this many CPUs run the targets at once. */
+size_t targets_cpu_count(const struct targets *targets);
+
+/* Whether the targets were running before we came, as all but a launched command were. */
+bool targets_already_running(const struct targets *targets);
+
+/* Lets the command run. If it cannot be executed, targets_wait() gives 126 or 127. */
+int targets_start(struct targets *targets, struct error *err);
+
+/* A descriptor that becomes readable when targets_exited() may have changed. */
+int targets_exit_fd(const struct targets *targets);
+/* Whether the command has exited or, without one, all of the pids and tids have. */
+bool targets_exited(struct targets *targets);
+
+/* Sends a signal to the command, if there is one and it still runs. */
+void targets_signal(struct targets *targets, int signal);
+/* Waits for the command, and returns its status as a shell would. 0 if there is none. */
+int targets_wait(struct targets *targets);

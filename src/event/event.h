@@ -1,0 +1,51 @@
+/* Events as the user names them, and as this machine can sample them. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/vector.h"
+
+enum call_graph {
+	CALL_GRAPH_AUTO,
+	CALL_GRAPH_FP,
+	CALL_GRAPH_NO,
+};
+
+/* What the command line sets for every event. */
+struct event_defaults {
+	uint64_t frequency; /* used if `period` is 0 */
+	uint64_t period;
+	enum call_graph call_graph;
+	uint32_t max_stack;
+};
+
+struct event {
+	char *requested; /* as the user wrote it */
+	char *name;	 /* what is really used; final once its counters are open */
+	bool replaced;	 /* by another event or a less precise one */
+	struct perf_event_attr attr;
+
+	/* What the BPF program does for this event. */
+	enum call_graph call_graph;
+	uint32_t max_stack;
+	bool timed;
+	bool kernel_stack; /* may call bpf_get_stack(); final once its counters are open */
+	bool drop_user, drop_kernel; /* samples of a privilege level that was excluded */
+};
+
+typedef VECTOR(struct event) event_list;
+
+/* Appends the events of one -e argument. */
+int event_list_parse(event_list *events, const char *text, const struct event_defaults *defaults,
+		     struct error *err);
+void event_list_deinit(event_list *events);
+
+/* Whether its periods are nanoseconds. */
+bool event_is_clock(const struct event *event);
+
+/* About how many samples a second one busy CPU gives, for sizing buffers. */
+uint64_t event_expected_rate(const struct event *event);

@@ -1,0 +1,40 @@
+/*
+ * Builds a profile. Everything is copied, and equal things get one index. Strings may be NULL for
+ * "unknown" and may hold any bytes: this is where they are made valid UTF-8.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+struct profile_builder *profile_builder_new(void);
+void profile_builder_free(struct profile_builder *builder);
+DEFINE_AUTO_FREE(profile_builder)
+
+void profile_builder_set_time(struct profile_builder *builder, uint64_t start_time_ns,
+			      uint64_t duration_ns);
+
+uint32_t profile_builder_mapping(struct profile_builder *builder,
+				 const struct profile_mapping *mapping);
+uint32_t profile_builder_function(struct profile_builder *builder,
+				  const struct profile_function *function);
+uint32_t profile_builder_frame(struct profile_builder *builder, const struct profile_frame *frame);
+/* A frame of the kind CODE_MARKER. */
+uint32_t profile_builder_marker(struct profile_builder *builder, const char *name);
+uint32_t profile_builder_stack(struct profile_builder *builder, const uint32_t *leaf_first,
+			       uint32_t depth);
+uint32_t profile_builder_task(struct profile_builder *builder, const struct profile_task *task);
+
+/* Always adds an event, even one with the name of another. */
+uint32_t profile_builder_event(struct profile_builder *builder,
+			       const struct profile_event_info *info);
+
+/* These add to what the event already has under the same key. */
+void profile_builder_add_sample(struct profile_builder *builder, uint32_t event,
+				const struct profile_sample *sample);
+void profile_builder_add_loss(struct profile_builder *builder, uint32_t event, const char *reason,
+			      uint64_t count);
+void profile_builder_add_walk_end(struct profile_builder *builder, uint32_t event,
+				  const char *reason, uint64_t count);
+
+/* Consumes the builder. */
+struct profile *profile_builder_finish(struct profile_builder *builder);

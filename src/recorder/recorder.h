@@ -1,0 +1,45 @@
+/* Turns the samples that the kernel counts into profiles. Commands capture only through this. */
+#pragma once
+
+#include "capture/targets.h"
+#include "profile/profile.h"
+
+#define DEFAULT_MAX_STACK 1024
+#define MAX_STACK_LIMIT 4096
+
+struct recorder_options {
+	uint64_t max_memory; /* 0: sized from the CPUs and the rate */
+	bool strict;
+	bool idle;
+};
+
+enum recorder_pause {
+	RECORDER_DEADLINE,
+	RECORDER_WOKEN,
+	RECORDER_TARGETS_EXITED,
+};
+
+struct recorder_progress {
+	uint64_t samples, lost;
+};
+
+/*
+ * Opens the counters and loads the BPF programs. `events` is updated to what the machine can do,
+ * with a note on stderr for each replacement. It and `targets` must outlive the recorder.
+ */
+int recorder_open(const struct recorder_options *options, event_list *events,
+		  struct targets *targets, struct recorder **ret, struct error *err);
+void recorder_free(struct recorder *recorder);
+DEFINE_AUTO_FREE(recorder)
+
+/* Starts sampling, and the command. The profile's clock starts as this returns. */
+int recorder_start(struct recorder *recorder, struct error *err);
+
+/* Drains until monotonic_ns() reaches the deadline, `wake_fd` is readable, or the targets exit. */
+enum recorder_pause recorder_run(struct recorder *recorder, uint64_t deadline_ns, int wake_fd);
+
+/* Over all events, as of the last drain. */
+struct recorder_progress recorder_progress(const struct recorder *recorder);
+
+/* Stops sampling and returns what was recorded. Anything wrong with it is noted on stderr. */
+struct profile *recorder_finish(struct recorder *recorder);
