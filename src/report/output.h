@@ -1,0 +1,30 @@
+/* The places that reports go to: the files of -o, and stdout. */
+#pragma once
+
+#include "report/report.h"
+
+struct outputs;
+
+/*
+ * Call this before sampling, so that a wrong ending or an unwritable path is found early. No file
+ * is created or changed yet. `stdout_format` is that of --format, or FORMAT_NONE without it: stdout
+ * then gets the table if there are no paths, and nothing otherwise.
+ */
+int outputs_open(const char *const *paths, size_t path_count, enum report_format stdout_format,
+		 struct outputs **ret, struct error *err);
+void outputs_free(struct outputs *outputs);
+DEFINE_AUTO_FREE(outputs)
+
+/* What stdout will carry, or FORMAT_NONE. */
+enum report_format outputs_stdout_format(const struct outputs *outputs);
+
+/*
+ * Writes to each file, which appears whole or not at all, and then to stdout. One output's failure
+ * does not stop the others. A closed pipe is no failure; SIGPIPE must be ignored. Later calls
+ * append their reports.
+ */
+int outputs_write(struct outputs *outputs, const struct profile *profile,
+		  const struct report_options *options, struct error *err);
+
+/* Whether every output was a pipe whose reader has gone, so that more reports are pointless. */
+bool outputs_all_closed(const struct outputs *outputs);
