@@ -1,0 +1,156 @@
+#include "binary/demangle.h"
+
+#include <setjmp.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+#undef ARRAY_SIZE /* libiberty has its own */
+#include <libiberty/demangle.h>
+
+#define MAX_MANGLED_BYTES 16384
+#define MAX_DEMANGLED_BYTES 16384
+/* libiberty refuses longer C++ names, to bound its stack. */
+#define MAX_CXX_BYTES (DEMANGLE_RECURSION_LIMIT / 2)
+#define MAX_CPU_NS (20 * NS_PER_MS)
+#define TIMEOUT_SIGNAL SIGRTMAX
+
+#define RUST_HASH_PREFIX "17h"
+#define RUST_HASH_DIGITS 16
+
+typedef int demangler(const char *name, int options, demangle_callbackref callback, void *context);
+
+struct output {
+	size_t size;
+	char text[MAX_DEMANGLED_BYTES + 1];
+};
+
+/* The demanglers keep their state on the stack, so it is safe to jump out of them. */
+static __thread sigjmp_buf *volatile way_out;
+
+static void give_up(int signal_number __attribute__((unused)))
+{
+	if (way_out)
+		siglongjmp(*way_out, 1);
+}
+
+static void append(const char *text, size_t size, void *context)
+{
+	struct output *output = context;
+
+	if (size > MAX_DEMANGLED_BYTES - output->size)
+		siglongjmp(*way_out, 1);
+	memcpy(output->text + output->size, text, size);
+	output->size += size;
+	output->text[output->size] = '\0';
+}
+
+static bool run_until_given_up(demangler *run, const char *name, struct output *output)
+{
+	sigjmp_buf here;
+
+	if (sigsetjmp(here, false)) {
+		way_out = NULL;
+		return false;
+	}
+	way_out = &here;
+	output->size = 0;
+
+	bool done = run(name, 0, append, output);
+
+	way_out = NULL;
+	return done && output->size;
+}
+
+/*
+ * A name of a hundred bytes can keep either demangler busy for years without any output (a pack
+ * expansion over nested substitutions; a binder of 2^60 lifetimes), so only a timer can stop them.
+ */
+static bool run_bounded(demangler *run, const char *name, struct output *output)
+{
+	struct sigaction action = { .sa_handler = give_up, .sa_flags = SA_NODEFER | SA_RESTART };
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TIMEOUT_SIGNAL };
+	struct itimerspec limit = { .it_value.tv_nsec = MAX_CPU_NS,
+				    .it_interval.tv_nsec = MAX_CPU_NS };
+	sigset_t timeout, blocked;
+	timer_t timer;
+
+	event._sigev_un._tid = gettid();
+	if (sigaction(TIMEOUT_SIGNAL, &action, NULL) < 0 ||
+	    timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) < 0)
+		return false;
+	sigemptyset(&timeout);
+	sigaddset(&timeout, TIMEOUT_SIGNAL);
+	pthread_sigmask(SIG_UNBLOCK, &timeout, &blocked);
+	timer_settime(timer, 0, &limit, NULL);
+
+	bool done = run_until_given_up(run, name, output);
+
+	timer_delete(timer);
+	pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+	return done;
+}
+
+/* Rust's older mangling looks like C++, but ends in a hash and may have dots before that. */
+static size_t legacy_rust_length(const char *name)
+{
+	for (const char *at = name; (at = strstr(at, RUST_HASH_PREFIX)); at++) {
+		const char *digits = at + strlen(RUST_HASH_PREFIX),
+			   *end = digits + RUST_HASH_DIGITS;
+
+		if (strspn(digits, "0123456789abcdef") == RUST_HASH_DIGITS && end[0] == 'E' &&
+		    strchr(".@", end[1]))
+			return end + 1 - name;
+	}
+	return 0;
+}
+
+/* Keeps ".cold", ".isra.0" and "@plt", but not the numbers that change with every build. */
+static void copy_suffix(char *to, const char *suffix)
+{
+	static const char *const hashes[] = { ".llvm.", ".__uniq." };
+
+	while (*suffix) {
+		const char *before = suffix;
+
+		for (size_t i = 0; i < ARRAY_SIZE(hashes); i++) {
+			if (strncmp(suffix, hashes[i], strlen(hashes[i])) == 0) {
+				suffix += strlen(hashes[i]);
+				suffix += strspn(suffix, "0123456789ABCDEF");
+			}
+		}
+		if (suffix == before)
+			*to++ = *suffix++;
+	}
+	*to = '\0';
+}
+
+char *demangle(const char *raw_name)
+{
+	if (raw_name[0] != '_' || (raw_name[1] != 'Z' && raw_name[1] != 'R') ||
+	    strnlen(raw_name, MAX_MANGLED_BYTES + 1) > MAX_MANGLED_BYTES)
+		return NULL;
+
+	size_t rust_length = raw_name[1] == 'Z' ? legacy_rust_length(raw_name) : 0;
+	size_t length = rust_length ?: strcspn(raw_name, ".@");
+	auto_mem char *name = xstrndup(raw_name, length);
+	struct output output;
+
+	if (!((rust_length || name[1] == 'R') &&
+	      run_bounded(rust_demangle_callback, name, &output))) {
+		/* What makes a name long is mostly its parameters, which are not even parsed. */
+		if (length > MAX_CXX_BYTES)
+			name[MAX_CXX_BYTES] = '\0';
+		if (!run_bounded(cplus_demangle_v3_callback, name, &output))
+			return NULL;
+	}
+	char *result = xmalloc(output.size + strlen(raw_name + length) + 1);
+
+	copy_suffix(mempcpy(result, output.text, output.size), raw_name + length);
+	return result;
+}

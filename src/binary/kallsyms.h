@@ -1,0 +1,27 @@
+/* The functions in /proc/kallsyms. It gives no sizes, so each ends where the next symbol starts. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/cleanup.h"
+
+struct kernel_function {
+	const char *name; /* NULL if no function holds the address */
+	uint64_t start;
+};
+
+/* A NULL stream gives no symbols. Without `with_image`, only those of modules are kept. */
+struct kallsyms *kallsyms_read(FILE *stream, bool with_image);
+void kallsyms_free(struct kallsyms *symbols);
+DEFINE_AUTO_FREE(kallsyms)
+
+/* Whether the kernel gave no addresses. */
+bool kallsyms_hidden(const struct kallsyms *symbols);
+/* The start of the image's text, if the address is in that text; else 0. */
+uint64_t kallsyms_image_base(const struct kallsyms *symbols, uint64_t address);
+
+/* `module` is "[xfs]", or "" for the image. */
+struct kernel_function kallsyms_find(const struct kallsyms *symbols, const char *module,
+				     uint64_t address);

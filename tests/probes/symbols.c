@@ -1,0 +1,114 @@
+/*
+ * Prints what src/binary knows.
+ *
+ *   symbols FILE [ROOT]   each run of offsets with one name: FROM TO START NAME. With a ROOT, FILE
+ *                         is a path inside it. FILE may be [vdso].
+ *   symbols --cost FILE   the milliseconds that opening takes, and the bytes kept
+ *   symbols --demangle    each line of the input, demangled if it can be
+ *   symbols --kernel      for each address in the input: OBJECT FUNCTION
+ */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "binary/binary.h"
+#include "binary/demangle.h"
+#include "binary/kernel_code.h"
+
+#define MAX_SCANNED_BYTES (8 << 20)
+
+static struct binary *open_binary(const char *path, const char *root)
+{
+	if (strcmp(path, "[vdso]") == 0)
+		return binary_open_vdso();
+
+	auto_mem char *our_path = xasprintf("%s%s", root ?: "", path);
+	auto_close int root_fd = root ? open(root, O_PATH) : -1;
+	int fd = open(our_path, O_RDONLY);
+
+	return fd < 0 ? NULL : binary_open(fd, &(struct binary_origin){ path, root_fd });
+}
+
+static int print_symbols(const char *path, const char *root)
+{
+	auto_free(binary) struct binary *binary = open_binary(path, root);
+	struct symbol current = { 0 };
+	struct stat status;
+	uint64_t from = 0;
+
+	if (!binary || fstat(binary_fd(binary), &status) < 0)
+		return 1;
+	printf("id=%s debug=%d bytes=%zu\n", binary_build_id(binary), binary_debug_fd(binary) >= 0,
+	       binary_bytes(binary));
+	for (off_t offset = 0; offset <= MIN(status.st_size, MAX_SCANNED_BYTES); offset++) {
+		struct symbol symbol = { 0 };
+
+		binary_find_symbol(binary, offset, &symbol);
+		if (symbol.name == current.name && symbol.start == current.start)
+			continue;
+		if (current.name)
+			printf("%" PRIx64 " %jx %" PRIx64 " %.4096s\n", from, (intmax_t)offset,
+			       current.start, current.name);
+		current = symbol;
+		from = offset;
+	}
+	return 0;
+}
+
+static int print_cost(const char *path)
+{
+	uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	auto_free(binary) struct binary *binary = open_binary(path, NULL);
+
+	if (!binary)
+		return 1;
+	printf("%.1f %zu\n", (double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) / NS_PER_MS,
+	       binary_bytes(binary));
+	return 0;
+}
+
+static int print_demangled(void)
+{
+	auto_mem char *line = NULL;
+	size_t capacity = 0;
+
+	while (getline(&line, &capacity, stdin) > 0) {
+		line[strcspn(line, "\n")] = '\0';
+		auto_mem char *name = demangle(line);
+
+		puts(name ?: line);
+	}
+	return 0;
+}
+
+static int print_kernel_names(void)
+{
+	auto_free(kernel_code) struct kernel_code *code = kernel_code_new();
+	uint64_t address;
+
+	kernel_code_refresh(code);
+	while (scanf("%" SCNx64, &address) == 1) {
+		struct kernel_name name =
+			kernel_code_name(code, kernel_code_owner(code, address), address);
+
+		printf("%s %s\n", name.object, name.function ?: "-");
+	}
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2)
+		return 2;
+	if (strcmp(argv[1], "--demangle") == 0)
+		return print_demangled();
+	if (strcmp(argv[1], "--kernel") == 0)
+		return print_kernel_names();
+	if (strcmp(argv[1], "--cost") == 0)
+		return argc == 3 ? print_cost(argv[2]) : 2;
+	return print_symbols(argv[1], argv[2]);
+}
