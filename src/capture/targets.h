@@ -3,13 +3,16 @@
 
 #include <sys/types.h>
 
+#include "base/parse.h"
 #include "event/counters.h"
+
+typedef VECTOR(pid_t) pid_list;
 
 /* Each kind that is given narrows the others, except that pids and tids add up. */
 struct target_options {
 	bool all; /* -a: with a command, sample everything while it runs */
-	VECTOR(pid_t) pids, tids;
-	VECTOR(int) cpus;
+	pid_list pids, tids;
+	cpu_list cpus;
 	const char *cgroup;
 	const char *user;
 	char *const *command; /* ends in NULL; sampled itself only if there is no other target */
@@ -27,7 +30,13 @@ struct target_filter {
 	int cgroup_fd; /* a cgroup v2 directory, or -1 */
 };
 
-/* Checks that the targets exist, and forks the command, which waits for targets_start(). */
+struct targets;
+
+/*
+ * Checks that the targets exist, and forks the command, which waits for targets_start(). It gets
+ * the signal mask, dispositions and limits of this moment, so change ours only afterwards. Raises
+ * our limit of open files. `options` must outlive the targets.
+ */
 int targets_open(const struct target_options *options, struct targets **ret, struct error *err);
 /* A command that was never started is ended; one that was is left alone. */
 void targets_free(struct targets *targets);
@@ -36,7 +45,7 @@ DEFINE_AUTO_FREE(targets)
 /* Opens counters for the targets, and says what is left to filter. `targets` owns the filter's
  * data. */
 int targets_open_counters(struct targets *targets, event_list *events, bool strict,
-			  struct counters **counters, struct target_filter *filter,
+			  struct counters **ret, struct target_filter *filter,
 			  struct error *err);
 
 /* At most this many CPUs run the targets at once. */
@@ -45,8 +54,15 @@ size_t targets_cpu_count(const struct targets *targets);
 /* Whether the targets were running before we came, as all but a launched command were. */
 bool targets_already_running(const struct targets *targets);
 
-/* Lets the command run. If it cannot be executed, targets_wait() gives 126 or 127. */
+/*
+ * Call this once the counters have their programs: threads that began before then have inherited
+ * counters without one, which this replaces. Then it lets the command run. If that cannot be
+ * executed this fails, and targets_wait() gives 126 or 127.
+ */
 int targets_start(struct targets *targets, struct error *err);
+
+/* The launched command, or NULL. */
+struct command *targets_command(const struct targets *targets);
 
 /* A descriptor that becomes readable when targets_exited() may have changed. */
 int targets_exit_fd(const struct targets *targets);

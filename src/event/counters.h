@@ -21,14 +21,29 @@ struct counter_reading {
 	uint64_t enabled_ns, running_ns;
 };
 
+struct counters;
+
 /*
  * Opens the counters, disabled. An event that this machine lacks is changed, in `events`, to the
- * nearest one that it has, unless `strict`. `events` must outlive the counters.
+ * nearest one that it has, unless `strict`. `events` must outlive the counters. Threads that have
+ * exited and CPUs that are offline are skipped; if that leaves no thread, the error is ESRCH.
  */
 int counters_open(event_list *events, const struct counter_scope *scope, bool strict,
 		  struct counters **ret, struct error *err);
+/* The same with none open yet, for counters_reopen(). */
+struct counters *counters_new(event_list *events, bool strict);
 void counters_free(struct counters *counters);
 DEFINE_AUTO_FREE(counters)
+
+/*
+ * Replaces the counters by those of another scope, attached and enabled as the old ones were.
+ * Whatever had inherited the old ones is no longer counted.
+ */
+int counters_reopen(struct counters *counters, const struct counter_scope *scope,
+		    struct error *err);
+
+/* Whether the kernel can confine counters to this cgroup. */
+bool counters_support_cgroup(int cgroup_fd);
 
 /* `program_fd` must stay open as long as the counters do. */
 int counters_attach(struct counters *counters, size_t event, int program_fd, struct error *err);

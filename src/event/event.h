@@ -9,6 +9,9 @@
 #include "base/error.h"
 #include "base/vector.h"
 
+#define MAX_EVENTS 16
+#define MAX_PRECISE_IP 3
+
 enum call_graph {
 	CALL_GRAPH_AUTO,
 	CALL_GRAPH_FP,
@@ -28,6 +31,9 @@ struct event {
 	char *name;	 /* what is really used; final once its counters are open */
 	bool replaced;	 /* by another event or a less precise one */
 	struct perf_event_attr attr;
+	const char *base_name; /* without modifiers */
+	bool max_precise;      /* :P, for which any level will do */
+	bool settled;	       /* the machine has accepted `attr` */
 
 	/* What the BPF program does for this event. */
 	enum call_graph call_graph;
@@ -49,3 +55,6 @@ bool event_is_clock(const struct event *event);
 
 /* About how many samples a second one busy CPU gives, for sizing buffers. */
 uint64_t event_expected_rate(const struct event *event);
+
+/* Sets the level, the attributes that depend on it, and the name. */
+void event_set_precision(struct event *event, unsigned precise_ip);

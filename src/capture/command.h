@@ -1,0 +1,34 @@
+/* A launched command, held between fork and exec so that its counters can be opened. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+
+/*
+ * Looks for the program as execvp() will, so that a typing mistake is found before anything is
+ * set up. Returns 0, or a shell's status for the failure: 126 or 127.
+ */
+int command_check(const char *program, struct error *err);
+
+struct command;
+
+/* `argv` ends in NULL and must outlive the command. */
+int command_fork(char *const *argv, bool stdout_to_stderr, struct command **ret, struct error *err);
+/* A command that was never started is ended; one that was is left alone. */
+void command_free(struct command *command);
+DEFINE_AUTO_FREE(command)
+
+pid_t command_pid(const struct command *command);
+
+/* Returns once the exec has succeeded or failed. */
+int command_start(struct command *command, struct error *err);
+bool command_failed_to_start(const struct command *command);
+
+/* Whether the signals that a terminal sends to us reach it too. */
+bool command_in_our_group(const struct command *command);
+void command_signal(struct command *command, int signal);
+
+/* Its status, as a shell would give it. */
+int command_wait(struct command *command);

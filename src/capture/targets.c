@@ -1,0 +1,322 @@
+#include "capture/targets.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+
+#include "base/alloc.h"
+#include "capture/command.h"
+#include "capture/exit_watch.h"
+#include "capture/targets_lookup.h"
+#include "event/machine.h"
+
+/* How often to try for a moment without new threads: before the filter is fixed, and after. */
+#define TRIES_BEFORE_FILTERING 3
+#define TRIES_AT_START 30
+
+struct targets {
+	const struct target_options *options;
+	struct command *command;
+	struct exit_watch *exits;
+	uid_t uid;
+	int cgroup_fd;
+	size_t cpu_count;
+	rlim_t descriptor_limit;
+	struct counters *thread_counters; /* borrowed; set if running threads have their own */
+};
+
+enum coverage {
+	COVERAGE_FAILED = -1,
+	COVERAGE_COMPLETE,
+	COVERAGE_DOUBTFUL, /* threads kept appearing */
+	COVERAGE_TOO_MANY, /* for the descriptors that we can spare */
+};
+
+static bool names_tasks(const struct target_options *options)
+{
+	return options->pids.size || options->tids.size;
+}
+
+bool targets_already_running(const struct targets *targets)
+{
+	const struct target_options *options = targets->options;
+
+	return !options->command || options->all || names_tasks(options) || options->cpus.size ||
+	       options->cgroup || options->user;
+}
+
+static rlim_t raise_descriptor_limit(void)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max }) < 0)
+		return limit.rlim_cur;
+	return limit.rlim_max;
+}
+
+static int check_cpus(struct targets *targets, struct error *err)
+{
+	const cpu_list *chosen = &targets->options->cpus;
+	auto_vector cpu_list possible = { 0 };
+	auto_vector cpu_list online = { 0 };
+	bool any_online = !chosen->size;
+
+	if (machine_possible_cpus(&possible, err) < 0 || machine_online_cpus(&online, err) < 0)
+		return -1;
+	vector_for_each (cpu, chosen) {
+		if (!cpu_list_has(&possible, *cpu))
+			return error_set(err, EINVAL, "no such CPU: %d; this machine's last is %d",
+					 *cpu, possible.items[possible.size - 1]);
+		any_online |= cpu_list_has(&online, *cpu);
+	}
+	if (!any_online)
+		return error_set(err, ENODEV,
+				 "every CPU given to -C is offline: "
+				 "choose from /sys/devices/system/cpu/online");
+	targets->cpu_count = chosen->size ?: online.size;
+	return 0;
+}
+
+static int watch_tasks(const struct target_options *options, struct exit_watch **ret,
+		       struct error *err)
+{
+	auto_free(exit_watch) struct exit_watch *watch = NULL;
+
+	if (exit_watch_new(&watch, err) < 0)
+		return -1;
+	vector_for_each (pid, &options->pids) {
+		if (exit_watch_add_process(watch, *pid, err) < 0)
+			return -1;
+	}
+	vector_for_each (tid, &options->tids) {
+		if (exit_watch_add_thread(watch, *tid, err) < 0)
+			return -1;
+	}
+	*ret = take(watch);
+	return 0;
+}
+
+static int watch_command_instead(struct targets *targets, struct error *err)
+{
+	exit_watch_free(take(targets->exits));
+	if (exit_watch_new(&targets->exits, err) < 0)
+		return -1;
+	return exit_watch_add_process(targets->exits, command_pid(targets->command), err);
+}
+
+int targets_open(const struct target_options *options, struct targets **ret, struct error *err)
+{
+	auto_free(targets) struct targets *targets = xmalloc(sizeof(*targets));
+
+	*targets = (struct targets){ .options = options, .cgroup_fd = -1 };
+	/* First, so that it inherits nothing of what follows. */
+	if (options->command && command_fork(options->command, options->command_stdout_to_stderr,
+					     &targets->command, err) < 0)
+		return -1;
+	targets->descriptor_limit = raise_descriptor_limit();
+
+	if (check_cpus(targets, err) < 0 || watch_tasks(options, &targets->exits, err) < 0)
+		return -1;
+	if (targets->command && watch_command_instead(targets, err) < 0)
+		return -1;
+	if (options->user && lookup_user(options->user, &targets->uid, err) < 0)
+		return -1;
+	if (options->cgroup) {
+		targets->cgroup_fd = lookup_cgroup(options->cgroup, err);
+		if (targets->cgroup_fd < 0)
+			return -1;
+	}
+	*ret = take(targets);
+	return 0;
+}
+
+void targets_free(struct targets *targets)
+{
+	if (!targets)
+		return;
+	command_free(targets->command);
+	exit_watch_free(targets->exits);
+	cleanup_fd(&targets->cgroup_fd);
+	free(targets);
+}
+
+static struct counter_scope scope_of(const struct targets *targets, const pid_t *threads,
+				     size_t thread_count)
+{
+	return (struct counter_scope){
+		.threads = threads,
+		.thread_count = thread_count,
+		.cpus = targets->options->cpus.items,
+		.cpu_count = targets->options->cpus.size,
+		.cgroup_fd = -1,
+	};
+}
+
+/* Both are sorted. */
+static bool has_newcomer(const pid_list *before, const pid_list *after)
+{
+	size_t i = 0;
+
+	vector_for_each (tid, after) {
+		while (i < before->size && before->items[i] < *tid)
+			i++;
+		if (i == before->size || before->items[i] != *tid)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Gives each thread counters of its own. One that appears meanwhile may or may not have inherited
+ * its parent's, and nothing tells which: the only way to count it exactly once is to start over.
+ */
+static enum coverage cover_threads(const struct targets *targets, struct counters *counters,
+				   size_t most_threads, int tries, struct error *err)
+{
+	const struct target_options *options = targets->options;
+	auto_vector pid_list before = { 0 };
+	auto_vector pid_list after = { 0 };
+
+	while (tries--) {
+		if (lookup_threads(&options->pids, &options->tids, &before, err) < 0)
+			return COVERAGE_FAILED;
+		if (before.size > most_threads)
+			return COVERAGE_TOO_MANY;
+		if (!before.size)
+			return error_set(err, ESRCH, "the targets have exited; give ones that run");
+
+		struct counter_scope scope = scope_of(targets, before.items, before.size);
+		int opened = counters_reopen(counters, &scope, err);
+
+		if (opened < 0 && err->code != ESRCH)
+			return err->code == EMFILE ? COVERAGE_TOO_MANY : COVERAGE_FAILED;
+		if (lookup_threads(&options->pids, &options->tids, &after, err) < 0)
+			return COVERAGE_FAILED;
+		if (!has_newcomer(&before, &after))
+			return opened < 0 ? COVERAGE_FAILED : COVERAGE_COMPLETE;
+	}
+	return COVERAGE_DOUBTFUL;
+}
+
+/* Half of the descriptors are left for the binaries that samples will name. */
+static size_t affordable_threads(const struct targets *targets, const event_list *events)
+{
+	return targets->descriptor_limit / 2 / events->size / (targets->options->cpus.size ?: 1);
+}
+
+static int count_command(const struct targets *targets, struct counters *counters,
+			 struct error *err)
+{
+	pid_t pid = command_pid(targets->command);
+	struct counter_scope scope = scope_of(targets, &pid, 1);
+
+	scope.start_on_exec = true;
+	return counters_reopen(counters, &scope, err);
+}
+
+static int count_cpus(const struct targets *targets, struct counters *counters, struct error *err)
+{
+	struct counter_scope scope = scope_of(targets, NULL, 0);
+
+	if (targets->cgroup_fd >= 0 && counters_support_cgroup(targets->cgroup_fd))
+		scope.cgroup_fd = targets->cgroup_fd;
+	return counters_reopen(counters, &scope, err);
+}
+
+static int count_tasks(struct targets *targets, struct counters *counters, size_t most_threads,
+		       struct target_filter *filter, struct error *err)
+{
+	const struct target_options *options = targets->options;
+
+	switch (cover_threads(targets, counters, most_threads, TRIES_BEFORE_FILTERING, err)) {
+	case COVERAGE_FAILED:
+		return -1;
+	case COVERAGE_COMPLETE:
+		targets->thread_counters = counters;
+		return 0;
+	default:
+		filter->pids = options->pids.items;
+		filter->pid_count = options->pids.size;
+		filter->tids = options->tids.items;
+		filter->tid_count = options->tids.size;
+		return count_cpus(targets, counters, err);
+	}
+}
+
+int targets_open_counters(struct targets *targets, event_list *events, bool strict,
+			  struct counters **ret, struct target_filter *filter, struct error *err)
+{
+	auto_free(counters) struct counters *counters = counters_new(events, strict);
+	int rc;
+
+	*filter = (struct target_filter){
+		.by_uid = targets->options->user,
+		.uid = targets->uid,
+		.cgroup_fd = targets->cgroup_fd,
+	};
+	if (!targets_already_running(targets))
+		rc = count_command(targets, counters, err);
+	else if (names_tasks(targets->options))
+		rc = count_tasks(targets, counters, affordable_threads(targets, events), filter, err);
+	else
+		rc = count_cpus(targets, counters, err);
+	if (rc < 0)
+		return -1;
+	*ret = take(counters);
+	return 0;
+}
+
+size_t targets_cpu_count(const struct targets *targets)
+{
+	return targets->cpu_count;
+}
+
+/* A task gets its counter's program only as it inherits the counter. */
+static int renew_thread_counters(struct targets *targets, struct error *err)
+{
+	switch (cover_threads(targets, take(targets->thread_counters), SIZE_MAX, TRIES_AT_START,
+			      err)) {
+	case COVERAGE_COMPLETE:
+		return 0;
+	case COVERAGE_DOUBTFUL:
+		note("threads kept starting while sampling began, and some may be missing: "
+		     "run again, or use -G");
+		return 0;
+	default:
+		/* Targets that have exited since we found them end in a report, as they would later. */
+		return err->code == ESRCH ? 0 : -1;
+	}
+}
+
+int targets_start(struct targets *targets, struct error *err)
+{
+	if (targets->thread_counters && renew_thread_counters(targets, err) < 0)
+		return -1;
+	return targets->command ? command_start(targets->command, err) : 0;
+}
+
+struct command *targets_command(const struct targets *targets)
+{
+	return targets->command;
+}
+
+int targets_exit_fd(const struct targets *targets)
+{
+	return exit_watch_fd(targets->exits);
+}
+
+bool targets_exited(struct targets *targets)
+{
+	return exit_watch_done(targets->exits);
+}
+
+void targets_signal(struct targets *targets, int signal)
+{
+	if (targets->command)
+		command_signal(targets->command, signal);
+}
+
+int targets_wait(struct targets *targets)
+{
+	return targets->command ? command_wait(targets->command) : 0;
+}

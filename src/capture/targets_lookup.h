@@ -1,0 +1,14 @@
+/* From the names that users give their targets to what the kernel calls them. */
+#pragma once
+
+#include "capture/targets.h"
+
+/* A name or a number. */
+int lookup_user(const char *user, uid_t *uid, struct error *err);
+
+/* Opens a cgroup v2 directory, given in full or as /proc/PID/cgroup shows it. */
+int lookup_cgroup(const char *path, struct error *err);
+
+/* Sets `threads` to the tids and the present threads of the pids: sorted, each once. */
+int lookup_threads(const pid_list *pids, const pid_list *tids, pid_list *threads,
+		   struct error *err);

@@ -1,0 +1,197 @@
+#include "event/settle.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+/* The kernel silently stretches a shorter period, and the weights would be wrong. */
+#define SHORTEST_CLOCK_PERIOD_NS 10000
+
+#define RATE_SYSCTL "kernel.perf_event_max_sample_rate"
+
+static int check_rate(const struct event *event, uint64_t limit, struct error *err)
+{
+	const uint64_t fastest_clock = NS_PER_SECOND / SHORTEST_CLOCK_PERIOD_NS;
+	uint64_t value = event->attr.sample_period;
+
+	if (event->attr.freq) {
+		if (value > limit)
+			return error_set(err, EINVAL,
+					 "a frequency of %" PRIu64 " Hz is over the kernel's limit: "
+					 "use -F %" PRIu64 " or less, or raise the sysctl " RATE_SYSCTL,
+					 value, limit);
+		if (event_is_clock(event) && value > fastest_clock)
+			return error_set(err, EINVAL,
+					 "%s cannot tick at %" PRIu64 " Hz: use -F %" PRIu64 " or less",
+					 event->base_name, value, fastest_clock);
+		return 0;
+	}
+	if (!event_is_clock(event))
+		return 0;
+
+	const char *role = event->replaced ? ", which replaces the hardware event here," : "";
+	uint64_t shortest = (NS_PER_SECOND + limit - 1) / limit;
+
+	if (value < shortest && shortest > SHORTEST_CLOCK_PERIOD_NS)
+		return error_set(err, EINVAL,
+				 "%s%s counts nanoseconds, and a period of %" PRIu64
+				 " is over the kernel's limit of %" PRIu64 " samples a second: "
+				 "use -c %" PRIu64 " or more, or raise the sysctl " RATE_SYSCTL,
+				 event->base_name, role, value, limit, shortest);
+	if (value < SHORTEST_CLOCK_PERIOD_NS)
+		return error_set(err, EINVAL,
+				 "%s%s counts nanoseconds, and a period of %" PRIu64
+				 " is under the kernel's floor: use -c %d or more",
+				 event->base_name, role, value, SHORTEST_CLOCK_PERIOD_NS);
+	return 0;
+}
+
+static const char *cause_and_remedy(int code)
+{
+	switch (code) {
+	case EACCES:
+	case EPERM:
+		return "permission denied; run as root, or with CAP_PERFMON and CAP_BPF "
+		       "(a container must also allow perf_event_open)";
+	case ESRCH:
+		return "the target has exited; give one that is running";
+	case ENODEV:
+		return "the CPU is offline; choose another with -C";
+	case EMFILE:
+	case ENFILE:
+		return "too many open files; raise the hard limit (ulimit -Hn), "
+		       "or sample fewer events or CPUs";
+	case ENOENT:
+	case ENXIO:
+		return "this machine has no such counter; use -e cpu-clock";
+	case EOPNOTSUPP:
+		return "this machine's counter cannot take samples; use -e cpu-clock";
+	case EBUSY:
+		return "another program has exclusive use of the counters; "
+		       "stop it, or use -e cpu-clock";
+	case ENOSYS:
+		return "perf events are missing or filtered out; "
+		       "use a kernel with CONFIG_PERF_EVENTS, outside any sandbox";
+	case ENOMEM:
+		return "the kernel is out of memory; sample fewer events or threads";
+	case EINVAL:
+		return "the kernel refuses these settings; try a longer period or no modifiers";
+	default:
+		return NULL;
+	}
+}
+
+static int explain(const struct event *event, int code, struct error *err)
+{
+	const char *advice = cause_and_remedy(code);
+
+	if (advice)
+		return error_set(err, code, "cannot sample %s: %s", event->requested, advice);
+	return error_set(err, code, "cannot sample %s: %s; see dmesg, or try -e cpu-clock",
+			 event->requested, strerror(code));
+}
+
+static bool lacks_counter(int code)
+{
+	return code == ENOENT || code == ENXIO || code == EOPNOTSUPP;
+}
+
+/* Drivers disagree on how to refuse a precise level, so list what is surely something else. */
+static bool may_be_precision(int code)
+{
+	return code != ESRCH && code != ENODEV && code != EMFILE && code != ENFILE && code != ENOMEM;
+}
+
+/* Some PMUs cannot count in guests and want that said, while AMD's IBS refuses the flag. */
+static int open_with_or_without_guests(struct event *event, const struct event_opener *opener)
+{
+	event->attr.exclude_guest = false;
+
+	int fd = opener->open(&event->attr, opener->context);
+	if (fd != -EOPNOTSUPP)
+		return fd;
+	event->attr.exclude_guest = true;
+	return opener->open(&event->attr, opener->context);
+}
+
+static int open_most_precise(struct event *event, const struct event_opener *opener)
+{
+	for (;;) {
+		int fd = open_with_or_without_guests(event, opener);
+
+		if (fd >= 0 || !event->attr.precise_ip || !may_be_precision(-fd))
+			return fd;
+		event->replaced = !event->max_precise;
+		event_set_precision(event, event->attr.precise_ip - 1);
+	}
+}
+
+static void become_clock(struct event *event)
+{
+	event->attr.type = PERF_TYPE_SOFTWARE;
+	event->attr.config = PERF_COUNT_SW_CPU_CLOCK;
+	event->base_name = "cpu-clock";
+	event->replaced = true;
+	event_set_precision(event, 0);
+}
+
+static bool is_cycles(const struct event *event)
+{
+	return event->attr.type == PERF_TYPE_HARDWARE &&
+	       event->attr.config == PERF_COUNT_HW_CPU_CYCLES;
+}
+
+static int open_nearest(struct event *event, const struct event_opener *opener, bool strict,
+			struct error *err)
+{
+	if (check_rate(event, opener->max_sample_rate, err) < 0)
+		return -1;
+
+	auto_close int fd = open_most_precise(event, opener);
+	const char *lack = "is not that precise";
+
+	if (is_cycles(event) && lacks_counter(-fd)) {
+		lack = "has no hardware counter that can sample it";
+		become_clock(event);
+		if (!strict && check_rate(event, opener->max_sample_rate, err) < 0)
+			return -1;
+		fd = open_most_precise(event, opener);
+	}
+	if (fd < 0)
+		return explain(event, -fd, err);
+	if (strict && event->replaced)
+		return error_set(err, EOPNOTSUPP,
+				 "cannot sample %s: this machine %s; use -e %s, or drop --strict",
+				 event->requested, lack, event->name);
+	return take_fd(fd);
+}
+
+int event_open(struct event *event, const struct event_opener *opener, bool strict,
+	       struct error *err)
+{
+	if (event->settled) {
+		int fd = opener->open(&event->attr, opener->context);
+
+		/* The kernel may have lowered its limit since. */
+		if (fd == -EINVAL && check_rate(event, opener->max_sample_rate, err) < 0)
+			return -1;
+		return fd < 0 ? explain(event, -fd, err) : fd;
+	}
+
+	struct event candidate = *event;
+
+	candidate.name = xstrdup(event->name);
+	int fd = open_nearest(&candidate, opener, strict, err);
+	if (fd < 0) {
+		free(candidate.name);
+		return -1;
+	}
+	free(event->name);
+	*event = candidate;
+	event->settled = true;
+	return fd;
+}
