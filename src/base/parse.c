@@ -98,7 +98,7 @@ bool parse_cpu_list(const char *text, cpu_list *cpus)
 			listed[first++] = true;
 	}
 
-	vector_for_each (cpu, cpus)
+	vector_for_each(cpu, cpus)
 		listed[*cpu] = true;
 	cpus->size = 0;
 	for (int cpu = 0; cpu < MAX_CPUS; cpu++) {

@@ -18,7 +18,8 @@ struct command {
 	pid_t pid;
 	/* We send a byte to let it go. It answers with an errno, or its exec closes the socket. */
 	int gate;
-	bool failed_to_start, reaped;
+	enum command_state state;
+	bool reaped;
 	int status;
 };
 
@@ -116,7 +117,7 @@ void command_free(struct command *command)
 {
 	if (!command)
 		return;
-	if (command->gate >= 0) {
+	if (command->state == COMMAND_HELD) {
 		close(command->gate);
 		command_signal(command, SIGKILL);
 		command_wait(command);
@@ -134,19 +135,20 @@ int command_start(struct command *command, struct error *err)
 	auto_close int gate = take_fd(command->gate);
 	int code;
 
+	command->state = COMMAND_STARTED;
 	/* If a signal has ended it already, its status will say so. */
 	if (send(gate, "", 1, MSG_NOSIGNAL) != 1 ||
 	    TEMP_FAILURE_RETRY(read(gate, &code, sizeof(code))) != sizeof(code))
 		return 0;
 
-	command->failed_to_start = true;
+	command->state = COMMAND_EXEC_FAILED;
 	return error_set(err, code, "cannot run %s: %s; check the file and its interpreter",
 			 command->program, strerror(code));
 }
 
-bool command_failed_to_start(const struct command *command)
+enum command_state command_state(const struct command *command)
 {
-	return command->failed_to_start;
+	return command->state;
 }
 
 bool command_in_our_group(const struct command *command)

@@ -12,6 +12,12 @@
  */
 int command_check(const char *program, struct error *err);
 
+enum command_state {
+	COMMAND_HELD,
+	COMMAND_STARTED,
+	COMMAND_EXEC_FAILED,
+};
+
 struct command;
 
 /* `argv` ends in NULL and must outlive the command. */
@@ -24,7 +30,7 @@ pid_t command_pid(const struct command *command);
 
 /* Returns once the exec has succeeded or failed. */
 int command_start(struct command *command, struct error *err);
-bool command_failed_to_start(const struct command *command);
+enum command_state command_state(const struct command *command);
 
 /* Whether the signals that a terminal sends to us reach it too. */
 bool command_in_our_group(const struct command *command);

@@ -52,7 +52,7 @@ void exit_watch_free(struct exit_watch *watch)
 {
 	if (!watch)
 		return;
-	vector_for_each (task, &watch->running)
+	vector_for_each(task, &watch->running)
 		close(task->fd);
 	vector_deinit(&watch->running);
 	cleanup_fd(&watch->epoll);
@@ -97,7 +97,8 @@ static int explain_missing_process(pid_t pid, struct error *err)
 				 "%d is a thread of process %d: use -t %d for the thread, "
 				 "or -p %d for the process",
 				 pid, process, pid, process);
-	return error_set(err, ESRCH, "no such process: %d; give the pid of one that is running", pid);
+	return error_set(err, ESRCH, "no such process: %d; give the pid of one that is running",
+			 pid);
 }
 
 int exit_watch_add_process(struct exit_watch *watch, pid_t pid, struct error *err)
@@ -109,7 +110,8 @@ int exit_watch_add_process(struct exit_watch *watch, pid_t pid, struct error *er
 	if (fd < 0 || wake_on(watch, fd) < 0)
 		return error_from_errno(err, "cannot watch process %d", pid);
 	if (has_exited((struct watched){ .fd = fd }))
-		return error_set(err, ESRCH, "process %d has exited; give one that is running", pid);
+		return error_set(err, ESRCH, "process %d has exited; give one that is running",
+				 pid);
 	vector_push(&watch->running, (struct watched){ .fd = take_fd(fd) });
 	return 0;
 }
@@ -121,8 +123,8 @@ int exit_watch_add_thread(struct exit_watch *watch, pid_t tid, struct error *err
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0 && (errno == ENOENT || errno == ESRCH))
-		return error_set(err, ESRCH, "no such thread: %d; give the id of one that is running",
-				 tid);
+		return error_set(err, ESRCH,
+				 "no such thread: %d; give the id of one that is running", tid);
 	if (fd < 0 ||
 	    timerfd_settime(watch->timer, 0, &(struct itimerspec){ interval, interval }, NULL) < 0)
 		return error_from_errno(err, "cannot watch thread %d", tid);
@@ -163,6 +165,7 @@ bool exit_watch_done(struct exit_watch *watch)
 
 	watch->done = !watch->running.size;
 	if (watch->done)
-		timerfd_settime(watch->timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 1 }, NULL);
+		timerfd_settime(watch->timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 1 },
+				NULL);
 	return watch->done;
 }

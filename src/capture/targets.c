@@ -63,11 +63,13 @@ static int check_cpus(struct targets *targets, struct error *err)
 
 	if (machine_possible_cpus(&possible, err) < 0 || machine_online_cpus(&online, err) < 0)
 		return -1;
-	vector_for_each (cpu, chosen) {
-		if (!cpu_list_has(&possible, *cpu))
+	for (size_t i = 0; i < chosen->size; i++) {
+		int cpu = chosen->items[i];
+
+		if (!cpu_list_has(&possible, cpu))
 			return error_set(err, EINVAL, "no such CPU: %d; this machine's last is %d",
-					 *cpu, possible.items[possible.size - 1]);
-		any_online |= cpu_list_has(&online, *cpu);
+					 cpu, possible.items[possible.size - 1]);
+		any_online |= cpu_list_has(&online, cpu);
 	}
 	if (!any_online)
 		return error_set(err, ENODEV,
@@ -84,12 +86,12 @@ static int watch_tasks(const struct target_options *options, struct exit_watch *
 
 	if (exit_watch_new(&watch, err) < 0)
 		return -1;
-	vector_for_each (pid, &options->pids) {
-		if (exit_watch_add_process(watch, *pid, err) < 0)
+	for (size_t i = 0; i < options->pids.size; i++) {
+		if (exit_watch_add_process(watch, options->pids.items[i], err) < 0)
 			return -1;
 	}
-	vector_for_each (tid, &options->tids) {
-		if (exit_watch_add_thread(watch, *tid, err) < 0)
+	for (size_t i = 0; i < options->tids.size; i++) {
+		if (exit_watch_add_thread(watch, options->tids.items[i], err) < 0)
 			return -1;
 	}
 	*ret = take(watch);
@@ -155,12 +157,10 @@ static struct counter_scope scope_of(const struct targets *targets, const pid_t 
 /* Both are sorted. */
 static bool has_newcomer(const pid_list *before, const pid_list *after)
 {
-	size_t i = 0;
-
-	vector_for_each (tid, after) {
-		while (i < before->size && before->items[i] < *tid)
+	for (size_t i = 0, j = 0; j < after->size; j++) {
+		while (i < before->size && before->items[i] < after->items[j])
 			i++;
-		if (i == before->size || before->items[i] != *tid)
+		if (i == before->size || before->items[i] != after->items[j])
 			return true;
 	}
 	return false;
@@ -257,7 +257,8 @@ int targets_open_counters(struct targets *targets, event_list *events, bool stri
 	if (!targets_already_running(targets))
 		rc = count_command(targets, counters, err);
 	else if (names_tasks(targets->options))
-		rc = count_tasks(targets, counters, affordable_threads(targets, events), filter, err);
+		rc = count_tasks(targets, counters, affordable_threads(targets, events), filter,
+				 err);
 	else
 		rc = count_cpus(targets, counters, err);
 	if (rc < 0)
@@ -283,7 +284,8 @@ static int renew_thread_counters(struct targets *targets, struct error *err)
 		     "run again, or use -G");
 		return 0;
 	default:
-		/* Targets that have exited since we found them end in a report, as they would later. */
+		/* Targets that have exited since we found them end in a report, as they would
+		 * later. */
 		return err->code == ESRCH ? 0 : -1;
 	}
 }

@@ -45,8 +45,7 @@ DEFINE_AUTO_FREE(targets)
 /* Opens counters for the targets, and says what is left to filter. `targets` owns the filter's
  * data. */
 int targets_open_counters(struct targets *targets, event_list *events, bool strict,
-			  struct counters **ret, struct target_filter *filter,
-			  struct error *err);
+			  struct counters **ret, struct target_filter *filter, struct error *err);
 
 /* At most this many CPUs run the targets at once. */
 size_t targets_cpu_count(const struct targets *targets);

@@ -20,7 +20,8 @@ int lookup_user(const char *user, uid_t *uid, struct error *err)
 	else if (parse_unsigned(user, &number) && number < (uid_t)-1)
 		*uid = number;
 	else
-		return error_set(err, ENOENT, "no such user: '%s'; give a login name or a uid", user);
+		return error_set(err, ENOENT, "no such user: '%s'; give a login name or a uid",
+				 user);
 	return 0;
 }
 
@@ -59,8 +60,8 @@ int lookup_cgroup(const char *path, struct error *err)
 		return error_set(err, ENOENT,
 				 "-G needs cgroup v2, which is not mounted: mount it, or use -p");
 	if (is_on(as_given, CGROUP_SUPER_MAGIC))
-		return error_set(err, EINVAL, "%s belongs to cgroup v1: give a cgroup under %s", path,
-				 mount);
+		return error_set(err, EINVAL, "%s belongs to cgroup v1: give a cgroup under %s",
+				 path, mount);
 
 	auto_mem char *full_path = xasprintf("%s/%s", mount, path);
 	auto_close int fd = open(full_path, flags);
@@ -100,16 +101,16 @@ int lookup_threads(const pid_list *pids, const pid_list *tids, pid_list *threads
 {
 	auto_vector pid_list found = { 0 };
 
-	vector_for_each (tid, tids)
-		vector_push(&found, *tid);
-	vector_for_each (pid, pids) {
-		if (add_threads(*pid, &found, err) < 0)
+	for (size_t i = 0; i < tids->size; i++)
+		vector_push(&found, tids->items[i]);
+	for (size_t i = 0; i < pids->size; i++) {
+		if (add_threads(pids->items[i], &found, err) < 0)
 			return -1;
 	}
 	vector_sort(&found, compare_ids);
 
 	threads->size = 0;
-	vector_for_each (tid, &found) {
+	vector_for_each(tid, &found) {
 		if (tid == found.items || *tid != tid[-1])
 			vector_push(threads, *tid);
 	}

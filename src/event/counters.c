@@ -191,7 +191,7 @@ static int plan_sites(struct counters *counters, const struct counter_scope *sco
 
 static void close_sites(struct counters *counters)
 {
-	vector_for_each (site, &counters->sites)
+	vector_for_each(site, &counters->sites)
 		close_site(counters, site);
 	vector_deinit(&counters->sites);
 }
@@ -207,7 +207,7 @@ int counters_reopen(struct counters *counters, const struct counter_scope *scope
 	if (plan_sites(counters, scope, err) < 0)
 		return -1;
 
-	vector_for_each (site, &counters->sites) {
+	vector_for_each(site, &counters->sites) {
 		if (open_site(counters, site, err) < 0)
 			return -1;
 		any_open |= site->open;
@@ -248,7 +248,7 @@ void counters_free(struct counters *counters)
 int counters_attach(struct counters *counters, size_t event, int program_fd, struct error *err)
 {
 	counters->programs[event] = program_fd;
-	vector_for_each (site, &counters->sites) {
+	vector_for_each(site, &counters->sites) {
 		if (site->open && attach(counters, site, event, err) < 0)
 			return -1;
 	}
@@ -258,7 +258,7 @@ int counters_attach(struct counters *counters, size_t event, int program_fd, str
 int counters_enable(struct counters *counters, struct error *err)
 {
 	counters->enabled = true;
-	vector_for_each (site, &counters->sites) {
+	vector_for_each(site, &counters->sites) {
 		if (site->open && enable(counters, site, err) < 0)
 			return -1;
 	}
@@ -268,7 +268,7 @@ int counters_enable(struct counters *counters, struct error *err)
 void counters_disable(struct counters *counters)
 {
 	counters->enabled = false;
-	vector_for_each (site, &counters->sites) {
+	vector_for_each(site, &counters->sites) {
 		for (size_t i = 0; site->open && i < counters->events->size; i++)
 			ioctl(site->fds[i], PERF_EVENT_IOC_DISABLE, 0);
 	}
@@ -288,7 +288,7 @@ void counters_follow_cpus(struct counters *counters)
 	auto_vector cpu_list online = { 0 };
 	struct error err;
 
-	vector_for_each (site, &counters->sites) {
+	vector_for_each(site, &counters->sites) {
 		/* A thread's counters go with it, wherever it runs. */
 		if (site->thread != ANY)
 			return;
@@ -313,7 +313,7 @@ struct counter_reading counters_read(const struct counters *counters, size_t eve
 {
 	struct counter_reading sum = counters->closed[event];
 
-	vector_for_each (site, &counters->sites)
-		add_reading(&sum, site->fds[event]);
+	for (size_t i = 0; i < counters->sites.size; i++)
+		add_reading(&sum, counters->sites.items[i].fds[event]);
 	return sum;
 }

@@ -10,7 +10,7 @@
 
 void event_list_deinit(event_list *events)
 {
-	vector_for_each (event, events) {
+	vector_for_each(event, events) {
 		free(event->requested);
 		free(event->name);
 	}

@@ -20,13 +20,15 @@ static int check_rate(const struct event *event, uint64_t limit, struct error *e
 
 	if (event->attr.freq) {
 		if (value > limit)
-			return error_set(err, EINVAL,
-					 "a frequency of %" PRIu64 " Hz is over the kernel's limit: "
-					 "use -F %" PRIu64 " or less, or raise the sysctl " RATE_SYSCTL,
-					 value, limit);
+			return error_set(
+				err, EINVAL,
+				"a frequency of %" PRIu64 " Hz is over the kernel's limit: "
+				"use -F %" PRIu64 " or less, or raise the sysctl " RATE_SYSCTL,
+				value, limit);
 		if (event_is_clock(event) && value > fastest_clock)
 			return error_set(err, EINVAL,
-					 "%s cannot tick at %" PRIu64 " Hz: use -F %" PRIu64 " or less",
+					 "%s cannot tick at %" PRIu64 " Hz: use -F %" PRIu64
+					 " or less",
 					 event->base_name, value, fastest_clock);
 		return 0;
 	}
@@ -103,7 +105,8 @@ static bool lacks_counter(int code)
 /* Drivers disagree on how to refuse a precise level, so list what is surely something else. */
 static bool may_be_precision(int code)
 {
-	return code != ESRCH && code != ENODEV && code != EMFILE && code != ENFILE && code != ENOMEM;
+	return code != ESRCH && code != ENODEV && code != EMFILE && code != ENFILE &&
+	       code != ENOMEM;
 }
 
 /* Some PMUs cannot count in guests and want that said, while AMD's IBS refuses the flag. */

@@ -143,8 +143,8 @@ int event_list_parse(event_list *events, const char *text, const struct event_de
 		while (length && one[length - 1] == ' ')
 			one[--length] = '\0';
 		if (!length)
-			return error_usage(err, "an event is missing in '%s': write EVENT[,EVENT...]",
-					   text);
+			return error_usage(
+				err, "an event is missing in '%s': write EVENT[,EVENT...]", text);
 		if (add_event(events, one, defaults, err) < 0)
 			return -1;
 	} while (*rest++);

@@ -1,0 +1,151 @@
+#include "cli/arguments.h"
+
+#include <getopt.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/suggest.h"
+
+/* One subcommand's options. All but `letters` share their indexes. */
+struct parser {
+	VECTOR(const struct option_spec *) specs;
+	string_list names;
+	VECTOR(struct option) long_options;
+	VECTOR(char) letters;
+};
+
+static void parser_free(struct parser *parser)
+{
+	if (!parser)
+		return;
+	vector_deinit(&parser->specs);
+	vector_deinit(&parser->names);
+	vector_deinit(&parser->long_options);
+	vector_deinit(&parser->letters);
+	free(parser);
+}
+DEFINE_AUTO_FREE(parser)
+
+static void parser_add(struct parser *parser, const struct option_spec *spec)
+{
+	vector_push(&parser->long_options,
+		    (struct option){ .name = spec->name,
+				     .has_arg = spec->value ? required_argument : no_argument });
+	vector_push(&parser->specs, spec);
+	vector_push(&parser->names, spec->name);
+	if (spec->letter)
+		vector_push(&parser->letters, spec->letter);
+	if (spec->letter && spec->value)
+		vector_push(&parser->letters, ':');
+}
+
+static struct parser *parser_new(const struct subcommand *subcommand)
+{
+	struct parser *parser = xcalloc(1, sizeof(*parser));
+
+	/* Stop at each operand, print nothing, and tell a missing value from an unknown option. */
+	vector_push(&parser->letters, '+');
+	vector_push(&parser->letters, ':');
+	for (const struct option_group *const *group = subcommand->groups; *group; group++) {
+		for (const struct option_spec *spec = (*group)->options; spec->name; spec++)
+			parser_add(parser, spec);
+	}
+	vector_push(&parser->letters, '\0');
+	vector_push(&parser->long_options, (struct option){ 0 });
+	return parser;
+}
+
+static const struct option_spec *find_by_letter(const struct parser *parser, int letter)
+{
+	for (size_t i = 0; i < parser->specs.size; i++) {
+		if (letter && parser->specs.items[i]->letter == letter)
+			return parser->specs.items[i];
+	}
+	return NULL;
+}
+
+static const struct option_spec *find_by_name(const struct parser *parser, const char *name)
+{
+	for (size_t i = 0; i < parser->specs.size; i++) {
+		if (!strcmp(parser->names.items[i], name))
+			return parser->specs.items[i];
+	}
+	return NULL;
+}
+
+static const char *nearest_name(const struct parser *parser, const char *name)
+{
+	const char *nearest = suggest_nearest(name, parser->names.items, parser->names.size);
+
+	for (size_t i = 0; !nearest && *name && i < parser->names.size; i++) {
+		if (!strncmp(parser->names.items[i], name, strlen(name)))
+			nearest = parser->names.items[i];
+	}
+	return nearest;
+}
+
+static int refuse_option(const char *dashes, const char *name, const char *meant, struct error *err)
+{
+	if (meant)
+		return error_usage(err, "unknown option '%s%s': did you mean '--%s'?", dashes, name,
+				   meant);
+	return error_usage(err, "unknown option '%s%s': see 'bpfprof --help'", dashes, name);
+}
+
+/* Takes the next option in argv[optind]. */
+static int take_option(const struct parser *parser, int argc, char *const *argv,
+		       struct settings *settings, struct error *err)
+{
+	const char *word = argv[optind];
+	bool is_long = word[1] == '-';
+	const char *dashes = is_long ? "--" : "-";
+	auto_mem char *name = xstrndup(word + strlen(dashes), strcspn(word + strlen(dashes), "="));
+	const struct option_spec *spec = find_by_name(parser, name);
+
+	/*
+	 * No abbreviations, which a later option could make ambiguous; and "-pid 1" is a mistake,
+	 * not "-p id 1".
+	 */
+	if (is_long != (spec != NULL))
+		return refuse_option(dashes, name, nearest_name(parser, name), err);
+
+	int code = getopt_long(argc, argv, parser->letters.items, parser->long_options.items, NULL);
+
+	if (!is_long)
+		spec = find_by_letter(parser, code == '?' || code == ':' ? optopt : code);
+	if (!spec)
+		return refuse_option(dashes, name,
+				     strlen(name) > 2 ? nearest_name(parser, name) : NULL, err);
+	if (code == '?')
+		return error_usage(err, "--%s takes no value: remove the '='", name);
+	if (code == ':')
+		return error_usage(err, "%s needs a value: write %s %s", word, word, spec->value);
+	return option_apply(spec, optarg, settings, err);
+}
+
+int arguments_parse(int argc, char *const *argv, const struct subcommand **ret,
+		    struct settings *settings, struct error *err)
+{
+	const struct subcommand *named = argc > 1 ? subcommand_find(argv[1]) : NULL;
+	const struct subcommand *subcommand = named ?: &default_subcommand;
+	auto_free(parser) struct parser *parser = parser_new(subcommand);
+	bool after_dashes = false;
+
+	*ret = subcommand;
+	for (optind = named ? 2 : 1; optind < argc && !settings->help && !settings->version;) {
+		const char *word = argv[optind];
+		int used = 1;
+
+		if (after_dashes || word[0] != '-' || !word[1])
+			used = subcommand->take_operands(settings, argv + optind, after_dashes,
+							 err);
+		else if (!strcmp(word, "--"))
+			after_dashes = true;
+		else /* getopt_long() moves optind itself */
+			used = take_option(parser, argc, argv, settings, err);
+		if (used < 0)
+			return -1;
+		optind += used;
+	}
+	return 0;
+}

@@ -1,0 +1,60 @@
+#include "cli/chosen_events.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/suggest.h"
+#include "event/machine.h"
+
+/* Someone who named no frequency should not be refused because the kernel lowered its limit. */
+static uint64_t default_frequency(void)
+{
+	uint64_t limit = machine_max_sample_rate();
+
+	if (limit >= DEFAULT_FREQUENCY)
+		return DEFAULT_FREQUENCY;
+	note("sampling at %" PRIu64 " Hz, the limit in kernel.perf_event_max_sample_rate", limit);
+	return limit;
+}
+
+int chosen_events_parse(const struct settings *settings, event_list *events, struct error *err)
+{
+	/* To perf, --event is the long form of -e; without -e it can mean nothing else. */
+	const string_list *texts =
+		settings->events.size ? &settings->events : &settings->shown_events;
+	struct event_defaults defaults = settings->event_defaults;
+
+	if (defaults.frequency && defaults.period)
+		return error_usage(err, "-F and -c both set the rate: give only one of them");
+	if (!defaults.frequency && !defaults.period)
+		defaults.frequency = default_frequency();
+
+	if (!texts->size)
+		return event_list_parse(events, DEFAULT_EVENT, &defaults, err);
+	for (size_t i = 0; i < texts->size; i++) {
+		if (event_list_parse(events, texts->items[i], &defaults, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int chosen_events_select(struct settings *settings, const event_list *events, struct error *err)
+{
+	const string_list *shown = &settings->shown_events;
+	const char *names[MAX_EVENTS];
+
+	if (!settings->events.size || !shown->size)
+		return 0;
+
+	const char *name = shown->items[shown->size - 1];
+	for (size_t i = 0; i < events->size; i++) {
+		names[i] = events->items[i].requested;
+		if (!strcmp(name, names[i]) || !strcmp(name, events->items[i].name)) {
+			settings->report.event = name;
+			return 0;
+		}
+	}
+
+	auto_mem char *advice = suggest_advice(name, names, events->size);
+	return error_usage(err, "--event '%s' is not among the events of -e: %s", name, advice);
+}

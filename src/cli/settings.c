@@ -1,0 +1,28 @@
+#include "cli/settings.h"
+
+#include "base/alloc.h"
+
+struct settings *settings_new(void)
+{
+	struct settings *settings = xmalloc(sizeof(*settings));
+
+	*settings = (struct settings){
+		.event_defaults = { .call_graph = CALL_GRAPH_AUTO, .max_stack = DEFAULT_MAX_STACK },
+		.stdout_format = FORMAT_NONE,
+		.report = report_options_default(),
+	};
+	return settings;
+}
+
+void settings_free(struct settings *settings)
+{
+	if (!settings)
+		return;
+	vector_deinit(&settings->events);
+	vector_deinit(&settings->shown_events);
+	vector_deinit(&settings->targets.pids);
+	vector_deinit(&settings->targets.tids);
+	vector_deinit(&settings->targets.cpus);
+	vector_deinit(&settings->output_paths);
+	free(settings);
+}

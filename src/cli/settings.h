@@ -1,0 +1,34 @@
+/* All that a user can ask for. Options fill it in, and a subcommand acts on it. */
+#pragma once
+
+struct recorder;
+
+#include "base/cleanup.h"
+#include "recorder/recorder.h"
+#include "report/report.h"
+
+#define DEFAULT_EVENT "cycles:P"
+#define DEFAULT_FREQUENCY 4000
+
+typedef VECTOR(const char *) string_list;
+
+/* Its strings are borrowed from the command line. */
+struct settings {
+	bool help, version;
+
+	/* Kept as text until all options are read, since -F and others apply to every event. */
+	string_list events;		      /* -e */
+	string_list shown_events;	      /* --event */
+	struct event_defaults event_defaults; /* frequency and period are 0 unless given */
+	struct target_options targets;
+	struct recorder_options recorder;
+	uint64_t duration_ns; /* 0: no limit */
+
+	string_list output_paths;
+	enum report_format stdout_format;
+	struct report_options report;
+};
+
+struct settings *settings_new(void);
+void settings_free(struct settings *settings);
+DEFINE_AUTO_FREE(settings)
