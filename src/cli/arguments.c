@@ -92,6 +92,15 @@ static int refuse_option(const char *dashes, const char *name, const char *meant
 	return error_usage(err, "unknown option '%s%s': see 'bpfprof --help'", dashes, name);
 }
 
+/* `letters` may be several short options, or a long one that lacks a dash. */
+static int refuse_letter(const struct parser *parser, const char *letters, char letter,
+			 struct error *err)
+{
+	const char *meant = strlen(letters) > 2 ? nearest_name(parser, letters) : NULL;
+
+	return refuse_option("-", meant ? letters : (char[]){ letter, '\0' }, meant, err);
+}
+
 /* Takes the next option in argv[optind]. */
 static int take_option(const struct parser *parser, int argc, char *const *argv,
 		       struct settings *settings, struct error *err)
@@ -114,8 +123,7 @@ static int take_option(const struct parser *parser, int argc, char *const *argv,
 	if (!is_long)
 		spec = find_by_letter(parser, code == '?' || code == ':' ? optopt : code);
 	if (!spec)
-		return refuse_option(dashes, name,
-				     strlen(name) > 2 ? nearest_name(parser, name) : NULL, err);
+		return refuse_letter(parser, name, optopt, err);
 	if (code == '?')
 		return error_usage(err, "--%s takes no value: remove the '='", name);
 	if (code == ':')

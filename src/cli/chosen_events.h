@@ -3,8 +3,6 @@
 
 #include "cli/settings.h"
 
-#define auto_events __attribute__((cleanup(event_list_deinit)))
-
 int chosen_events_parse(const struct settings *settings, event_list *events, struct error *err);
 
 /* Sets the report's event. The names are final only once the counters are open. */

@@ -49,6 +49,7 @@ typedef VECTOR(struct event) event_list;
 int event_list_parse(event_list *events, const char *text, const struct event_defaults *defaults,
 		     struct error *err);
 void event_list_deinit(event_list *events);
+#define auto_events __attribute__((cleanup(event_list_deinit)))
 
 /* Whether its periods are nanoseconds. */
 bool event_is_clock(const struct event *event);
