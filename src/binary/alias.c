@@ -26,11 +26,12 @@ static bool is_vdso_name(const char *name)
 
 int compare_aliases(const char *a, enum binding a_binding, const char *b, enum binding b_binding)
 {
+	int order = compare_numbers(a_binding == BINDING_LOCAL, b_binding == BINDING_LOCAL);
+
+	order = order ?: compare_numbers(is_vdso_name(b), is_vdso_name(a));
 	/* Underscores come before weakness, because libc's `write` is a weak alias of `__write`. */
-	return compare_numbers(a_binding == BINDING_LOCAL, b_binding == BINDING_LOCAL) ?:
-compare_numbers(is_vdso_name(b), is_vdso_name(a)) ?:
-	       compare_numbers(leading_underscores(a), leading_underscores(b)) ?:
-	       compare_numbers(a_binding, b_binding) ?:
-	       compare_numbers(strnlen(a, COMPARED_BYTES), strnlen(b, COMPARED_BYTES)) ?:
-	       strncmp(a, b, COMPARED_BYTES);
+	order = order ?: compare_numbers(leading_underscores(a), leading_underscores(b));
+	order = order ?: compare_numbers(a_binding, b_binding);
+	order = order ?: compare_numbers(strnlen(a, COMPARED_BYTES), strnlen(b, COMPARED_BYTES));
+	return order ?: strncmp(a, b, COMPARED_BYTES);
 }

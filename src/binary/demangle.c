@@ -30,12 +30,25 @@ struct output {
 	char text[MAX_DEMANGLED_BYTES + 1];
 };
 
+/* From the linker: the bounds of our own code, which includes libiberty. */
+extern const char __executable_start[], etext[];
+
 /* The demanglers keep their state on the stack, so it is safe to jump out of them. */
 static __thread sigjmp_buf *volatile way_out;
 
-static void give_up(int signal_number __attribute__((unused)))
+static void give_up(int signal_number __attribute__((unused)),
+		    siginfo_t *info __attribute__((unused)), void *context)
 {
-	if (way_out)
+	const mcontext_t *registers = &((const ucontext_t *)context)->uc_mcontext;
+#ifdef __x86_64__
+	uintptr_t interrupted = registers->gregs[REG_RIP];
+#else
+	uintptr_t interrupted = registers->pc;
+#endif
+
+	/* Never out of libc, which may be in malloc() for a Unicode name. The timer repeats. */
+	if (way_out && interrupted >= (uintptr_t)__executable_start &&
+	    interrupted < (uintptr_t)etext)
 		siglongjmp(*way_out, 1);
 }
 
@@ -73,10 +86,11 @@ static bool run_until_given_up(demangler *run, const char *name, struct output *
  */
 static bool run_bounded(demangler *run, const char *name, struct output *output)
 {
-	struct sigaction action = { .sa_handler = give_up, .sa_flags = SA_NODEFER | SA_RESTART };
+	struct sigaction action = { .sa_sigaction = give_up,
+				    .sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART };
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TIMEOUT_SIGNAL };
 	struct itimerspec limit = { .it_value.tv_nsec = MAX_CPU_NS,
-				    .it_interval.tv_nsec = MAX_CPU_NS };
+				    .it_interval.tv_nsec = NS_PER_MS };
 	sigset_t timeout, blocked;
 	timer_t timer;
 

@@ -40,10 +40,12 @@ static bool ends_with(const char *text, const char *suffix)
 /* The padding before a function, and the linker's marks for the bounds of a section. */
 static bool is_boundary(const char *name)
 {
-	return name[0] == '_' && (starts_with(name, "__pfx_") || ends_with(name, "_text_start") ||
-				  ends_with(name, "_text_end") || strcmp(name, "_stext") == 0 ||
-				  strcmp(name, "_etext") == 0 || strcmp(name, "_text") == 0 ||
-				  strcmp(name, "__pi__text") == 0);
+	return name[0] == '_' &&
+	       (starts_with(name, "__pfx_") || starts_with(name, "__indirect_thunk_") ||
+		ends_with(name, "_thunk_array") || ends_with(name, "_text_start") ||
+		ends_with(name, "_text_end") || strcmp(name, "_stext") == 0 ||
+		strcmp(name, "_etext") == 0 || strcmp(name, "_text") == 0 ||
+		strcmp(name, "__pi__text") == 0);
 }
 
 static enum binding binding_of(char type, const char *name)
@@ -188,7 +190,7 @@ struct kernel_function kallsyms_find(const struct kallsyms *symbols, const char 
 		else
 			end = middle;
 	}
-	if (!after || entries[after - 1].module != key.module || entries[after - 1].name == NO_NAME)
+	if (!after || entries[after - 1].module != key.module || !entries[after - 1].is_text)
 		return none;
 
 	const struct entry *entry = &entries[after - 1];
@@ -198,5 +200,7 @@ struct kernel_function kallsyms_find(const struct kallsyms *symbols, const char 
 	/* Nothing tells where a module's text ends, and the next page may be someone else's. */
 	if (module[0] && is_last && address / SMALLEST_PAGE != entry->address / SMALLEST_PAGE)
 		return none;
-	return (struct kernel_function){ symbols->names.items + entry->name, entry->address };
+	if (entry->name == NO_NAME)
+		return (struct kernel_function){ .in_text = true };
+	return (struct kernel_function){ symbols->names.items + entry->name, entry->address, true };
 }

@@ -10,6 +10,7 @@
 struct kernel_function {
 	const char *name; /* NULL if no function holds the address */
 	uint64_t start;
+	bool in_text; /* it is at least known to be in the code of the image or module */
 };
 
 /* A NULL stream gives no symbols. Without `with_image`, only those of modules are kept. */

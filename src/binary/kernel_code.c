@@ -8,6 +8,7 @@
 
 /* Whatever no module or program is known to have held. Others are 1 + an index into `owners`. */
 #define OWNER_IMAGE 0
+#define UNKNOWN_OBJECT "[unknown]"
 
 struct owner {
 	struct loaded_code code;
@@ -172,7 +173,8 @@ static struct kernel_name name_in_image(struct kernel_code *code, uint64_t addre
 	const struct kallsyms *symbols = code->readings.items[0];
 	struct kernel_function function = kallsyms_find(symbols, "", address);
 	uint64_t base = kallsyms_image_base(symbols, address);
-	const char *object = base || kallsyms_hidden(symbols) ? "[kernel.kallsyms]" : "[unknown]";
+	const char *object =
+		base || kallsyms_hidden(symbols) ? "[kernel.kallsyms]" : UNKNOWN_OBJECT;
 
 	return (struct kernel_name){ object, function.name, function.start, base };
 }
@@ -184,8 +186,11 @@ static struct kernel_name name_in_module(struct kernel_code *code, struct owner 
 
 	if (!module->looked_up)
 		read_kallsyms(code);
-	if (module->symbols)
+	if (module->symbols) {
 		function = kallsyms_find(module->symbols, module->code.name, address);
+		if (!function.in_text)
+			return (struct kernel_name){ .object = UNKNOWN_OBJECT };
+	}
 	return (struct kernel_name){ module->code.name, function.name, function.start,
 				     module->code.start };
 }

@@ -28,7 +28,7 @@ static void add_module(struct kernel_listing *listing, const char *root, const c
 	struct stat status;
 	char name[64];
 
-	if (sscanf(line, "%63s %" SCNu64 " %*s %*s %*s %" SCNx64, name, &module.size,
+	if (sscanf(line, "%63s %" SCNu64 " %*s %*s Live %" SCNx64, name, &module.size,
 		   &module.start) != 3 ||
 	    !module.start)
 		return;

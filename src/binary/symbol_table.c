@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "binary/alias.h"
 
+#define MAX_NAME_BYTES 16384
 #define RADIX_BITS 11
 #define RADIX (1u << RADIX_BITS)
 
@@ -25,50 +26,60 @@ void symbol_list_deinit(struct symbol_list *list)
 int symbol_list_compare(const struct symbol_list *list, const struct listed_symbol *a,
 			const struct listed_symbol *b)
 {
-	return compare_numbers(a->kind, b->kind) ?:
-	       compare_numbers(a->borrowed, b->borrowed) ?:
-	       compare_aliases(list->names.items + a->name, a->binding,
-			       list->names.items + b->name, b->binding);
+	int order = compare_numbers(a->kind, b->kind) ?: compare_numbers(a->borrowed, b->borrowed);
+
+	return order
+		       ?: compare_aliases(list->names.items + a->name, a->binding,
+					  list->names.items + b->name, b->binding);
 }
 
-/* A radix sort, because qsort() would take longer than all the rest of opening a large binary. */
-static void sort_by_start(struct symbol_list *list)
+static uint32_t digit_of(const char *item, int shift)
 {
-	size_t count = list->symbols.size;
-	auto_mem struct listed_symbol *spare = xreallocarray(NULL, count + 1, sizeof(*spare));
+	return (*(const uint32_t *)item >> shift) % RADIX;
+}
+
+/*
+ * Sorts items by the uint32_t that they start with, and frees the old array. qsort() would take
+ * longer than all the rest of opening a large binary.
+ */
+static inline __attribute__((always_inline)) void *radix_sorted(void *items, size_t count,
+								size_t size)
+{
+	auto_mem char *spare = xreallocarray(NULL, count + 1, size);
 
 	for (int shift = 0; shift < 32; shift += RADIX_BITS) {
-		struct listed_symbol *unsorted = list->symbols.items;
+		char *unsorted = items;
 		uint32_t places[RADIX + 1] = { 0 };
 
 		for (size_t i = 0; i < count; i++)
-			places[(unsorted[i].start >> shift) % RADIX + 1]++;
+			places[digit_of(unsorted + i * size, shift) + 1]++;
 		for (size_t digit = 1; digit < RADIX; digit++)
 			places[digit] += places[digit - 1];
 		for (size_t i = 0; i < count; i++)
-			spare[places[(unsorted[i].start >> shift) % RADIX]++] = unsorted[i];
-		list->symbols.items = spare;
+			memcpy(spare + places[digit_of(unsorted + i * size, shift)]++ * size,
+			       unsorted + i * size, size);
+		items = spare;
 		spare = unsorted;
 	}
-	list->symbols.capacity = count;
+	return items;
 }
 
 /* Outer symbols first, and of those with the same extent the best name first. */
 static int compare_at_one_start(const void *left, const void *right, void *list)
 {
 	const struct listed_symbol *a = left, *b = right;
+	int order = compare_numbers(a->kind, b->kind) ?: compare_numbers(b->end, a->end);
 
-	return compare_numbers(a->kind, b->kind) ?:
-	       compare_numbers(b->end, a->end)	 ?:
-						   symbol_list_compare(list, a, b);
+	return order ?: symbol_list_compare(list, a, b);
 }
 
 static void sort_symbols(struct symbol_list *list)
 {
-	sort_by_start(list);
+	struct listed_symbol *symbols =
+		radix_sorted(list->symbols.items, list->symbols.size, sizeof(*symbols));
 
-	struct listed_symbol *symbols = list->symbols.items;
-
+	list->symbols.items = symbols;
+	list->symbols.capacity = list->symbols.size;
 	for (size_t first = 0, next = 0; first < list->symbols.size; first = next) {
 		while (next < list->symbols.size && symbols[next].start == symbols[first].start)
 			next++;
@@ -139,28 +150,34 @@ static void make_ranges(struct symbol_table *table, struct symbol_list *list)
 					    sizeof(struct symbol_range));
 }
 
-static void keep_names(struct symbol_table *table, struct symbol_list *list)
+struct name_use {
+	uint32_t name, range;
+};
+
+/* Moves the names in use to the front. In place, because touching new memory is the main cost. */
+static void keep_names(struct symbol_table *table, char *names)
 {
-	size_t needed = 0;
+	size_t count = table->ranges.size, from = 0, from_end = 0, to = 0;
+	auto_mem struct name_use *uses = xreallocarray(NULL, count + 1, sizeof(*uses));
 
-	vector_for_each(range, &table->ranges) {
-		needed += strlen(list->names.items + range->name) + 1;
-		/* Names may share their tails, and then copying each could take any amount. */
-		if (needed >= list->names.size - list->names.size / 16) {
-			table->names_size = list->names.size;
-			table->names = xreallocarray(take(list->names.items), table->names_size, 1);
-			return;
+	for (size_t i = 0; i < count; i++)
+		uses[i] = (struct name_use){ table->ranges.items[i].name, i };
+	uses = radix_sorted(uses, count, sizeof(*uses));
+	for (size_t i = 0; i < count; i++) {
+		/* Otherwise it is the tail of the name just moved, and stays so. */
+		if (uses[i].name >= from_end) {
+			size_t length = strnlen(names + uses[i].name, MAX_NAME_BYTES);
+
+			from = uses[i].name;
+			from_end = from + length + 1;
+			to = table->names_size;
+			memmove(names + to, names + from, length);
+			names[to + length] = '\0';
+			table->names_size += length + 1;
 		}
+		table->ranges.items[uses[i].range].name = to + (uses[i].name - from);
 	}
-	char *next = table->names = xmalloc(needed + 1);
-
-	table->names_size = needed;
-	vector_for_each(range, &table->ranges) {
-		const char *name = list->names.items + range->name;
-
-		range->name = next - table->names;
-		next = stpcpy(next, name) + 1;
-	}
+	table->names = xreallocarray(names, table->names_size + 1, 1);
 }
 
 struct symbol_table symbol_table_build(struct symbol_list *list)
@@ -170,7 +187,7 @@ struct symbol_table symbol_table_build(struct symbol_list *list)
 	sort_symbols(list);
 	make_ranges(&table, list);
 	vector_deinit(&list->symbols);
-	keep_names(&table, list);
+	keep_names(&table, take(list->names.items));
 	return table;
 }
 

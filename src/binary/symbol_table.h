@@ -19,12 +19,12 @@ enum symbol_kind {
 };
 
 struct listed_symbol {
-	uint32_t start, end;
-	uint32_t name;	 /* an index into the list's names */
-	uint8_t kind;	 /* enum symbol_kind */
-	uint8_t binding; /* enum binding */
-	bool borrowed;	 /* from a debug file, so the binary's own names come first */
-	bool indirect;	 /* an IFUNC: the code is the resolver of the function so named */
+	uint32_t start, end; /* `start` comes first, for the sort */
+	uint32_t name;	     /* an index into the list's names */
+	uint8_t kind;	     /* enum symbol_kind */
+	uint8_t binding;     /* enum binding */
+	bool borrowed;	     /* from a debug file, so the binary's own names come first */
+	bool indirect;	     /* an IFUNC: the code is the resolver of the function so named */
 };
 
 struct symbol_list {

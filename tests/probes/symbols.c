@@ -6,7 +6,9 @@
  *   symbols --cost FILE   the milliseconds that opening takes, and the bytes kept
  *   symbols --demangle    each line of the input, demangled if it can be
  *   symbols --kernel      for each address in the input: OBJECT FUNCTION
+ *   symbols --bpf         loads a program; prints its tag, then the name of its code
  */
+#include <bpf/bpf.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
@@ -100,6 +102,35 @@ static int print_kernel_names(void)
 	return 0;
 }
 
+static int print_program_name(void)
+{
+	const struct bpf_insn return_zero[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+						{ .code = BPF_JMP | BPF_EXIT } };
+	auto_free(kernel_code) struct kernel_code *code = kernel_code_new();
+	auto_close int fd = bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, "never_attached", "GPL",
+					  return_zero, ARRAY_SIZE(return_zero), NULL);
+	uint64_t address = 0;
+	struct bpf_prog_info info = { .nr_jited_ksyms = 1, .jited_ksyms = (uintptr_t)&address };
+	uint32_t size = sizeof(info);
+
+	if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &size) < 0)
+		return 1;
+	kernel_code_refresh(code);
+	kernel_code_refresh(code);
+
+	uint32_t owner = kernel_code_owner(code, address);
+
+	close(take_fd(fd));
+	kernel_code_refresh(code);
+
+	struct kernel_name name = kernel_code_name(code, owner, address);
+
+	for (size_t i = 0; i < sizeof(info.tag); i++)
+		printf("%02x", info.tag[i]);
+	printf(" %s %s\n", name.object, name.function ?: "-");
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 2)
@@ -108,6 +139,8 @@ int main(int argc, char **argv)
 		return print_demangled();
 	if (strcmp(argv[1], "--kernel") == 0)
 		return print_kernel_names();
+	if (strcmp(argv[1], "--bpf") == 0)
+		return print_program_name();
 	if (strcmp(argv[1], "--cost") == 0)
 		return argc == 3 ? print_cost(argv[2]) : 2;
 	return print_symbols(argv[1], argv[2]);

@@ -1,0 +1,183 @@
+#include "unit.h"
+
+#include <ftw.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "binary/kernel_code.h"
+#include "binary/kernel_listing.h"
+
+#define IMAGE                         \
+	"0000 A fixed_percpu_data\n"  \
+	"1000 T _stext\n"             \
+	"1000 T startup\n"            \
+	"1100 t __pfx_memcpy\n"       \
+	"1110 T __memcpy\n"           \
+	"1110 T memcpy\n"             \
+	"1200 t __do_sys_getpid\n"    \
+	"1200 T __ia32_sys_getpid\n"  \
+	"1200 T __x64_sys_getpid\n"   \
+	"1300 T __sched_text_start\n" \
+	"1300 t __schedule\n"         \
+	"1400 T _etext\n"             \
+	"2000 D jiffies\n"            \
+	"3000 t freed_after_boot\n"
+#define XFS_LOADED "xfs 16384 1 - Live 0x10000 (E)\n"
+#define XFS_SYMBOLS "10100 t xfs_last\t[xfs]\n10000 t xfs_first\t[xfs]\n10010 t $x\t[xfs]\n"
+
+static char root[32];
+static struct loaded_code program;
+
+static void put(const char *name, const char *text)
+{
+	auto_mem char *path = xasprintf("%s/%s", root, name), *draft = xasprintf("%s~", path);
+	auto_fclose FILE *stream = fopen(draft, "w");
+
+	fputs(text, stream);
+	/* A new inode, as sysfs gives to each load of a module. */
+	assert_int_equal(rename(draft, path), 0);
+}
+
+static void add_program(struct kernel_listing *listing,
+			struct bpf_programs *programs __attribute__((unused)))
+{
+	struct loaded_code copy = program;
+
+	if (!copy.name)
+		return;
+	copy.name = xstrdup(copy.name);
+	vector_push(&listing->code, copy);
+}
+
+static int boot(void **state)
+{
+	const char *directories[] = { "proc", "sys", "sys/module" };
+
+	snprintf(root, sizeof(root), "/tmp/bpfprof-test-XXXXXX");
+	assert_non_null(mkdtemp(root));
+	for (size_t i = 0; i < ARRAY_SIZE(directories); i++) {
+		auto_mem char *path = xasprintf("%s/%s", root, directories[i]);
+
+		assert_int_equal(mkdir(path, 0700), 0);
+	}
+	put("proc/kallsyms", IMAGE XFS_SYMBOLS);
+	put("proc/modules", XFS_LOADED);
+	put("sys/module/xfs", "");
+	program = (struct loaded_code){ 0x12000, 0x40, 7, false, "bpf_prog_old" };
+	*state = kernel_code_new_from(&(struct kernel_source){ root, add_program });
+	kernel_code_refresh(*state);
+	return 0;
+}
+
+static int remove_entry(const char *path, const struct stat *status __attribute__((unused)),
+			int type __attribute__((unused)), struct FTW *place __attribute__((unused)))
+{
+	return remove(path);
+}
+
+static int shut_down(void **state)
+{
+	kernel_code_free(*state);
+	return nftw(root, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+static void expect_of(struct kernel_code *code, uint32_t owner, uint64_t address,
+		      const char *expected)
+{
+	struct kernel_name name = kernel_code_name(code, owner, address);
+	auto_mem char *text = xasprintf("%s %s", name.object, name.function ?: "-");
+
+	assert_string_equal(text, expected);
+}
+
+static void expect(struct kernel_code *code, uint64_t address, const char *expected)
+{
+	expect_of(code, kernel_code_owner(code, address), address, expected);
+}
+
+TEST(the_image_is_named_within_its_text)
+{
+	expect(*state, 0x0fff, "[unknown] -");
+	expect(*state, 0x1000, "[kernel.kallsyms] startup");
+	expect(*state, 0x1108, "[kernel.kallsyms] -");
+	expect(*state, 0x11ff, "[kernel.kallsyms] memcpy");
+	expect(*state, 0x1200, "[kernel.kallsyms] __x64_sys_getpid");
+	expect(*state, 0x13ff, "[kernel.kallsyms] __schedule");
+	expect(*state, 0x1400, "[unknown] -");
+	expect(*state, 0x3001, "[unknown] -");
+	assert_false(kernel_code_hidden(*state));
+}
+
+TEST(modules_and_programs_are_named_within_their_code)
+{
+	expect(*state, 0x10020, "[xfs] xfs_first");
+	expect(*state, 0x10fff, "[xfs] xfs_last");
+	expect(*state, 0x11000, "[unknown] -");
+	expect(*state, 0x1203f, "[bpf] bpf_prog_old");
+	expect(*state, 0x12040, "[unknown] -");
+}
+
+TEST(a_module_never_gets_its_successors_names)
+{
+	uint32_t xfs = kernel_code_owner(*state, 0x10020);
+
+	put("proc/modules", "nfs 16384 1 - Live 0x10000\n");
+	put("proc/kallsyms", IMAGE "10000 t nfs_first\t[nfs]\n");
+	expect_of(*state, xfs, 0x10020, "[xfs] -");
+	assert_int_equal(kernel_code_name(*state, xfs, 0x10020).base, 0x10000);
+	kernel_code_refresh(*state);
+	expect(*state, 0x10020, "[unknown] -");
+	kernel_code_refresh(*state);
+	expect(*state, 0x10020, "[nfs] nfs_first");
+	expect_of(*state, xfs, 0x10020, "[xfs] -");
+}
+
+TEST(a_rebuilt_module_at_the_same_address_is_another_module)
+{
+	uint32_t first_load = kernel_code_owner(*state, 0x10020);
+
+	expect(*state, 0x10020, "[xfs] xfs_first");
+	put("sys/module/xfs", "");
+	put("proc/kallsyms", IMAGE "10000 t xfs_rebuilt\t[xfs]\n");
+	kernel_code_refresh(*state);
+	expect(*state, 0x10020, "[unknown] -");
+	kernel_code_refresh(*state);
+	expect(*state, 0x10020, "[xfs] xfs_rebuilt");
+	expect_of(*state, first_load, 0x10020, "[xfs] xfs_first");
+}
+
+TEST(a_program_never_gets_its_successors_name)
+{
+	uint32_t old = kernel_code_owner(*state, 0x12000);
+
+	program = (struct loaded_code){ 0x12000, 0x40, 8, false, "bpf_prog_new" };
+	kernel_code_refresh(*state);
+	expect(*state, 0x12000, "[unknown] -");
+	kernel_code_refresh(*state);
+	expect(*state, 0x12000, "[bpf] bpf_prog_new");
+	expect_of(*state, old, 0x12000, "[bpf] bpf_prog_old");
+}
+
+TEST(hidden_addresses_are_noticed)
+{
+	put("proc/kallsyms", "0000 T _stext\n0000 T startup\n0000 T _etext\n");
+	expect(*state, 0x1000, "[kernel.kallsyms] -");
+	assert_true(kernel_code_hidden(*state));
+}
+
+#define with_kernel(test) cmocka_unit_test_setup_teardown(test, boot, shut_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		with_kernel(the_image_is_named_within_its_text),
+		with_kernel(modules_and_programs_are_named_within_their_code),
+		with_kernel(a_module_never_gets_its_successors_names),
+		with_kernel(a_rebuilt_module_at_the_same_address_is_another_module),
+		with_kernel(a_program_never_gets_its_successors_name),
+		with_kernel(hidden_addresses_are_noticed),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
