@@ -60,7 +60,7 @@ int report_format_of_path(const char *path, enum report_format *format, struct e
 /* The name that -s and JSON use. */
 const char *sort_key_name(enum sort_key key);
 
-/* Finds an event by its real or its requested name; NULL means the first. */
+/* Finds an event by its real or requested name, with or without modifiers; NULL is the first. */
 int report_find_event(const struct profile *profile, const char *name,
 		      const struct profile_event **event, struct error *err);
 

@@ -1,0 +1,12 @@
+/* The writers behind report_write(), one file each. */
+#pragma once
+
+#include "report/report.h"
+
+typedef int report_writer(const struct profile *profile, const struct report_options *options,
+			  FILE *out, struct error *err);
+
+report_writer report_table, report_folded, report_json;
+
+/* The comment lines above an event's table. */
+void report_event_header(const struct profile_event *event, FILE *out);

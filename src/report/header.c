@@ -1,0 +1,102 @@
+/* The comment lines above a table. Scripts rely on the first four. */
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "report/formats.h"
+#include "report/histogram.h"
+
+/* As perf does it: 40999 is 40K. */
+static void print_short_count(uint64_t count, FILE *out)
+{
+	static const char *const units[] = { "", "K", "M", "G" };
+	size_t unit = 0;
+
+	for (; count > 1000 && unit < 3; unit++)
+		count /= 1000;
+	fprintf(out, "%" PRIu64 "%s", count, units[unit]);
+}
+
+static void print_seconds(uint64_t ns, FILE *out)
+{
+	fprintf(out, "%llu.%06llu (sec)", ns / NS_PER_SECOND, ns % NS_PER_SECOND / 1000);
+}
+
+static void print_lost_total(const struct profile_event *event, FILE *out)
+{
+	uint64_t lost = 0;
+
+	for (size_t i = 0; i < event->loss_count; i++)
+		lost += event->losses[i].count;
+	fprintf(out, "# Lost samples: %" PRIu64 "\n", lost);
+}
+
+static void print_loss_reasons(const struct profile_event *event, FILE *out)
+{
+	for (size_t i = 0; i < event->loss_count; i++) {
+		const struct profile_tally *loss = &event->losses[i];
+		auto_mem char *reason = text_printable(loss->reason);
+
+		if (loss->count)
+			fprintf(out, "#   %s: %" PRIu64 " (%.2f%% of those taken)\n", reason,
+				loss->count, percent_of(loss->count, event->info.taken));
+	}
+}
+
+static void print_stack_quality(const struct profile_event *event, FILE *out)
+{
+	uint64_t truncated = MIN(event->info.truncated, event->reported);
+
+	if (!event->info.has_stacks || !event->reported)
+		return;
+
+	/* Rounded down, so that 100.00% means every one. */
+	unsigned int share =
+		(unsigned __int128)(event->reported - truncated) * 10000 / event->reported;
+
+	fprintf(out, "# Whole stacks: %u.%02u%%\n", share / 100, share % 100);
+	if (truncated)
+		fprintf(out, "# Truncated stacks: %" PRIu64 "\n", truncated);
+}
+
+static void print_unsampled(const struct profile_event_info *info, FILE *out)
+{
+	if (!info->unsampled)
+		return;
+	if (!strcmp(info->unit, "nanoseconds")) {
+		fputs("# Unsampled time: ", out);
+		print_seconds(info->unsampled, out);
+	} else {
+		fprintf(out, "# Unsampled count: %" PRIu64, info->unsampled);
+	}
+	fprintf(out, ", %.2f%% of the counter's reading\n",
+		percent_of(info->unsampled, info->count));
+}
+
+void report_event_header(const struct profile_event *event, FILE *out)
+{
+	const struct profile_event_info *info = &event->info;
+	auto_mem char *name = text_printable(info->name);
+	auto_mem char *requested = text_printable(info->requested);
+
+	fputs("# Samples: ", out);
+	print_short_count(event->reported, out);
+	fprintf(out, " of event '%s'\n", name);
+	fprintf(out, "# Event count (approx.): %" PRIu64 "\n", event->weight);
+	if (info->has_times) {
+		fputs("# Total sampling time  : ", out);
+		print_seconds(MAX(info->last_time_ns, info->first_time_ns) - info->first_time_ns,
+			      out);
+		fputc('\n', out);
+	}
+	print_lost_total(event, out);
+	print_loss_reasons(event, out);
+	if (info->replaced)
+		fprintf(out, "# Event replaced: '%s' was requested, '%s' was used\n", requested,
+			name);
+	print_stack_quality(event, out);
+	print_unsampled(info, out);
+	fputs("#\n", out);
+}

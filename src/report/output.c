@@ -1,0 +1,276 @@
+#include "report/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/atomic_file.h"
+#include "base/vector.h"
+
+#define BUFFER_SIZE (64 << 10)
+
+struct output {
+	char *path; /* NULL for stdout */
+	enum report_format format;
+	int fd;	       /* open from the first report on */
+	bool can_undo; /* the file is ours alone, so a report that failed can be cut off again */
+	bool closed;   /* its reader has gone */
+};
+
+struct outputs {
+	VECTOR(struct output) list; /* stdout comes last */
+	enum report_format stdout_format;
+};
+
+/* How a path is written. It is decided anew for the report: the command may have changed it. */
+enum method {
+	BY_REPLACING,
+	IN_PLACE, /* a device, a FIFO, or a file that is a mount point, as in containers */
+	THROUGH_STDOUT,
+};
+
+static const char *remedy_for(int code)
+{
+	switch (code) {
+	case ENOENT:
+		return "; create the directory, or choose another path";
+	case ENOSPC:
+	case EDQUOT:
+		return "; free some space, or write to another file system";
+	case EACCES:
+	case EPERM:
+	case EROFS:
+		return "; choose a file and a directory that you can write to";
+	case EISDIR:
+		return "; name a file";
+	default:
+		return "";
+	}
+}
+
+static int cannot_write(const struct output *output, int code, struct error *err)
+{
+	return error_set(err, code, "cannot write %.700s: %s%s", output->path ?: "to stdout",
+			 strerror(code), remedy_for(code));
+}
+
+static bool is_stdout(const char *path)
+{
+	struct stat file, standard;
+
+	return !stat(path, &file) && !fstat(STDOUT_FILENO, &standard) &&
+	       file.st_dev == standard.st_dev && file.st_ino == standard.st_ino;
+}
+
+/* Returns an enum method, or -1 with errno set. */
+static int choose_method(const char *path)
+{
+	struct statx file;
+
+	if (!path || is_stdout(path))
+		return THROUGH_STDOUT;
+	if (statx(AT_FDCWD, path, 0, STATX_TYPE, &file) < 0)
+		return errno == ENOENT ? BY_REPLACING : -1;
+	if (S_ISDIR(file.stx_mode) || S_ISSOCK(file.stx_mode)) {
+		errno = S_ISDIR(file.stx_mode) ? EISDIR : ENXIO;
+		return -1;
+	}
+	if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0)
+		return -1;
+	if (!S_ISREG(file.stx_mode) || (file.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+		return IN_PLACE;
+	return BY_REPLACING;
+}
+
+/* A FIFO is not opened here: that would wait for its reader, and closing it would dismiss it. */
+static int check_writable(const struct output *output, struct error *err)
+{
+	auto_free(atomic_file) struct atomic_file *trial = NULL;
+	int method = choose_method(output->path);
+
+	if (method < 0)
+		return cannot_write(output, errno, err);
+	if (method == THROUGH_STDOUT) {
+		int flags = fcntl(STDOUT_FILENO, F_GETFL);
+
+		if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY)
+			return cannot_write(output, EBADF, err);
+	}
+	if (method == BY_REPLACING &&
+	    (atomic_file_create(output->path, &trial) < 0 || write(trial->fd, "\n", 1) < 0))
+		return cannot_write(output, errno, err);
+	return 0;
+}
+
+int outputs_open(const char *const *paths, size_t path_count, enum report_format stdout_format,
+		 struct outputs **ret, struct error *err)
+{
+	auto_free(outputs) struct outputs *outputs = xcalloc(1, sizeof(*outputs));
+
+	for (size_t i = 0; i < path_count; i++) {
+		struct output output = { .fd = -1 };
+
+		if (report_format_of_path(paths[i], &output.format, err) < 0)
+			return -1;
+		output.path = xstrdup(paths[i]);
+		vector_push(&outputs->list, output);
+	}
+	if (stdout_format == FORMAT_NONE && !path_count)
+		stdout_format = FORMAT_TABLE;
+	if (stdout_format != FORMAT_NONE)
+		vector_push(&outputs->list, (struct output){ .format = stdout_format, .fd = -1 });
+	outputs->stdout_format = stdout_format;
+	vector_for_each(output, &outputs->list) {
+		if (check_writable(output, err) < 0)
+			return -1;
+	}
+	*ret = take(outputs);
+	return 0;
+}
+
+void outputs_free(struct outputs *outputs)
+{
+	if (!outputs)
+		return;
+	vector_for_each(output, &outputs->list) {
+		cleanup_fd(&output->fd);
+		free(output->path);
+	}
+	vector_deinit(&outputs->list);
+	free(outputs);
+}
+
+enum report_format outputs_stdout_format(const struct outputs *outputs)
+{
+	return outputs->stdout_format;
+}
+
+bool outputs_all_closed(const struct outputs *outputs)
+{
+	for (size_t i = 0; i < outputs->list.size; i++) {
+		if (!outputs->list.items[i].closed)
+			return false;
+	}
+	return true;
+}
+
+/* stdio would forget the cause of a failure, and take a signal or a full pipe for one. */
+struct sink {
+	int fd;
+	int failure;
+};
+
+static ssize_t sink_write(void *cookie, const char *bytes, size_t size)
+{
+	struct sink *sink = cookie;
+	size_t done = 0;
+
+	while (done < size && !sink->failure) {
+		ssize_t written = write(sink->fd, bytes + done, size - done);
+
+		if (written >= 0)
+			done += written;
+		else if (errno == EAGAIN)
+			poll(&(struct pollfd){ .fd = sink->fd, .events = POLLOUT }, 1, -1);
+		else if (errno != EINTR)
+			sink->failure = errno;
+	}
+	return done;
+}
+
+static bool wants_colour(int fd)
+{
+	return isatty(fd) && !*(getenv("NO_COLOR") ?: "") && strcmp(getenv("TERM") ?: "", "dumb");
+}
+
+static int write_report(struct output *output, int fd, const struct profile *profile,
+			struct report_options options, struct error *err)
+{
+	struct sink sink = { .fd = fd };
+	auto_mem char *buffer = xmalloc(BUFFER_SIZE);
+	FILE *stream =
+		must_have(fopencookie(&sink, "w", (cookie_io_functions_t){ .write = sink_write }));
+
+	setvbuf(stream, buffer, _IOFBF, BUFFER_SIZE);
+	options.colour = wants_colour(fd);
+
+	int rc = report_write(profile, &options, output->format, stream, err);
+
+	fclose(stream);
+	output->closed = sink.failure == EPIPE;
+	if (sink.failure && !output->closed)
+		return cannot_write(output, sink.failure, err);
+	return rc;
+}
+
+static int replace_file(struct output *output, const struct profile *profile,
+			const struct report_options *options, struct error *err)
+{
+	auto_free(atomic_file) struct atomic_file *file = NULL;
+
+	if (atomic_file_create(output->path, &file) < 0)
+		return cannot_write(output, errno, err);
+	if (write_report(output, file->fd, profile, *options, err) < 0)
+		return -1;
+	if (atomic_file_commit(file) < 0)
+		return cannot_write(output, errno, err);
+	output->fd = take_fd(file->fd);
+	output->can_undo = true;
+	return 0;
+}
+
+static int append_report(struct output *output, const struct profile *profile,
+			 const struct report_options *options, struct error *err)
+{
+	off_t end = output->can_undo ? lseek(output->fd, 0, SEEK_END) : -1;
+	int rc = write_report(output, output->fd, profile, *options, err);
+
+	if (rc < 0 && end >= 0)
+		(void)!ftruncate(output->fd, end);
+	return rc;
+}
+
+static int write_output(struct output *output, const struct profile *profile,
+			const struct report_options *options, struct error *err)
+{
+	if (output->fd < 0) {
+		int method = choose_method(output->path);
+
+		if (method == BY_REPLACING)
+			return replace_file(output, profile, options, err);
+		if (method == IN_PLACE)
+			output->fd = open(output->path, O_WRONLY | O_TRUNC | O_NOCTTY | O_CLOEXEC);
+		else if (method == THROUGH_STDOUT)
+			output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		if (output->fd < 0)
+			return cannot_write(output, errno, err);
+	}
+	return append_report(output, profile, options, err);
+}
+
+int outputs_write(struct outputs *outputs, const struct profile *profile,
+		  const struct report_options *options, struct error *err)
+{
+	int rc = 0;
+
+	fflush(stdout);
+	vector_for_each(output, &outputs->list) {
+		struct error latest;
+
+		if (output->closed || write_output(output, profile, options, &latest) == 0)
+			continue;
+		if (!rc) {
+			*err = latest;
+		} else if (!strstr(err->message, latest.message)) {
+			struct error first = *err;
+
+			error_fill(err, first.code, first.usage, "%s; %s", first.message,
+				   latest.message);
+		}
+		rc = -1;
+	}
+	return rc;
+}

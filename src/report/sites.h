@@ -1,0 +1,42 @@
+/*
+ * The names that reports show for frames. A site is a function in a file; a frame expands to one
+ * site, or with inlined functions to several. Work that is done per site is not repeated per frame.
+ */
+#pragma once
+
+#include "base/vector.h"
+#include "report/report.h"
+
+#define UNKNOWN_NAME "[unknown]"
+
+/* Its strings are the profile's, and never empty. */
+struct site {
+	const char *dso, *symbol;
+	enum code_kind kind;
+	bool inlined;
+};
+
+struct sites {
+	/* Frame f has labels[starts[f]] up to labels[starts[f + 1]], outermost first. */
+	uint32_t *starts;
+	VECTOR(uint32_t) labels;
+};
+
+/* Gives a number to a site; sites that a report does not tell apart get the same one. */
+typedef uint32_t site_labeller(const struct site *site, void *context);
+
+void sites_init(struct sites *sites, const struct profile *profile,
+		const struct report_options *options, site_labeller *label, void *context);
+void sites_deinit(struct sites *sites);
+
+static inline const char *name_or_unknown(const char *name)
+{
+	return *name ? name : UNKNOWN_NAME;
+}
+
+/* What a sample weighs under --value. */
+static inline uint64_t report_weight(const struct report_options *options, uint64_t count,
+				     uint64_t weight)
+{
+	return options->value == VALUE_SAMPLES ? count : weight;
+}
