@@ -11,6 +11,7 @@
 #include "base/vector.h"
 
 #define BUFFER_SIZE (64 << 10)
+#define READER_POLL_MS 20
 
 struct output {
 	char *path; /* NULL for stdout */
@@ -44,6 +45,8 @@ static const char *remedy_for(int code)
 	case EPERM:
 	case EROFS:
 		return "; choose a file and a directory that you can write to";
+	case EINTR:
+		return "; start a reader of the FIFO";
 	case EISDIR:
 		return "; name a file";
 	default:
@@ -233,6 +236,25 @@ static int append_report(struct output *output, const struct profile *profile,
 	return rc;
 }
 
+/* Commands block SIGINT and SIGTERM, so nothing would end a plain open() of a readerless FIFO. */
+static int open_in_place(const char *path)
+{
+	for (;;) {
+		int fd = open(path, O_WRONLY | O_TRUNC | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+		struct stat file;
+		sigset_t pending;
+
+		if (fd >= 0 || errno != ENXIO || stat(path, &file) < 0 || !S_ISFIFO(file.st_mode))
+			return fd;
+		poll(NULL, 0, READER_POLL_MS);
+		sigpending(&pending);
+		if (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM)) {
+			errno = EINTR;
+			return -1;
+		}
+	}
+}
+
 static int write_output(struct output *output, const struct profile *profile,
 			const struct report_options *options, struct error *err)
 {
@@ -242,7 +264,7 @@ static int write_output(struct output *output, const struct profile *profile,
 		if (method == BY_REPLACING)
 			return replace_file(output, profile, options, err);
 		if (method == IN_PLACE)
-			output->fd = open(output->path, O_WRONLY | O_TRUNC | O_NOCTTY | O_CLOEXEC);
+			output->fd = open_in_place(output->path);
 		else if (method == THROUGH_STDOUT)
 			output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 		if (output->fd < 0)

@@ -1,5 +1,6 @@
 /* The table for people: one per event. */
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistr.h>
@@ -183,11 +184,11 @@ static void print_titles(const struct table *table)
 	fputc('\n', table->out);
 }
 
-/* In integers: printf's floating point would be most of a large report's time. */
+/* In integers, since printf's floating point is slow. */
 static void print_percent(const struct table *table, uint64_t weight)
 {
 	double percent = percent_of(weight, table->histogram->weight);
-	unsigned int hundredths = 100 * percent + 0.5;
+	unsigned int hundredths = lround(100 * percent);
 	bool coloured = table->options->colour && percent >= WARM_PERCENT;
 
 	if (coloured)

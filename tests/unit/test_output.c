@@ -135,6 +135,26 @@ TEST(links_fifos_and_devices_are_written_through)
 	assert_string_equal(piped, FOLDED);
 }
 
+TEST(a_signal_ends_the_wait_for_a_reader)
+{
+	struct error err;
+	sigset_t term;
+
+	assert_int_equal(mkfifo("fifo.txt", 0600), 0);
+	auto_free(outputs) struct outputs *outputs = open_one("fifo.txt", FORMAT_NONE);
+
+	sigemptyset(&term);
+	sigaddset(&term, SIGTERM);
+	sigprocmask(SIG_BLOCK, &term, NULL);
+	raise(SIGTERM);
+	int rc = write_to(outputs, &err);
+	sigwaitinfo(&term, NULL);
+	sigprocmask(SIG_UNBLOCK, &term, NULL);
+
+	assert_int_equal(rc, -1);
+	assert_contains(err.message, "start a reader");
+}
+
 TEST(a_closed_pipe_is_no_failure)
 {
 	auto_free(outputs) struct outputs *outputs = open_one("a.folded", FORMAT_TABLE);
@@ -159,6 +179,8 @@ TEST(a_closed_pipe_is_no_failure)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(a_signal_ends_the_wait_for_a_reader,
+						enter_directory, leave_directory),
 		cmocka_unit_test_setup_teardown(a_file_is_replaced_only_by_the_first_report,
 						enter_directory, leave_directory),
 		cmocka_unit_test_setup_teardown(unwritable_paths_are_found_early, enter_directory,
