@@ -28,7 +28,7 @@ LAYOUTS = {
 def assert_agrees_with_readelf(path):
     aliases = defaultdict(set)
     for name, first, end in functions(path):
-        aliases[first, end].add(name)
+        aliases[first, end].add(name.removeprefix("__GI_"))
     ours = {(each.first, each.end): each.name for each in Names(path).ranges}
     assert aliases
     assert [names for extent, names in aliases.items() if ours.get(extent) not in names] == []
@@ -60,7 +60,7 @@ def test_libc_has_the_names_that_people_call(tmp_path):
                  build(tmp_path / "static", "-static", *(f"-Wl,-u,{name}" for name in expected))):
         names = Names(path).all
         assert expected <= names
-        assert not [name for name in names if "@GLIBC" in name]
+        assert not [name for name in names if "@GLIBC" in name or "__GI_" in name]
 
 
 def test_stripped_code_does_not_take_its_neighbours_name(tmp_path):
@@ -156,6 +156,16 @@ def test_arm64_plt_stubs(tmp_path, flags):
     assert called_from(library, "caller", names, "llvm-objdump") == [
         "second@plt", "chosen@plt", "first@plt"]
     assert not [name for name in names.all if name.startswith("$")]
+
+
+def test_names_that_share_a_tail_and_very_long_names(tmp_path):
+    names = ["read", "pread", "__GI_spread", "x" * 100000]
+    source = tmp_path / "tails.c"
+    source.write_text("".join(f"int {name}(void) {{ return {i}; }}\n"
+                              for i, name in enumerate(names)))
+    found = Names(build(tmp_path / "library", "-shared", "-nostdlib", source=source))
+    assert found.all == {"read", "pread", "spread", "x" * 4096}  # the probe prints no more
+    assert 16384 < found.bytes < 17000
 
 
 def test_the_vdso_has_names():

@@ -10,7 +10,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 
-#undef ARRAY_SIZE /* libiberty has its own */
+#define LIBIBERTY_H /* keeps out its own xmalloc() and ARRAY_SIZE */
 #include <libiberty/demangle.h>
 
 #define MAX_MANGLED_BYTES 16384

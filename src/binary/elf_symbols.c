@@ -9,6 +9,8 @@
 #define MAX_SYMBOLS (8u << 20)
 #define SYMBOLS_PER_READ 2048
 #define MAX_DYNAMIC_ENTRIES 4096
+/* glibc puts this before the name that a function has in its source. */
+#define GLIBC_INTERNAL "__GI_"
 
 struct table_place {
 	uint64_t symbols_offset, count;
@@ -86,6 +88,8 @@ static void add_symbol(struct table_reader *reader, const Elf64_Sym *symbol)
 
 	if (!name[0] || (type == STT_NOTYPE && !size && is_marker(name)))
 		return;
+	if (strncmp(name, GLIBC_INTERNAL, strlen(GLIBC_INTERNAL)) == 0)
+		listed.name += strlen(GLIBC_INTERNAL);
 	if (!size) {
 		size = sizeless_measure(reader->ruler, name, symbol->st_value);
 		listed.kind = SYMBOL_MEASURED;

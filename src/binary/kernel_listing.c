@@ -84,6 +84,9 @@ static void query_program(struct kernel_listing *listing, uint32_t id)
 
 	if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &info_size) < 0)
 		return;
+	/* The first function goes by the tag of the whole program. */
+	memcpy(&functions.tags[0], info.tag, sizeof(info.tag));
+
 	struct btf *btf = info.btf_id ? btf__load_from_kernel_by_id(info.btf_id) : NULL;
 
 	for (size_t i = 0; i < MIN(info.nr_jited_ksyms, MAX_FUNCTIONS); i++) {

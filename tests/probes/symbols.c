@@ -104,11 +104,15 @@ static int print_kernel_names(void)
 
 static int print_program_name(void)
 {
-	const struct bpf_insn return_zero[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
-						{ .code = BPF_JMP | BPF_EXIT } };
+	const struct bpf_insn two_functions[] = {
+		{ .code = BPF_JMP | BPF_CALL, .src_reg = BPF_PSEUDO_CALL, .imm = 1 },
+		{ .code = BPF_JMP | BPF_EXIT },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
 	auto_free(kernel_code) struct kernel_code *code = kernel_code_new();
 	auto_close int fd = bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, "never_attached", "GPL",
-					  return_zero, ARRAY_SIZE(return_zero), NULL);
+					  two_functions, ARRAY_SIZE(two_functions), NULL);
 	uint64_t address = 0;
 	struct bpf_prog_info info = { .nr_jited_ksyms = 1, .jited_ksyms = (uintptr_t)&address };
 	uint32_t size = sizeof(info);
