@@ -1,0 +1,124 @@
+"""What every section needs to take measurements: settings, interleaving and processes."""
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+Command = Sequence[str | Path]
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+WORKLOADS = Path(__file__).resolve().parent / "workloads"
+FREQUENCY = 4000
+TIMEOUT_SECONDS = 300
+# The distribution's programs are measured, not ones that shadow them on the user's PATH.
+SYSTEM_PATH = "/usr/bin:/usr/sbin:/bin:/sbin"
+
+
+class Unmeasurable(Exception):
+    """A figure cannot be had, or could not be trusted; the message says why."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    bpfprof: Path
+    scratch: Path
+    quick: bool
+    chosen_rounds: int | None
+    only: re.Pattern[str]
+
+    def rounds(self, usual: int) -> int:
+        return self.chosen_rounds or (1 if self.quick else usual)
+
+
+def interleave(rounds: int, runs: Mapping[Key, Callable[[], Value]]) -> dict[Key, list[Value]]:
+    """Take turns, in an order that rotates, so that the machine's drift falls on all alike."""
+    keys = list(runs)
+    values: dict[Key, list[Value]] = {key: [] for key in keys}
+    for turn in range(rounds):
+        first = turn % len(keys)
+        for key in keys[first:] + keys[:first]:
+            values[key].append(runs[key]())
+    return values
+
+
+def installed(name: str) -> Path:
+    path = shutil.which(name, path=SYSTEM_PATH)
+    if not path:
+        raise Unmeasurable(f"{name} is not installed; tools/quickstart bench installs it")
+    return Path(path)
+
+
+def need(*names: str) -> None:
+    for name in names:
+        installed(name)
+
+
+class Process:
+    """A process group in the background, which does not outlive its `with` block."""
+
+    def __init__(self, command: Command, output: Path = Path(os.devnull)) -> None:
+        self.name = shlex.join(map(str, command))
+        self._errors = tempfile.TemporaryFile("w+", errors="replace")
+        # Neither a config file nor a symbol server may change what is measured.
+        environment = {"PATH": SYSTEM_PATH, "LC_ALL": "C", "BPFPROF_CONFIG": os.devnull,
+                       "PERF_CONFIG": os.devnull}
+        with output.open("wb") as stdout:
+            self._child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=stdout,
+                                           stderr=self._errors, env=environment,
+                                           start_new_session=True)
+        self.pid = self._child.pid
+
+    def __enter__(self) -> "Process":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.send(signal.SIGKILL)
+        self._child.wait()
+        self._errors.close()
+
+    def running(self) -> bool:
+        return self._child.poll() is None
+
+    def send(self, number: signal.Signals) -> None:
+        if self.running():
+            os.killpg(self.pid, number)
+
+    def wait_until(self, condition: Callable[[], bool], goal: str) -> None:
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while not condition():
+            if not self.running() or time.monotonic() > deadline:
+                raise self._failure(f"did not {goal}")
+            time.sleep(0.01)
+
+    def finish(self) -> None:
+        try:
+            status = self._child.wait(TIMEOUT_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise self._failure(f"did not end in {TIMEOUT_SECONDS} s") from None
+        # perf, once it has saved its data, dies of the signal that stopped it.
+        if status not in (0, -signal.SIGINT):
+            raise self._failure(f"ended with status {status}")
+
+    def interrupt(self) -> None:
+        self.send(signal.SIGINT)
+        self.finish()
+
+    def _failure(self, what: str) -> Unmeasurable:
+        self._errors.seek(0)
+        return Unmeasurable(f"`{self.name}` {what}\n{self._errors.read()[-2000:]}".rstrip())
+
+
+def output_of(command: Command) -> str:
+    with tempfile.NamedTemporaryFile("r", errors="replace") as output:
+        with Process(command, Path(output.name)) as process:
+            process.finish()
+        return output.read()
