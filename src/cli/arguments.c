@@ -67,7 +67,7 @@ static const struct option_spec *find_by_letter(const struct parser *parser, int
 static const struct option_spec *find_by_name(const struct parser *parser, const char *name)
 {
 	for (size_t i = 0; i < parser->specs.size; i++) {
-		if (!strcmp(parser->names.items[i], name))
+		if (!strcmp(parser->specs.items[i]->name, name))
 			return parser->specs.items[i];
 	}
 	return NULL;
@@ -137,23 +137,27 @@ int arguments_parse(int argc, char *const *argv, const struct subcommand **ret,
 	const struct subcommand *named = argc > 1 ? subcommand_find(argv[1]) : NULL;
 	const struct subcommand *subcommand = named ?: &default_subcommand;
 	auto_free(parser) struct parser *parser = parser_new(subcommand);
-	bool after_dashes = false;
+	int dashes_at = -1;
 
 	*ret = subcommand;
 	for (optind = named ? 2 : 1; optind < argc && !settings->help && !settings->version;) {
 		const char *word = argv[optind];
+		bool after_dashes = dashes_at >= 0;
 		int used = 1;
 
 		if (after_dashes || word[0] != '-' || !word[1])
 			used = subcommand->take_operands(settings, argv + optind, after_dashes,
 							 err);
 		else if (!strcmp(word, "--"))
-			after_dashes = true;
+			dashes_at = optind;
 		else /* getopt_long() moves optind itself */
 			used = take_option(parser, argc, argv, settings, err);
 		if (used < 0)
 			return -1;
 		optind += used;
 	}
+	/* Most likely an empty variable in a script, which must not start an endless run. */
+	if (dashes_at == argc - 1)
+		return error_usage(err, "nothing follows '--': add the command, or remove it");
 	return 0;
 }

@@ -81,6 +81,7 @@ def test_version(args):
     ("-a record", "comes first"),
     ("help", "--help"),
     ("sleep 1", "-- sleep"),
+    ("--", "nothing follows"),
     ("10x", "bad duration"),
     ("0", "sample nothing"),
     ("1 2", "second duration"),
