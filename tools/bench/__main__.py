@@ -11,7 +11,7 @@ from pathlib import Path
 import cost
 import memory
 import whole
-from harness import Bench, Unmeasurable
+from measuring import Bench, Unmeasurable
 from results import Target
 
 # A section prints its table and returns its targets.

@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from descriptors import ProgramTime, bpf_statistics, program_time
-from harness import (FREQUENCY, WORKLOADS, Bench, Process, Unmeasurable, installed, interleave,
-                     output_of)
+from measuring import (FREQUENCY, WORKLOADS, Bench, Process, Unmeasurable, installed, interleave,
+                       output_of)
 from profilers import Bpfprof, Bpftrace, Profiler
 from results import Figure, Target, at_most, print_table
 from stacks import Stack

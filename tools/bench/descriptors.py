@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import Unmeasurable
+from measuring import Unmeasurable
 
 BPF_STATS_RUN_TIME = 0
 

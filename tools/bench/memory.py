@@ -7,7 +7,7 @@ from pathlib import Path
 
 import programs
 from descriptors import map_bytes
-from harness import FREQUENCY, Bench, Process, Unmeasurable, installed, interleave
+from measuring import FREQUENCY, Bench, Process, Unmeasurable, installed, interleave
 from programs import Job
 from results import Figure, Target, at_most, print_table
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import descriptors
 import stacks
-from harness import FREQUENCY, Bench, Command, Process, installed, output_of
+from measuring import FREQUENCY, Bench, Command, Process, installed, output_of
 from stacks import Stack
 
 # No tool says when it starts to sample; each does so soon after it has opened its events.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import WORKLOADS, Bench, Command, Process, installed, output_of
+from measuring import WORKLOADS, Bench, Command, Process, installed, output_of
 from profilers import Profiler
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from harness import Unmeasurable, installed, output_of
+from measuring import Unmeasurable, installed, output_of
 from stacks import Frame, Stack
 
 ROOT_NAME = re.compile(r"_start|_dl_start_user|(__GI_)?_*clone3?|thread_start")

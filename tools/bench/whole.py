@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import programs
-from harness import FREQUENCY, Bench, Unmeasurable, interleave
+from measuring import FREQUENCY, Bench, Unmeasurable, interleave
 from profilers import Bpfprof, Perf, Profiler
 from programs import Job
 from results import Figure, Target, at_least, print_table
