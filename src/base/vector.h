@@ -28,8 +28,8 @@
 		(vector)->items[(vector)->size++] = pushed_;        \
 	} while (0)
 
-#define vector_for_each(item, vector)                        \
-	for (typeof((vector)->items) item = (vector)->items; \
+#define vector_for_each(item, vector)                          \
+	for (typeof(*(vector)->items) *item = (vector)->items; \
 	     item && item < (vector)->items + (vector)->size; item++)
 
 #define vector_sort(vector, compare)                                                         \

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Room for records in the active buffer, and the handshake that lets the loader swap buffers. */
+#pragma once
+
+#include "state.h"
+
+#define NO_ROOM (-1)
+
+/*
+ * The loader changes the generation and then reads `sequence`; we change `sequence` and then read
+ * the generation. With a full barrier on both sides, one of us sees the other.
+ */
+static __always_inline void buffer_enter(struct cpu_state *cpu)
+{
+	__sync_lock_test_and_set(&cpu->ledger.sequence, cpu->ledger.sequence + 1);
+	cpu->generation = *(volatile __u64 *)&control.generation;
+	if (cpu->block_generation != cpu->generation) {
+		cpu->block_generation = cpu->generation;
+		cpu->block_next = cpu->block_end = 0;
+		cpu->last_chunk_asked = 0;
+		cpu->rang = false;
+	}
+}
+
+static __always_inline void buffer_leave(struct cpu_state *cpu)
+{
+	__sync_lock_test_and_set(&cpu->ledger.sequence, cpu->ledger.sequence + 1);
+}
+
+/* Asks for a drain now. In NMI context this can fail; the next reason to ring tries again. */
+static __always_inline void ring_doorbell(struct cpu_state *cpu)
+{
+	if (!cpu->rang)
+		cpu->rang = !bpf_ringbuf_output(&doorbell, &cpu->generation, sizeof(__u64),
+						BPF_RB_FORCE_WAKEUP);
+}
+
+/* Up to BUFFER_SLACK bytes may be accessed from the result. */
+static __always_inline void *buffer_at(const struct cpu_state *cpu, __u64 position)
+{
+	__u32 index = cpu->generation % 2;
+	char *buffer = bpf_map_lookup_elem(&buffers, &index);
+
+	opaque(position);
+	return buffer && position < settings.buffer_bytes ? buffer + position : NULL;
+}
+
+static __always_inline __u64 *buffer_claimed(const struct cpu_state *cpu)
+{
+	return &control.buffers[masked(cpu->generation, 2)].claimed;
+}
+
+/* Returns the position of a zeroed record with its header filled in, or NO_ROOM. */
+GLOBAL int buffer_reserve(struct cpu_state *cpu, enum record_type type, __u32 size)
+{
+	if (!cpu)
+		return NO_ROOM;
+
+	if (cpu->block_next + size > cpu->block_end) {
+		__u64 claim = (size + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
+		__u64 *claimed = buffer_claimed(cpu), start = *claimed;
+
+		/* Looking first keeps CPUs from fighting over a full buffer's counter. */
+		if (start + claim <= settings.buffer_bytes)
+			start = __sync_fetch_and_add(claimed, claim);
+		if (start + claim > settings.buffer_bytes / 2)
+			ring_doorbell(cpu);
+		if (start + claim > settings.buffer_bytes)
+			return NO_ROOM;
+		cpu->block_next = start;
+		cpu->block_end = start + claim;
+	}
+
+	__u64 position = cpu->block_next;
+	struct record *record = buffer_at(cpu, position);
+
+	if (!record)
+		return NO_ROOM;
+	record->size = size;
+	record->type = type;
+	cpu->block_next += size;
+	return position;
+}

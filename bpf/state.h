@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The maps, and each CPU's working memory. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/errno.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "rule_store.h"
+#include "settings.h"
+#include "vmlinux.h"
+
+/*
+ * A global function is verified once, by itself, however often it is called. That keeps loading
+ * fast; the price is that it must check its pointer arguments for NULL.
+ */
+#define GLOBAL __attribute__((noinline))
+
+/* An index that the verifier can see to be below `limit`, a power of two. */
+#define masked(index, limit)            \
+	({                              \
+		__u64 index_ = (index); \
+		opaque(index_);         \
+		index_ % (limit);       \
+	})
+
+#define WINDOW_BYTES 1024
+#define SPACES 8
+#define SPACE_MAPPINGS 16
+#define RULE_CACHE_BITS 11
+#define RECORD_CACHE_SLOTS 2048
+#define MISS_RANGES 128
+#define HASH_BATCH 8
+#define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
+
+/* A copy of some of the user stack: reading it costs about as much as reading one word. */
+struct stack_reader {
+	__u64 start;
+	__u64 word_starts; /* how many of its bytes a whole word can start at */
+	__u8 bytes[WINDOW_BYTES + 8];
+};
+
+/* The code mappings met so far in one address space, and what shows that it has not changed. */
+struct address_space {
+	__u64 mm, start_time, exec_id, version;
+	__u32 count;
+	struct code_mapping mappings[SPACE_MAPPINGS];
+};
+
+/* What a lookup found at an address: a mapping, or with no flags the hole between two. */
+struct area {
+	__u64 start, end;
+	__u64 flags, offset, file;
+};
+
+struct cached_rule {
+	__u64 frame;
+	struct unwind_rule rule;
+};
+
+/* Finds a record in the buffer. A collision only costs a second record for the same thing. */
+struct cached_record {
+	__u64 id;
+	__u64 position;
+};
+
+struct path_walk {
+	__u64 dentry, mount;
+	__u64 root_dentry, root_mount;
+	struct file_record record;
+	char path[FILE_PATH_BYTES + 256];
+};
+
+struct miss_scan {
+	__u64 position; /* of the miss's record */
+	__u64 words_at; /* of its copy of the stack */
+	__u64 stack_start, stack_end;
+	__u64 range_count;
+	struct {
+		__u64 start, size;
+	} ranges[MISS_RANGES];
+};
+
+/* The kernel never nests two perf_event programs on a CPU, so nothing here needs a lock. */
+struct cpu_state {
+	struct cpu_ledger ledger;
+
+	/* The sample in hand. */
+	__u64 generation;
+	struct sample_key key;
+	__u64 period;
+	__u64 mm;
+	__u64 first, depth; /* its frames are [first, depth) */
+	__u64 first_user, depth_limit;
+	__u64 stack_id;
+	__u32 end; /* enum walk_end */
+	__u32 space;
+	bool by_frame_pointer, is_32_bit, kernel_cut, out_of_room;
+	struct code_mapping mapping;
+	struct unwind_state unwind;
+	struct stack_reader stack;
+
+	/* This CPU's block of the buffer. */
+	__u64 block_generation, block_next, block_end;
+	bool rang;
+
+	__u64 miss_budget, miss_budget_time_ns;
+	__u64 last_chunk_asked;
+
+	struct area area;
+	struct file_identity identity;
+	__u64 maple_node[MAPLE_NODE_WORDS];
+	struct address_space spaces[SPACES];
+	struct miss_scan scan;
+	struct path_walk path;
+
+	__u64 frames[MAX_FRAMES + 2 * HASH_BATCH];
+	struct cached_rule rules[1 << RULE_CACHE_BITS];
+	struct cached_record stacks[RECORD_CACHE_SLOTS], counts[RECORD_CACHE_SLOTS];
+} CACHE_LINE;
+
+const volatile struct sampler_settings settings;
+struct control control;
+struct inspection inspection;
+
+/* The loader sets the sizes that are 1 here. */
+
+/* One for each CPU and one for inspect_self. A per-CPU map's values could not be this large. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct cpu_state));
+} cpus SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 2);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, 1);
+} buffers SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, 1);
+} rules SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, struct file_identity);
+	__type(value, struct file_entry);
+} files SEC(".maps");
+
+/* Carries no data: it only wakes the loader. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1);
+} doorbell SEC(".maps");
+
+static __always_inline __u64 hash_word(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 32;
+}

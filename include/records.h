@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * What the BPF programs leave for the loader. Each of the two buffers is a pool of blocks. A CPU
+ * claims blocks and fills them with records; a zero size means that the rest of a block is unused.
+ */
+#pragma once
+
+#include "frame.h"
+#include "unwind_rule.h"
+
+#define MAX_EVENTS 16
+
+#define BLOCK_BYTES 8192
+/* Unused room after the pool, so that the verifier can see that any write fits. */
+#define BUFFER_SLACK 65536
+
+enum record_type {
+	RECORD_STACK = 1,
+	RECORD_COUNT,
+	RECORD_FILE,
+	RECORD_MISS,
+	RECORD_CHUNK,
+};
+
+struct record {
+	__u32 size; /* a multiple of 8 */
+	__u32 type;
+};
+
+/* Kernel frames, then user frames, each from the innermost caller outwards. */
+struct stack_record {
+	struct record header;
+	__u16 depth;
+	__u8 end;	 /* enum walk_end */
+	__u8 kernel_cut; /* the kernel's frames reached its limit */
+	__u32 loader_id; /* the loader's, and zero until it sets it */
+	__u64 frames[];
+};
+_Static_assert(sizeof(struct stack_record) == 16, "implicit padding");
+
+/*
+ * The stack's innermost frame is here and not in the stack, since a hot loop is one stack with many
+ * instructions. It differs from the sampled instruction only under precise_ip.
+ */
+struct sample_key {
+	__u64 sampled;
+	__u64 innermost;
+	__u64 cgroup;
+	__u32 pid, tid; /* in the loader's pid namespace; 0 outside it */
+	char comm[16];
+	__u32 event, cpu;
+};
+_Static_assert(sizeof(struct sample_key) == 56, "implicit padding");
+
+/* One key may have several records in a buffer: they add up. */
+struct count_record {
+	struct record header;
+	struct sample_key key;
+	__u64 count, period;
+	__u32 stack; /* its position in the buffer */
+	__u32 reserved;
+};
+_Static_assert(sizeof(struct count_record) == 88, "implicit padding");
+
+/* Inode numbers are reused and files are overwritten, so it takes all of this to name a file. */
+struct file_identity {
+	__u64 inode, size;
+	__u64 mtime_ns, ctime_ns;
+	__u32 device, generation;
+};
+_Static_assert(sizeof(struct file_identity) == 40, "implicit padding");
+
+struct file_entry {
+	/*
+	 * The low half is the file's number and the high half its file_check(). The kernel reuses a
+	 * replaced entry's memory at once, even while a program still holds a pointer to it.
+	 */
+	__u64 checked_number;
+	__u64 acknowledged;
+	__u64 last_announcer;
+};
+
+SHARED_INLINE __u64 file_check(const struct file_identity *file)
+{
+	return (file->inode + file->ctime_ns + file->device) * 0x9e3779b97f4a7c15ULL >> 32 << 32;
+}
+
+#define FILE_PATH_BYTES 4096
+
+/* Every buffer that uses a file which the loader has not acknowledged has one of these. */
+struct file_record {
+	struct record header;
+	struct file_identity identity;
+	__u64 start, end; /* of the task's mapping */
+	__u32 number, tid;
+	__u32 path_bytes;
+	__u32 bytes_below_root; /* the part of the path that lies inside the task's root directory
+				 */
+				/* Then the path: NUL-terminated components, from the file up. */
+};
+_Static_assert(sizeof(struct file_record) == 80, "implicit padding");
+
+#define MISS_MAPPINGS 64
+#define MISS_STACK_BYTES (128 * 1024)
+
+/* A sample that met code without rules. It needs nothing from its process, which may have gone. */
+struct miss_record {
+	struct record header;
+	struct sample_key key;
+	__u64 period;
+	struct unwind_state state;
+	__u64 stack_start;
+	__u32 stack_bytes;
+	__u16 depth;	  /* of the frames so far, the innermost included */
+	__u16 user_depth; /* how many of them are user frames */
+	__u32 kernel_cut;
+	__u32 mapping_count;
+	struct code_mapping mappings[MISS_MAPPINGS];
+	__u64 words[]; /* the frames so far, then the copy of the stack */
+};
+
+/* Asks for the rules of a chunk, where there was no room for a whole miss. */
+struct chunk_record {
+	struct record header;
+	__u64 frame;
+};
+
+/* One event on one CPU during one generation. */
+struct event_ledger {
+	__u64 period_seen; /* before filtering */
+	__u64 taken;
+	__u64 lost; /* to a full buffer */
+	__u64 first_time_ns, last_time_ns;
+};
+
+/* The start of each CPU's state. */
+struct cpu_ledger {
+	/* Odd while a program runs. The loader waits on it after it has changed the generation. */
+	__u64 sequence;
+	struct event_ledger events[MAX_EVENTS][2];
+};

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * The unwind rules of the chunks of text that have been sampled. The loader writes the store
+ * through a shared mapping; BPF and the loader both read it with rule_store_find().
+ */
+#pragma once
+
+#include "frame.h"
+#include "unwind_rule.h"
+
+#define CHUNK_BITS 16
+#define CHUNK_BYTES (1U << CHUNK_BITS)
+
+#define STORE_CHUNKS 8192
+#define STORE_PROBES 8
+#define STORE_RULES 8192
+
+/* A chunk's rows start at a multiple of ROW_GROUP, so that a slot can name them in few bits. */
+#define ROW_GROUP 16
+#define GROUP_BITS 18
+#define STORE_MAX_ROWS (ROW_GROUP << GROUP_BITS)
+
+/* The rule holds from `start` up to the next row's. A chunk's first row starts at 0. */
+struct rule_row {
+	__u16 start;
+	__u16 rule;
+};
+
+struct rule_store {
+	/* (chunk << GROUP_BITS) | first row / ROW_GROUP: one word, so it is published at once. */
+	__u64 slots[STORE_CHUNKS];
+	struct unwind_rule rules[STORE_RULES];
+	/* A chunk's first row needs no start, so that field holds the index of its last row. */
+	struct rule_row rows[];
+};
+
+SHARED_INLINE __u64 chunk_of(__u64 frame)
+{
+	return frame >> CHUNK_BITS;
+}
+
+SHARED_INLINE __u32 chunk_slot(__u64 chunk, __u32 probe)
+{
+	return ((chunk * 0x9e3779b97f4a7c15ULL >> 40) + probe) % STORE_CHUNKS;
+}
+
+/* Keeps the compiler from dropping a mask or bound that the verifier needs to see. */
+#define opaque(variable) __asm__ volatile("" : "+r"(variable))
+
+/* NULL if the chunk is not loaded. The store has row_mask + 1 rows. */
+SHARED_INLINE const struct unwind_rule *rule_store_find(const struct rule_store *store,
+							__u64 row_mask, __u64 frame)
+{
+	__u64 chunk = chunk_of(frame), slot = 0;
+
+	for (__u32 probe = 0; probe < STORE_PROBES && slot >> GROUP_BITS != chunk; probe++)
+		slot = *(const volatile __u64 *)&store->slots[chunk_slot(chunk, probe)];
+	if (slot >> GROUP_BITS != chunk)
+		return (void *)0;
+
+	__u64 row = slot * ROW_GROUP & row_mask, offset = frame % CHUNK_BYTES;
+	__u64 count = store->rows[row].start + 1;
+
+	/* Without a branch on the rows, which neither the CPU nor the verifier could predict. */
+	for (int step = 0; step < CHUNK_BITS && count > 1; step++) {
+		__u64 half = count / 2;
+		__s64 reached = store->rows[(row + half) & row_mask].start - offset - 1;
+
+		opaque(reached);
+		reached >>= 63;
+		opaque(reached);
+		row += half & reached;
+		count -= half;
+	}
+	return &store->rules[store->rows[row & row_mask].rule % STORE_RULES];
+}

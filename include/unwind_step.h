@@ -1,0 +1,248 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * One step of a stack walk. It is compiled for BPF, where it reads the live stack, and for the
+ * loader, where it reads a copy. Before including it, define `struct stack_reader` and
+ *
+ *	bool stack_read(struct stack_reader *stack, __u64 address, __u64 *word);
+ */
+#pragma once
+
+#include "unwind_rule.h"
+
+/* A frame pointer this far below the stack pointer is taken to be on another stack, as in Go. */
+#define OTHER_STACK_DISTANCE (1 << 20)
+#define MAX_STACK_SWITCHES 8
+
+/* Starts a walk from the registers in `state->saved`. */
+SHARED_INLINE void unwind_start(struct unwind_state *state, __u64 initial_sp)
+{
+	state->pc = state->saved[SAVED_PC];
+	state->sp = state->saved[SAVED_SP];
+	state->fp = state->saved[SAVED_FP];
+	state->bx = state->saved[SAVED_BX];
+	state->fp_at = state->bx_at = state->signal_context = 0;
+	state->initial_sp = initial_sp;
+	state->interrupted = true;
+	state->sp_unknown = false;
+	state->stack_switches = 0;
+}
+
+SHARED_INLINE enum walk_end unwind_recover(struct stack_reader *stack, __u64 *value, __u64 *at)
+{
+	if (!*at)
+		return WALK_GOES_ON;
+	if (*at == REGISTER_LOST)
+		return WALK_UNSUPPORTED_RULE;
+	if (!stack_read(stack, *at, value))
+		return WALK_UNREADABLE_STACK;
+	*at = 0;
+	return WALK_GOES_ON;
+}
+
+SHARED_INLINE enum walk_end unwind_register(struct unwind_state *state, struct stack_reader *stack,
+					    __u32 reg, __u64 *value)
+{
+	enum walk_end end = WALK_GOES_ON;
+
+	if (reg == REG_SP) {
+		*value = state->sp;
+	} else if (reg == REG_FP) {
+		end = unwind_recover(stack, &state->fp, &state->fp_at);
+		*value = state->fp;
+	} else if (reg == REG_BX) {
+		end = unwind_recover(stack, &state->bx, &state->bx_at);
+		*value = state->bx;
+	} else if (!state->interrupted) {
+		end = WALK_UNSUPPORTED_RULE;
+	} else if (!state->signal_context) {
+		*value = state->saved[saved_word_of(reg)];
+	} else if (!stack_read(stack, state->signal_context + 8 * signal_word_of(reg), value)) {
+		end = WALK_UNREADABLE_STACK;
+	}
+	return end;
+}
+
+SHARED_INLINE void unwind_enter_caller(struct unwind_state *state, __u64 sp, __u64 return_address)
+{
+	state->pc = strip_authentication(return_address) - 1;
+	state->sp = sp;
+	state->interrupted = false;
+}
+
+SHARED_INLINE bool unwind_is_common(const struct unwind_rule *rule,
+				    const struct unwind_state *state)
+{
+	return rule->kind == RULE_SP && !(ARCH_ARM64 && state->sp_unknown);
+}
+
+/* RULE_SP's offset is positive, so this always makes progress. */
+SHARED_INLINE enum walk_end unwind_common_step(const struct unwind_rule *rule,
+					       struct unwind_state *state,
+					       struct stack_reader *stack)
+{
+	__u64 cfa = state->sp + (__u32)rule->cfa_offset, return_address;
+
+	if (rule->fp_slot)
+		state->fp_at = cfa + 8LL * rule->fp_slot;
+	if (rule->bx_slot)
+		state->bx_at = cfa + 8LL * rule->bx_slot;
+	if (!stack_read(stack, cfa + (ARCH_X86_64 ? -8 : 8LL * rule->ra_slot), &return_address))
+		return WALK_UNREADABLE_STACK;
+	unwind_enter_caller(state, cfa, return_address);
+	return WALK_GOES_ON;
+}
+
+SHARED_INLINE enum walk_end unwind_frame_pointer_step(struct unwind_state *state,
+						      struct stack_reader *stack)
+{
+	enum walk_end end = unwind_recover(stack, &state->fp, &state->fp_at);
+	__u64 fp = state->fp, return_address;
+
+	if (end)
+		return end;
+	if (!fp)
+		return WALK_FRAME_POINTER_END;
+	if (fp & 7)
+		return WALK_BAD_FRAME_POINTER;
+	if (fp < state->sp &&
+	    (state->sp - fp < OTHER_STACK_DISTANCE || ++state->stack_switches > MAX_STACK_SWITCHES))
+		return WALK_BAD_FRAME_POINTER;
+	if (!stack_read(stack, fp, &state->fp) || !stack_read(stack, fp + 8, &return_address))
+		return WALK_BAD_FRAME_POINTER;
+	/* arm64's entry points end the chain with a record of zeros. */
+	if (ARCH_ARM64 && !state->fp && !return_address)
+		return WALK_FRAME_POINTER_END;
+	state->bx_at = REGISTER_LOST;
+	if (ARCH_ARM64)
+		state->sp_unknown = true;
+	unwind_enter_caller(state, fp + 16, return_address);
+	return WALK_GOES_ON;
+}
+
+SHARED_INLINE enum walk_end unwind_signal_step(struct unwind_state *state,
+					       struct stack_reader *stack)
+{
+	__u64 context = state->sp + SIGNAL_CONTEXT_OFFSET;
+
+	if (ARCH_ARM64 && state->sp_unknown)
+		return WALK_UNSUPPORTED_RULE;
+	if (!stack_read(stack, context + 8 * signal_word_of(REG_SP), &state->sp) ||
+	    !stack_read(stack, context + 8 * SIGNAL_PC, &state->pc))
+		return WALK_UNREADABLE_STACK;
+	state->fp_at = context + 8 * signal_word_of(REG_FP);
+	state->bx_at = context + 8 * signal_word_of(REG_BX);
+	state->signal_context = context;
+	state->interrupted = true;
+	return WALK_GOES_ON;
+}
+
+SHARED_INLINE enum walk_end unwind_cfa(const struct unwind_rule *rule, struct unwind_state *state,
+				       struct stack_reader *stack, __u64 *cfa)
+{
+	__u64 base = 0, index = 0;
+	enum walk_end end;
+
+	if (ARCH_ARM64 && state->sp_unknown && rule->base == REG_SP) {
+		/* FP points at the slot where this function saved its caller's. */
+		if (rule->kind != RULE_SP || !rule->fp_slot)
+			return WALK_UNSUPPORTED_RULE;
+		*cfa = state->fp - 8LL * rule->fp_slot;
+		return WALK_GOES_ON;
+	}
+	end = unwind_register(state, stack, rule->base, &base);
+	if (!end && rule->flags & RULE_INDEXED)
+		end = unwind_register(state, stack, rule->index, &index);
+	if (end)
+		return end;
+
+	*cfa = base + rule->cfa_offset + 8 * index;
+	if (rule->kind == RULE_PLT && (state->pc & 15) >= (__u16)rule->addend)
+		*cfa += 8;
+	if (rule->kind == RULE_DEREFERENCE) {
+		if (!stack_read(stack, *cfa, cfa))
+			return WALK_UNREADABLE_STACK;
+		*cfa += rule->addend;
+	}
+	return WALK_GOES_ON;
+}
+
+SHARED_INLINE void unwind_note_saved(__u64 *at, __s16 slot, __u64 cfa, __u64 fp, bool from_fp,
+				     bool lost)
+{
+	if (lost)
+		*at = REGISTER_LOST;
+	else if (from_fp)
+		*at = fp + 8LL * slot;
+	else if (slot)
+		*at = cfa + 8LL * slot;
+}
+
+SHARED_INLINE enum walk_end unwind_general_step(const struct unwind_rule *rule,
+						struct unwind_state *state,
+						struct stack_reader *stack)
+{
+	__u64 cfa = 0, return_address = 0;
+	enum walk_end end = unwind_cfa(rule, state, stack, &cfa);
+
+	if (end)
+		return end;
+	/* Only a function that has made no call can do without a frame. */
+	if (cfa < state->sp || (cfa == state->sp && !state->interrupted))
+		return WALK_BAD_STACK_POINTER;
+
+	if (rule->flags & RULE_RA_IN_REGISTER)
+		end = unwind_register(state, stack, rule->ra_slot, &return_address);
+	else if (!stack_read(stack, cfa + 8LL * rule->ra_slot, &return_address))
+		end = WALK_UNREADABLE_STACK;
+	if (!end && rule->flags & (RULE_FP_FROM_FP | RULE_BX_FROM_FP))
+		end = unwind_recover(stack, &state->fp, &state->fp_at);
+	if (end)
+		return end;
+
+	unwind_note_saved(&state->fp_at, rule->fp_slot, cfa, state->fp,
+			  rule->flags & RULE_FP_FROM_FP, rule->flags & RULE_FP_LOST);
+	unwind_note_saved(&state->bx_at, rule->bx_slot, cfa, state->fp,
+			  rule->flags & RULE_BX_FROM_FP, rule->flags & RULE_BX_LOST);
+	state->sp_unknown = false;
+	unwind_enter_caller(state, cfa, return_address);
+	return WALK_GOES_ON;
+}
+
+/* The entry code of a process has nothing on the stack but alignment and a few arguments. */
+SHARED_INLINE bool unwind_at_process_entry(const struct unwind_state *state)
+{
+	return state->initial_sp - state->sp <= 16;
+}
+
+SHARED_INLINE enum walk_end unwind_step(const struct unwind_rule *rule, struct unwind_state *state,
+					struct stack_reader *stack)
+{
+	if (unwind_is_common(rule, state))
+		return unwind_common_step(rule, state, stack);
+
+	switch (rule->kind) {
+	case RULE_END:
+		return WALK_ROOT;
+	case RULE_NONE:
+		return unwind_at_process_entry(state) ? WALK_ROOT : WALK_NO_UNWIND_DATA;
+	case RULE_FRAME_POINTER:
+		return unwind_at_process_entry(state) ? WALK_ROOT
+						      : unwind_frame_pointer_step(state, stack);
+	case RULE_SIGNAL:
+		return unwind_signal_step(state, stack);
+	case RULE_UNSUPPORTED:
+		return WALK_UNSUPPORTED_RULE;
+	default:
+		return unwind_general_step(rule, state, stack);
+	}
+}
+
+/*
+ * A handler returns to the first byte of its trampoline, which no call precedes, so the frame moves
+ * forward again to lie inside it.
+ */
+SHARED_INLINE __u64 unwind_frame_of(const struct unwind_rule *rule,
+				    const struct unwind_state *state, __u64 frame)
+{
+	return frame + (rule->kind == RULE_SIGNAL && !state->interrupted);
+}
