@@ -1,0 +1,58 @@
+#include "unwind/cfi.h"
+
+#include "base/alloc.h"
+#include "unwind/gaps.h"
+#include "unwind/interpret.h"
+
+struct cfi {
+	const struct binary *binary;
+	struct layout layout;
+	struct fde_index index;
+	int64_t budget;
+};
+
+struct cfi *cfi_open(const struct binary *binary)
+{
+	struct cfi *cfi = xmalloc(sizeof(*cfi));
+
+	cfi->binary = binary;
+	cfi->budget = MAX_FILE_WORK;
+	layout_read(&cfi->layout, binary_fd(binary));
+	fde_index_read(&cfi->index, &cfi->layout, binary_fd(binary), binary_debug_fd(binary));
+	if (!binary_unchanged(binary))
+		cfi->index.fdes.size = 0;
+	return cfi;
+}
+
+void cfi_free(struct cfi *cfi)
+{
+	if (!cfi)
+		return;
+	fde_index_deinit(&cfi->index);
+	layout_deinit(&cfi->layout);
+	free(cfi);
+}
+
+struct chunk *cfi_chunk(struct cfi *cfi, uint64_t offset)
+{
+	auto_free(chunk) struct chunk *chunk = chunk_new(offset);
+
+	paint_gaps(chunk, cfi->binary, &cfi->layout, &cfi->index);
+	interpret_fdes(chunk, &cfi->index, &cfi->budget);
+	return binary_unchanged(cfi->binary) ? take(chunk) : NULL;
+}
+
+bool cfi_function_start(const struct cfi *cfi, uint64_t offset, uint64_t *start)
+{
+	size_t found = fde_index_search(&cfi->index, offset);
+
+	if (found == cfi->index.fdes.size || cfi->index.fdes.items[found].start > offset)
+		return false;
+	*start = cfi->index.fdes.items[found].start;
+	return true;
+}
+
+size_t cfi_bytes(const struct cfi *cfi)
+{
+	return cfi->index.fdes.capacity * sizeof(struct fde);
+}

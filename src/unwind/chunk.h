@@ -1,0 +1,27 @@
+/* The rule of every byte in one chunk of a file. Later rules are painted over earlier ones. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "base/intern.h"
+#include "rule_store.h"
+
+/* Real code needs a few hundred. Further ones become RULE_UNSUPPORTED. */
+#define MAX_CHUNK_RULES 1024
+
+struct chunk {
+	uint64_t start, end; /* file offsets */
+	struct intern rules;
+	uint16_t rule_at[CHUNK_BYTES];
+};
+
+/* The chunk that holds the offset, with RULE_NONE throughout. */
+struct chunk *chunk_new(uint64_t offset);
+void chunk_free(struct chunk *chunk);
+
+/* The range may reach outside the chunk. */
+void chunk_paint(struct chunk *chunk, uint64_t start, uint64_t end, struct unwind_rule rule);
+void chunk_paint_kind(struct chunk *chunk, uint64_t start, uint64_t end, enum rule_kind kind);
+
+const struct unwind_rule *chunk_rule(const struct chunk *chunk, uint64_t offset);
+
+DEFINE_AUTO_FREE(chunk)

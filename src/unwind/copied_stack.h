@@ -1,0 +1,29 @@
+/* Walking a copy of a stack, with the step that BPF uses on the live one. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/vector.h"
+#include "frame.h"
+#include "unwind_rule.h"
+
+typedef VECTOR(uint64_t) frame_vector;
+
+struct copied_stack {
+	struct unwind_state state;
+	uint64_t start; /* the address that the copy was taken from */
+	const void *bytes;
+	size_t size;
+	const struct code_mapping *mappings;
+	size_t mapping_count;
+};
+
+/* NULL if the rule cannot be had now. */
+typedef const struct unwind_rule *rule_finder(void *context, uint64_t frame);
+
+/* Appends at most `limit` frames, innermost first, and returns why it stopped. */
+enum walk_end walk_copied_stack(const struct copied_stack *copy, size_t limit,
+				rule_finder *find_rule, void *context, frame_vector *frames);
+
+/* The name that reports use. */
+const char *walk_end_name(enum walk_end end);

@@ -1,0 +1,42 @@
+/* Reads the numbers of unwind data. Past the end it gives zeros and sets `failed`. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+struct cursor {
+	const uint8_t *next, *end;
+	bool failed;
+};
+
+static inline bool cursor_skip(struct cursor *cursor, uint64_t size)
+{
+	cursor->failed |= size > (uint64_t)(cursor->end - cursor->next);
+	cursor->next = cursor->failed ? cursor->end : cursor->next + size;
+	return !cursor->failed;
+}
+
+static inline uint64_t cursor_fixed(struct cursor *cursor, size_t size)
+{
+	uint64_t value = 0;
+
+	if (cursor_skip(cursor, size))
+		memcpy(&value, cursor->next - size, size);
+	return value;
+}
+
+static inline uint64_t cursor_leb128(struct cursor *cursor)
+{
+	uint64_t value = 0;
+
+	for (int shift = 0; shift < 64; shift += 7) {
+		uint64_t byte = cursor_fixed(cursor, 1);
+
+		value |= (byte & 0x7f) << shift;
+		if (byte < 0x80)
+			return value;
+	}
+	cursor->failed = true;
+	return 0;
+}

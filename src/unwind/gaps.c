@@ -1,0 +1,243 @@
+/*
+ * In code that keeps no frame pointer, following one skips callers and so invents a call that never
+ * was. It is therefore followed only where the code can be seen to set one up. What linkers and C
+ * libraries generate without CFI is recognised by its section or its instructions.
+ */
+#include "unwind/gaps.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/alloc.h"
+
+/* A large stretch with this many prologues is a runtime's or a compiler's, which keeps frames. */
+#define LARGE_GAP_BYTES 16384
+#define BYTES_PER_PROLOGUE 4096
+
+#define INSTRUCTION_STEP (ARCH_X86_64 ? 1 : 4)
+#define PLT_STUB_BYTES 16
+
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+#define PUSH_RBP 0x55
+#define MOV_RSP_RBP "\x48\x89\xe5"
+
+/* The chunk's bytes, with those of its neighbours. */
+struct text {
+	uint64_t start, end;
+	uint8_t bytes[3 * CHUNK_BYTES];
+};
+
+#define text_has(text, offset, code) text_matches(text, offset, code, sizeof(code) - 1)
+
+static bool text_matches(const struct text *text, uint64_t offset, const char *code, size_t size)
+{
+	return offset >= text->start && offset < text->end && size <= text->end - offset &&
+	       !memcmp(text->bytes + (offset - text->start), code, size);
+}
+
+static uint32_t text_word(const struct text *text, uint64_t offset)
+{
+	uint32_t word = 0;
+
+	if (offset >= text->start && offset + 4 <= text->end)
+		memcpy(&word, text->bytes + (offset - text->start), 4);
+	return word;
+}
+
+/* The rule in a function that has pushed this many words, and saved nothing that we follow. */
+static struct unwind_rule after_pushes(int words)
+{
+	if (ARCH_ARM64)
+		return (struct unwind_rule){ .kind = RULE_REGISTER,
+					     .base = REG_SP,
+					     .flags = RULE_RA_IN_REGISTER,
+					     .ra_slot = REG_RA };
+	return (struct unwind_rule){
+		.kind = RULE_SP, .base = REG_SP, .cfa_offset = 8 + 8 * words, .ra_slot = -1
+	};
+}
+
+/* The size of the code at the offset that makes a frame, or 0. */
+static int prologue_at(const struct text *text, uint64_t offset)
+{
+	if (ARCH_ARM64) /* add x29, sp, #n */
+		return (text_word(text, offset) & 0xffc003ff) == 0x910003fd ? 4 : 0;
+	if (text->bytes[offset - text->start] != PUSH_RBP)
+		return 0;
+	/* Compilers move a few instructions in between the two. */
+	for (int skipped = 1; skipped <= 12; skipped++) {
+		if (text_has(text, offset + skipped, MOV_RSP_RBP))
+			return skipped + 3;
+	}
+	return 0;
+}
+
+/* Whether the instruction at the offset gives the caller its frame pointer back. */
+static bool leaves_frame_at(const struct text *text, uint64_t offset)
+{
+	if (ARCH_ARM64) /* ldp x29, x30 */
+		return (text_word(text, offset) & 0xfe407fff) == 0xa8407bfd;
+	return text_has(text, offset, "\x5d\xc3") || text_has(text, offset, "\xc9\xc3");
+}
+
+static bool same_symbol(const struct binary *binary, uint64_t first, uint64_t second)
+{
+	struct symbol a, b;
+
+	return binary_find_symbol(binary, first, &a) && binary_find_symbol(binary, second, &b) &&
+	       a.start == b.start;
+}
+
+/* From each prologue to its function's epilogue, or on to the end of its symbol. */
+static void paint_framed_functions(struct chunk *chunk, const struct binary *binary,
+				   const struct text *text, uint64_t start, uint64_t end)
+{
+	for (uint64_t offset = start; offset < end; offset += INSTRUCTION_STEP) {
+		int size = prologue_at(text, offset);
+		uint64_t prologue = offset;
+
+		if (!size)
+			continue;
+		offset += size;
+		while (offset < end && !leaves_frame_at(text, offset))
+			offset += INSTRUCTION_STEP;
+		chunk_paint_kind(chunk, prologue + size, MIN(offset + INSTRUCTION_STEP, end),
+				 RULE_FRAME_POINTER);
+
+		/* Past the epilogue and its return. */
+		uint64_t rest = offset + 2 * INSTRUCTION_STEP;
+
+		for (; offset + INSTRUCTION_STEP < end &&
+		       same_symbol(binary, prologue, offset + INSTRUCTION_STEP);)
+			offset += INSTRUCTION_STEP;
+		chunk_paint_kind(chunk, rest, MIN(offset + INSTRUCTION_STEP, end),
+				 RULE_FRAME_POINTER);
+	}
+}
+
+static bool keeps_frames(const struct text *text, uint64_t start, uint64_t end)
+{
+	uint64_t prologues = 0;
+
+	if (end - start < LARGE_GAP_BYTES)
+		return false;
+	for (uint64_t offset = start; offset < end; offset += INSTRUCTION_STEP)
+		prologues += prologue_at(text, offset) > 0;
+	return prologues * BYTES_PER_PROLOGUE >= end - start;
+}
+
+/* musl, Go and arm64's vdso return from signal handlers through code without CFI. */
+static void paint_signal_returns(struct chunk *chunk, const struct text *text, uint64_t start,
+				 uint64_t end)
+{
+	static const char x86[] =
+		"\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05";		      /* mov $15, %rax; syscall */
+	static const char arm[] = "\x68\x11\x80\xd2\x01\x00\x00\xd4"; /* mov x8, #139; svc #0 */
+	size_t size = (ARCH_X86_64 ? sizeof(x86) : sizeof(arm)) - 1;
+
+	for (uint64_t offset = start; offset < end; offset += size) {
+		const uint8_t *found = memmem(text->bytes + (offset - text->start), end - offset,
+					      ARCH_X86_64 ? x86 : arm, size);
+
+		if (!found)
+			return;
+		offset = text->start + (found - text->bytes);
+		chunk_paint_kind(chunk, offset - 1, offset + size, RULE_SIGNAL);
+	}
+}
+
+static void paint_gap(struct chunk *chunk, const struct binary *binary, const struct layout *layout,
+		      const struct text *text, uint64_t start, uint64_t end)
+{
+	start = roundup(MAX(start, text->start), INSTRUCTION_STEP);
+	end = MIN(end, text->end);
+	if (start >= end)
+		return;
+	if (layout->is_go || keeps_frames(text, start, end))
+		chunk_paint_kind(chunk, start, end, RULE_FRAME_POINTER);
+	else
+		paint_framed_functions(chunk, binary, text, start, end);
+	paint_signal_returns(chunk, text, start, end);
+}
+
+static void paint_extent(struct chunk *chunk, struct extent extent, struct unwind_rule rule)
+{
+	chunk_paint(chunk, extent.offset, extent.offset + extent.size, rule);
+}
+
+/* Its stubs push a number and jump to its header, which pushes once more. */
+static void paint_lazy_plt(struct chunk *chunk, const struct text *text, struct extent plt)
+{
+	uint64_t stubs = plt.offset + (ARCH_X86_64 ? PLT_STUB_BYTES : 2 * PLT_STUB_BYTES);
+	uint64_t end = MIN(plt.offset + plt.size, chunk->end);
+
+	if (ARCH_ARM64) {
+		chunk_paint(chunk, stubs, end, after_pushes(0));
+		return;
+	}
+	if (plt.size && text_has(text, plt.offset, "\xff\x35")) {
+		chunk_paint(chunk, plt.offset, plt.offset + 6, after_pushes(1));
+		chunk_paint(chunk, plt.offset + 6, stubs, after_pushes(2));
+	}
+	for (uint64_t stub = MAX(plt.offset, chunk->start); stub < end; stub += 8) {
+		if (text_has(text, stub, ENDBR64 "\x68")) {
+			chunk_paint(chunk, stub, stub + 9, after_pushes(0));
+			chunk_paint(chunk, stub + 9, stub + PLT_STUB_BYTES, after_pushes(1));
+		} else if (text_has(text, stub, "\xff\x25") || text_has(text, stub, ENDBR64)) {
+			chunk_paint(chunk, stub, stub + 6, after_pushes(0));
+			if (text_has(text, stub + 6, "\x68")) {
+				chunk_paint(chunk, stub + 6, stub + 11, after_pushes(0));
+				chunk_paint(chunk, stub + 11, stub + PLT_STUB_BYTES,
+					    after_pushes(1));
+			}
+		}
+	}
+}
+
+/*
+ * _init and _fini are often the first code touched on their page, so a short program takes many
+ * page faults there. On x86-64 they only align the stack.
+ */
+static void paint_init_or_fini(struct chunk *chunk, const struct text *text, struct extent section)
+{
+	uint64_t body = section.offset, end = section.offset + section.size;
+
+	if (!section.size)
+		return;
+	chunk_paint(chunk, body, body + 1, after_pushes(0));
+	body += text_has(text, body, ENDBR64) ? 4 : 0;
+	if (ARCH_X86_64 && text_has(text, body, "\x48\x83\xec\x08") &&
+	    text_has(text, end - 5, "\x48\x83\xc4\x08\xc3")) {
+		paint_extent(chunk, section, after_pushes(0));
+		chunk_paint(chunk, body + 4, end - 1, after_pushes(1));
+	}
+}
+
+void paint_gaps(struct chunk *chunk, const struct binary *binary, const struct layout *layout,
+		const struct fde_index *index)
+{
+	auto_mem struct text *text = xmalloc(sizeof(*text));
+
+	text->start = chunk->start - MIN(chunk->start, CHUNK_BYTES);
+
+	ssize_t size = pread(binary_fd(binary), text->bytes, sizeof(text->bytes), text->start);
+
+	text->end = text->start + MAX(size, 0);
+
+	size_t next = fde_index_search(index, chunk->start);
+	const struct fde *fdes = index->fdes.items;
+	uint64_t start = next ? fdes[next - 1].start + fdes[next - 1].size : 0;
+
+	for (; next < index->fdes.size && start < chunk->end; next++) {
+		paint_gap(chunk, binary, layout, text, start, fdes[next].start);
+		start = fdes[next].start + fdes[next].size;
+	}
+	if (start < chunk->end)
+		paint_gap(chunk, binary, layout, text, start, text->end);
+
+	paint_lazy_plt(chunk, text, layout->lazy_plt);
+	for (size_t i = 0; i < ARRAY_SIZE(layout->plain_plts); i++)
+		paint_extent(chunk, layout->plain_plts[i], after_pushes(0));
+	paint_init_or_fini(chunk, text, layout->init);
+	paint_init_or_fini(chunk, text, layout->fini);
+}

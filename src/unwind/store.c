@@ -1,0 +1,86 @@
+#include "unwind/store.h"
+
+#include <sys/param.h>
+
+size_t store_bytes(uint32_t row_count)
+{
+	return sizeof(struct rule_store) + row_count * sizeof(struct rule_row);
+}
+
+void store_writer_init(struct store_writer *writer, struct rule_store *store, uint32_t row_count,
+		       void (*wait_for_readers)(void *context), void *context)
+{
+	*writer = (struct store_writer){ .store = store,
+					 .row_count = row_count,
+					 .rules = INTERN_FIXED(struct unwind_rule),
+					 .wait_for_readers = wait_for_readers,
+					 .context = context };
+}
+
+void store_writer_deinit(struct store_writer *writer)
+{
+	intern_deinit(&writer->rules);
+}
+
+static void flush(struct store_writer *writer)
+{
+	for (size_t i = 0; i < STORE_CHUNKS; i++)
+		__atomic_store_n(&writer->store->slots[i], 0, __ATOMIC_RELAXED);
+	writer->wait_for_readers(writer->context);
+	writer->rows_used = 0;
+	intern_deinit(&writer->rules);
+}
+
+static __u64 *free_slot(struct store_writer *writer, uint64_t chunk)
+{
+	for (uint32_t probe = 0; probe < STORE_PROBES; probe++) {
+		__u64 *slot = &writer->store->slots[chunk_slot(chunk, probe)];
+
+		if (!*slot)
+			return slot;
+	}
+	return NULL;
+}
+
+static bool starts_row(const struct chunk *chunk, uint32_t offset)
+{
+	return !offset || chunk->rule_at[offset] != chunk->rule_at[offset - 1];
+}
+
+void store_add_chunk(struct store_writer *writer, uint32_t file, const struct chunk *chunk)
+{
+	uint64_t key = chunk_of(file_frame(file, chunk->start));
+	uint16_t stored_rule[MAX_CHUNK_RULES];
+	uint32_t count = 0;
+
+	for (uint32_t offset = 0; offset < CHUNK_BYTES; offset++)
+		count += starts_row(chunk, offset);
+	if (writer->rows_used + count > writer->row_count ||
+	    writer->rules.count + chunk->rules.count > STORE_RULES || !free_slot(writer, key))
+		flush(writer);
+
+	for (uint32_t i = 0; i < chunk->rules.count; i++) {
+		const struct unwind_rule *rule = intern_key(&chunk->rules, i, NULL);
+		uint32_t unused = writer->rules.count;
+
+		stored_rule[i] = intern_add(&writer->rules, rule, sizeof(*rule));
+		if (stored_rule[i] == unused)
+			writer->store->rules[unused] = *rule;
+	}
+
+	struct rule_row *first = &writer->store->rows[writer->rows_used], *row = first;
+
+	for (uint32_t offset = 0; offset < CHUNK_BYTES; offset++) {
+		if (starts_row(chunk, offset))
+			*row++ = (struct rule_row){ offset, stored_rule[chunk->rule_at[offset]] };
+	}
+	first->start = count - 1;
+	__atomic_store_n(free_slot(writer, key), key << GROUP_BITS | writer->rows_used / ROW_GROUP,
+			 __ATOMIC_RELEASE);
+	writer->rows_used += roundup(count, ROW_GROUP);
+}
+
+const struct unwind_rule *store_find(const struct store_writer *writer, uint64_t frame)
+{
+	return rule_store_find(writer->store, writer->row_count - 1, frame);
+}

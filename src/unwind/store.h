@@ -1,0 +1,30 @@
+/* Writes the rule store while BPF programs read it. */
+#pragma once
+
+#include "unwind/chunk.h"
+
+/* The smallest store: any one chunk fits. */
+#define STORE_MIN_ROWS CHUNK_BYTES
+
+struct store_writer {
+	struct rule_store *store;
+	uint32_t row_count; /* a power of two */
+	uint32_t rows_used;
+	struct intern rules;
+	/* Returns once every reader that was running has finished. */
+	void (*wait_for_readers)(void *context);
+	void *context;
+};
+
+size_t store_bytes(uint32_t row_count);
+
+/* The store must be zeroed. */
+void store_writer_init(struct store_writer *writer, struct rule_store *store, uint32_t row_count,
+		       void (*wait_for_readers)(void *context), void *context);
+void store_writer_deinit(struct store_writer *writer);
+
+/* Empties the store first if it is full: the chunks that still matter come back as misses. */
+void store_add_chunk(struct store_writer *writer, uint32_t file, const struct chunk *chunk);
+
+/* NULL if the frame's chunk is not there. Valid until the next addition. */
+const struct unwind_rule *store_find(const struct store_writer *writer, uint64_t frame);
