@@ -47,7 +47,7 @@ $(BUILD)/%.o: %.c
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
 $(BUILD)/src/cli/main.o: VERSION
-$(BUILD)/src/capture/sampler.o: $(SKELETON)
+$(BUILD)/src/capture/sampler_load.o: $(SKELETON)
 
 $(BUILD)/bpf/sampler.o: bpf/sampler.bpf.c
 	@mkdir -p $(@D)
@@ -83,7 +83,7 @@ lint: $(TIDY_STAMPS)
 	clang-format --dry-run --Werror $(C_FILES)
 	tools/lint-scripts
 
-$(BUILD)/tidy/src/capture/sampler.c.ok: $(SKELETON)
+$(BUILD)/tidy/src/capture/sampler_load.c.ok: $(SKELETON)
 $(BUILD)/tidy/%.ok: TIDY_FLAGS = $(SOURCE_FLAGS) -Itests/workloads
 $(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_FLAGS)
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES))

@@ -2,12 +2,10 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <lzma.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 #include <zlib.h>
 
 #include "base/alloc.h"
@@ -45,30 +43,6 @@ static void read_debuglink(struct search *search)
 		return;
 	memcpy(search->link, link, length + 1);
 	memcpy(&search->checksum, link + checksum_at, sizeof(search->checksum));
-}
-
-/*
- * No link leads out of the root. Opening a FIFO blocks and opening a device can act on it, so the
- * file is first looked at through a descriptor that opens nothing.
- */
-static int open_regular_file(int root_fd, const char *path)
-{
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = RESOLVE_NO_MAGICLINKS | (root_fd >= 0 ? RESOLVE_IN_ROOT : 0),
-	};
-	auto_close int handle =
-		syscall(SYS_openat2, root_fd >= 0 ? root_fd : AT_FDCWD, path, &how, sizeof(how));
-	struct stat status;
-
-	/* Files in /proc, some of which are used up by reading, claim to be empty. */
-	if (handle < 0 || fstat(handle, &status) < 0 || !S_ISREG(status.st_mode) ||
-	    status.st_size < (off_t)sizeof(Elf64_Ehdr))
-		return -1;
-	auto_mem char *same_file = xasprintf("/proc/self/fd/%d", handle);
-
-	/* Without O_NONBLOCK, a lease on the file would hold us up. */
-	return open(same_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
 static bool is_mostly_holes(const struct elf_file *file)

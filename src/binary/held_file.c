@@ -1,7 +1,11 @@
 #include "binary/held_file.h"
 
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/cleanup.h"
 
 struct held_file held_file_from(int fd)
@@ -39,4 +43,37 @@ bool held_file_unchanged(const struct held_file *file)
 	 * too, and a deleted binary still holds the code that runs.
 	 */
 	return same_time(now.st_ctim, file->changed) || now.st_nlink != file->links;
+}
+
+/* Opening a FIFO blocks and opening a device can act on it, so `handle` has opened nothing yet. */
+static int open_if_regular(int handle)
+{
+	struct stat status;
+
+	/* Files in /proc, some of which are used up by reading, claim to be empty. */
+	if (handle < 0 || fstat(handle, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size)
+		return -1;
+	auto_mem char *same_file = xasprintf("/proc/self/fd/%d", handle);
+
+	/* Without O_NONBLOCK, a lease on the file would hold us up. */
+	return open(same_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int open_regular_file(int root_fd, const char *path)
+{
+	struct open_how how = {
+		.flags = O_PATH | O_CLOEXEC,
+		.resolve = RESOLVE_NO_MAGICLINKS | (root_fd >= 0 ? RESOLVE_IN_ROOT : 0),
+	};
+	auto_close int handle =
+		syscall(SYS_openat2, root_fd >= 0 ? root_fd : AT_FDCWD, path, &how, sizeof(how));
+
+	return open_if_regular(handle);
+}
+
+int open_regular_link(const char *path)
+{
+	auto_close int handle = open(path, O_PATH | O_CLOEXEC);
+
+	return open_if_regular(handle);
 }

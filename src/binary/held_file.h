@@ -19,3 +19,11 @@ void held_file_close(struct held_file *file);
 
 /* True also if there is no file. */
 bool held_file_unchanged(const struct held_file *file);
+
+/*
+ * Opens a file whose path someone else chose, or returns -1. No link leads out of `root_fd`, which
+ * is -1 for our own root.
+ */
+int open_regular_file(int root_fd, const char *path);
+/* The same for a link in /proc that the kernel made, such as those in map_files. */
+int open_regular_link(const char *path);

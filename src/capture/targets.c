@@ -273,8 +273,10 @@ size_t targets_cpu_count(const struct targets *targets)
 }
 
 /* A task gets its counter's program only as it inherits the counter. */
-static int renew_thread_counters(struct targets *targets, struct error *err)
+int targets_renew_counters(struct targets *targets, struct error *err)
 {
+	if (!targets->thread_counters)
+		return 0;
 	switch (cover_threads(targets, take(targets->thread_counters), SIZE_MAX, TRIES_AT_START,
 			      err)) {
 	case COVERAGE_COMPLETE:
@@ -292,8 +294,6 @@ static int renew_thread_counters(struct targets *targets, struct error *err)
 
 int targets_start(struct targets *targets, struct error *err)
 {
-	if (targets->thread_counters && renew_thread_counters(targets, err) < 0)
-		return -1;
 	return targets->command ? command_start(targets->command, err) : 0;
 }
 

@@ -55,8 +55,11 @@ bool targets_already_running(const struct targets *targets);
 
 /*
  * Call this once the counters have their programs: threads that began before then have inherited
- * counters without one, which this replaces. Then it lets the command run. If that cannot be
- * executed this fails, and targets_wait() gives 126 or 127.
+ * counters without one, which this replaces.
+ */
+int targets_renew_counters(struct targets *targets, struct error *err);
+
+/* Lets the command run. If it cannot be executed this fails, and targets_wait() gives 126 or 127.
  */
 int targets_start(struct targets *targets, struct error *err);
 

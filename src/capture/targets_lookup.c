@@ -25,7 +25,7 @@ int lookup_user(const char *user, uid_t *uid, struct error *err)
 	return 0;
 }
 
-static char *cgroup2_mount(void)
+char *cgroup2_mount(void)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	char *directory = NULL;

@@ -6,6 +6,9 @@
 /* A name or a number. */
 int lookup_user(const char *user, uid_t *uid, struct error *err);
 
+/* Where cgroup v2 is mounted, or NULL. The caller frees it. */
+char *cgroup2_mount(void);
+
 /* Opens a cgroup v2 directory, given in full or as /proc/PID/cgroup shows it. */
 int lookup_cgroup(const char *path, struct error *err);
 

@@ -1,8 +1,6 @@
 /* All that a user can ask for. Options fill it in, and a subcommand acts on it. */
 #pragma once
 
-struct recorder;
-
 #include "base/cleanup.h"
 #include "recorder/recorder.h"
 #include "report/report.h"

@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 #include "base/vector.h"
+#include "records.h"
 
-#define MAX_EVENTS 16
 #define MAX_PRECISE_IP 3
 
 enum call_graph {

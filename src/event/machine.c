@@ -1,6 +1,7 @@
 #include "event/machine.h"
 
 #include <errno.h>
+#include <linux/perf_event.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -35,15 +36,31 @@ int machine_possible_cpus(cpu_list *cpus, struct error *err)
 	return read_cpus("/sys/devices/system/cpu/possible", cpus, err);
 }
 
+int machine_present_cpus(cpu_list *cpus, struct error *err)
+{
+	return read_cpus("/sys/devices/system/cpu/present", cpus, err);
+}
+
 int machine_online_cpus(cpu_list *cpus, struct error *err)
 {
 	return read_cpus("/sys/devices/system/cpu/online", cpus, err);
 }
 
+static uint64_t read_number(const char *path, uint64_t otherwise)
+{
+	auto_mem char *line = read_line(path);
+	uint64_t number;
+
+	return line && parse_unsigned(line, &number) ? number : otherwise;
+}
+
 uint64_t machine_max_sample_rate(void)
 {
-	auto_mem char *line = read_line("/proc/sys/kernel/perf_event_max_sample_rate");
-	uint64_t rate;
+	return read_number("/proc/sys/kernel/perf_event_max_sample_rate",
+			   KERNEL_DEFAULT_MAX_SAMPLE_RATE);
+}
 
-	return line && parse_unsigned(line, &rate) ? rate : KERNEL_DEFAULT_MAX_SAMPLE_RATE;
+uint64_t machine_max_stack(void)
+{
+	return read_number("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH);
 }

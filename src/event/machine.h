@@ -6,7 +6,10 @@
 
 /* Each adds to `cpus`. */
 int machine_possible_cpus(cpu_list *cpus, struct error *err);
+int machine_present_cpus(cpu_list *cpus, struct error *err);
 int machine_online_cpus(cpu_list *cpus, struct error *err);
 
 /* kernel.perf_event_max_sample_rate, which the kernel lowers by itself when interrupts are slow. */
 uint64_t machine_max_sample_rate(void);
+/* kernel.perf_event_max_stack */
+uint64_t machine_max_stack(void);

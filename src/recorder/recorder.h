@@ -7,6 +7,8 @@
 #define DEFAULT_MAX_STACK 1024
 #define MAX_STACK_LIMIT 4096
 
+struct recorder;
+
 struct recorder_options {
 	uint64_t max_memory; /* 0: sized from the CPUs and the rate */
 	bool strict;

@@ -1,0 +1,28 @@
+#include "capture/buffer.h"
+
+#include <sys/param.h>
+
+void event_totals_add(struct event_totals *sum, const struct event_totals *more)
+{
+	sum->period_seen += more->period_seen;
+	sum->taken += more->taken;
+	sum->lost_to_full_buffer += more->lost_to_full_buffer;
+	sum->lost_on_unknown_cpus += more->lost_on_unknown_cpus;
+	if (more->first_time_ns &&
+	    (!sum->first_time_ns || more->first_time_ns < sum->first_time_ns))
+		sum->first_time_ns = more->first_time_ns;
+	sum->last_time_ns = MAX(sum->last_time_ns, more->last_time_ns);
+}
+
+struct record *buffer_next(const struct buffer *buffer, const struct record *previous)
+{
+	size_t position = previous ? (const char *)previous - buffer->bytes + previous->size : 0;
+
+	for (; position < buffer->size; position += BLOCK_BYTES - position % BLOCK_BYTES) {
+		struct record *record = (struct record *)(buffer->bytes + position);
+
+		if (record->size)
+			return record;
+	}
+	return NULL;
+}

@@ -1,0 +1,29 @@
+/* One generation of samples, as the BPF programs left it. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "records.h"
+
+/* One event over all CPUs. taken = the counts and misses in the buffer + both kinds of loss. */
+struct event_totals {
+	uint64_t period_seen; /* before filtering */
+	uint64_t taken;
+	uint64_t lost_to_full_buffer, lost_on_unknown_cpus;
+	uint64_t first_time_ns, last_time_ns; /* 0 if there are none */
+};
+
+struct buffer {
+	char *bytes;
+	size_t size;
+	struct event_totals events[MAX_EVENTS];
+};
+
+void event_totals_add(struct event_totals *sum, const struct event_totals *more);
+
+/* The record after `previous`, or the first if that is NULL. NULL at the end. */
+struct record *buffer_next(const struct buffer *buffer, const struct record *previous);
+
+#define buffer_for_each(item, buffer) \
+	for (struct record *item = NULL; (item = buffer_next(buffer, item));)

@@ -1,0 +1,130 @@
+#include "capture/sampler.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "capture/sampler_maps.h"
+
+int sampler_program_fd(const struct sampler *sampler, size_t event)
+{
+	return sampler->program_fds[event];
+}
+
+int sampler_doorbell_fd(const struct sampler *sampler)
+{
+	return ring_buffer__epoll_fd(sampler->doorbell);
+}
+
+struct rule_store *sampler_rule_store(const struct sampler *sampler, uint32_t *row_count)
+{
+	*row_count = sampler->plan.rule_rows;
+	return (struct rule_store *)sampler->rules.bytes;
+}
+
+static struct cpu_ledger *ledger_of(const struct sampler *sampler, uint32_t cpu)
+{
+	return (struct cpu_ledger *)(sampler->cpus.bytes + cpu * sampler->cpus.value_size);
+}
+
+/* The other half of buffer_enter(). A program cannot be preempted, so this takes microseconds. */
+void sampler_wait_for_programs(const struct sampler *sampler)
+{
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	for (uint32_t cpu = 0; cpu < sampler->cpu_count; cpu++) {
+		const __u64 *sequence = &ledger_of(sampler, cpu)->sequence;
+		uint64_t seen = __atomic_load_n(sequence, __ATOMIC_ACQUIRE);
+
+		while (seen % 2 && __atomic_load_n(sequence, __ATOMIC_ACQUIRE) == seen)
+			;
+	}
+}
+
+static struct event_totals collect_totals(struct sampler *sampler, size_t event, int half)
+{
+	uint64_t strays = __atomic_exchange_n(&sampler->control->samples_on_unknown_cpus[event], 0,
+					      __ATOMIC_RELAXED);
+	struct event_totals totals = { .taken = strays, .lost_on_unknown_cpus = strays };
+
+	for (uint32_t cpu = 0; cpu < sampler->cpu_count; cpu++) {
+		struct event_ledger *ledger = &ledger_of(sampler, cpu)->events[event][half];
+
+		event_totals_add(&totals, &(struct event_totals){
+						  .period_seen = ledger->period_seen,
+						  .taken = ledger->taken,
+						  .lost_to_full_buffer = ledger->lost,
+						  .first_time_ns = ledger->first_time_ns,
+						  .last_time_ns = ledger->last_time_ns,
+					  });
+		*ledger = (struct event_ledger){ 0 };
+	}
+	return totals;
+}
+
+struct buffer sampler_drain(struct sampler *sampler)
+{
+	/* Before the swap, so that a ring for the next generation is not swallowed. */
+	ring_buffer__consume(sampler->doorbell);
+
+	int half = __atomic_fetch_add(&sampler->control->generation, 1, __ATOMIC_SEQ_CST) % 2;
+
+	sampler_wait_for_programs(sampler);
+
+	__u64 *claimed = &sampler->control->buffers[half].claimed;
+	struct buffer buffer = { .bytes = sampler->buffers.bytes +
+					  half * sampler->buffers.value_size,
+				 .size = MIN(*claimed, sampler->plan.buffer_bytes) };
+
+	for (size_t event = 0; event < sampler->event_count; event++)
+		buffer.events[event] = collect_totals(sampler, event, half);
+	*claimed = 0;
+	return buffer;
+}
+
+/* The programs count on zeros, and copied stacks must not linger. */
+void sampler_release(struct buffer *buffer)
+{
+	memset(buffer->bytes, 0, buffer->size);
+	buffer->size = 0;
+}
+
+bool sampler_inspect(struct sampler *sampler, const void *address)
+{
+	struct bpf_test_run_opts run = { .sz = sizeof(run) };
+
+	sampler->inspection->address = (uintptr_t)address;
+	return !bpf_prog_test_run_opts(sampler->inspect_fd, &run) && run.retval;
+}
+
+/* stat() will not do: on overlayfs and btrfs it disagrees with what a program sees. */
+bool sampler_identify(struct sampler *sampler, int fd, struct file_identity *identity)
+{
+	void *untouched = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+
+	if (untouched == MAP_FAILED)
+		return false;
+
+	bool found = sampler_inspect(sampler, untouched);
+
+	*identity = sampler->inspection->file;
+	munmap(untouched, 1);
+	return found;
+}
+
+void sampler_acknowledge_file(struct sampler *sampler, const struct file_identity *identity,
+			      uint32_t number)
+{
+	struct file_entry entry = { .checked_number = file_check(identity) | number,
+				    .acknowledged = true };
+
+	bpf_map_update_elem(sampler->files_fd, identity, &entry, BPF_EXIST);
+}
+
+void sampler_retire_file(struct sampler *sampler, const struct file_identity *identity)
+{
+	bpf_map_delete_elem(sampler->files_fd, identity);
+	__atomic_fetch_add(&sampler->control->files_retired, 1, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&sampler->control->files_full, false, __ATOMIC_RELAXED);
+}

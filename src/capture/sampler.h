@@ -1,0 +1,46 @@
+/* The loaded BPF programs and their maps. */
+#pragma once
+
+#include "capture/buffer.h"
+#include "capture/targets.h"
+#include "rule_store.h"
+
+struct sampler_options {
+	const event_list *events;
+	const struct target_filter *filter;
+	size_t sampled_cpus;
+	uint64_t max_memory;
+	bool keep_idle;
+};
+
+struct sampler;
+
+/* Whether this kernel and our privileges allow loading at all. */
+int sampler_check_machine(struct error *err);
+
+int sampler_load(const struct sampler_options *options, struct sampler **ret, struct error *err);
+void sampler_free(struct sampler *sampler);
+DEFINE_AUTO_FREE(sampler)
+
+int sampler_program_fd(const struct sampler *sampler, size_t event);
+
+/* Readable when a program wants a drain now. */
+int sampler_doorbell_fd(const struct sampler *sampler);
+
+/* Swaps the buffers and returns the one that was being filled, until sampler_release(). */
+struct buffer sampler_drain(struct sampler *sampler);
+void sampler_release(struct buffer *buffer);
+
+/* Returns once every program that is running now has finished. */
+void sampler_wait_for_programs(const struct sampler *sampler);
+
+struct rule_store *sampler_rule_store(const struct sampler *sampler, uint32_t *row_count);
+
+/* The identity that a sample in this file would be given. */
+bool sampler_identify(struct sampler *sampler, int fd, struct file_identity *identity);
+
+/* Stops the announcements of a file. */
+void sampler_acknowledge_file(struct sampler *sampler, const struct file_identity *identity,
+			      uint32_t number);
+/* No sample after the next drain has the file's number. If it runs again it gets a new one. */
+void sampler_retire_file(struct sampler *sampler, const struct file_identity *identity);

@@ -1,0 +1,27 @@
+/* What loading a sampler and running it share. */
+#pragma once
+
+#include "capture/memory_plan.h"
+#include "capture/sampler.h"
+#include "settings.h"
+
+struct shared_map {
+	char *bytes;
+	size_t value_size, size;
+};
+
+struct sampler {
+	struct sampler_bpf *skeleton;
+	struct ring_buffer *doorbell;
+	struct memory_plan plan;
+	uint32_t cpu_count;
+	size_t event_count;
+	int program_fds[MAX_EVENTS];
+	int inspect_fd, files_fd;
+	struct shared_map cpus, buffers, rules;
+	struct control *control;
+	struct inspection *inspection;
+};
+
+/* Looks one of our own addresses up as a sample would, into sampler->inspection. */
+bool sampler_inspect(struct sampler *sampler, const void *address);

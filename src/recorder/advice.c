@@ -1,0 +1,112 @@
+#include "recorder/advice.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "capture/kernel_version.h"
+
+/* Less than this share of a profile is not worth a note. */
+#define NOTABLE_PERCENT 10.0
+/* Each counter leaves a part of a period unsampled, so a short run always has some. */
+#define NOTABLE_UNSAMPLED_SAMPLES 25
+#define FILES_NAMED 3
+
+static double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * part / whole : 0;
+}
+
+void advise_before_sampling(const event_list *events)
+{
+	struct kernel_version kernel = kernel_version_running();
+	bool wants_stacks = false;
+
+	vector_for_each(event, events) {
+		wants_stacks |= event->call_graph != CALL_GRAPH_NO;
+		if (event->replaced)
+			note("this machine cannot sample '%s': using '%s' instead (--strict fails instead)",
+			     event->requested, event->name);
+	}
+	if (wants_stacks && !kernel_reads_user_safely(kernel))
+		note("reading user memory can deadlock Linux %u.%u.%u, so user stacks are only their "
+		     "leaf: upgrade to 6.1.36, 6.3.10 or later for whole ones",
+		     kernel.major, kernel.minor, kernel.patch);
+}
+
+static void advise_on_gaps(const struct profile_event *event, uint64_t samples_per_second)
+{
+	const struct profile_event_info *info = &event->info;
+	uint64_t lost = info->taken - event->reported;
+	double unsampled = percent(info->unsampled, info->count);
+	double expected = (double)info->running_ns / NS_PER_SECOND * samples_per_second;
+
+	if (lost)
+		note("%" PRIu64
+		     " samples of '%s' (%.2f%%) were lost: give a larger --max-memory or "
+		     "a lower -F",
+		     lost, info->name, percent(lost, info->taken));
+	if (unsampled >= NOTABLE_PERCENT && unsampled / 100 * expected >= NOTABLE_UNSAMPLED_SAMPLES)
+		note("%.0f%% of '%s' is unsampled. Tasks that end within one period give no sample: "
+		     "use -a or a higher -F. The kernel also skips samples when it throttles, and "
+		     "during BPF map calls",
+		     unsampled, info->name);
+}
+
+static bool is_nameless(const struct profile *profile, const struct profile_frame *frame)
+{
+	const char *name = profile->functions[frame->lines[0].function].raw_name;
+	const struct profile_mapping *mapping = &profile->mappings[frame->mapping];
+
+	return mapping->kind == CODE_USER && mapping->path[0] == '/' && name[0] == '[';
+}
+
+static void advise_on_names(const struct profile *profile, const struct profile_event *event)
+{
+	auto_mem uint64_t *weights = xcalloc(profile->mapping_count, sizeof(*weights));
+	auto_mem char *files = xstrdup("");
+	uint64_t total = 0;
+
+	for (size_t i = 0; i < event->sample_count; i++) {
+		const struct profile_sample *sample = &event->samples[i];
+		const struct profile_frame *leaf =
+			&profile->frames[profile->stacks[sample->stack].frames[0]];
+
+		if (is_nameless(profile, leaf)) {
+			weights[leaf->mapping] += sample->weight;
+			total += sample->weight;
+		}
+	}
+	if (percent(total, event->weight) < NOTABLE_PERCENT)
+		return;
+
+	for (int named = 0; named < FILES_NAMED; named++) {
+		uint32_t worst = 0;
+
+		for (uint32_t i = 1; i < profile->mapping_count; i++)
+			worst = weights[i] > weights[worst] ? i : worst;
+		if (named && percent(weights[worst], event->weight) < 1)
+			break;
+
+		auto_mem char *before = files;
+
+		files = xasprintf("%s%s%s (%.0f%%)", before, named ? ", " : "",
+				  profile->mappings[worst].path,
+				  percent(weights[worst], event->weight));
+		weights[worst] = 0;
+	}
+	note("%.0f%% of the profile is in functions without names, in %s. Install their debug "
+	     "symbols (the -dbgsym, -dbg or -debuginfo package), or do not strip them",
+	     percent(total, event->weight), files);
+}
+
+void advise_on_profile(const struct profile *profile, const event_list *events, bool kernel_hidden)
+{
+	for (size_t i = 0; i < events->size; i++)
+		advise_on_gaps(&profile->events[i], event_expected_rate(&events->items[i]));
+	advise_on_names(profile, &profile->events[0]);
+	if (kernel_hidden)
+		note("kernel addresses are hidden, so kernel frames have no names: "
+		     "grant CAP_SYSLOG, and set kernel.kptr_restrict below 2");
+}

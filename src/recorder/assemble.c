@@ -1,0 +1,159 @@
+#include "recorder/assemble.h"
+
+#include "unwind/copied_stack.h"
+
+typedef VECTOR(uint32_t) id_vector;
+
+static const struct chain *chain_of(const struct tally *tally, const struct tally_key *key,
+				    size_t *depth_or_null)
+{
+	size_t size;
+	const struct chain *chain = intern_key(&tally->chains, key->chain, &size);
+
+	if (depth_or_null)
+		*depth_or_null = (size - sizeof(*chain)) / sizeof(chain->callers[0]);
+	return chain;
+}
+
+static enum walk_end end_of(const struct chain *chain)
+{
+	return chain->kernel_cut && chain->end < WALK_FIRST_TRUNCATED ? WALK_KERNEL_MAX_STACK
+								      : chain->end;
+}
+
+/* How many of the chain's callers the sampled function replaces; -1 if it keeps the innermost too.
+ */
+static int callers_to_skip(struct namer *namer, const struct tally_key *key)
+{
+	if (key->sampled == key->innermost)
+		return 0;
+
+	size_t depth, count = 0;
+	const struct chain *chain = chain_of(namer->tally, key, &depth);
+	struct function_place sampled = namer_name(namer, key->sampled).place;
+	struct function_place stack[SKID_MAX_CALLS + 1];
+
+	stack[count++] = namer_name(namer, key->innermost).place;
+	for (size_t i = 0; i < depth && i < SKID_MAX_CALLS; i++)
+		stack[count++] = namer_name(namer, chain->callers[i]).place;
+	return (int)skid_frames_to_drop(&sampled, stack, count) - 1;
+}
+
+static uint32_t add_stack(struct namer *namer, const struct tally_key *key, id_vector *frames)
+{
+	size_t depth;
+	const struct chain *chain = chain_of(namer->tally, key, &depth);
+	struct named_frame callee = namer_name(namer, key->sampled);
+	bool cut_to_mark = chain->kernel_cut;
+
+	frames->size = 0;
+	vector_push(frames, callee.frame);
+	for (int i = callers_to_skip(namer, key); i < (int)depth; i++) {
+		uint32_t raw = i < 0 ? key->innermost : chain->callers[i];
+
+		callee = i >= 0 && callee.is_kernel_entry ? namer_name_interrupted(namer, raw)
+							  : namer_name(namer, raw);
+		if (cut_to_mark && !callee.is_kernel) {
+			vector_push(frames, profile_builder_marker(namer->builder, TRUNCATED_NAME));
+			cut_to_mark = false;
+		}
+		vector_push(frames, callee.frame);
+	}
+	if (cut_to_mark || chain->end >= WALK_FIRST_TRUNCATED)
+		vector_push(frames, profile_builder_marker(namer->builder, TRUNCATED_NAME));
+	return profile_builder_stack(namer->builder, frames->items, frames->size);
+}
+
+static uint32_t add_task(struct namer *namer, uint32_t id)
+{
+	const struct raw_task *task = intern_key(&namer->tally->tasks, id, NULL);
+
+	return profile_builder_task(
+		namer->builder,
+		&(struct profile_task){
+			.pid = task->pid,
+			.tid = task->tid,
+			.cpu = task->cpu,
+			.comm = task->comm,
+			.cgroup = intern_string(&namer->tally->cgroups, task->cgroup) });
+}
+
+/* A clock counts on at a privilege level that it does not sample, so there its gap says nothing. */
+static uint64_t unsampled(const struct event *event, uint64_t count, uint64_t period_seen)
+{
+	if (event_is_clock(event) && (event->attr.exclude_user || event->attr.exclude_kernel))
+		return 0;
+	return count > period_seen ? count - period_seen : 0;
+}
+
+static void add_event(struct profile_builder *builder, const struct event *event,
+		      const struct event_totals *totals, const struct counter_reading *reading,
+		      const uint64_t *walk_ends)
+{
+	struct profile_event_info info = {
+		.name = event->name,
+		.requested = event->requested,
+		.replaced = event->replaced,
+		.unit = event_is_clock(event) ? "nanoseconds" : "count",
+		.precise_ip = event->attr.precise_ip,
+		.has_stacks = event->call_graph != CALL_GRAPH_NO,
+		.taken = totals->taken,
+		.count = reading->value,
+		.enabled_ns = reading->enabled_ns,
+		.running_ns = reading->running_ns,
+		.unsampled = unsampled(event, reading->value, totals->period_seen),
+		.has_times = totals->first_time_ns,
+		.first_time_ns = totals->first_time_ns,
+		.last_time_ns = totals->last_time_ns,
+	};
+
+	for (int end = WALK_FIRST_TRUNCATED; end < WALK_END_COUNT; end++)
+		info.truncated += walk_ends[end];
+
+	uint32_t index = profile_builder_event(builder, &info);
+
+	for (int end = 0; end < WALK_END_COUNT; end++) {
+		if (walk_ends[end])
+			profile_builder_add_walk_end(builder, index, walk_end_name(end),
+						     walk_ends[end]);
+	}
+	if (totals->lost_to_full_buffer)
+		profile_builder_add_loss(builder, index, "buffer-full",
+					 totals->lost_to_full_buffer);
+	if (totals->lost_on_unknown_cpus)
+		profile_builder_add_loss(builder, index, "new-cpu", totals->lost_on_unknown_cpus);
+}
+
+void assemble_profile(struct namer *namer, const event_list *events,
+		      const struct counter_reading *readings)
+{
+	const struct tally *tally = namer->tally;
+	uint64_t walk_ends[MAX_EVENTS][WALK_END_COUNT] = { 0 };
+	auto_vector id_vector tasks = { 0 };
+	auto_vector id_vector frames = { 0 };
+
+	for (uint32_t id = 0; id < tally->keys.count; id++) {
+		const struct tally_key *key = intern_key(&tally->keys, id, NULL);
+
+		walk_ends[key->event][end_of(chain_of(tally, key, NULL))] +=
+			tally->sums.items[id].count;
+	}
+	for (size_t i = 0; i < events->size; i++)
+		add_event(namer->builder, &events->items[i], &tally->events[i], &readings[i],
+			  walk_ends[i]);
+
+	vector_resize(&tasks, tally->tasks.count);
+	for (uint32_t id = 0; id < tally->tasks.count; id++)
+		tasks.items[id] = add_task(namer, id);
+	for (uint32_t id = 0; id < tally->keys.count; id++) {
+		const struct tally_key *key = intern_key(&tally->keys, id, NULL);
+
+		profile_builder_add_sample(namer->builder, key->event,
+					   &(struct profile_sample){
+						   .task = tasks.items[key->task],
+						   .stack = add_stack(namer, key, &frames),
+						   .count = tally->sums.items[id].count,
+						   .weight = tally->sums.items[id].period,
+					   });
+	}
+}

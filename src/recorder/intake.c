@@ -1,0 +1,124 @@
+#include "recorder/intake.h"
+
+#include <string.h>
+
+#include "unwind/copied_stack.h"
+
+/* What lasts for one buffer. */
+struct pass {
+	const struct intake *to;
+	bool kernel_listed;
+	VECTOR(uint32_t) chain;
+	frame_vector frames;
+};
+
+static uint32_t add_frame(struct pass *pass, uint64_t frame)
+{
+	struct raw_frame raw = { .frame = frame };
+
+	if (frame_is_in_file(frame))
+		files_note_use(pass->to->files, frame_file(frame));
+	if (frame_is_kernel(frame)) {
+		if (!pass->kernel_listed)
+			kernel_code_refresh(pass->to->kernel);
+		pass->kernel_listed = true;
+		raw.owner = kernel_code_owner(pass->to->kernel, frame);
+	}
+	return tally_frame(pass->to->tally, raw);
+}
+
+static uint32_t add_chain(struct pass *pass, enum walk_end end, bool kernel_cut,
+			  const void *callers, size_t depth)
+{
+	const struct chain head = { end, kernel_cut };
+	const uint64_t *frames = callers;
+
+	vector_resize(&pass->chain, 1 + depth);
+	memcpy(pass->chain.items, &head, sizeof(head));
+	/* The kernel gives return addresses, where our own walker gives the call's last byte. */
+	for (size_t i = 0; i < depth; i++)
+		pass->chain.items[1 + i] = add_frame(pass, frames[i] - frame_is_kernel(frames[i]));
+	return intern_add(&pass->to->tally->chains, pass->chain.items,
+			  pass->chain.size * sizeof(uint32_t));
+}
+
+static void add_samples(struct pass *pass, const struct sample_key *sample, uint32_t chain,
+			struct tally_sum sum)
+{
+	struct tally *tally = pass->to->tally;
+	const char *cgroup = cgroups_path(pass->to->cgroups, sample->cgroup, sample->tid);
+	struct raw_task task = { .pid = sample->pid,
+				 .tid = sample->tid,
+				 .cpu = sample->cpu,
+				 .cgroup = intern_add_string(&tally->cgroups, cgroup) };
+
+	memcpy(task.comm, sample->comm, strnlen(sample->comm, sizeof(task.comm) - 1));
+	tally_add(tally,
+		  &(struct tally_key){ .event = sample->event,
+				       .task = intern_add(&tally->tasks, &task, sizeof(task)),
+				       .chain = chain,
+				       .sampled = add_frame(pass, sample->sampled),
+				       .innermost = add_frame(pass, sample->innermost) },
+		  sum);
+}
+
+static void take_count(struct pass *pass, const struct buffer *buffer,
+		       const struct count_record *record)
+{
+	struct stack_record *stack = (struct stack_record *)(buffer->bytes + record->stack);
+
+	if (!stack->loader_id)
+		stack->loader_id = 1 + add_chain(pass, stack->end, stack->kernel_cut, stack->frames,
+						 stack->depth);
+	add_samples(pass, &record->key, stack->loader_id - 1,
+		    (struct tally_sum){ record->count, record->period });
+}
+
+static void take_miss(struct pass *pass, const struct miss_record *miss)
+{
+	const struct copied_stack copy = { .state = miss->state,
+					   .start = miss->stack_start,
+					   .bytes = miss->words + miss->depth,
+					   .size = miss->stack_bytes,
+					   .mappings = miss->mappings,
+					   .mapping_count = miss->mapping_count };
+	size_t limit = pass->to->events->items[miss->key.event].max_stack - miss->user_depth;
+	frame_vector *frames = &pass->frames;
+	struct sample_key key = miss->key;
+
+	vector_resize(frames, miss->depth);
+	memcpy(frames->items, miss->words, miss->depth * sizeof(uint64_t));
+
+	enum walk_end end =
+		walk_copied_stack(&copy, limit, files_find_rule, pass->to->files, frames);
+
+	if (!frames->size)
+		vector_push(frames, key.sampled);
+	key.innermost = frames->items[0];
+	add_samples(pass, &key,
+		    add_chain(pass, end, miss->kernel_cut, frames->items + 1, frames->size - 1),
+		    (struct tally_sum){ 1, miss->period });
+}
+
+size_t intake_buffer(const struct intake *intake, const struct buffer *buffer)
+{
+	struct pass pass = { .to = intake };
+	size_t misses = 0;
+
+	files_take_announcements(intake->files, buffer);
+	buffer_for_each(record, buffer) {
+		if (record->type == RECORD_COUNT)
+			take_count(&pass, buffer, (const struct count_record *)record);
+		else if (record->type == RECORD_MISS)
+			take_miss(&pass, (const struct miss_record *)record);
+		else if (record->type == RECORD_CHUNK)
+			files_find_rule(intake->files,
+					((const struct chunk_record *)record)->frame);
+		misses += record->type == RECORD_MISS || record->type == RECORD_CHUNK;
+	}
+	for (size_t event = 0; event < intake->events->size; event++)
+		event_totals_add(&intake->tally->events[event], &buffer->events[event]);
+	vector_deinit(&pass.chain);
+	vector_deinit(&pass.frames);
+	return misses;
+}

@@ -1,0 +1,18 @@
+/* From a drained buffer into the tally, finishing the walks that BPF could not. */
+#pragma once
+
+#include "binary/kernel_code.h"
+#include "recorder/cgroups.h"
+#include "recorder/files.h"
+#include "recorder/tally.h"
+
+struct intake {
+	const event_list *events;
+	struct files *files;
+	struct kernel_code *kernel;
+	struct cgroups *cgroups;
+	struct tally *tally;
+};
+
+/* Returns how many of the samples had met code without rules. */
+size_t intake_buffer(const struct intake *intake, const struct buffer *buffer);

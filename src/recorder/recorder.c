@@ -1,0 +1,233 @@
+#include "recorder/recorder.h"
+
+#include <poll.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "recorder/advice.h"
+#include "recorder/assemble.h"
+#include "recorder/intake.h"
+#include "settings.h"
+
+_Static_assert(MAX_STACK_LIMIT == MAX_USER_FRAMES, "--max-stack must be what the walker can do");
+
+#define DRAIN_INTERVAL_NS (250 * NS_PER_MS)
+#define DEFAULT_FILE_BUDGET (128 << 20)
+
+/* Running programs all miss at once, so their first rules are loaded before the clock starts. */
+#define WARM_UP_STEP_NS (10 * NS_PER_MS)
+#define WARM_UP_STEPS 10
+
+/* While we wait for a CPU, short-lived processes take their files away and the buffers fill. */
+#define LOADER_NICE (-10)
+
+struct recorder {
+	event_list *events;
+	struct targets *targets;
+	struct counters *counters;
+	struct sampler *sampler;
+
+	struct cgroups cgroups;
+	struct tally tally;
+	struct intake intake;
+	struct namer namer;
+
+	struct counter_reading readings_at_start[MAX_EVENTS];
+	uint64_t start_time_ns, start_monotonic_ns;
+	uint64_t next_drain_ns;
+	size_t misses;
+	int nice_before;
+};
+
+static void connect_stages(struct recorder *recorder, const struct recorder_options *options)
+{
+	bool use_unwind_data = false;
+
+	vector_for_each(event, recorder->events)
+		use_unwind_data |= event->call_graph == CALL_GRAPH_AUTO;
+	recorder->intake = (struct intake){
+		.events = recorder->events,
+		.files = files_new(recorder->sampler, use_unwind_data,
+				   options->max_memory ?: DEFAULT_FILE_BUDGET),
+		.kernel = kernel_code_new(),
+		.cgroups = &recorder->cgroups,
+		.tally = &recorder->tally,
+	};
+	recorder->namer = (struct namer){ .files = recorder->intake.files,
+					  .kernel = recorder->intake.kernel,
+					  .tally = &recorder->tally,
+					  .builder = profile_builder_new() };
+}
+
+int recorder_open(const struct recorder_options *options, event_list *events,
+		  struct targets *targets, struct recorder **ret, struct error *err)
+{
+	auto_free(recorder) struct recorder *recorder = xcalloc(1, sizeof(*recorder));
+	struct target_filter filter;
+	const struct sampler_options sampler_options = { .events = events,
+							 .filter = &filter,
+							 .sampled_cpus = targets_cpu_count(targets),
+							 .max_memory = options->max_memory,
+							 .keep_idle = options->idle };
+
+	recorder->events = events;
+	recorder->targets = targets;
+	cgroups_init(&recorder->cgroups);
+	tally_init(&recorder->tally);
+	if (sampler_check_machine(err) < 0 ||
+	    targets_open_counters(targets, events, options->strict, &recorder->counters, &filter,
+				  err) < 0 ||
+	    sampler_load(&sampler_options, &recorder->sampler, err) < 0)
+		return -1;
+	for (size_t i = 0; i < events->size; i++) {
+		if (counters_attach(recorder->counters, i, sampler_program_fd(recorder->sampler, i),
+				    err) < 0)
+			return -1;
+	}
+	connect_stages(recorder, options);
+	advise_before_sampling(events);
+	*ret = take(recorder);
+	return 0;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+	if (!recorder)
+		return;
+	counters_free(recorder->counters);
+	profile_builder_free(recorder->namer.builder);
+	namer_deinit(&recorder->namer);
+	files_free(recorder->intake.files);
+	kernel_code_free(recorder->intake.kernel);
+	tally_deinit(&recorder->tally);
+	cgroups_deinit(&recorder->cgroups);
+	sampler_free(recorder->sampler);
+	free(recorder);
+}
+
+static void drain(struct recorder *recorder)
+{
+	struct buffer buffer = sampler_drain(recorder->sampler);
+
+	recorder->misses += intake_buffer(&recorder->intake, &buffer);
+	sampler_release(&buffer);
+	if (files_any_retired(recorder->intake.files))
+		namer_name_retired(&recorder->namer);
+	files_tidy(recorder->intake.files);
+}
+
+enum recorder_pause recorder_run(struct recorder *recorder, uint64_t deadline_ns, int wake_fd)
+{
+	struct pollfd fds[] = { { .fd = sampler_doorbell_fd(recorder->sampler), .events = POLLIN },
+				{ .fd = targets_exit_fd(recorder->targets), .events = POLLIN },
+				{ .fd = wake_fd, .events = POLLIN } };
+
+	for (uint64_t now = monotonic_ns(); now < deadline_ns; now = monotonic_ns()) {
+		if (now >= recorder->next_drain_ns) {
+			recorder->next_drain_ns = now + DRAIN_INTERVAL_NS;
+			drain(recorder);
+			counters_follow_cpus(recorder->counters);
+			continue;
+		}
+
+		uint64_t wait_ns = MIN(deadline_ns, recorder->next_drain_ns) - now;
+		struct timespec wait = { wait_ns / NS_PER_SECOND, wait_ns % NS_PER_SECOND };
+
+		if (ppoll(fds, ARRAY_SIZE(fds), &wait, NULL) <= 0)
+			continue;
+		if (fds[2].revents)
+			return RECORDER_WOKEN;
+		if (fds[1].revents && targets_exited(recorder->targets))
+			return RECORDER_TARGETS_EXITED;
+		if (fds[0].revents)
+			drain(recorder);
+	}
+	return RECORDER_DEADLINE;
+}
+
+static void stop_sampling(struct recorder *recorder)
+{
+	counters_disable(recorder->counters);
+	drain(recorder);
+}
+
+static void start_clock(struct recorder *recorder)
+{
+	recorder->start_time_ns = clock_ns(CLOCK_REALTIME);
+	recorder->start_monotonic_ns = monotonic_ns();
+	recorder->next_drain_ns = recorder->start_monotonic_ns + DRAIN_INTERVAL_NS;
+}
+
+/* Targets that exit meanwhile keep what was sampled of them, as there will be nothing else. */
+static int warm_up(struct recorder *recorder, struct error *err)
+{
+	start_clock(recorder);
+	if (counters_enable(recorder->counters, err) < 0)
+		return -1;
+	for (int step = 0; step < WARM_UP_STEPS && (!step || recorder->misses); step++) {
+		recorder->misses = 0;
+		if (recorder_run(recorder, monotonic_ns() + WARM_UP_STEP_NS, -1) !=
+		    RECORDER_DEADLINE)
+			return 0;
+	}
+	stop_sampling(recorder);
+	tally_restart(&recorder->tally);
+	for (size_t i = 0; i < recorder->events->size; i++)
+		recorder->readings_at_start[i] = counters_read(recorder->counters, i);
+	return 0;
+}
+
+int recorder_start(struct recorder *recorder, struct error *err)
+{
+	recorder->nice_before = getpriority(PRIO_PROCESS, 0);
+	if (!recorder->nice_before)
+		setpriority(PRIO_PROCESS, 0, LOADER_NICE);
+
+	if (targets_renew_counters(recorder->targets, err) < 0 ||
+	    (targets_already_running(recorder->targets) && warm_up(recorder, err) < 0))
+		return -1;
+	start_clock(recorder);
+	if (counters_enable(recorder->counters, err) < 0)
+		return -1;
+	return targets_start(recorder->targets, err);
+}
+
+struct recorder_progress recorder_progress(const struct recorder *recorder)
+{
+	struct event_totals sum = { 0 };
+
+	for (size_t i = 0; i < recorder->events->size; i++)
+		event_totals_add(&sum, &recorder->tally.events[i]);
+
+	uint64_t lost = sum.lost_to_full_buffer + sum.lost_on_unknown_cpus;
+
+	return (struct recorder_progress){ .samples = sum.taken - lost, .lost = lost };
+}
+
+struct profile *recorder_finish(struct recorder *recorder)
+{
+	struct counter_reading readings[MAX_EVENTS];
+
+	profile_builder_set_time(recorder->namer.builder, recorder->start_time_ns,
+				 monotonic_ns() - recorder->start_monotonic_ns);
+	stop_sampling(recorder);
+	setpriority(PRIO_PROCESS, 0, recorder->nice_before);
+
+	for (size_t i = 0; i < recorder->events->size; i++) {
+		const struct counter_reading *start = &recorder->readings_at_start[i];
+
+		readings[i] = counters_read(recorder->counters, i);
+		readings[i].value -= start->value;
+		readings[i].enabled_ns -= start->enabled_ns;
+		readings[i].running_ns -= start->running_ns;
+	}
+	assemble_profile(&recorder->namer, recorder->events, readings);
+	tally_deinit(&recorder->tally);
+
+	struct profile *profile = profile_builder_finish(take(recorder->namer.builder));
+
+	advise_on_profile(profile, recorder->events, kernel_code_hidden(recorder->intake.kernel));
+	return profile;
+}
