@@ -88,7 +88,8 @@ GLOBAL int path_step(struct path_walk *walk)
 	return walk->dentry != (__u64)dentry;
 }
 
-/* Announces the file of cpu->area. Returns whether there was room. */
+/* Announces the file of cpu->area, whose identity is in cpu->path. Returns whether there was room.
+ */
 GLOBAL int announce_file(struct cpu_state *cpu, __u32 number)
 {
 	if (!cpu)
@@ -113,7 +114,6 @@ GLOBAL int announce_file(struct cpu_state *cpu, __u32 number)
 	if (!record)
 		return false;
 	walk->record.header = record->header;
-	walk->record.identity = cpu->identity;
 	walk->record.start = cpu->area.start;
 	walk->record.end = cpu->area.end;
 	walk->record.number = number;
@@ -123,35 +123,40 @@ GLOBAL int announce_file(struct cpu_state *cpu, __u32 number)
 	return true;
 }
 
-static __always_inline struct file_entry *add_file(struct cpu_state *cpu)
+static __always_inline struct file_entry *add_file(struct cpu_state *cpu,
+						   const struct file_identity *identity)
 {
 	if (control.files_full || control.files_seen >= FILE_LIMIT - FILE_FIRST)
 		return NULL;
 
 	__u32 number = FILE_FIRST + __sync_fetch_and_add(&control.files_seen, 1);
-	struct file_entry entry = { .checked_number = file_check(&cpu->identity) | number };
+	struct file_entry entry = { .checked_number = file_check(identity) | number };
 
 	if (number >= FILE_LIMIT)
 		return NULL;
-	if (bpf_map_update_elem(&files, &cpu->identity, &entry, BPF_NOEXIST) == -E2BIG) {
+	if (bpf_map_update_elem(&files, identity, &entry, BPF_NOEXIST) == -E2BIG) {
 		control.files_full = true;
 		ring_doorbell(cpu);
 	}
 	/* Ours, or that of another CPU which was quicker. */
-	return bpf_map_lookup_elem(&files, &cpu->identity);
+	return bpf_map_lookup_elem(&files, identity);
 }
 
 /* The number of the file of cpu->area, or 0 if it cannot have one now. */
 static __always_inline __u32 number_file(struct cpu_state *cpu)
 {
-	identify_file(&cpu->identity, (void *)cpu->area.file);
+	/* Linux 6.1 takes a map's key only from the stack. */
+	struct file_identity identity;
 
-	struct file_entry *entry = bpf_map_lookup_elem(&files, &cpu->identity) ?: add_file(cpu);
+	identify_file(&identity, (void *)cpu->area.file);
+
+	struct file_entry *entry =
+		bpf_map_lookup_elem(&files, &identity) ?: add_file(cpu, &identity);
 
 	if (!entry)
 		return 0;
 
-	__u64 number = *(volatile __u64 *)&entry->checked_number ^ file_check(&cpu->identity);
+	__u64 number = *(volatile __u64 *)&entry->checked_number ^ file_check(&identity);
 
 	if (number >= FILE_LIMIT)
 		return 0;
@@ -160,6 +165,7 @@ static __always_inline __u32 number_file(struct cpu_state *cpu)
 	__u64 announcer = cpu->generation << 32 | cpu->key.pid;
 
 	if (!entry->acknowledged && entry->last_announcer != announcer) {
+		cpu->path.record.identity = identity;
 		if (!announce_file(cpu, number)) {
 			cpu->out_of_room = true;
 			return 0;

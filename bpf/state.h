@@ -110,7 +110,6 @@ struct cpu_state {
 	__u64 last_chunk_asked;
 
 	struct area area;
-	struct file_identity identity;
 	__u64 maple_node[MAPLE_NODE_WORDS];
 	struct address_space spaces[SPACES];
 	struct miss_scan scan;
