@@ -10,16 +10,18 @@ PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 ARCH ?= $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 
-PACKAGES := libbpf libelf libdw zlib liblzma jansson
+PACKAGES := libbpf libelf libdw zlib liblzma jansson libprotobuf-c inih capstone
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Isrc -Iinclude -isystem $(BUILD)/gen \
-	-DBPFPROF_VERSION='"$(file <VERSION)"' $(shell $(PKG_CONFIG) --cflags $(PACKAGES))
+	-DBPFPROF_VERSION='"$(file <VERSION)"' \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lunistring -lm
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -D__TARGET_ARCH_$(ARCH) -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null || $(CC) -dumpmachine)
 
 SOURCES := $(wildcard src/*/*.c)
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+MESSAGES := $(patsubst src/profile/%.proto,$(BUILD)/gen/%.pb-c.c,$(wildcard src/profile/*.proto))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(MESSAGES:.c=.o)
 MAIN := $(BUILD)/src/cli/main.o
 LIBRARY := $(BUILD)/libbpfprof.a
 SKELETON := $(BUILD)/gen/sampler.skel.h
@@ -42,11 +44,19 @@ $(LIBRARY): $(filter-out $(MAIN),$(OBJECTS))
 	$(RM) $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/%.o: %.c
+$(BUILD)/%.o: %.c | $(MESSAGES)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
+$(BUILD)/gen/%.pb-c.c: src/profile/%.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(BUILD)/gen/%.o: $(BUILD)/gen/%.c
+	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
 $(BUILD)/src/cli/main.o: VERSION
+$(BUILD)/src/report/assets.o: $(wildcard src/report/page/*)
 $(BUILD)/src/capture/sampler_load.o: $(SKELETON)
 
 $(BUILD)/bpf/sampler.o: bpf/sampler.bpf.c
@@ -86,7 +96,7 @@ lint: $(TIDY_STAMPS)
 $(BUILD)/tidy/src/capture/sampler_load.c.ok: $(SKELETON)
 $(BUILD)/tidy/%.ok: TIDY_FLAGS = $(SOURCE_FLAGS) -Itests/workloads
 $(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_FLAGS)
-$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES))
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(MESSAGES)
 	@mkdir -p $(@D)
 	clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
 	@touch $@

@@ -23,6 +23,7 @@ void settings_free(struct settings *settings)
 	vector_deinit(&settings->targets.pids);
 	vector_deinit(&settings->targets.tids);
 	vector_deinit(&settings->targets.cpus);
+	vector_deinit(&settings->operands);
 	vector_deinit(&settings->output_paths);
 	free(settings);
 }

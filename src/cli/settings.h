@@ -22,6 +22,10 @@ struct settings {
 	struct recorder_options recorder;
 	uint64_t duration_ns; /* 0: no limit */
 
+	string_list operands; /* of the subcommands that read saved profiles */
+	bool has_gate;	      /* diff --fail-over */
+	double gate_points;
+
 	string_list output_paths;
 	enum report_format stdout_format;
 	struct report_options report;

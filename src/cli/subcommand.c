@@ -5,7 +5,9 @@
 #include "base/alloc.h"
 #include "base/suggest.h"
 
-const struct subcommand *const subcommands[] = { &default_subcommand, &record_subcommand, NULL };
+const struct subcommand *const subcommands[] = { &default_subcommand,  &record_subcommand,
+						 &report_subcommand,   &diff_subcommand,
+						 &annotate_subcommand, NULL };
 
 const struct subcommand *subcommand_find(const char *word)
 {

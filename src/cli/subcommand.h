@@ -21,7 +21,8 @@ struct subcommand {
 	int (*run)(struct settings *settings);
 };
 
-extern const struct subcommand default_subcommand, record_subcommand;
+extern const struct subcommand default_subcommand, record_subcommand, report_subcommand,
+	diff_subcommand, annotate_subcommand;
 /* Ends in NULL. */
 extern const struct subcommand *const subcommands[];
 

@@ -26,6 +26,8 @@ struct profile_mapping {
 	const char *path;     /* reports show its last component */
 	const char *build_id; /* in hexadecimal */
 	enum code_kind kind;
+	uint64_t size,
+		mtime_ns; /* of the file, to tell later whether it has changed; 0 if unknown */
 };
 
 struct profile_function {
@@ -77,18 +79,21 @@ struct profile_tally {
 
 /* What the recorder knows of an event beside its samples. */
 struct profile_event_info {
-	const char *name;      /* the event that was really used, such as "cpu-clock" */
-	const char *requested; /* as the user wrote it */
-	bool replaced;	       /* the machine could not do what was requested */
-	const char *unit;      /* of weights: "nanoseconds" or "count" */
+	const char *name;	/* the event that was really used, such as "cpu-clock" */
+	const char *requested;	/* as the user wrote it */
+	bool replaced;		/* the machine could not do what was requested */
+	const char *unit;	/* of weights: "nanoseconds" or "count" */
+	const char *attributes; /* those of its perf event, as evlist -v shows them */
 	uint32_t precise_ip;
-	bool has_stacks; /* false under --call-graph no */
+	bool counts_unknown; /* its input held only weights, so its samples' counts are 0 */
+	bool has_stacks;     /* false under --call-graph no */
 
 	uint64_t taken; /* samples that passed the filter, counted apart from those reported */
 	uint64_t truncated;
 
 	uint64_t count; /* the counter's own reading */
 	uint64_t enabled_ns, running_ns;
+	uint64_t throttled; /* how often the kernel stopped the event for sampling too fast */
 	uint64_t unsampled; /* the part of `count` that no sample stands for */
 
 	bool has_times;
@@ -108,9 +113,16 @@ struct profile_event {
 	size_t walk_end_count;
 };
 
+/* What the targets used while they were sampled. */
+struct profile_cpu_time {
+	bool known;
+	uint64_t user_ns, system_ns;
+};
+
 struct profile {
 	uint64_t start_time_ns; /* since the Unix epoch */
 	uint64_t duration_ns;
+	struct profile_cpu_time cpu_time;
 
 	const struct profile_event *events;
 	const struct profile_mapping *mappings;

@@ -20,6 +20,7 @@ struct namer {
 	struct kernel_code *kernel;
 	struct tally *tally;
 	struct profile_builder *builder;
+	bool source_lines;
 	VECTOR(struct named_frame) named;
 };
 

@@ -58,7 +58,8 @@ static void connect_stages(struct recorder *recorder, const struct recorder_opti
 	recorder->namer = (struct namer){ .files = recorder->intake.files,
 					  .kernel = recorder->intake.kernel,
 					  .tally = &recorder->tally,
-					  .builder = profile_builder_new() };
+					  .builder = profile_builder_new(),
+					  .source_lines = options->source_lines };
 }
 
 int recorder_open(const struct recorder_options *options, event_list *events,

@@ -13,6 +13,7 @@ struct recorder_options {
 	uint64_t max_memory; /* 0: sized from the CPUs and the rate */
 	bool strict;
 	bool idle;
+	bool source_lines; /* look up source lines and inlined frames */
 };
 
 enum recorder_pause {

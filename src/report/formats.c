@@ -14,7 +14,12 @@ static const struct {
 } formats[] = {
 	{ FORMAT_TABLE, "table", ".txt", report_table },
 	{ FORMAT_FOLDED, "folded", ".folded", report_folded },
+	/* Before the shorter ending that it contains. */
+	{ FORMAT_SPEEDSCOPE, "speedscope", ".speedscope.json", report_speedscope },
 	{ FORMAT_JSON, "json", ".json", report_json },
+	{ FORMAT_PPROF, "pprof", ".pb.gz", report_pprof },
+	{ FORMAT_HTML, "html", ".html", report_html },
+	{ FORMAT_SVG, "svg", ".svg", report_svg },
 };
 
 int report_parse_format(const char *text, enum report_format *format, struct error *err)
@@ -50,10 +55,10 @@ int report_format_of_path(const char *path, enum report_format *format, struct e
 	}
 	if (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
 		return error_usage(err, "-o takes a file: use --format to write to stdout");
-	/* Scripts must not get our own JSON under the ending of another format. */
-	if (ends_with(path, ".speedscope.json"))
-		return error_usage(
-			err, "cannot write '%.500s': this version has no speedscope format", path);
+	if (ends_with(path, ".pprof")) {
+		*format = FORMAT_PPROF;
+		return 0;
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		if (ends_with(path, formats[i].ending)) {
 			*format = formats[i].format;

@@ -6,7 +6,8 @@
 typedef int report_writer(const struct profile *profile, const struct report_options *options,
 			  FILE *out, struct error *err);
 
-report_writer report_table, report_folded, report_json;
+report_writer report_table, report_folded, report_json, report_pprof, report_html, report_svg,
+	report_speedscope;
 
 /* The comment lines above an event's table. */
 void report_event_header(const struct profile_event *event, FILE *out);

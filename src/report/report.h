@@ -30,7 +30,11 @@ enum report_format {
 	FORMAT_NONE,
 	FORMAT_TABLE,
 	FORMAT_FOLDED,
-	FORMAT_JSON
+	FORMAT_JSON,
+	FORMAT_PPROF,
+	FORMAT_HTML,
+	FORMAT_SVG,
+	FORMAT_SPEEDSCOPE,
 };
 
 struct report_options {
