@@ -1,0 +1,76 @@
+"""Machines on which sampling is impossible or restricted."""
+import os
+import re
+
+import pytest
+
+from harness import build, profile, run, workload
+from support import need
+
+
+def assert_refused(result, *words):
+    assert (result.returncode, result.stdout) == (1, "")
+    assert re.fullmatch(r"bpfprof: [^\n]+\n", result.stderr)
+    for word in words:
+        assert word in result.stderr
+
+
+def with_capabilities(*names):
+    need("setpriv")
+    return ["setpriv", "--inh-caps=-all", "--bounding-set=-all" + "".join(f",+{n}" for n in names)]
+
+
+@pytest.mark.parametrize("capabilities", [[], ["bpf"], ["perfmon"]], ids=str)
+@pytest.mark.parametrize("target", [["-a", "1"], ["--", "echo", "ran"]], ids=["all", "command"])
+def test_too_little_privilege(capabilities, target):
+    assert_refused(run(*target, prefix=with_capabilities(*capabilities)), "root", "CAP_PERFMON")
+
+
+def test_bpf_and_perfmon_are_privilege_enough():
+    result = profile("--", workload("chain"), prefix=with_capabilities("bpf", "perfmon"))
+    result.folded.expect("95 100 ^chain;_start;.*;main;c;b;a(;|$)")
+
+
+def test_no_btf():
+    need("unshare", "mount")
+    hidden = ["unshare", "--mount", "sh", "-ec",
+              'mount -n -t tmpfs tmpfs /sys/kernel/btf; exec "$@"', "sh"]
+    assert_refused(run("--", "echo", "ran", prefix=hidden), "BTF", "CONFIG_DEBUG_INFO_BTF")
+
+
+def as_kernel(release, version):
+    need("gcc")
+    shim = build('gcc $FP -shared -fPIC -o uname.so "$SRC/fake_uname.c"') / "uname.so"
+    # The sanitizers want to be the first library.
+    return {**os.environ, "LD_PRELOAD": str(shim), "ASAN_OPTIONS": "verify_asan_link_order=0",
+            "FAKE_RELEASE": release, "FAKE_VERSION": version}
+
+
+@pytest.mark.parametrize("release", ["5.15.0-91-generic", "6.0.19", "4.19.0"])
+def test_a_kernel_before_6_1(release):
+    result = run("--", "echo", "ran", env=as_kernel(release, "#1 SMP"))
+    assert_refused(result, ".".join(release.split(".")[:2]), "6.1 or later")
+
+
+@pytest.mark.parametrize("release, version", [
+    ("6.1.0-9-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.27-1 (2023-05-08)"),
+    ("6.1.25", "#1 SMP"),
+])
+def test_an_early_6_1_gives_kernel_stacks_and_the_user_leaf(release, version):
+    result = profile("--", workload("kernel_time", "$FP"), env=as_kernel(release, version))
+    result.folded.expect(r"""
+        28 38 ^kernel_time;\[truncated\];compute$
+        25 38 ^kernel_time;\[truncated\];[^;]*read[^;]*;([^;]+_\[k\];)+vfs_read_\[k\]
+        0 0 ;main;(compute|read_zeros|touch_pages)""")
+    assert result.walk_share("unsafe-kernel") > 97
+    assert re.fullmatch(r"bpfprof: .*deadlock.*6\.1\.2[57].*upgrade.*\n", result.stderr)
+
+
+@pytest.mark.parametrize("release, version", [
+    ("6.1.0-18-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.76-1 (2024-02-01)"),
+    ("6.12.0", "#1 SMP"),
+])
+def test_a_later_kernel_gives_whole_stacks(release, version):
+    result = profile("--", workload("chain"), env=as_kernel(release, version))
+    result.folded.expect("95 100 ^chain;_start;.*;main;c;b;a(;|$)")
+    assert result.stderr == ""

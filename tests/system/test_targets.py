@@ -1,0 +1,259 @@
+"""Who is sampled, and how sampling ends."""
+import os
+import re
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from harness import TIMEOUT, parse_json, profile, run, sampling, started, workload
+from support import BPFPROF, need, need_root
+
+WORK = {"m": "main_work", "o": "old_thread_work", "t": "new_thread_work", "f": "child_work"}
+UNUSED_UID = 54321
+
+
+class Puppet:
+    """workloads/puppet.c"""
+
+    def __init__(self, process):
+        self.process = process
+        self.pid = process.pid
+        self.second_tid = int(process.stdout.readline())
+
+    def do(self, orders):
+        for order in orders:
+            self.process.stdin.write(order)
+            self.process.stdin.flush()
+            assert self.process.stdout.readline() == "done\n"
+
+
+@contextmanager
+def puppet(*prefix, **options):
+    with started(*prefix, workload("puppet"), **options) as process:
+        yield Puppet(process)
+
+
+def work_in(result):
+    """The letters of the puppets' work in the profile. Each must be there once, and whole."""
+    found = ""
+    for letter, function in WORK.items():
+        if result.folded.ms(f";{function}(;|$)"):
+            assert 70 < result.folded.ms(f";{function}(;|$)") < 140, result.folded
+            assert result.folded.share(r"\[truncated\]", among=f";{function}(;|$)") == 0
+            found += letter
+    return found
+
+
+def test_all_tasks():
+    with puppet() as early, sampling("-a", "-s", "pid,tid,symbol") as sampler, puppet() as late:
+        early.do("mo")
+        late.do("tf")
+        result = sampler.stop()
+    # Other puppets may be running on this machine.
+    for ids, function in [(dict(pid=early.pid, tid=early.pid), "main_work"),
+                          (dict(pid=early.pid, tid=early.second_tid), "old_thread_work"),
+                          (dict(pid=late.pid), "new_thread_work")]:
+        assert 70e6 < result.row(symbol=function, **ids)["total"] < 140e6
+    assert result.folded.ms("^puppet;_start;.*;main;child_work") > 70
+
+
+def test_a_process_with_its_old_and_new_threads_and_children():
+    with puppet() as target, puppet() as bystander, sampling("-p", target.pid) as sampler:
+        target.do("motf")
+        bystander.do("m")
+        assert work_in(sampler.stop()) == "motf"
+
+
+def test_several_processes():
+    with puppet() as one, puppet() as two, sampling("-p", f"{one.pid},{two.pid}") as sampler:
+        one.do("m")
+        two.do("f")
+        assert work_in(sampler.stop()) == "mf"
+
+
+def test_a_thread_without_its_siblings():
+    with puppet() as target, sampling("-t", target.second_tid) as sampler:
+        target.do("mot")
+        assert work_in(sampler.stop()) == "o"
+
+
+def test_a_thread_with_what_it_starts():
+    with puppet() as target, sampling("-t", target.pid) as sampler:
+        target.do("motf")
+        assert work_in(sampler.stop()) == "mtf"
+
+
+@pytest.mark.parametrize("by_pid", [False, True], ids=["alone", "with-p"])
+def test_a_cpu(by_pid):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two CPUs")
+    other, *_, chosen = sorted(os.sched_getaffinity(0))
+    with puppet() as target, sampling("-C", chosen, "-s", "cpu,pid,symbol",
+                                      *["-p", target.pid] * by_pid) as sampler:
+        os.sched_setaffinity(target.pid, [other])
+        target.do("t")
+        os.sched_setaffinity(target.pid, [chosen])
+        target.do("m")
+        result = sampler.stop()
+    assert {row["cpu"] for row in result.rows} == {chosen}
+    assert 70e6 < result.row(pid=target.pid, symbol="main_work")["total"] < 140e6
+    assert "new_thread_work" not in [row["symbol"] for row in result.rows
+                                     if row["pid"] == target.pid]
+
+
+@pytest.fixture
+def cgroup():
+    """A new cgroup with a child named `inner`, and its name."""
+    need_root()
+    mounts = re.findall(r"^\S+ (\S+) cgroup2 rw", Path("/proc/mounts").read_text(), re.M)
+    if not mounts:
+        pytest.skip("needs a writable cgroup v2")
+    directory = Path(mounts[0], f"bpfprof-test-{os.getpid()}")
+    (directory / "inner").mkdir(parents=True)
+    yield directory
+    (directory / "inner").rmdir()
+    directory.rmdir()
+
+
+def test_a_cgroup_and_those_below_it(cgroup):
+    with puppet() as target, sampling("-G", cgroup.name, "-s", "cgroup,symbol") as sampler:
+        target.do("t")
+        (cgroup / "cgroup.procs").write_text(str(target.pid))
+        target.do("m")
+        (cgroup / "inner" / "cgroup.procs").write_text(str(target.pid))
+        target.do("f")
+        result = sampler.stop()
+    assert work_in(result) == "mf"
+    assert result.row(symbol="main_work")["cgroup"] == f"/{cgroup.name}"
+    assert result.row(symbol="child_work")["cgroup"] == f"/{cgroup.name}/inner"
+
+
+def test_a_user():
+    need_root()
+    with puppet(user=UNUSED_UID) as target, puppet() as bystander:
+        with sampling("-u", UNUSED_UID) as sampler:
+            target.do("mf")
+            bystander.do("t")
+            assert work_in(sampler.stop()) == "mf"
+
+
+def test_a_command_with_its_children_and_its_status():
+    with puppet() as bystander:
+        bystander.process.stdin.write("mmm")
+        bystander.process.stdin.flush()
+        result = profile("--", "sh", "-c", f"printf otf | {workload('puppet')}; exit 7", status=7)
+    assert work_in(result) == "otf"
+    assert {row["comm"] for row in result.rows} <= {"sh", "puppet"}
+
+
+def test_record_needs_no_dashes():
+    result = run("record", "-e", "cpu-clock", "--format", "json", workload("chain"), 100)
+    [event] = parse_json(result.stdout)
+    [leaf] = [row for row in event["rows"] if row["symbol"] == "a"]
+    assert result.returncode == 0 and 70e6 < leaf["total"] < 140e6
+
+
+@pytest.mark.parametrize("own_proc", [["--mount-proc"], []], ids=["own-proc", "outer-proc"])
+def test_inside_a_pid_namespace(own_proc, tmp_path):
+    need("unshare")
+    result = profile("-s", "pid,tid,symbol", "--",
+                     "sh", "-c", f"echo $$ >pid; exec {workload('chain')}",
+                     prefix=["unshare", "--pid", "--fork", *own_proc], cwd=tmp_path)
+    pid = int((tmp_path / "pid").read_text())
+    assert pid < 10
+    assert result.row(pid=pid, tid=pid, symbol="a")["total"] > 140e6
+    result.folded.expect("92 100 ^chain;_start;.*;main;c;b;a(;|$)")
+
+
+def test_a_nested_pid_namespace_has_our_pids():
+    need("unshare")
+    with puppet("unshare", "--pid", "--fork") as target:
+        pid = int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text())
+        with sampling("-p", pid, "-s", "pid,symbol") as sampler:
+            target.do("m")
+            assert sampler.stop().row(symbol="main_work")["pid"] == pid
+
+
+def test_the_idle_task_is_left_out_unless_asked_for():
+    def idle_samples(*options):
+        result = profile("-a", "-F", 999, "-s", "comm", *options, "300ms")
+        return sum(row["self_samples"] for row in result.rows if row["comm"].startswith("swapper"))
+
+    def idle_ticks():
+        return int(Path("/proc/stat").read_text().split()[4])
+
+    assert idle_samples() == 0
+    # A busy machine has no idle time to find. Then the kernel's own accounting must say so too.
+    for _ in range(5):
+        before, start = idle_ticks(), time.monotonic()
+        if idle_samples("--idle"):
+            return
+        idle_seconds = (idle_ticks() - before) / os.sysconf("SC_CLK_TCK")
+        assert idle_seconds < (time.monotonic() - start - 0.25) * os.cpu_count()
+        if not idle_seconds:
+            return
+
+
+def test_a_duration_ends_the_sampling():
+    with started(workload("chain"), 60000) as target:
+        result = profile("-p", target.pid, "500ms")
+        assert target.poll() is None
+    assert 0.3e9 < result.event["last_time_ns"] - result.event["first_time_ns"] < 1.5e9
+    result.folded.expect("97 100 ^chain;_start;.*;main;c;b;a(;|$)")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda s: s.name)
+def test_a_signal_ends_in_a_complete_report(number):
+    with puppet() as target, sampling("-p", target.pid, "1h") as sampler:
+        target.do("m")
+        assert work_in(sampler.stop(number)) == "m"
+        target.do("m")
+
+
+def test_the_targets_exit_ends_in_a_complete_report():
+    with puppet() as target, sampling("-p", target.pid) as sampler:
+        target.do("m")
+        target.process.stdin.close()
+        assert work_in(sampler.wait()) == "m"
+
+
+def test_progress_counts_the_samples():
+    with puppet() as target, sampling("-p", target.pid) as sampler:
+        target.do("m")
+        sampler.wait_for(r"Sampling: [\d.]+ s, [2-5]\d\d samples, 0 lost")
+        assert work_in(sampler.stop()) == "m"
+
+
+@pytest.mark.parametrize("format_name", ["table", "folded", "json"])
+def test_a_closed_pipe_is_a_quiet_exit(format_name):
+    need_root()
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as pipe:
+        result = subprocess.run([BPFPROF, "-e", "cpu-clock", "--format", format_name, "--",
+                                 workload("chain"), "20"],
+                                stdout=pipe, stderr=subprocess.PIPE, timeout=TIMEOUT)
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
+def test_timestamps_are_those_of_the_first_and_last_samples():
+    with puppet() as target, sampling("-p", target.pid) as sampler:
+        time.sleep(0.1)
+        before = time.monotonic_ns()
+        target.do("m")
+        after_first = time.monotonic_ns()
+        target.do("s")
+        before_last = time.monotonic_ns()
+        target.do("m")
+        after = time.monotonic_ns()
+        time.sleep(0.2)
+        result = sampler.stop()
+    first, last = result.event["first_time_ns"], result.event["last_time_ns"]
+    assert before < first < after_first - 80e6
+    assert before_last + 80e6 < last < after + 100e6
+    shown = re.search(r"^# Total sampling time  : ([\d.]+) \(sec\)$", result.table, re.M)[1]
+    assert float(shown) == pytest.approx((last - first) / 1e9, abs=2e-6)
