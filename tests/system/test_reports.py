@@ -133,7 +133,7 @@ def test_flamegraph_pl_draws_the_folded_output():
 
 
 def test_flamegraph_pl_draws_hostile_names(hostile):
-    shares = [share for name, share in draw(hostile) if name.startswith("<svg>")]
+    shares = [share for name, share in draw(hostile) if "svg" in name]
     assert len(shares) == len(HOSTILE_THREADS) and sum(shares) > 95
 
 
@@ -147,9 +147,10 @@ def test_self_and_total_agree_with_perf(tmp_path):
         pytest.skip("needs a perf for this kernel")
     program = workload("split", "$FP")
     ours = rows_by_symbol(profile("--", program).table)
-    perf("record", "-N", "--no-bpf-event", "-g", "-e", "cpu-clock", "-F", "4000",
+    perf("record", "-o", "perf.data", "-N", "--no-bpf-event", "-g", "-e", "cpu-clock", "-F", "4000",
          program).check_returncode()
-    report = perf("report", "--children", "--stdio", "-g", "none", "-s", "symbol").stdout
+    report = perf("report", "-i", "perf.data", "--children", "--stdio", "-g", "none",
+                  "-s", "symbol").stdout
     theirs = {symbol: (float(total), float(own)) for total, own, symbol
               in re.findall(r"^ *([\d.]+)% +([\d.]+)% +(\[\.\] \w+)", report, re.M)}
     for name in "main", "outer", "heavy", "medium", "light":

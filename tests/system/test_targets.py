@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TIMEOUT, parse_json, profile, run, sampling, started, workload
+from harness import TIMEOUT, build, parse_json, profile, run, sampling, started, workload
 from support import BPFPROF, need, need_root
 
 WORK = {"m": "main_work", "o": "old_thread_work", "t": "new_thread_work", "f": "child_work"}
@@ -169,6 +169,21 @@ def test_inside_a_pid_namespace(own_proc, tmp_path):
     result.folded.expect("92 100 ^chain;_start;.*;main;c;b;a(;|$)")
 
 
+def test_a_reused_pid():
+    need("gcc", "unshare")
+    directory = build("""
+        mkdir old new
+        gcc $NO_FP -no-pie -DWORK=old_work -DMS=150 -o old/app "$SRC/one_function.c"
+        gcc $NO_FP -no-pie -DWORK=new_work -DMS=100 -o new/app "$SRC/one_function.c"
+        """)
+    result = profile("-s", "pid,symbol", "--", workload("same_pid"), "old/app", "new/app",
+                     prefix=["unshare", "--pid", "--fork", "--mount-proc"], cwd=directory)
+    assert result.row(symbol="old_work")["pid"] == result.row(symbol="new_work")["pid"] == 99
+    result.folded.expect("""
+        54 65 ^app;_start;.*;main;old_work(;|$)
+        34 45 ^app;_start;.*;main;new_work(;|$)""")
+
+
 def test_a_nested_pid_namespace_has_our_pids():
     need("unshare")
     with puppet("unshare", "--pid", "--fork") as target:
@@ -179,23 +194,16 @@ def test_a_nested_pid_namespace_has_our_pids():
 
 
 def test_the_idle_task_is_left_out_unless_asked_for():
-    def idle_samples(*options):
-        result = profile("-a", "-F", 999, "-s", "comm", *options, "300ms")
-        return sum(row["self_samples"] for row in result.rows if row["comm"].startswith("swapper"))
+    def idle_ms():
+        return int(Path("/proc/stat").read_text().split()[4]) * 1000 / os.sysconf("SC_CLK_TCK")
 
-    def idle_ticks():
-        return int(Path("/proc/stat").read_text().split()[4])
-
-    assert idle_samples() == 0
-    # A busy machine has no idle time to find. Then the kernel's own accounting must say so too.
-    for _ in range(5):
-        before, start = idle_ticks(), time.monotonic()
-        if idle_samples("--idle"):
-            return
-        idle_seconds = (idle_ticks() - before) / os.sysconf("SC_CLK_TCK")
-        assert idle_seconds < (time.monotonic() - start - 0.25) * os.cpu_count()
-        if not idle_seconds:
-            return
+    with sampling("-a", "-F", 999) as without, sampling("-a", "-F", 999, "--idle") as kept:
+        before = idle_ms()
+        time.sleep(0.4)
+        idle = idle_ms() - before
+        assert without.stop().folded.ms("^swapper") == 0
+        # The kernel's own accounting says how much there was to find on this machine.
+        assert kept.stop().folded.ms(r"^swapper[^;]*;.*do_idle_\[k\]") >= idle / 3 - 20
 
 
 def test_a_duration_ends_the_sampling():
