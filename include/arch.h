@@ -12,6 +12,7 @@
 #define ARCH_X86_64 1
 #define ARCH_ARM64 0
 
+#define REG_RESULT 0
 #define REG_BX 3
 #define REG_FP 6
 #define REG_SP 7
@@ -58,6 +59,7 @@ SHARED_INLINE __u64 strip_authentication(__u64 address)
 #define ARCH_X86_64 0
 #define ARCH_ARM64 1
 
+#define REG_RESULT 0
 #define REG_BX 19
 #define REG_FP 29
 #define REG_RA 30

@@ -14,7 +14,8 @@ enum rule_kind {
 	RULE_PLT,	    /* CFA = SP + 8, and 8 more from byte `addend` of the 16-byte stub on */
 	RULE_SIGNAL,	    /* the kernel saved the interrupted registers here */
 	RULE_FRAME_POINTER, /* no unwind data, in code that keeps frame pointers */
-	RULE_END,	    /* the outermost frame */
+	RULE_CLONE, /* just after the system call: as RULE_REGISTER, but the child has no caller */
+	RULE_END,   /* the outermost frame */
 };
 
 enum rule_flag {

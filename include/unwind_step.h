@@ -149,6 +149,8 @@ SHARED_INLINE enum walk_end unwind_cfa(const struct unwind_rule *rule, struct un
 		*cfa = state->fp - 8LL * rule->fp_slot;
 		return WALK_GOES_ON;
 	}
+	if (rule->kind == RULE_CLONE && !unwind_register(state, stack, REG_RESULT, &base) && !base)
+		return WALK_ROOT;
 	end = unwind_register(state, stack, rule->base, &base);
 	if (!end && rule->flags & RULE_INDEXED)
 		end = unwind_register(state, stack, rule->index, &index);

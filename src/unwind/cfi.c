@@ -8,7 +8,6 @@ struct cfi {
 	const struct binary *binary;
 	struct layout layout;
 	struct fde_index index;
-	int64_t budget;
 };
 
 struct cfi *cfi_open(const struct binary *binary)
@@ -16,7 +15,6 @@ struct cfi *cfi_open(const struct binary *binary)
 	struct cfi *cfi = xmalloc(sizeof(*cfi));
 
 	cfi->binary = binary;
-	cfi->budget = MAX_FILE_WORK;
 	layout_read(&cfi->layout, binary_fd(binary));
 	fde_index_read(&cfi->index, &cfi->layout, binary_fd(binary), binary_debug_fd(binary));
 	if (!binary_unchanged(binary))
@@ -33,12 +31,12 @@ void cfi_free(struct cfi *cfi)
 	free(cfi);
 }
 
-struct chunk *cfi_chunk(struct cfi *cfi, uint64_t offset)
+struct chunk *cfi_chunk(const struct cfi *cfi, uint64_t offset)
 {
 	auto_free(chunk) struct chunk *chunk = chunk_new(offset);
 
 	paint_gaps(chunk, cfi->binary, &cfi->layout, &cfi->index);
-	interpret_fdes(chunk, &cfi->index, &cfi->budget);
+	interpret_fdes(chunk, &cfi->index);
 	return binary_unchanged(cfi->binary) ? take(chunk) : NULL;
 }
 

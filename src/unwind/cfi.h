@@ -10,7 +10,7 @@ void cfi_free(struct cfi *cfi);
 DEFINE_AUTO_FREE(cfi)
 
 /* The rules of the chunk that holds the offset. NULL if the file has changed since. */
-struct chunk *cfi_chunk(struct cfi *cfi, uint64_t offset);
+struct chunk *cfi_chunk(const struct cfi *cfi, uint64_t offset);
 
 bool cfi_function_start(const struct cfi *cfi, uint64_t offset, uint64_t *start);
 

@@ -146,6 +146,19 @@ static void paint_signal_returns(struct chunk *chunk, const struct text *text, u
 	}
 }
 
+/* glibc ends the FDEs of clone() and clone3() before their system call, which returns twice. */
+static void paint_clone(struct chunk *chunk, const struct text *text, uint64_t start)
+{
+	struct unwind_rule rule = after_pushes(0);
+
+	/* syscall; test %rax, %rax; jl error; je child; ret */
+	if (!text_has(text, start, "\x0f\x05\x48\x85\xc0\x7c") ||
+	    !text_has(text, start + 7, "\x74\x01\xc3"))
+		return;
+	rule.kind = RULE_CLONE;
+	chunk_paint(chunk, start, start + 10, rule);
+}
+
 static void paint_gap(struct chunk *chunk, const struct binary *binary, const struct layout *layout,
 		      const struct text *text, uint64_t start, uint64_t end)
 {
@@ -158,6 +171,8 @@ static void paint_gap(struct chunk *chunk, const struct binary *binary, const st
 	else
 		paint_framed_functions(chunk, binary, text, start, end);
 	paint_signal_returns(chunk, text, start, end);
+	if (ARCH_X86_64)
+		paint_clone(chunk, text, start);
 }
 
 static void paint_extent(struct chunk *chunk, struct extent extent, struct unwind_rule rule)

@@ -1,22 +1,16 @@
-/*
- * libdw trusts what it interprets: a register's number sets the size of an allocation. So it never
- * sees the file. It gets a small image of our own, with just one chunk's FDEs, each checked first.
- */
+/* libdw reads CFI only from ELF, so it gets a small image with one FDE for each state of a row. */
 #include "unwind/interpret.h"
 
 #include <dwarf.h>
-#include <sys/param.h>
+#include <string.h>
 
-#include "unwind/cursor.h"
+#include "base/alloc.h"
+#include "unwind/row_states.h"
 #include "unwind/translate.h"
 
-#define MAX_FDE_BYTES (1 << 17)
-#define MAX_REGISTER 127
-#define MAX_REMEMBERED_STATES 16
-/* Remembering a state copies it, which is as slow as running this many bytes. */
-#define REMEMBER_WORK 32
-/* An FDE this cheap does not count against its file, however many there are. */
-#define FREE_WORK 4096
+/* The largest FDE in GCC has 20 KiB. */
+#define MAX_CHUNK_INSTRUCTION_BYTES (1 << 20)
+#define MAX_CHUNK_STATES 4096
 
 typedef VECTOR(uint8_t) byte_vector;
 
@@ -26,125 +20,37 @@ struct image_header {
 	char names[16];
 };
 
-struct effort {
-	uint64_t rows, per_row;
-	int remembered;
-};
-
-/* r: a register, n: a number, b: a block, and a digit: that many bytes of a new row's distance. */
-static const char *operands_of(uint8_t opcode)
-{
-	static const char *const operands[] = {
-		[DW_CFA_nop] = "",
-		[DW_CFA_advance_loc1] = "1",
-		[DW_CFA_advance_loc2] = "2",
-		[DW_CFA_advance_loc4] = "4",
-		[DW_CFA_offset_extended] = "rn",
-		[DW_CFA_restore_extended] = "r",
-		[DW_CFA_undefined] = "r",
-		[DW_CFA_same_value] = "r",
-		[DW_CFA_register] = "rr",
-		[DW_CFA_remember_state] = "",
-		[DW_CFA_restore_state] = "",
-		[DW_CFA_def_cfa] = "rn",
-		[DW_CFA_def_cfa_register] = "r",
-		[DW_CFA_def_cfa_offset] = "n",
-		[DW_CFA_def_cfa_expression] = "b",
-		[DW_CFA_expression] = "rb",
-		[DW_CFA_offset_extended_sf] = "rn",
-		[DW_CFA_def_cfa_sf] = "rn",
-		[DW_CFA_def_cfa_offset_sf] = "n",
-		[DW_CFA_val_offset] = "rn",
-		[DW_CFA_val_offset_sf] = "rn",
-		[DW_CFA_val_expression] = "rb",
-		[DW_CFA_AARCH64_negate_ra_state] = ARCH_ARM64 ? "" : NULL,
-		[DW_CFA_GNU_args_size] = "n",
-		[DW_CFA_GNU_negative_offset_extended] = "rn",
-		[DW_CFA_advance_loc - 1] = NULL,
-	};
-
-	switch (opcode & 0xc0) {
-	case DW_CFA_advance_loc:
-		return "0";
-	case DW_CFA_offset:
-		return "n";
-	case DW_CFA_restore:
-		return "";
-	default:
-		return operands[opcode];
-	}
-}
-
-/* Whether libdw can run the instructions in little memory. Adds up what that takes. */
-static bool check_instructions(const uint8_t *bytes, size_t size, struct effort *effort)
-{
-	struct cursor cursor = { bytes, bytes + size, false };
-
-	effort->per_row += size;
-	while (cursor.next < cursor.end && !cursor.failed) {
-		uint8_t opcode = cursor_fixed(&cursor, 1);
-		const char *operand = operands_of(opcode);
-
-		if (opcode == DW_CFA_remember_state)
-			effort->per_row += REMEMBER_WORK;
-		effort->remembered +=
-			(opcode == DW_CFA_remember_state) - (opcode == DW_CFA_restore_state);
-		if (!operand || effort->remembered < 0 ||
-		    effort->remembered > MAX_REMEMBERED_STATES)
-			return false;
-
-		for (; *operand; operand++) {
-			if (*operand <= '9') {
-				cursor_skip(&cursor, *operand - '0');
-				effort->rows++;
-				continue;
-			}
-
-			uint64_t value = cursor_leb128(&cursor);
-
-			if ((*operand == 'r' && value > MAX_REGISTER) ||
-			    (*operand == 'b' && (value > 255 || !cursor_skip(&cursor, value))))
-				return false;
-		}
-	}
-	return !cursor.failed;
-}
-
 static void append(byte_vector *image, const void *bytes, size_t size)
 {
 	vector_resize(image, image->size + size);
 	memcpy(image->items + image->size - size, bytes, size);
 }
 
-/* Writes the FDE after a CIE of its own, with file offsets for addresses. */
-static void append_fde(byte_vector *image, const struct cie *cie, const struct fde *fde,
-		       const uint8_t *instructions)
+/* The state's FDE covers the one address `id + 1`. */
+static void append_state(byte_vector *image, const struct intern *states, uint32_t id)
 {
+	size_t size;
+	const struct state_head *state = intern_key(states, id, &size);
 	struct __attribute__((packed)) {
 		uint32_t length, id;
-		uint8_t version;
-		char augmentation[3];
+		uint8_t version, augmentation;
 		uint8_t code_alignment, data_alignment, return_register;
-		uint8_t augmentation_bytes, address_encoding;
-	} cie_head = { .length = sizeof(cie_head) - 4 + cie->instruction_bytes,
-		       .version = 1,
-		       .augmentation = "zR",
-		       .code_alignment = cie->code_alignment,
-		       .data_alignment = cie->data_alignment & 0x7f,
-		       .return_register = cie->return_register,
-		       .augmentation_bytes = 1,
-		       .address_encoding = DW_EH_PE_udata8 };
+	} cie = { .length = sizeof(cie) - sizeof(cie.length),
+		  .version = 1,
+		  .code_alignment = 1,
+		  .data_alignment = state->data_alignment & 0x7f,
+		  .return_register = state->return_register };
 	struct __attribute__((packed)) {
 		uint32_t length, cie_distance;
 		uint64_t start, size;
-		uint8_t augmentation_bytes;
-	} fde_head = { sizeof(fde_head) - 4 + fde->instruction_bytes, cie_head.length + 8,
-		       fde->start, fde->size, 0 };
+	} fde = { .length = sizeof(fde) - sizeof(fde.length) + size - sizeof(*state),
+		  .cie_distance = sizeof(cie) + sizeof(fde.length),
+		  .start = id + 1,
+		  .size = 1 };
 
-	append(image, &cie_head, sizeof(cie_head));
-	append(image, cie->instructions, cie->instruction_bytes);
-	append(image, &fde_head, sizeof(fde_head));
-	append(image, instructions, fde->instruction_bytes);
+	append(image, &cie, sizeof(cie));
+	append(image, &fde, sizeof(fde));
+	append(image, state + 1, size - sizeof(*state));
 }
 
 static void finish_image(byte_vector *image)
@@ -173,72 +79,59 @@ static void finish_image(byte_vector *image)
 	memcpy(image->items, &header, sizeof(header));
 }
 
-static void paint_rows(struct chunk *chunk, Dwarf_CFI *cfi, const struct fde *fde)
+/* Returns a rule for each state. */
+static struct unwind_rule *interpret_states(const struct intern *states)
 {
-	uint64_t offset = MAX(fde->start, chunk->start);
-	uint64_t end = MIN(fde->start + fde->size, chunk->end);
-
-	while (offset < end) {
-		auto_mem Dwarf_Frame *row = NULL;
-		Dwarf_Addr row_end;
-
-		if (dwarf_cfi_addrframe(cfi, offset, &row))
-			return;
-		dwarf_frame_info(row, NULL, &row_end, NULL);
-		if (row_end <= offset)
-			return;
-		chunk_paint(chunk, offset, MIN(row_end, end), translate_row(row));
-		offset = row_end;
-	}
-}
-
-void interpret_fdes(struct chunk *chunk, const struct fde_index *index, int64_t *budget)
-{
+	struct unwind_rule *rules = xcalloc(states->count, sizeof(*rules));
 	auto_vector byte_vector image = { 0 };
-	auto_vector byte_vector instructions = { 0 };
-	auto_vector VECTOR(const struct fde *) accepted = { 0 };
-	int64_t chunk_budget = MAX_CHUNK_WORK;
 
 	vector_resize(&image, sizeof(struct image_header));
-	for (size_t i = fde_index_search(index, chunk->start);
-	     i < index->fdes.size && index->fdes.items[i].start < chunk->end; i++) {
-		const struct fde *fde = &index->fdes.items[i];
-		const struct cie *cie = fde_cie(index, fde);
-		struct effort effort = { .rows = 1 };
-
-		chunk_paint_kind(chunk, fde->start, fde->start + fde->size,
-				 cie->is_signal_frame ? RULE_SIGNAL : RULE_UNSUPPORTED);
-		if (cie->is_signal_frame || fde->instruction_bytes > MAX_FDE_BYTES ||
-		    fde->instruction_bytes > chunk_budget)
-			continue;
-		chunk_budget -= fde->instruction_bytes;
-		vector_resize(&instructions, fde->instruction_bytes);
-		if (!fde_read_instructions(index, fde, instructions.items) ||
-		    !check_instructions(cie->instructions, cie->instruction_bytes, &effort) ||
-		    effort.remembered ||
-		    !check_instructions(instructions.items, instructions.size, &effort))
-			continue;
-
-		int64_t work = effort.rows * effort.per_row / 2;
-
-		if (work > chunk_budget || (work > FREE_WORK && work > *budget))
-			continue;
-		chunk_budget -= work;
-		*budget -= work > FREE_WORK ? work : 0;
-		append_fde(&image, cie, fde, instructions.items);
-		vector_push(&accepted, fde);
-	}
-	if (!accepted.size)
-		return;
-
+	for (uint32_t id = 0; id < states->count; id++)
+		append_state(&image, states, id);
 	finish_image(&image);
 	elf_version(EV_CURRENT);
 
 	Elf *elf = elf_memory((char *)image.items, image.size);
 	Dwarf_CFI *cfi = dwarf_getcfi_elf(elf);
 
-	vector_for_each(fde, &accepted)
-		paint_rows(chunk, cfi, *fde);
+	for (uint32_t id = 0; id < states->count; id++) {
+		auto_mem Dwarf_Frame *row = NULL;
+
+		rules[id] = dwarf_cfi_addrframe(cfi, id + 1, &row)
+				    ? (struct unwind_rule){ .kind = RULE_UNSUPPORTED }
+				    : translate_row(row);
+	}
 	dwarf_cfi_end(cfi);
 	elf_end(elf);
+	return rules;
+}
+
+void interpret_fdes(struct chunk *chunk, const struct fde_index *index)
+{
+	struct row_states found = { .start = chunk->start,
+				    .end = chunk->end,
+				    .max_states = MAX_CHUNK_STATES };
+	auto_vector byte_vector instructions = { 0 };
+	size_t budget = MAX_CHUNK_INSTRUCTION_BYTES;
+
+	for (size_t i = fde_index_search(index, chunk->start);
+	     i < index->fdes.size && index->fdes.items[i].start < chunk->end; i++) {
+		const struct fde *fde = &index->fdes.items[i];
+		const struct cie *cie = fde_cie(index, fde);
+
+		chunk_paint_kind(chunk, fde->start, fde->start + fde->size,
+				 cie->is_signal_frame ? RULE_SIGNAL : RULE_UNSUPPORTED);
+		if (cie->is_signal_frame || fde->instruction_bytes > budget)
+			continue;
+		budget -= fde->instruction_bytes;
+		vector_resize(&instructions, fde->instruction_bytes);
+		if (fde_read_instructions(index, fde, instructions.items))
+			row_states_add(&found, cie, fde, instructions.items);
+	}
+
+	auto_mem struct unwind_rule *rules = interpret_states(&found.states);
+
+	vector_for_each(row, &found.rows)
+		chunk_paint(chunk, row->start, row->end, rules[row->state]);
+	row_states_deinit(&found);
 }

@@ -3,9 +3,6 @@
 
 #include "unwind/chunk.h"
 
-/* The smallest store: any one chunk fits. */
-#define STORE_MIN_ROWS CHUNK_BYTES
-
 struct store_writer {
 	struct rule_store *store;
 	uint32_t row_count; /* a power of two */
