@@ -13,7 +13,7 @@ from harness import TIMEOUT, build, parse_json, profile, run, sampling, started,
 from support import BPFPROF, need, need_root
 
 WORK = {"m": "main_work", "o": "old_thread_work", "t": "new_thread_work", "f": "child_work"}
-UNUSED_UID = 54321
+UNUSED_UID = 50000 + os.getpid() % 10000
 
 
 class Puppet:
