@@ -9,10 +9,16 @@
 /*
  * The loader changes the generation and then reads `sequence`; we change `sequence` and then read
  * the generation. With a full barrier on both sides, one of us sees the other.
+ *
+ * Returns false if another program has this CPU's state. The kernel rules that out for overflows,
+ * but not for every kind of tracepoint.
  */
-static __always_inline void buffer_enter(struct cpu_state *cpu)
+static __always_inline bool buffer_enter(struct cpu_state *cpu)
 {
-	__sync_lock_test_and_set(&cpu->ledger.sequence, cpu->ledger.sequence + 1);
+	__u64 idle = cpu->ledger.sequence & ~1ULL;
+
+	if (__sync_val_compare_and_swap(&cpu->ledger.sequence, idle, idle + 1) != idle)
+		return false;
 	cpu->generation = *(volatile __u64 *)&control.generation;
 	if (cpu->block_generation != cpu->generation) {
 		cpu->block_generation = cpu->generation;
@@ -20,6 +26,7 @@ static __always_inline void buffer_enter(struct cpu_state *cpu)
 		cpu->last_chunk_asked = 0;
 		cpu->rang = false;
 	}
+	return true;
 }
 
 static __always_inline void buffer_leave(struct cpu_state *cpu)

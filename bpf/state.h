@@ -83,7 +83,12 @@ struct miss_scan {
 	} ranges[MISS_RANGES];
 };
 
-/* The kernel never nests two perf_event programs on a CPU, so nothing here needs a lock. */
+/* Hits of a tracepoint since its last sample, and how many make the next. */
+struct pace {
+	__u64 hits, period, time_ns;
+};
+
+/* A program holds this from buffer_enter() to buffer_leave(). */
 struct cpu_state {
 	struct cpu_ledger ledger;
 
@@ -106,6 +111,7 @@ struct cpu_state {
 	__u64 block_generation, block_next, block_end;
 	bool rang;
 
+	struct pace paces[MAX_EVENTS];
 	__u64 miss_budget, miss_budget_time_ns;
 	__u64 last_chunk_asked;
 

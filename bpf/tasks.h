@@ -65,7 +65,7 @@ GLOBAL int current_is_followed(void)
 	       bpf_task_storage_get(&descendants, task, NULL, 0);
 }
 
-static __always_inline bool current_is_target(void)
+static __always_inline bool current_is_target(__u32 event)
 {
 	if (!settings.keep_idle && !bpf_get_current_task_btf()->pid)
 		return false;
@@ -73,7 +73,7 @@ static __always_inline bool current_is_target(void)
 		return false;
 	if (settings.by_cgroup && bpf_current_task_under_cgroup(&target_cgroup, 0) != 1)
 		return false;
-	return !settings.by_task || current_is_followed();
+	return !settings.events[event].by_task || current_is_followed();
 }
 
 static __always_inline void identify_task(struct sample_key *key, struct task_struct *task)

@@ -125,6 +125,13 @@ struct chunk_record {
 	__u64 frame;
 };
 
+/* Samples that could not have a CPU's state, and so are in no ledger. */
+enum stray_kind {
+	STRAY_UNKNOWN_CPU, /* it was added to the machine after we started */
+	STRAY_NESTED,	   /* it interrupted another sample */
+	STRAY_KINDS,
+};
+
 /* One event on one CPU during one generation. */
 struct event_ledger {
 	__u64 period_seen; /* before filtering */
@@ -137,5 +144,6 @@ struct event_ledger {
 struct cpu_ledger {
 	/* Odd while a program runs. The loader waits on it after it has changed the generation. */
 	__u64 sequence;
+	__u64 not_a_target; /* set by the loader for -C */
 	struct event_ledger events[MAX_EVENTS][2];
 };

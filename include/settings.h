@@ -14,14 +14,18 @@ enum walker {
 };
 
 struct event_settings {
+	/* A tracepoint's program runs at every hit, and picks its samples by one of these. */
+	__u64 period, interval_ns;
 	__u32 max_stack;
+	__u8 by_task;
+	__u8 is_syscall;
 	__u8 walker;
 	__u8 kernel_stack;
 	__u8 timed;
 	__u8 drop_user, drop_kernel;
-	__u8 reserved[7];
+	__u8 reserved[5];
 };
-_Static_assert(sizeof(struct event_settings) == 16, "implicit padding");
+_Static_assert(sizeof(struct event_settings) == 32, "implicit padding");
 
 /* Constant once loaded, so the verifier removes the code that a run does not need. */
 struct sampler_settings {
@@ -32,13 +36,13 @@ struct sampler_settings {
 	__u32 page_shift;
 	__u32 kernel_frames;
 	__u32 uid;
-	__u8 by_uid, by_cgroup, by_task, from_exec;
+	__u8 by_uid, by_cgroup, from_exec;
 	__u8 keep_idle;
 	__u8 may_read_user;
-	__u8 reserved[2];
+	__u8 reserved[3];
 	struct event_settings events[MAX_EVENTS];
 };
-_Static_assert(sizeof(struct sampler_settings) == 40 + 16 * MAX_EVENTS, "implicit padding");
+_Static_assert(sizeof(struct sampler_settings) == 40 + 32 * MAX_EVENTS, "implicit padding");
 
 /* Keys of the map of target tasks are pids, or tids with this bit. */
 #define TARGET_IS_THREAD (1U << 31)
@@ -49,6 +53,7 @@ struct control {
 	/* Written by the loader. Samples go to buffer `generation % 2`. */
 	__u64 generation;
 	__u64 files_retired; /* a change makes every CPU forget its mappings */
+	__u64 tracing;	     /* tracepoints have no counter to switch them on and off */
 	/* Written by inspect_self. */
 	__u64 pid_namespace;
 	__u64 start_time_ns;
@@ -56,7 +61,7 @@ struct control {
 
 	__u32 files_full; /* set by BPF, cleared by the loader */
 	__u32 files_seen CACHE_LINE;
-	__u64 samples_on_unknown_cpus[MAX_EVENTS];
+	__u64 strays[MAX_EVENTS][STRAY_KINDS];
 	struct {
 		__u64 claimed CACHE_LINE;
 	} buffers[2];

@@ -2,12 +2,19 @@
 
 #include <sys/param.h>
 
+uint64_t event_totals_lost(const struct event_totals *totals)
+{
+	return totals->lost_to_full_buffer + totals->strays[STRAY_UNKNOWN_CPU] +
+	       totals->strays[STRAY_NESTED];
+}
+
 void event_totals_add(struct event_totals *sum, const struct event_totals *more)
 {
 	sum->period_seen += more->period_seen;
 	sum->taken += more->taken;
 	sum->lost_to_full_buffer += more->lost_to_full_buffer;
-	sum->lost_on_unknown_cpus += more->lost_on_unknown_cpus;
+	for (int kind = 0; kind < STRAY_KINDS; kind++)
+		sum->strays[kind] += more->strays[kind];
 	if (more->first_time_ns &&
 	    (!sum->first_time_ns || more->first_time_ns < sum->first_time_ns))
 		sum->first_time_ns = more->first_time_ns;

@@ -6,11 +6,11 @@
 
 #include "records.h"
 
-/* One event over all CPUs. taken = the counts and misses in the buffer + both kinds of loss. */
+/* One event over all CPUs. taken = the counts and misses in the buffer + those lost. */
 struct event_totals {
 	uint64_t period_seen; /* before filtering */
 	uint64_t taken;
-	uint64_t lost_to_full_buffer, lost_on_unknown_cpus;
+	uint64_t lost_to_full_buffer, strays[STRAY_KINDS];
 	uint64_t first_time_ns, last_time_ns; /* 0 if there are none */
 };
 
@@ -20,6 +20,7 @@ struct buffer {
 	struct event_totals events[MAX_EVENTS];
 };
 
+uint64_t event_totals_lost(const struct event_totals *totals);
 void event_totals_add(struct event_totals *sum, const struct event_totals *more);
 
 /* The record after `previous`, or the first if that is NULL. NULL at the end. */

@@ -8,6 +8,13 @@
 
 #include "capture/sampler_maps.h"
 
+#define PATIENT_SPINS 100000
+
+void sampler_trace(struct sampler *sampler, bool on)
+{
+	__atomic_store_n(&sampler->control->tracing, on, __ATOMIC_SEQ_CST);
+}
+
 int sampler_program_fd(const struct sampler *sampler, size_t event)
 {
 	return sampler->program_fds[event];
@@ -24,32 +31,38 @@ struct rule_store *sampler_rule_store(const struct sampler *sampler, uint32_t *r
 	return (struct rule_store *)sampler->rules.bytes;
 }
 
-static struct cpu_ledger *ledger_of(const struct sampler *sampler, uint32_t cpu)
+struct cpu_ledger *sampler_ledger(const struct sampler *sampler, uint32_t cpu)
 {
 	return (struct cpu_ledger *)(sampler->cpus.bytes + cpu * sampler->cpus.value_size);
 }
 
-/* The other half of buffer_enter(). A program cannot be preempted, so this takes microseconds. */
+/* The other half of buffer_enter(). It takes microseconds, unless a program was preempted. */
 void sampler_wait_for_programs(const struct sampler *sampler)
 {
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	for (uint32_t cpu = 0; cpu < sampler->cpu_count; cpu++) {
-		const __u64 *sequence = &ledger_of(sampler, cpu)->sequence;
+		const __u64 *sequence = &sampler_ledger(sampler, cpu)->sequence;
 		uint64_t seen = __atomic_load_n(sequence, __ATOMIC_ACQUIRE);
 
-		while (seen % 2 && __atomic_load_n(sequence, __ATOMIC_ACQUIRE) == seen)
-			;
+		for (int spins = 0; seen % 2 && __atomic_load_n(sequence, __ATOMIC_ACQUIRE) == seen;
+		     spins++) {
+			if (spins > PATIENT_SPINS)
+				usleep(50);
+		}
 	}
 }
 
 static struct event_totals collect_totals(struct sampler *sampler, size_t event, int half)
 {
-	uint64_t strays = __atomic_exchange_n(&sampler->control->samples_on_unknown_cpus[event], 0,
-					      __ATOMIC_RELAXED);
-	struct event_totals totals = { .taken = strays, .lost_on_unknown_cpus = strays };
+	struct event_totals totals = { 0 };
 
+	for (int kind = 0; kind < STRAY_KINDS; kind++) {
+		totals.strays[kind] = __atomic_exchange_n(&sampler->control->strays[event][kind], 0,
+							  __ATOMIC_RELAXED);
+		totals.taken += totals.strays[kind];
+	}
 	for (uint32_t cpu = 0; cpu < sampler->cpu_count; cpu++) {
-		struct event_ledger *ledger = &ledger_of(sampler, cpu)->events[event][half];
+		struct event_ledger *ledger = &sampler_ledger(sampler, cpu)->events[event][half];
 
 		event_totals_add(&totals, &(struct event_totals){
 						  .period_seen = ledger->period_seen,

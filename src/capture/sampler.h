@@ -22,6 +22,9 @@ int sampler_load(const struct sampler_options *options, struct sampler **ret, st
 void sampler_free(struct sampler *sampler);
 DEFINE_AUTO_FREE(sampler)
 
+/* Starts or stops the sampling of tracepoints. The other events' programs go onto their counters.
+ */
+void sampler_trace(struct sampler *sampler, bool on);
 int sampler_program_fd(const struct sampler *sampler, size_t event);
 
 /* Readable when a program wants a drain now. */

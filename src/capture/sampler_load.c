@@ -2,6 +2,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
@@ -94,6 +95,13 @@ static int plan_memory(struct sampler *sampler, const struct sampler_options *op
 	return memory_plan_make(&needs, &sampler->plan, err);
 }
 
+static bool filters_by_task(const struct target_filter *filter, const struct event *event)
+{
+	return event->hook == HOOK_OVERFLOW
+		       ? filter->counters_see_all_tasks
+		       : filter->pid_count || filter->tid_count || filter->command;
+}
+
 static void fill_settings(struct sampler_settings *settings, const struct sampler *sampler,
 			  const struct sampler_options *options)
 {
@@ -108,8 +116,7 @@ static void fill_settings(struct sampler_settings *settings, const struct sample
 		.uid = filter->uid,
 		.by_uid = filter->by_uid,
 		.by_cgroup = filter->cgroup_fd >= 0,
-		.by_task = filter->pid_count || filter->tid_count,
-		.from_exec = filter->from_exec,
+		.from_exec = filter->command,
 		.keep_idle = options->keep_idle,
 		.may_read_user = kernel_reads_user_safely(kernel_version_running()),
 	};
@@ -118,6 +125,11 @@ static void fill_settings(struct sampler_settings *settings, const struct sample
 		const struct event *event = &options->events->items[i];
 
 		settings->events[i] = (struct event_settings){
+			.period = event->attr.freq ? 0 : event->attr.sample_period,
+			.interval_ns =
+				event->attr.freq ? NS_PER_SECOND / event->attr.sample_freq : 0,
+			.by_task = filters_by_task(filter, event),
+			.is_syscall = event->hook == HOOK_SYSCALL,
 			.max_stack = MIN(event->max_stack, MAX_USER_FRAMES),
 			.walker = walker_for(event->call_graph),
 			.kernel_stack = event->kernel_stack,
@@ -128,9 +140,11 @@ static void fill_settings(struct sampler_settings *settings, const struct sample
 	}
 }
 
-static struct bpf_program *program_of(const struct sampler *sampler, size_t event)
+static struct bpf_program *program_of(const struct sampler *sampler, const event_list *events,
+				      size_t event)
 {
-	auto_mem char *name = xasprintf("bpfprof_%zu", event);
+	auto_mem char *name = xasprintf(
+		"bpfprof_%s%zu", events->items[event].hook == HOOK_OVERFLOW ? "" : "trace_", event);
 
 	return bpf_object__find_program_by_name(sampler->skeleton->obj, name);
 }
@@ -149,9 +163,15 @@ static void configure(struct sampler *sampler, const struct sampler_options *opt
 				 options->filter->pid_count + options->filter->tid_count + 1);
 	bpf_map__set_max_entries(skeleton->maps.doorbell, getpagesize());
 
-	for (size_t event = 0; event < sampler->event_count; event++)
-		bpf_program__set_autoload(program_of(sampler, event), true);
-	bpf_program__set_autoload(skeleton->progs.follow_child, skeleton->rodata->settings.by_task);
+	for (size_t event = 0; event < sampler->event_count; event++) {
+		struct bpf_program *program = program_of(sampler, options->events, event);
+
+		bpf_program__set_autoload(program, true);
+		if (options->events->items[event].hook == HOOK_KPROBE)
+			bpf_program__set_type(program, BPF_PROG_TYPE_KPROBE);
+		if (skeleton->rodata->settings.events[event].by_task)
+			bpf_program__set_autoload(skeleton->progs.follow_child, true);
+	}
 }
 
 static int share_map(const struct bpf_map *map, struct shared_map *shared)
@@ -173,12 +193,12 @@ static int ignore_ring(void *context __attribute__((unused)), void *data __attri
 }
 
 /* Failures leave their cause in errno. */
-static int connect_maps(struct sampler *sampler)
+static int connect_maps(struct sampler *sampler, const event_list *events)
 {
 	struct sampler_bpf *skeleton = sampler->skeleton;
 
 	for (size_t event = 0; event < sampler->event_count; event++)
-		sampler->program_fds[event] = bpf_program__fd(program_of(sampler, event));
+		sampler->program_fds[event] = bpf_program__fd(program_of(sampler, events, event));
 	sampler->inspect_fd = bpf_program__fd(skeleton->progs.inspect_self);
 	sampler->files_fd = bpf_map__fd(skeleton->maps.files);
 	sampler->control = &skeleton->bss->control;
@@ -191,25 +211,62 @@ static int connect_maps(struct sampler *sampler)
 	return share_map(skeleton->maps.rules, &sampler->rules);
 }
 
-static int install_filter(struct sampler_bpf *skeleton, const struct target_filter *filter)
+static int list_tasks(int map_fd, const pid_t *ids, size_t count, uint32_t kind)
 {
-	const uint32_t zero = 0;
-
-	if (filter->cgroup_fd >= 0 && bpf_map_update_elem(bpf_map__fd(skeleton->maps.target_cgroup),
-							  &zero, &filter->cgroup_fd, BPF_ANY))
-		return -1;
-	for (size_t i = 0; i < filter->pid_count + filter->tid_count; i++) {
-		uint32_t key = i < filter->pid_count
-				       ? (uint32_t)filter->pids[i]
-				       : filter->tids[i - filter->pid_count] | TARGET_IS_THREAD;
-
-		if (bpf_map_update_elem(bpf_map__fd(skeleton->maps.targets), &key, &zero, BPF_ANY))
+	for (size_t i = 0; i < count; i++) {
+		if (bpf_map_update_elem(map_fd, &(uint32_t){ ids[i] | kind }, &(uint8_t){ 0 },
+					BPF_ANY))
 			return -1;
 	}
-	if (!skeleton->rodata->settings.by_task)
+	return 0;
+}
+
+static int install_filter(struct sampler *sampler, const struct target_filter *filter)
+{
+	struct sampler_bpf *skeleton = sampler->skeleton;
+	int tasks = bpf_map__fd(skeleton->maps.targets);
+
+	for (uint32_t cpu = 0; filter->cpus->size && cpu < sampler->cpu_count; cpu++)
+		sampler_ledger(sampler, cpu)->not_a_target = !cpu_list_has(filter->cpus, cpu);
+	if (filter->cgroup_fd >= 0 &&
+	    bpf_map_update_elem(bpf_map__fd(skeleton->maps.target_cgroup), &(uint32_t){ 0 },
+				&filter->cgroup_fd, BPF_ANY))
+		return -1;
+	if (!bpf_program__autoload(skeleton->progs.follow_child))
 		return 0;
+	if (list_tasks(tasks, filter->pids, filter->pid_count, 0) < 0 ||
+	    list_tasks(tasks, filter->tids, filter->tid_count, TARGET_IS_THREAD) < 0 ||
+	    list_tasks(tasks, &filter->command, filter->command != 0, 0) < 0)
+		return -1;
 	skeleton->links.follow_child = bpf_program__attach(skeleton->progs.follow_child);
 	return skeleton->links.follow_child ? 0 : -1;
+}
+
+/* The program joins the tracepoint itself, so one idle perf event, on any CPU, is enough to hold
+ * it. */
+static int attach_tracepoints(struct sampler *sampler, const event_list *events, struct error *err)
+{
+	for (size_t i = 0; i < events->size; i++) {
+		const struct event *event = &events->items[i];
+		struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT,
+						.size = sizeof(attr),
+						.config = event->attr.config,
+						.disabled = true };
+
+		if (event->hook == HOOK_OVERFLOW)
+			continue;
+
+		int fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+		if (fd >= 0)
+			vector_push(&sampler->tracepoint_fds, fd);
+		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, sampler->program_fds[i]))
+			return error_set(
+				err, errno,
+				"the kernel runs no BPF program on '%s' (%s): count it with 'bpfprof stat', or choose another event",
+				event->name, strerror(errno));
+	}
+	return 0;
 }
 
 /* The programs read the kernel's tree of mappings by themselves, so see that they do it right. */
@@ -247,15 +304,17 @@ int sampler_load(const struct sampler_options *options, struct sampler **ret, st
 	configure(sampler, options);
 	if (sampler_bpf__load(sampler->skeleton))
 		return explain_failure(errno, err);
-	if (connect_maps(sampler) < 0)
+	if (connect_maps(sampler, options->events) < 0)
 		return error_from_errno(err, "cannot share the kernel maps");
 	if (!finds_our_mappings(sampler))
 		return error_set(
 			err, ENOSYS,
 			"this kernel keeps mappings in a way that bpfprof does not know, so "
 			"names would be wrong: upgrade bpfprof, or report it with `uname -a`");
-	if (install_filter(sampler->skeleton, options->filter) < 0)
+	if (install_filter(sampler, options->filter) < 0)
 		return error_from_errno(err, "cannot tell the kernel which tasks to sample");
+	if (attach_tracepoints(sampler, options->events, err) < 0)
+		return -1;
 	*ret = take(sampler);
 	return 0;
 }
@@ -270,6 +329,9 @@ void sampler_free(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
+	vector_for_each(fd, &sampler->tracepoint_fds)
+		close(*fd);
+	vector_deinit(&sampler->tracepoint_fds);
 	unshare_map(&sampler->cpus);
 	unshare_map(&sampler->buffers);
 	unshare_map(&sampler->rules);

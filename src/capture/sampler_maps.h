@@ -17,11 +17,14 @@ struct sampler {
 	uint32_t cpu_count;
 	size_t event_count;
 	int program_fds[MAX_EVENTS];
+	VECTOR(int) tracepoint_fds;
 	int inspect_fd, files_fd;
 	struct shared_map cpus, buffers, rules;
 	struct control *control;
 	struct inspection *inspection;
 };
+
+struct cpu_ledger *sampler_ledger(const struct sampler *sampler, uint32_t cpu);
 
 /* Looks one of our own addresses up as a sample would, into sampler->inspection. */
 bool sampler_inspect(struct sampler *sampler, const void *address);

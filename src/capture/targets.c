@@ -226,8 +226,6 @@ static int count_cpus(const struct targets *targets, struct counters *counters, 
 static int count_tasks(struct targets *targets, struct counters *counters, size_t most_threads,
 		       struct target_filter *filter, struct error *err)
 {
-	const struct target_options *options = targets->options;
-
 	switch (cover_threads(targets, counters, most_threads, TRIES_BEFORE_FILTERING, err)) {
 	case COVERAGE_FAILED:
 		return -1;
@@ -235,10 +233,7 @@ static int count_tasks(struct targets *targets, struct counters *counters, size_
 		targets->thread_counters = counters;
 		return 0;
 	default:
-		filter->pids = options->pids.items;
-		filter->pid_count = options->pids.size;
-		filter->tids = options->tids.items;
-		filter->tid_count = options->tids.size;
+		filter->counters_see_all_tasks = true;
 		return count_cpus(targets, counters, err);
 	}
 }
@@ -250,6 +245,12 @@ int targets_open_counters(struct targets *targets, event_list *events, bool stri
 	int rc;
 
 	*filter = (struct target_filter){
+		.pids = targets->options->pids.items,
+		.pid_count = targets->options->pids.size,
+		.tids = targets->options->tids.items,
+		.tid_count = targets->options->tids.size,
+		.command = targets_already_running(targets) ? 0 : command_pid(targets->command),
+		.cpus = &targets->options->cpus,
 		.by_uid = targets->options->user,
 		.uid = targets->uid,
 		.cgroup_fd = targets->cgroup_fd,

@@ -19,12 +19,17 @@ struct target_options {
 	bool command_stdout_to_stderr;
 };
 
-/* What the counters cannot select by themselves, and the BPF program therefore must. */
+/*
+ * The targets, for the BPF program to select where the counters cannot. A tracepoint's program has
+ * no counters to do that: it runs for every task on every CPU.
+ */
 struct target_filter {
-	/* These processes and threads, and what they start from now on. Both empty: any task. */
+	/* These processes and threads, and what they start from now on. None: any task. */
 	const pid_t *pids, *tids;
 	size_t pid_count, tid_count;
-	bool from_exec; /* the process counts only once it has called exec */
+	pid_t command;		     /* likewise, but only from its exec on; or 0 */
+	bool counters_see_all_tasks; /* although there are pids or tids */
+	const cpu_list *cpus;	     /* empty: all */
 	bool by_uid;
 	uid_t uid;
 	int cgroup_fd; /* a cgroup v2 directory, or -1 */

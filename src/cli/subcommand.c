@@ -7,7 +7,9 @@
 
 const struct subcommand *const subcommands[] = { &default_subcommand,  &record_subcommand,
 						 &report_subcommand,   &diff_subcommand,
-						 &annotate_subcommand, NULL };
+						 &annotate_subcommand, &stat_subcommand,
+						 &evlist_subcommand,   &list_subcommand,
+						 &check_subcommand,    NULL };
 
 const struct subcommand *subcommand_find(const char *word)
 {

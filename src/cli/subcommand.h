@@ -22,7 +22,8 @@ struct subcommand {
 };
 
 extern const struct subcommand default_subcommand, record_subcommand, report_subcommand,
-	diff_subcommand, annotate_subcommand;
+	diff_subcommand, annotate_subcommand, stat_subcommand, evlist_subcommand, list_subcommand,
+	check_subcommand;
 /* Ends in NULL. */
 extern const struct subcommand *const subcommands[];
 

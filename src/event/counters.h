@@ -19,6 +19,7 @@ struct counter_scope {
 struct counter_reading {
 	uint64_t value; /* not scaled */
 	uint64_t enabled_ns, running_ns;
+	uint64_t throttled; /* how often the kernel stopped it for sampling too fast */
 };
 
 struct counters;

@@ -26,6 +26,15 @@ struct event_defaults {
 	uint32_t max_stack;
 };
 
+/* What runs the BPF program. The sampler attaches a tracepoint's itself, and takes its period from
+ * `attr`. */
+enum event_hook {
+	HOOK_OVERFLOW,
+	HOOK_TRACEPOINT,
+	HOOK_SYSCALL, /* a tracepoint in syscalls:, whose sampled instruction is the user's */
+	HOOK_KPROBE,  /* a tracepoint that `perf probe` made in the kernel */
+};
+
 struct event {
 	char *requested; /* as the user wrote it */
 	char *name;	 /* what is really used; final once its counters are open */
@@ -41,6 +50,7 @@ struct event {
 	bool timed;
 	bool kernel_stack; /* may call bpf_get_stack(); final once its counters are open */
 	bool drop_user, drop_kernel; /* samples of a privilege level that was excluded */
+	enum event_hook hook;
 };
 
 typedef VECTOR(struct event) event_list;
@@ -50,6 +60,9 @@ int event_list_parse(event_list *events, const char *text, const struct event_de
 		     struct error *err);
 void event_list_deinit(event_list *events);
 #define auto_events __attribute__((cleanup(event_list_deinit)))
+
+/* One line, in the manner of `perf evlist -v`. The caller frees it. */
+char *event_attributes(const struct event *event);
 
 /* Whether its periods are nanoseconds. */
 bool event_is_clock(const struct event *event);

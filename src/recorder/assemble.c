@@ -86,11 +86,21 @@ static uint64_t unsampled(const struct event *event, uint64_t count, uint64_t pe
 	return count > period_seen ? count - period_seen : 0;
 }
 
+static void add_loss(struct profile_builder *builder, uint32_t event, const char *reason,
+		     uint64_t count)
+{
+	if (count)
+		profile_builder_add_loss(builder, event, reason, count);
+}
+
 static void add_event(struct profile_builder *builder, const struct event *event,
 		      const struct event_totals *totals, const struct counter_reading *reading,
 		      const uint64_t *walk_ends)
 {
+	auto_mem char *attributes = event_attributes(event);
 	struct profile_event_info info = {
+		.attributes = attributes,
+		.throttled = reading->throttled,
 		.name = event->name,
 		.requested = event->requested,
 		.replaced = event->replaced,
@@ -117,11 +127,9 @@ static void add_event(struct profile_builder *builder, const struct event *event
 			profile_builder_add_walk_end(builder, index, walk_end_name(end),
 						     walk_ends[end]);
 	}
-	if (totals->lost_to_full_buffer)
-		profile_builder_add_loss(builder, index, "buffer-full",
-					 totals->lost_to_full_buffer);
-	if (totals->lost_on_unknown_cpus)
-		profile_builder_add_loss(builder, index, "new-cpu", totals->lost_on_unknown_cpus);
+	add_loss(builder, index, "buffer-full", totals->lost_to_full_buffer);
+	add_loss(builder, index, "new-cpu", totals->strays[STRAY_UNKNOWN_CPU]);
+	add_loss(builder, index, "nested", totals->strays[STRAY_NESTED]);
 }
 
 void assemble_profile(struct namer *namer, const event_list *events,

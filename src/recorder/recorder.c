@@ -83,7 +83,8 @@ int recorder_open(const struct recorder_options *options, event_list *events,
 	    sampler_load(&sampler_options, &recorder->sampler, err) < 0)
 		return -1;
 	for (size_t i = 0; i < events->size; i++) {
-		if (counters_attach(recorder->counters, i, sampler_program_fd(recorder->sampler, i),
+		if (events->items[i].hook == HOOK_OVERFLOW &&
+		    counters_attach(recorder->counters, i, sampler_program_fd(recorder->sampler, i),
 				    err) < 0)
 			return -1;
 	}
@@ -150,22 +151,26 @@ enum recorder_pause recorder_run(struct recorder *recorder, uint64_t deadline_ns
 
 static void stop_sampling(struct recorder *recorder)
 {
+	sampler_trace(recorder->sampler, false);
 	counters_disable(recorder->counters);
 	drain(recorder);
 }
 
-static void start_clock(struct recorder *recorder)
+static int start_sampling(struct recorder *recorder, struct error *err)
 {
 	recorder->start_time_ns = clock_ns(CLOCK_REALTIME);
 	recorder->start_monotonic_ns = monotonic_ns();
 	recorder->next_drain_ns = recorder->start_monotonic_ns + DRAIN_INTERVAL_NS;
+	if (counters_enable(recorder->counters, err) < 0)
+		return -1;
+	sampler_trace(recorder->sampler, true);
+	return 0;
 }
 
 /* Targets that exit meanwhile keep what was sampled of them, as there will be nothing else. */
 static int warm_up(struct recorder *recorder, struct error *err)
 {
-	start_clock(recorder);
-	if (counters_enable(recorder->counters, err) < 0)
+	if (start_sampling(recorder, err) < 0)
 		return -1;
 	for (int step = 0; step < WARM_UP_STEPS && (!step || recorder->misses); step++) {
 		recorder->misses = 0;
@@ -189,8 +194,7 @@ int recorder_start(struct recorder *recorder, struct error *err)
 	if (targets_renew_counters(recorder->targets, err) < 0 ||
 	    (targets_already_running(recorder->targets) && warm_up(recorder, err) < 0))
 		return -1;
-	start_clock(recorder);
-	if (counters_enable(recorder->counters, err) < 0)
+	if (start_sampling(recorder, err) < 0)
 		return -1;
 	return targets_start(recorder->targets, err);
 }
@@ -202,7 +206,7 @@ struct recorder_progress recorder_progress(const struct recorder *recorder)
 	for (size_t i = 0; i < recorder->events->size; i++)
 		event_totals_add(&sum, &recorder->tally.events[i]);
 
-	uint64_t lost = sum.lost_to_full_buffer + sum.lost_on_unknown_cpus;
+	uint64_t lost = event_totals_lost(&sum);
 
 	return (struct recorder_progress){ .samples = sum.taken - lost, .lost = lost };
 }
@@ -223,6 +227,7 @@ struct profile *recorder_finish(struct recorder *recorder)
 		readings[i].value -= start->value;
 		readings[i].enabled_ns -= start->enabled_ns;
 		readings[i].running_ns -= start->running_ns;
+		readings[i].throttled -= start->throttled;
 	}
 	assemble_profile(&recorder->namer, recorder->events, readings);
 	tally_deinit(&recorder->tally);
