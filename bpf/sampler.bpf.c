@@ -228,16 +228,17 @@ static __always_inline void on_tracepoint(void *context, __u32 event)
 		return 1;                                   \
 	}
 
-#define FOR_EACH_EVENT(PROGRAM)                                                          \
-	PROGRAM(0)                                                                       \
-	PROGRAM(1)                                                                       \
-	PROGRAM(2)                                                                       \
-	PROGRAM(3)                                                                       \
-	PROGRAM(4)                                                                       \
-	PROGRAM(5)                                                                       \
-	PROGRAM(6)                                                                       \
-	PROGRAM(7) PROGRAM(8) PROGRAM(9) PROGRAM(10) PROGRAM(11) PROGRAM(12) PROGRAM(13) \
-		PROGRAM(14) PROGRAM(15)
+#define FOR_EACH_EVENT(PROGRAM)                                                           \
+	PROGRAM(0)                                                                        \
+	PROGRAM(1)                                                                        \
+	PROGRAM(2)                                                                        \
+	PROGRAM(3)                                                                        \
+	PROGRAM(4)                                                                        \
+	PROGRAM(5)                                                                        \
+	PROGRAM(6)                                                                        \
+	PROGRAM(7)                                                                        \
+	PROGRAM(8) PROGRAM(9) PROGRAM(10) PROGRAM(11) PROGRAM(12) PROGRAM(13) PROGRAM(14) \
+		PROGRAM(15)
 
 FOR_EACH_EVENT(SAMPLER)
 

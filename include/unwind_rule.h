@@ -6,13 +6,16 @@
 
 /* The CFA is the stack pointer as it was before the call. */
 enum rule_kind {
+	/* The common cases, which have no flags. */
+	RULE_SP, /* CFA = SP + cfa_offset */
+	RULE_FP, /* CFA = FP + cfa_offset */
+
 	RULE_NONE,	    /* no unwind data, and no sign of a frame pointer */
 	RULE_UNSUPPORTED,   /* unwind data that we cannot follow */
-	RULE_SP,	    /* CFA = SP + cfa_offset, and no flags: the common case */
 	RULE_REGISTER,	    /* CFA = base + cfa_offset */
 	RULE_DEREFERENCE,   /* CFA = *(base + cfa_offset [+ 8 * index]) + addend */
 	RULE_PLT,	    /* CFA = SP + 8, and 8 more from byte `addend` of the 16-byte stub on */
-	RULE_SIGNAL,	    /* the kernel saved the interrupted registers here */
+	RULE_SIGNAL,	    /* the kernel saved the registers here; `addend` moves the frame */
 	RULE_FRAME_POINTER, /* no unwind data, in code that keeps frame pointers */
 	RULE_CLONE, /* just after the system call: as RULE_REGISTER, but the child has no caller */
 	RULE_END,   /* the outermost frame */

@@ -72,16 +72,25 @@ SHARED_INLINE void unwind_enter_caller(struct unwind_state *state, __u64 sp, __u
 SHARED_INLINE bool unwind_is_common(const struct unwind_rule *rule,
 				    const struct unwind_state *state)
 {
-	return rule->kind == RULE_SP && !(ARCH_ARM64 && state->sp_unknown);
+	return rule->kind <= RULE_FP && !(ARCH_ARM64 && state->sp_unknown);
 }
 
-/* RULE_SP's offset is positive, so this always makes progress. */
 SHARED_INLINE enum walk_end unwind_common_step(const struct unwind_rule *rule,
 					       struct unwind_state *state,
 					       struct stack_reader *stack)
 {
 	__u64 cfa = state->sp + (__u32)rule->cfa_offset, return_address;
 
+	/* RULE_SP's offset is positive, so only a frame pointer can lead backwards. */
+	if (rule->kind == RULE_FP) {
+		enum walk_end end = unwind_recover(stack, &state->fp, &state->fp_at);
+
+		if (end)
+			return end;
+		cfa = state->fp + (__u32)rule->cfa_offset;
+		if (cfa <= state->sp)
+			return WALK_BAD_STACK_POINTER;
+	}
 	if (rule->fp_slot)
 		state->fp_at = cfa + 8LL * rule->fp_slot;
 	if (rule->bx_slot)
@@ -241,10 +250,13 @@ SHARED_INLINE enum walk_end unwind_step(const struct unwind_rule *rule, struct u
 
 /*
  * A handler returns to the first byte of its trampoline, which no call precedes, so the frame moves
- * forward again to lie inside it.
+ * forward again to lie inside it. During sigreturn itself it lies just past the end, and moves
+ * back.
  */
 SHARED_INLINE __u64 unwind_frame_of(const struct unwind_rule *rule,
 				    const struct unwind_state *state, __u64 frame)
 {
-	return frame + (rule->kind == RULE_SIGNAL && !state->interrupted);
+	if (rule->kind != RULE_SIGNAL)
+		return frame;
+	return frame + (state->interrupted ? rule->addend : 1);
 }

@@ -50,6 +50,12 @@ void chunk_paint_kind(struct chunk *chunk, uint64_t start, uint64_t end, enum ru
 	chunk_paint(chunk, start, end, (struct unwind_rule){ .kind = kind });
 }
 
+void chunk_paint_trampoline(struct chunk *chunk, uint64_t start, uint64_t end)
+{
+	chunk_paint_kind(chunk, start, end, RULE_SIGNAL);
+	chunk_paint(chunk, end, end + 1, (struct unwind_rule){ .kind = RULE_SIGNAL, .addend = -1 });
+}
+
 const struct unwind_rule *chunk_rule(const struct chunk *chunk, uint64_t offset)
 {
 	return intern_key(&chunk->rules, chunk->rule_at[offset % CHUNK_BYTES], NULL);

@@ -21,6 +21,8 @@ void chunk_free(struct chunk *chunk);
 /* The range may reach outside the chunk. */
 void chunk_paint(struct chunk *chunk, uint64_t start, uint64_t end, struct unwind_rule rule);
 void chunk_paint_kind(struct chunk *chunk, uint64_t start, uint64_t end, enum rule_kind kind);
+/* Also paints the byte after it, where a task is while its last instruction, sigreturn, runs. */
+void chunk_paint_trampoline(struct chunk *chunk, uint64_t start, uint64_t end);
 
 const struct unwind_rule *chunk_rule(const struct chunk *chunk, uint64_t offset);
 

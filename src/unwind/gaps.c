@@ -142,7 +142,7 @@ static void paint_signal_returns(struct chunk *chunk, const struct text *text, u
 		if (!found)
 			return;
 		offset = text->start + (found - text->bytes);
-		chunk_paint_kind(chunk, offset - 1, offset + size, RULE_SIGNAL);
+		chunk_paint_trampoline(chunk, offset - 1, offset + size);
 	}
 }
 

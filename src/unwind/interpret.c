@@ -119,9 +119,12 @@ void interpret_fdes(struct chunk *chunk, const struct fde_index *index)
 		const struct fde *fde = &index->fdes.items[i];
 		const struct cie *cie = fde_cie(index, fde);
 
-		chunk_paint_kind(chunk, fde->start, fde->start + fde->size,
-				 cie->is_signal_frame ? RULE_SIGNAL : RULE_UNSUPPORTED);
-		if (cie->is_signal_frame || fde->instruction_bytes > budget)
+		if (cie->is_signal_frame) {
+			chunk_paint_trampoline(chunk, fde->start, fde->start + fde->size);
+			continue;
+		}
+		chunk_paint_kind(chunk, fde->start, fde->start + fde->size, RULE_UNSUPPORTED);
+		if (fde->instruction_bytes > budget)
 			continue;
 		budget -= fde->instruction_bytes;
 		vector_resize(&instructions, fde->instruction_bytes);

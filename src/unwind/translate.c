@@ -192,8 +192,8 @@ struct unwind_rule translate_row(Dwarf_Frame *row)
 	rule.flags |=
 		translate_preserved(row, REG_BX, &rule.bx_slot, RULE_BX_FROM_FP, RULE_BX_LOST);
 
-	if (rule.kind == RULE_REGISTER && rule.base == REG_SP && rule.cfa_offset > 0 &&
-	    !rule.flags && (ARCH_ARM64 || rule.ra_slot == -1))
-		rule.kind = RULE_SP;
+	if (rule.kind == RULE_REGISTER && (rule.base == REG_SP || rule.base == REG_FP) &&
+	    rule.cfa_offset > 0 && !rule.flags && (ARCH_ARM64 || rule.ra_slot == -1))
+		rule.kind = rule.base == REG_SP ? RULE_SP : RULE_FP;
 	return rule;
 }

@@ -27,7 +27,7 @@ static void print_rule(const struct unwind_rule *rule)
 		puts(words[rule->kind]);
 		return;
 	}
-	if (rule->kind == RULE_SP || rule->kind == RULE_REGISTER)
+	if (rule->kind <= RULE_FP || rule->kind == RULE_REGISTER)
 		printf("r%d%+d", rule->base, rule->cfa_offset);
 	else
 		fputs("exp", stdout);

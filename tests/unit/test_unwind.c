@@ -134,7 +134,7 @@ TEST(random_rules_and_stacks_end_within_the_limit)
 							 .flags = random() % 4 ? 0 : random(),
 							 .base = random() % GENERAL_REGISTERS,
 							 .index = random() % GENERAL_REGISTERS,
-							 .cfa_offset = 8 * (random() % 8),
+							 .cfa_offset = 8 + 8 * (random() % 8),
 							 .ra_slot = -(random() % 4),
 							 .fp_slot = -(random() % 4) };
 		for (size_t i = 0; i < STACK_WORDS; i++)
