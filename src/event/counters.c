@@ -87,7 +87,9 @@ static int open_counter(const struct perf_event_attr *event_attr, const void *co
 
 static void add_reading(struct counter_reading *sum, int fd)
 {
-	struct counter_reading reading; /* laid out as the events' read_format */
+	struct {
+		uint64_t value, enabled_ns, running_ns;
+	} reading; /* laid out as the events' read_format */
 
 	if (fd < 0 || read(fd, &reading, sizeof(reading)) != sizeof(reading))
 		return;
@@ -122,7 +124,7 @@ static int attach(const struct counters *counters, const struct site *site, size
 static int enable(const struct counters *counters, const struct site *site, struct error *err)
 {
 	for (size_t i = 0; i < counters->events->size && !counters->start_on_exec; i++) {
-		if (ioctl(site->fds[i], PERF_EVENT_IOC_ENABLE, 0) < 0)
+		if (site->fds[i] >= 0 && ioctl(site->fds[i], PERF_EVENT_IOC_ENABLE, 0) < 0)
 			return error_from_errno(err, "cannot start %s",
 						counters->events->items[i].name);
 	}
@@ -141,8 +143,15 @@ static int fill_site(struct counters *counters, struct site *site, struct error 
 			site->canary[1] = open_dummy(ANY, site->cpu, site->canary[0], 0);
 	}
 	for (size_t i = 0; i < counters->events->size; i++) {
-		site->fds[i] =
-			event_open(&counters->events->items[i], &opener, counters->strict, err);
+		struct event *event = &counters->events->items[i];
+
+		if (event->hook == HOOK_SWITCH || event->unsupported)
+			continue;
+		site->fds[i] = event_open(event, &opener, counters->strict, err);
+		if (site->fds[i] < 0 && event->counting && err->code == ENOENT) {
+			event->unsupported = true;
+			continue;
+		}
 		if (site->fds[i] < 0 ||
 		    (counters->programs[i] >= 0 && attach(counters, site, i, err) < 0))
 			return -1;

@@ -19,6 +19,8 @@ void event_list_deinit(event_list *events)
 
 bool event_is_clock(const struct event *event)
 {
+	if (event->hook == HOOK_SWITCH)
+		return true;
 	return event->attr.type == PERF_TYPE_SOFTWARE &&
 	       (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
 		event->attr.config == PERF_COUNT_SW_TASK_CLOCK);

@@ -24,6 +24,7 @@ struct event_defaults {
 	uint64_t period;
 	enum call_graph call_graph;
 	uint32_t max_stack;
+	bool counting; /* take no samples: the fields above are ignored */
 };
 
 /* What runs the BPF program. The sampler attaches a tracepoint's itself, and takes its period from
@@ -33,6 +34,7 @@ enum event_hook {
 	HOOK_TRACEPOINT,
 	HOOK_SYSCALL, /* a tracepoint in syscalls:, whose sampled instruction is the user's */
 	HOOK_KPROBE,  /* a tracepoint that `perf probe` made in the kernel */
+	HOOK_SWITCH,  /* off-cpu, which has no counter */
 };
 
 struct event {
@@ -43,6 +45,8 @@ struct event {
 	const char *base_name; /* without modifiers */
 	bool max_precise;      /* :P, for which any level will do */
 	bool settled;	       /* the machine has accepted `attr` */
+	bool counting;
+	bool unsupported; /* only when counting: this machine lacks it, and it reads as zeros */
 
 	/* What the BPF program does for this event. */
 	enum call_graph call_graph;
@@ -51,6 +55,7 @@ struct event {
 	bool kernel_stack; /* may call bpf_get_stack(); final once its counters are open */
 	bool drop_user, drop_kernel; /* samples of a privilege level that was excluded */
 	enum event_hook hook;
+	bool adds_blocked; /* wall: the time spent blocked counts too */
 };
 
 typedef VECTOR(struct event) event_list;

@@ -18,6 +18,8 @@ static int check_rate(const struct event *event, uint64_t limit, struct error *e
 	const uint64_t fastest_clock = NS_PER_SECOND / SHORTEST_CLOCK_PERIOD_NS;
 	uint64_t value = event->attr.sample_period;
 
+	if (event->counting)
+		return 0;
 	if (event->attr.freq) {
 		if (value > limit)
 			return error_set(
@@ -157,7 +159,7 @@ static int open_nearest(struct event *event, const struct event_opener *opener, 
 	auto_close int fd = open_most_precise(event, opener);
 	const char *lack = "is not that precise";
 
-	if (is_cycles(event) && lacks_counter(-fd)) {
+	if (!event->counting && is_cycles(event) && lacks_counter(-fd)) {
 		lack = "has no hardware counter that can sample it";
 		become_clock(event);
 		if (!strict && check_rate(event, opener->max_sample_rate, err) < 0)

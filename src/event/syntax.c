@@ -15,6 +15,8 @@ static const struct named_event {
 	{ "cpu-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES },
 	{ "cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK },
 	{ "task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK },
+	{ "off-cpu", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY },
+	{ "wall", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK },
 };
 
 struct modifiers {
@@ -67,7 +69,10 @@ static struct event make_event(const char *text, const struct named_event *named
 	struct event event = {
 		.requested = xstrdup(text),
 		.base_name = named->name,
-		.max_precise = modifiers->max_precise,
+		.max_precise = modifiers->max_precise && !defaults->counting,
+		.counting = defaults->counting,
+		.hook = strcmp(named->name, "off-cpu") ? HOOK_OVERFLOW : HOOK_SWITCH,
+		.adds_blocked = !strcmp(named->name, "wall"),
 		.call_graph = defaults->call_graph,
 		.max_stack = defaults->max_stack,
 		.timed = true,
@@ -92,6 +97,11 @@ static struct event make_event(const char *text, const struct named_event *named
 		.exclude_kernel = event.drop_kernel,
 		.exclude_hv = modifiers->user || modifiers->kernel,
 	};
+	if (event.counting) {
+		event.attr.freq = event.attr.sample_period = 0;
+		event_set_precision(&event, 0);
+		return event;
+	}
 	event_set_precision(&event, event.max_precise ? MAX_PRECISE_IP : modifiers->precise_ip);
 	return event;
 }
