@@ -10,12 +10,12 @@ PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 ARCH ?= $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 
-PACKAGES := libbpf libelf libdw zlib liblzma jansson libprotobuf-c inih capstone
+PACKAGES := libbpf libelf libdw zlib liblzma jansson libprotobuf-c inih capstone ncursesw
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Isrc -Iinclude -isystem $(BUILD)/gen \
 	-DBPFPROF_VERSION='"$(file <VERSION)"' \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
-LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lunistring -lm -ldl
+LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lunistring -lm -ldl -pthread
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -D__TARGET_ARCH_$(ARCH) -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null || $(CC) -dumpmachine)
 

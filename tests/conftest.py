@@ -3,6 +3,10 @@ import os
 
 import pytest
 
+# Whoever runs the tests may have a config file, or a debuginfod server.
+os.environ["BPFPROF_CONFIG"] = os.devnull
+os.environ.pop("DEBUGINFOD_URLS", None)
+
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():

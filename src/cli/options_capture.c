@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/suggest.h"
 #include "cli/options.h"
 #include "event/machine.h"
@@ -86,7 +87,7 @@ const struct option_group event_option_group = {
 	"Sampling",
 	(const struct option_spec[]){
 		{ "events", 'e', "EVENT,...",
-		  "cycles, cpu-clock or task-clock, with modifiers as in cycles:upp "
+		  "events in perf's syntax, such as cycles:upp; see 'bpfprof list' "
 		  "(default " DEFAULT_EVENT ")",
 		  .apply = add_events },
 		{ "freq", 'F', "HZ",
@@ -104,6 +105,25 @@ const struct option_group event_option_group = {
 		{ "idle", 0, NULL, "keep the idle task's samples", SETS(recorder.idle, true) },
 		{ "strict", 0, NULL, "fail if an event would be replaced or made less precise",
 		  SETS(recorder.strict, true) },
+		{ 0 },
+	},
+};
+
+static int set_interval(struct settings *settings, const char *value, struct error *err)
+{
+	if (!parse_duration(value, &settings->interval_ns) ||
+	    settings->interval_ns < 10 * NS_PER_MS)
+		return error_usage(
+			err, "bad interval '%s': -I takes 10ms or more, such as 250ms, 10 or 5m",
+			value);
+	return 0;
+}
+
+const struct option_group interval_option_group = {
+	"Intervals",
+	(const struct option_spec[]){
+		{ "interval", 'I', "TIME", "a profile for each such interval, such as 500ms or 10",
+		  .apply = set_interval },
 		{ 0 },
 	},
 };

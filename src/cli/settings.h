@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cleanup.h"
+#include "cli/daemon_settings.h"
 #include "recorder/recorder.h"
 #include "report/report.h"
 
@@ -21,6 +22,9 @@ struct settings {
 	struct target_options targets;
 	struct recorder_options recorder;
 	uint64_t duration_ns; /* 0: no limit */
+	uint64_t interval_ns; /* -I, or 0 */
+	struct daemon_settings daemon;
+	struct history_settings history;
 
 	string_list operands; /* of the subcommands that read saved profiles */
 	bool has_gate;	      /* diff --fail-over */

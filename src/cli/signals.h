@@ -8,8 +8,6 @@ struct signals {
 	bool interrupt_was_ignored; /* and so still is, in the command */
 };
 
-#define auto_signals __attribute__((cleanup(signals_deinit)))
-
 /* Also ignores SIGPIPE. Call it after targets_open(): the command must inherit none of this. */
 int signals_init(struct signals *signals, struct error *err);
 /* The signals stay blocked, so that a late one cannot change the exit status. */

@@ -5,11 +5,11 @@
 #include "base/alloc.h"
 #include "base/suggest.h"
 
-const struct subcommand *const subcommands[] = { &default_subcommand,  &record_subcommand,
-						 &report_subcommand,   &diff_subcommand,
-						 &annotate_subcommand, &stat_subcommand,
-						 &evlist_subcommand,   &list_subcommand,
-						 &check_subcommand,    NULL };
+const struct subcommand *const subcommands[] = {
+	&default_subcommand,  &record_subcommand, &report_subcommand, &diff_subcommand,
+	&annotate_subcommand, &stat_subcommand,	  &top_subcommand,    &daemon_subcommand,
+	&evlist_subcommand,   &list_subcommand,	  &check_subcommand,  NULL,
+};
 
 const struct subcommand *subcommand_find(const char *word)
 {

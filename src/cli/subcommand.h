@@ -23,7 +23,7 @@ struct subcommand {
 
 extern const struct subcommand default_subcommand, record_subcommand, report_subcommand,
 	diff_subcommand, annotate_subcommand, stat_subcommand, evlist_subcommand, list_subcommand,
-	check_subcommand;
+	check_subcommand, top_subcommand, daemon_subcommand;
 /* Ends in NULL. */
 extern const struct subcommand *const subcommands[];
 

@@ -18,6 +18,14 @@ static double percent(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * part / whole : 0;
 }
 
+static bool first_time(bool *given)
+{
+	bool first = !*given;
+
+	*given = true;
+	return first;
+}
+
 void advise_before_sampling(const event_list *events)
 {
 	struct kernel_version kernel = kernel_version_running();
@@ -35,7 +43,8 @@ void advise_before_sampling(const event_list *events)
 		     kernel.major, kernel.minor, kernel.patch);
 }
 
-static void advise_on_gaps(const struct profile_event *event, uint64_t samples_per_second)
+static void advise_on_gaps(struct advice *given, const struct profile_event *event,
+			   uint64_t samples_per_second)
 {
 	const struct profile_event_info *info = &event->info;
 	uint64_t lost = info->taken - event->reported;
@@ -47,7 +56,9 @@ static void advise_on_gaps(const struct profile_event *event, uint64_t samples_p
 		     " samples of '%s' (%.2f%%) were lost: give a larger --max-memory or "
 		     "a lower -F",
 		     lost, info->name, percent(lost, info->taken));
-	if (unsampled >= NOTABLE_PERCENT && unsampled / 100 * expected >= NOTABLE_UNSAMPLED_SAMPLES)
+	if (unsampled >= NOTABLE_PERCENT &&
+	    unsampled / 100 * expected >= NOTABLE_UNSAMPLED_SAMPLES &&
+	    first_time(&given->on_unsampled))
 		note("%.0f%% of '%s' is unsampled. Tasks that end within one period give no sample: "
 		     "use -a or a higher -F. The kernel also skips samples when it throttles, and "
 		     "during BPF map calls",
@@ -62,7 +73,8 @@ static bool is_nameless(const struct profile *profile, const struct profile_fram
 	return mapping->kind == CODE_USER && mapping->path[0] == '/' && name[0] == '[';
 }
 
-static void advise_on_names(const struct profile *profile, const struct profile_event *event)
+static void advise_on_names(struct advice *given, const struct profile *profile,
+			    const struct profile_event *event)
 {
 	auto_mem uint64_t *weights = xcalloc(profile->mapping_count, sizeof(*weights));
 	auto_mem char *files = xstrdup("");
@@ -78,7 +90,7 @@ static void advise_on_names(const struct profile *profile, const struct profile_
 			total += sample->weight;
 		}
 	}
-	if (percent(total, event->weight) < NOTABLE_PERCENT)
+	if (percent(total, event->weight) < NOTABLE_PERCENT || !first_time(&given->on_names))
 		return;
 
 	for (int named = 0; named < FILES_NAMED; named++) {
@@ -101,12 +113,13 @@ static void advise_on_names(const struct profile *profile, const struct profile_
 	     percent(total, event->weight), files);
 }
 
-void advise_on_profile(const struct profile *profile, const event_list *events, bool kernel_hidden)
+void advise_on_profile(struct advice *given, const struct profile *profile,
+		       const event_list *events, bool kernel_hidden)
 {
 	for (size_t i = 0; i < events->size; i++)
-		advise_on_gaps(&profile->events[i], event_expected_rate(&events->items[i]));
-	advise_on_names(profile, &profile->events[0]);
-	if (kernel_hidden)
+		advise_on_gaps(given, &profile->events[i], event_expected_rate(&events->items[i]));
+	advise_on_names(given, profile, &profile->events[0]);
+	if (kernel_hidden && first_time(&given->on_hidden_kernel))
 		note("kernel addresses are hidden, so kernel frames have no names: "
 		     "grant CAP_SYSLOG, and set kernel.kptr_restrict below 2");
 }

@@ -4,5 +4,11 @@
 #include "event/event.h"
 #include "profile/profile.h"
 
+/* What has been said, and is not said again at the next interval. */
+struct advice {
+	bool on_unsampled, on_names, on_hidden_kernel;
+};
+
 void advise_before_sampling(const event_list *events);
-void advise_on_profile(const struct profile *profile, const event_list *events, bool kernel_hidden);
+void advise_on_profile(struct advice *given, const struct profile *profile,
+		       const event_list *events, bool kernel_hidden);

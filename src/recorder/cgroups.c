@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "capture/targets_lookup.h"
 
+#define REMEMBERED_CGROUPS 4096
 #define ROOT_CGROUP_ID 1
 #define FILEID_KERNFS 0xfe
 
@@ -26,6 +27,14 @@ void cgroups_deinit(struct cgroups *cgroups)
 	intern_deinit(&cgroups->ids);
 	cleanup_fd(&cgroups->mount_fd);
 	free(cgroups->mount);
+}
+
+void cgroups_trim(struct cgroups *cgroups)
+{
+	if (cgroups->paths.size <= REMEMBERED_CGROUPS)
+		return;
+	cgroups_deinit(cgroups);
+	cgroups_init(cgroups);
 }
 
 /* Needs CAP_DAC_READ_SEARCH, but no member. */

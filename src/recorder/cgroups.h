@@ -14,6 +14,8 @@ struct cgroups {
 
 void cgroups_init(struct cgroups *cgroups);
 void cgroups_deinit(struct cgroups *cgroups);
+/* Forgets the paths if there are many, since containers come and go. */
+void cgroups_trim(struct cgroups *cgroups);
 
 /* `member` is a thread that was in it. A cgroup that has been removed is "[cgroup ID]". */
 const char *cgroups_path(struct cgroups *cgroups, uint64_t id, pid_t member);

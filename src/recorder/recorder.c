@@ -33,13 +33,24 @@ struct recorder {
 	struct tally tally;
 	struct intake intake;
 	struct namer namer;
+	struct advice advice;
+	bool source_lines;
 
-	struct counter_reading readings_at_start[MAX_EVENTS];
+	struct counter_reading last_readings[MAX_EVENTS];
 	uint64_t start_time_ns, start_monotonic_ns;
 	uint64_t next_drain_ns;
 	size_t misses;
 	int nice_before;
 };
+
+static void start_namer(struct recorder *recorder)
+{
+	recorder->namer = (struct namer){ .files = recorder->intake.files,
+					  .kernel = recorder->intake.kernel,
+					  .tally = &recorder->tally,
+					  .builder = profile_builder_new(),
+					  .source_lines = recorder->source_lines };
+}
 
 static void connect_stages(struct recorder *recorder, const struct recorder_options *options)
 {
@@ -55,11 +66,8 @@ static void connect_stages(struct recorder *recorder, const struct recorder_opti
 		.cgroups = &recorder->cgroups,
 		.tally = &recorder->tally,
 	};
-	recorder->namer = (struct namer){ .files = recorder->intake.files,
-					  .kernel = recorder->intake.kernel,
-					  .tally = &recorder->tally,
-					  .builder = profile_builder_new(),
-					  .source_lines = options->source_lines };
+	recorder->source_lines = options->source_lines;
+	start_namer(recorder);
 }
 
 int recorder_open(const struct recorder_options *options, event_list *events,
@@ -167,6 +175,22 @@ static int start_sampling(struct recorder *recorder, struct error *err)
 	return 0;
 }
 
+/* What has been counted since the last call. */
+static void read_counters(struct recorder *recorder, struct counter_reading *readings)
+{
+	for (size_t i = 0; i < recorder->events->size; i++) {
+		struct counter_reading now = counters_read(recorder->counters, i);
+		const struct counter_reading *last = &recorder->last_readings[i];
+
+		readings[i] = now;
+		readings[i].value -= last->value;
+		readings[i].enabled_ns -= last->enabled_ns;
+		readings[i].running_ns -= last->running_ns;
+		readings[i].throttled -= last->throttled;
+		recorder->last_readings[i] = now;
+	}
+}
+
 /* Targets that exit meanwhile keep what was sampled of them, as there will be nothing else. */
 static int warm_up(struct recorder *recorder, struct error *err)
 {
@@ -180,8 +204,7 @@ static int warm_up(struct recorder *recorder, struct error *err)
 	}
 	stop_sampling(recorder);
 	tally_restart(&recorder->tally);
-	for (size_t i = 0; i < recorder->events->size; i++)
-		recorder->readings_at_start[i] = counters_read(recorder->counters, i);
+	read_counters(recorder, (struct counter_reading[MAX_EVENTS]){ 0 });
 	return 0;
 }
 
@@ -211,29 +234,46 @@ struct recorder_progress recorder_progress(const struct recorder *recorder)
 	return (struct recorder_progress){ .samples = sum.taken - lost, .lost = lost };
 }
 
-struct profile *recorder_finish(struct recorder *recorder)
+/* The profile of all that was drained. The next one starts where this one ends. */
+static struct profile *close_interval(struct recorder *recorder, uint64_t end_ns)
 {
 	struct counter_reading readings[MAX_EVENTS];
 
 	profile_builder_set_time(recorder->namer.builder, recorder->start_time_ns,
-				 monotonic_ns() - recorder->start_monotonic_ns);
-	stop_sampling(recorder);
-	setpriority(PRIO_PROCESS, 0, recorder->nice_before);
-
-	for (size_t i = 0; i < recorder->events->size; i++) {
-		const struct counter_reading *start = &recorder->readings_at_start[i];
-
-		readings[i] = counters_read(recorder->counters, i);
-		readings[i].value -= start->value;
-		readings[i].enabled_ns -= start->enabled_ns;
-		readings[i].running_ns -= start->running_ns;
-		readings[i].throttled -= start->throttled;
-	}
+				 end_ns - recorder->start_monotonic_ns);
+	recorder->start_time_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - end_ns);
+	recorder->start_monotonic_ns = end_ns;
+	read_counters(recorder, readings);
 	assemble_profile(&recorder->namer, recorder->events, readings);
 	tally_deinit(&recorder->tally);
 
 	struct profile *profile = profile_builder_finish(take(recorder->namer.builder));
 
-	advise_on_profile(profile, recorder->events, kernel_code_hidden(recorder->intake.kernel));
+	advise_on_profile(&recorder->advice, profile, recorder->events,
+			  kernel_code_hidden(recorder->intake.kernel));
 	return profile;
+}
+
+struct profile *recorder_cut(struct recorder *recorder)
+{
+	uint64_t end_ns = monotonic_ns();
+
+	drain(recorder);
+
+	struct profile *profile = close_interval(recorder, end_ns);
+
+	tally_init(&recorder->tally);
+	namer_deinit(&recorder->namer);
+	start_namer(recorder);
+	cgroups_trim(&recorder->cgroups);
+	return profile;
+}
+
+struct profile *recorder_finish(struct recorder *recorder)
+{
+	uint64_t end_ns = monotonic_ns();
+
+	stop_sampling(recorder);
+	setpriority(PRIO_PROCESS, 0, recorder->nice_before);
+	return close_interval(recorder, end_ns);
 }

@@ -44,5 +44,11 @@ enum recorder_pause recorder_run(struct recorder *recorder, uint64_t deadline_ns
 /* Over all events, as of the last drain. */
 struct recorder_progress recorder_progress(const struct recorder *recorder);
 
-/* Stops sampling and returns what was recorded. Anything wrong with it is noted on stderr. */
+/*
+ * Returns the profile since the start or the last cut, and goes on sampling: every sample is in
+ * exactly one. Anything wrong with it is noted on stderr, advice only once.
+ */
+struct profile *recorder_cut(struct recorder *recorder);
+
+/* Stops sampling, and makes the last cut. */
 struct profile *recorder_finish(struct recorder *recorder);

@@ -1,0 +1,67 @@
+#include "cli/session.h"
+
+#include "capture/command.h"
+#include "cli/chosen_events.h"
+#include "cli/subcommand.h"
+
+int session_start_recorder(struct session *session, struct error *err)
+{
+	struct settings *settings = session->settings;
+
+	settings->recorder.source_lines = settings->report.inline_frames;
+	if (recorder_open(&settings->recorder, &session->events, session->targets,
+			  &session->recorder, err) < 0 ||
+	    chosen_events_select(settings, &session->events, err) < 0)
+		return -1;
+	return recorder_start(session->recorder, err);
+}
+
+struct profile *session_finish_recorder(struct session *session)
+{
+	auto_free(recorder) struct recorder *recorder = take(session->recorder);
+
+	signals_pass_on(&session->signals, session->targets);
+	return recorder_finish(recorder);
+}
+
+static int run(struct session *session, session_body *body, void *context)
+{
+	struct settings *settings = session->settings;
+	char *const *words = settings->targets.command;
+	struct error err;
+
+	if (chosen_events_parse(settings, &session->events, &err) < 0)
+		return fail(&err);
+
+	int missing_status = words ? command_check(words[0], &err) : 0;
+
+	if (missing_status) {
+		note("%s", err.message);
+		return missing_status;
+	}
+	if (targets_open(&settings->targets, &session->targets, &err) < 0 ||
+	    signals_init(&session->signals, &err) < 0)
+		return fail(&err);
+
+	int our_status = body(session, context, &err) < 0 ? fail(&err) : EXIT_SUCCESS;
+	const struct command *command = targets_command(session->targets);
+
+	recorder_free(take(session->recorder));
+	if (!command || command_state(command) == COMMAND_HELD)
+		return our_status;
+
+	int its_status = signals_wait_for_command(&session->signals, session->targets);
+
+	return our_status && command_state(command) == COMMAND_STARTED ? our_status : its_status;
+}
+
+int session_run(struct settings *settings, session_body *body, void *context)
+{
+	struct session session = { .settings = settings, .signals = { .fd = -1 } };
+	int status = run(&session, body, context);
+
+	signals_deinit(&session.signals);
+	targets_free(session.targets);
+	event_list_deinit(&session.events);
+	return status;
+}

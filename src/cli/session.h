@@ -1,0 +1,26 @@
+/* What the subcommands that watch targets share, from the events to the command's exit status. */
+#pragma once
+
+#include "cli/settings.h"
+#include "cli/signals.h"
+
+struct session {
+	struct settings *settings;
+	event_list events;
+	struct targets *targets;
+	struct signals signals;	   /* its descriptor is the one to wake recorder_run() with */
+	struct recorder *recorder; /* while it samples */
+};
+
+typedef int session_body(struct session *session, void *context, struct error *err);
+
+/*
+ * Parses the events, finds the targets, runs `body`, and waits for the command if there is one.
+ * Returns the exit status, having printed any error.
+ */
+int session_run(struct settings *settings, session_body *body, void *context);
+
+/* Starts sampling, and the command. */
+int session_start_recorder(struct session *session, struct error *err);
+/* Returns the profile since the last cut, and releases all that sampling held. */
+struct profile *session_finish_recorder(struct session *session);
