@@ -6,12 +6,14 @@
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "profile/cgroup_path.h"
 
 #define UNKNOWN_CODE "[unknown]"
 
 /* Strings move while the builder grows, so keys hold their ids until the end. */
 struct mapping_key {
-	uint32_t path, build_id, kind;
+	uint32_t path, build_id;
+	uint64_t kind, size, mtime_ns;
 };
 
 struct function_key {
@@ -25,7 +27,7 @@ struct frame_key {
 
 struct task_key {
 	int32_t pid, tid, cpu;
-	uint32_t comm, cgroup;
+	uint32_t comm, cgroup, unit, container;
 };
 
 struct sample_key {
@@ -41,7 +43,7 @@ typedef VECTOR(struct tally_draft) tally_list;
 
 struct event_draft {
 	struct profile_event_info info;
-	uint32_t name, requested, unit;
+	uint32_t name, requested, unit, attributes;
 	struct intern sample_ids;
 	VECTOR(struct profile_sample) samples;
 	tally_list losses, walk_ends;
@@ -49,6 +51,7 @@ struct event_draft {
 
 struct profile_builder {
 	uint64_t start_time_ns, duration_ns;
+	struct profile_cpu_time cpu_time;
 	struct intern strings, mappings, functions, frames, stacks, tasks;
 	VECTOR(struct event_draft) events;
 	VECTOR(uint32_t) scratch;
@@ -98,6 +101,11 @@ void profile_builder_set_time(struct profile_builder *builder, uint64_t start_ti
 	builder->duration_ns = duration_ns;
 }
 
+void profile_builder_set_cpu_time(struct profile_builder *builder, struct profile_cpu_time cpu_time)
+{
+	builder->cpu_time = cpu_time;
+}
+
 static uint32_t add_string(struct profile_builder *builder, const char *text)
 {
 	auto_mem char *repaired = NULL;
@@ -113,7 +121,8 @@ uint32_t profile_builder_mapping(struct profile_builder *builder,
 				 const struct profile_mapping *mapping)
 {
 	struct mapping_key key = { add_string(builder, mapping->path),
-				   add_string(builder, mapping->build_id), mapping->kind };
+				   add_string(builder, mapping->build_id), mapping->kind,
+				   mapping->size, mapping->mtime_ns };
 
 	return intern_add(&builder->mappings, &key, sizeof(key));
 }
@@ -176,8 +185,16 @@ uint32_t profile_builder_stack(struct profile_builder *builder, const uint32_t *
 
 uint32_t profile_builder_task(struct profile_builder *builder, const struct profile_task *task)
 {
-	struct task_key key = { task->pid, task->tid, task->cpu, add_string(builder, task->comm),
-				add_string(builder, task->cgroup) };
+	auto_mem char *unit = task->cgroup && !task->unit ? cgroup_path_unit(task->cgroup) : NULL;
+	auto_mem char *container =
+		task->cgroup && !task->container ? cgroup_path_container(task->cgroup) : NULL;
+	struct task_key key = { task->pid,
+				task->tid,
+				task->cpu,
+				add_string(builder, task->comm),
+				add_string(builder, task->cgroup),
+				add_string(builder, task->unit ?: unit),
+				add_string(builder, task->container ?: container) };
 
 	return intern_add(&builder->tasks, &key, sizeof(key));
 }
@@ -185,16 +202,22 @@ uint32_t profile_builder_task(struct profile_builder *builder, const struct prof
 uint32_t profile_builder_event(struct profile_builder *builder,
 			       const struct profile_event_info *info)
 {
-	struct event_draft event = {
-		.info = *info,
-		.name = add_string(builder, info->name),
-		.requested = add_string(builder, info->requested),
-		.unit = add_string(builder, info->unit),
-		.sample_ids = INTERN_FIXED(struct sample_key),
-	};
-
-	vector_push(&builder->events, event);
+	vector_push(&builder->events,
+		    (struct event_draft){ .sample_ids = INTERN_FIXED(struct sample_key) });
+	profile_builder_update_event(builder, builder->events.size - 1, info);
 	return builder->events.size - 1;
+}
+
+void profile_builder_update_event(struct profile_builder *builder, uint32_t event,
+				  const struct profile_event_info *info)
+{
+	struct event_draft *draft = &builder->events.items[event];
+
+	draft->info = *info;
+	draft->name = add_string(builder, info->name);
+	draft->requested = add_string(builder, info->requested);
+	draft->unit = add_string(builder, info->unit);
+	draft->attributes = add_string(builder, info->attributes);
 }
 
 void profile_builder_add_sample(struct profile_builder *builder, uint32_t event,
@@ -279,6 +302,7 @@ static void finish_events(struct owned_profile *owner, struct profile_builder *b
 		event->info.name = intern_string(strings, draft->name);
 		event->info.requested = intern_string(strings, draft->requested);
 		event->info.unit = intern_string(strings, draft->unit);
+		event->info.attributes = intern_string(strings, draft->attributes);
 		vector_for_each(sample, &draft->samples) {
 			event->reported += sample->count;
 			event->weight += sample->weight;
@@ -340,6 +364,8 @@ static void finish_mappings(struct owned_profile *owner, const struct intern *ta
 		mappings[i].path = intern_string(strings, key->path);
 		mappings[i].build_id = intern_string(strings, key->build_id);
 		mappings[i].kind = key->kind;
+		mappings[i].size = key->size;
+		mappings[i].mtime_ns = key->mtime_ns;
 	}
 	owner->profile.mappings = mappings;
 	owner->profile.mapping_count = table->count;
@@ -369,9 +395,13 @@ static void finish_tasks(struct owned_profile *owner, const struct intern *table
 	for (uint32_t i = 0; i < table->count; i++) {
 		const struct task_key *key = intern_key(table, i, NULL);
 
-		tasks[i] = (struct profile_task){ key->pid, key->tid, key->cpu,
+		tasks[i] = (struct profile_task){ key->pid,
+						  key->tid,
+						  key->cpu,
 						  intern_string(strings, key->comm),
-						  intern_string(strings, key->cgroup) };
+						  intern_string(strings, key->cgroup),
+						  intern_string(strings, key->unit),
+						  intern_string(strings, key->container) };
 	}
 	owner->profile.tasks = tasks;
 	owner->profile.task_count = table->count;
@@ -383,6 +413,7 @@ struct profile *profile_builder_finish(struct profile_builder *builder)
 
 	owner->profile.start_time_ns = builder->start_time_ns;
 	owner->profile.duration_ns = builder->duration_ns;
+	owner->profile.cpu_time = builder->cpu_time;
 	finish_events(owner, builder);
 	finish_stacks(owner, &builder->stacks);
 	finish_frames(owner, &builder->frames);

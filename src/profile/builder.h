@@ -12,6 +12,8 @@ DEFINE_AUTO_FREE(profile_builder)
 
 void profile_builder_set_time(struct profile_builder *builder, uint64_t start_time_ns,
 			      uint64_t duration_ns);
+void profile_builder_set_cpu_time(struct profile_builder *builder,
+				  struct profile_cpu_time cpu_time);
 
 uint32_t profile_builder_mapping(struct profile_builder *builder,
 				 const struct profile_mapping *mapping);
@@ -27,6 +29,9 @@ uint32_t profile_builder_task(struct profile_builder *builder, const struct prof
 /* Always adds an event, even one with the name of another. */
 uint32_t profile_builder_event(struct profile_builder *builder,
 			       const struct profile_event_info *info);
+/* Replaces what was said of an event, and keeps its samples. */
+void profile_builder_update_event(struct profile_builder *builder, uint32_t event,
+				  const struct profile_event_info *info);
 
 /* These add to what the event already has under the same key. */
 void profile_builder_add_sample(struct profile_builder *builder, uint32_t event,

@@ -26,8 +26,8 @@ struct profile_mapping {
 	const char *path;     /* reports show its last component */
 	const char *build_id; /* in hexadecimal */
 	enum code_kind kind;
-	uint64_t size,
-		mtime_ns; /* of the file, to tell later whether it has changed; 0 if unknown */
+	/* Of the file, to tell later whether it has changed; 0 if unknown. */
+	uint64_t size, mtime_ns;
 };
 
 struct profile_function {
@@ -62,6 +62,9 @@ struct profile_task {
 	int32_t pid, tid, cpu;
 	const char *comm;
 	const char *cgroup;
+	/* The systemd unit and the container's id. If NULL, the builder reads them from `cgroup`.
+	 */
+	const char *unit, *container;
 };
 
 /* All the samples of one event with the same task and stack. */

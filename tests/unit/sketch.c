@@ -8,10 +8,10 @@
 static uint32_t add_frame(struct profile_builder *builder, char *text, uint64_t address)
 {
 	static const struct profile_mapping mappings[] = {
-		{ "/bin/app", "", CODE_USER },
-		{ "/lib/libc.so.6", "", CODE_USER },
-		{ "[kernel.kallsyms]", "", CODE_KERNEL },
-		{ "[jit]", "", CODE_JIT },
+		{ .path = "/bin/app", .kind = CODE_USER },
+		{ .path = "/lib/libc.so.6", .kind = CODE_USER },
+		{ .path = "[kernel.kallsyms]", .kind = CODE_KERNEL },
+		{ .path = "[jit]", .kind = CODE_JIT },
 	};
 	static const char *const prefixes[] = { "", "l:", "k:", "j:" };
 	struct profile_line lines[8];
@@ -58,7 +58,9 @@ struct profile *sketch_profile(const char *comm, const char *const *stacks)
 
 	profile_builder_event(builder, &(struct profile_event_info){ .name = "cpu-clock" });
 	for (; *stacks; stacks++)
-		sketch_add(builder, 0, (struct profile_task){ 1, 1, 0, comm, "/" }, *stacks, 1, 1);
+		sketch_add(builder, 0,
+			   (struct profile_task){ .pid = 1, .tid = 1, .comm = comm, .cgroup = "/" },
+			   *stacks, 1, 1);
 	return profile_builder_finish(builder);
 }
 

@@ -5,7 +5,7 @@
 TEST(equal_things_are_one_and_their_samples_add_up)
 {
 	struct profile_builder *builder = profile_builder_new();
-	struct profile_task task = { 1, 2, 3, "cut\xe2\x82", NULL };
+	struct profile_task task = { .pid = 1, .tid = 2, .cpu = 3, .comm = "cut\xe2\x82" };
 
 	for (int i = 0; i < 2; i++)
 		assert_int_equal(
@@ -61,11 +61,47 @@ TEST(many_stacks_survive_growth)
 	assert_int_equal(profile->stacks[100000].depth, 1);
 }
 
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+
+TEST(a_cgroup_names_its_unit_and_container)
+{
+	static const char *const cases[][3] = {
+		{ "/", "", "" },
+		{ "/system.slice", "", "" },
+		{ "/system.slice/nginx.service/workers", "nginx.service", "" },
+		{ "/system.slice/_cpu.service", "cpu.service", "" },
+		{ "/user.slice/user@1000.service/app.slice/ed.service", "ed.service", "" },
+		{ "/docker/" ID, "", ID },
+		{ "/docker/" ID "0", "", "" },
+		{ "/system.slice/docker-" ID ".scope", "docker-" ID ".scope", ID },
+		{ "/kubepods/burstable/pod12-34/" ID, "", ID },
+		{ "/kubepods/pod12-34/crio-" ID, "", ID },
+		{ "/kubepods.slice/cri-containerd-" ID ".scope/init.scope", "init.scope", ID },
+		{ "/containerd.service/pod1.slice:cri-containerd:" ID, "containerd.service", ID },
+		{ "/machine.slice/libpod-" ID ".scope/container", "libpod-" ID ".scope", ID },
+		{ "/libpod_parent/libpod-conmon-" ID, "", "" },
+		{ "/lxc.payload.web/system.slice/cron.service", "cron.service", "web" },
+		{ "/lxc/101/ns", "", "101" },
+		{ "/lxc.monitor.web", "", "" },
+	};
+
+	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+		struct profile_builder *builder = profile_builder_new();
+
+		profile_builder_task(builder, &(struct profile_task){ .cgroup = cases[i][0] });
+
+		auto_free(profile) struct profile *profile = profile_builder_finish(builder);
+		assert_string_equal(profile->tasks[0].unit, cases[i][1]);
+		assert_string_equal(profile->tasks[0].container, cases[i][2]);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(equal_things_are_one_and_their_samples_add_up),
 		cmocka_unit_test(many_stacks_survive_growth),
+		cmocka_unit_test(a_cgroup_names_its_unit_and_container),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

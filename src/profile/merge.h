@@ -1,0 +1,24 @@
+/*
+ * Adds profiles up, one at a time, each in time that is linear in its own size. Events with the
+ * same name and unit become one, and their books are kept: taken is still reported plus lost.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+struct merge_options {
+	/* Both become TASK_UNKNOWN, which keeps a long sum small. */
+	bool forget_tid, forget_cpu;
+};
+
+struct profile_merger *profile_merger_new(struct merge_options options);
+void profile_merger_free(struct profile_merger *merger);
+DEFINE_AUTO_FREE(profile_merger)
+
+/* Copies what it needs. Fails, having added nothing, if a sum would pass 2^63. */
+int profile_merger_add(struct profile_merger *merger, const struct profile *profile,
+		       struct error *err);
+
+/* Consumes the merger. The result spans from the earliest start to the latest end. */
+struct profile *profile_merger_finish(struct profile_merger *merger);
