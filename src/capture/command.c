@@ -3,11 +3,14 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 
 #define STATUS_NOT_EXECUTABLE 126
 #define STATUS_NOT_FOUND 127
@@ -21,6 +24,7 @@ struct command {
 	enum command_state state;
 	bool reaped;
 	int status;
+	struct rusage usage;
 };
 
 static int failure_status(int code)
@@ -163,6 +167,25 @@ void command_signal(struct command *command, int signal)
 		kill(command->pid, signal);
 }
 
+static uint64_t timeval_ns(struct timeval time)
+{
+	return time.tv_sec * NS_PER_SECOND + time.tv_usec * 1000;
+}
+
+bool command_final_time(struct command *command, uint64_t *user_ns, uint64_t *system_ns)
+{
+	siginfo_t info = { 0 };
+
+	/* Only the raw call gives the usage without reaping. */
+	if (!command->reaped && (syscall(SYS_waitid, P_PID, command->pid, &info,
+					 WEXITED | WNOHANG | WNOWAIT, &command->usage) < 0 ||
+				 !info.si_pid))
+		return false;
+	*user_ns = timeval_ns(command->usage.ru_utime);
+	*system_ns = timeval_ns(command->usage.ru_stime);
+	return true;
+}
+
 int command_wait(struct command *command)
 {
 	int status;
@@ -170,7 +193,7 @@ int command_wait(struct command *command)
 	if (command->reaped)
 		return command->status;
 	command->reaped = true;
-	if (TEMP_FAILURE_RETRY(waitpid(command->pid, &status, 0)) < 0)
+	if (TEMP_FAILURE_RETRY(wait4(command->pid, &status, 0, &command->usage)) < 0)
 		command->status = EXIT_FAILURE;
 	else if (WIFSIGNALED(status))
 		command->status = STATUS_SIGNAL_BASE + WTERMSIG(status);

@@ -1,6 +1,7 @@
 /* A launched command, held between fork and exec so that its counters can be opened. */
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/cleanup.h"
@@ -35,6 +36,9 @@ enum command_state command_state(const struct command *command);
 /* Whether the signals that a terminal sends to us reach it too. */
 bool command_in_our_group(const struct command *command);
 void command_signal(struct command *command, int signal);
+
+/* Once it has exited: its time, with that of the descendants that were waited for. */
+bool command_final_time(struct command *command, uint64_t *user_ns, uint64_t *system_ns);
 
 /* Its status, as a shell would give it. */
 int command_wait(struct command *command);

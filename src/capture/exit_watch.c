@@ -11,6 +11,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/vector.h"
+#include "capture/targets_lookup.h"
 
 /*
  * Threads are polled. They have pidfds only since Linux 6.9, and a main thread's may stay silent
@@ -74,23 +75,9 @@ static bool has_exited(struct watched task)
 	return name_end && (name_end[2] == 'Z' || name_end[2] == 'X');
 }
 
-/* 0 if there is no such thread. */
-static pid_t process_of(pid_t tid)
-{
-	auto_mem char *path = xasprintf("/proc/%d/status", tid);
-	auto_fclose FILE *status = fopen(path, "re");
-	char line[256];
-
-	while (status && fgets(line, sizeof(line), status)) {
-		if (!strncmp(line, "Tgid:", strlen("Tgid:")))
-			return atoi(line + strlen("Tgid:"));
-	}
-	return 0;
-}
-
 static int explain_missing_process(pid_t pid, struct error *err)
 {
-	pid_t process = process_of(pid);
+	pid_t process = lookup_process_of(pid);
 
 	if (process && process != pid)
 		return error_set(err, ESRCH,

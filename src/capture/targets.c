@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "capture/command.h"
+#include "capture/cpu_time.h"
 #include "capture/exit_watch.h"
 #include "capture/targets_lookup.h"
 #include "event/machine.h"
@@ -17,6 +18,7 @@ struct targets {
 	const struct target_options *options;
 	struct command *command;
 	struct exit_watch *exits;
+	struct cpu_time *cpu_time;
 	uid_t uid;
 	int cgroup_fd;
 	size_t cpu_count;
@@ -128,6 +130,9 @@ int targets_open(const struct target_options *options, struct targets **ret, str
 		if (targets->cgroup_fd < 0)
 			return -1;
 	}
+	targets->cpu_time =
+		cpu_time_new(options, targets_already_running(targets) ? NULL : targets->command,
+			     targets->cgroup_fd);
 	*ret = take(targets);
 	return 0;
 }
@@ -136,6 +141,7 @@ void targets_free(struct targets *targets)
 {
 	if (!targets)
 		return;
+	cpu_time_free(targets->cpu_time);
 	command_free(targets->command);
 	exit_watch_free(targets->exits);
 	cleanup_fd(&targets->cgroup_fd);
@@ -296,6 +302,11 @@ int targets_renew_counters(struct targets *targets, struct error *err)
 int targets_start(struct targets *targets, struct error *err)
 {
 	return targets->command ? command_start(targets->command, err) : 0;
+}
+
+struct profile_cpu_time targets_cpu_time(struct targets *targets)
+{
+	return cpu_time_read(targets->cpu_time);
 }
 
 struct command *targets_command(const struct targets *targets)

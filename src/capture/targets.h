@@ -5,6 +5,7 @@
 
 #include "base/parse.h"
 #include "event/counters.h"
+#include "profile/profile.h"
 
 typedef VECTOR(pid_t) pid_list;
 
@@ -67,6 +68,13 @@ int targets_renew_counters(struct targets *targets, struct error *err);
 /* Lets the command run. If it cannot be executed this fails, and targets_wait() gives 126 or 127.
  */
 int targets_start(struct targets *targets, struct error *err);
+
+/*
+ * What the targets have used since the first call; make that just before targets_start(). It never
+ * falls. A reading is unknown if the time since the one before cannot be had, and so is any
+ * difference that it takes part in.
+ */
+struct profile_cpu_time targets_cpu_time(struct targets *targets);
 
 /* The launched command, or NULL. */
 struct command *targets_command(const struct targets *targets);

@@ -116,3 +116,34 @@ int lookup_threads(const pid_list *pids, const pid_list *tids, pid_list *threads
 	}
 	return 0;
 }
+
+pid_t lookup_process_of(pid_t tid)
+{
+	auto_mem char *path = xasprintf("/proc/%d/status", tid);
+	auto_fclose FILE *status = fopen(path, "re");
+	char line[256];
+
+	while (status && fgets(line, sizeof(line), status)) {
+		if (!strncmp(line, "Tgid:", strlen("Tgid:")))
+			return atoi(line + strlen("Tgid:"));
+	}
+	return 0;
+}
+
+bool lookup_children(pid_t pid, pid_list *children)
+{
+	auto_vector pid_list threads = { 0 };
+	struct error err;
+
+	if (access("/proc/thread-self/children", R_OK) < 0 || add_threads(pid, &threads, &err) < 0)
+		return false;
+	vector_for_each(tid, &threads) {
+		auto_mem char *path = xasprintf("/proc/%d/task/%d/children", pid, *tid);
+		auto_fclose FILE *file = fopen(path, "re");
+		char word[16];
+
+		while (file && fscanf(file, "%15s", word) == 1)
+			vector_push(children, atoi(word));
+	}
+	return true;
+}

@@ -15,3 +15,9 @@ int lookup_cgroup(const char *path, struct error *err);
 /* Sets `threads` to the tids and the present threads of the pids: sorted, each once. */
 int lookup_threads(const pid_list *pids, const pid_list *tids, pid_list *threads,
 		   struct error *err);
+
+/* 0 if there is no such thread. */
+pid_t lookup_process_of(pid_t tid);
+
+/* Adds the process's children. False if the kernel does not tell (CONFIG_PROC_CHILDREN). */
+bool lookup_children(pid_t pid, pid_list *children);
