@@ -151,6 +151,15 @@ enum report_format outputs_stdout_format(const struct outputs *outputs)
 	return outputs->stdout_format;
 }
 
+bool outputs_use(const struct outputs *outputs, enum report_format format)
+{
+	vector_for_each(output, &outputs->list) {
+		if (output->format == format)
+			return true;
+	}
+	return false;
+}
+
 bool outputs_all_closed(const struct outputs *outputs)
 {
 	for (size_t i = 0; i < outputs->list.size; i++) {
@@ -189,8 +198,13 @@ static bool wants_colour(int fd)
 	return isatty(fd) && !*(getenv("NO_COLOR") ?: "") && strcmp(getenv("TERM") ?: "", "dumb");
 }
 
-static int write_report(struct output *output, int fd, const struct profile *profile,
-			struct report_options options, struct error *err)
+struct document {
+	output_writer *write;
+	const void *subject;
+};
+
+static int write_report(struct output *output, int fd, const struct document *document,
+			struct error *err)
 {
 	struct sink sink = { .fd = fd };
 	auto_mem char *buffer = xmalloc(BUFFER_SIZE);
@@ -198,9 +212,8 @@ static int write_report(struct output *output, int fd, const struct profile *pro
 		must_have(fopencookie(&sink, "w", (cookie_io_functions_t){ .write = sink_write }));
 
 	setvbuf(stream, buffer, _IOFBF, BUFFER_SIZE);
-	options.colour = wants_colour(fd);
 
-	int rc = report_write(profile, &options, output->format, stream, err);
+	int rc = document->write(document->subject, output->format, wants_colour(fd), stream, err);
 
 	fclose(stream);
 	output->closed = sink.failure == EPIPE;
@@ -209,14 +222,13 @@ static int write_report(struct output *output, int fd, const struct profile *pro
 	return rc;
 }
 
-static int replace_file(struct output *output, const struct profile *profile,
-			const struct report_options *options, struct error *err)
+static int replace_file(struct output *output, const struct document *document, struct error *err)
 {
 	auto_free(atomic_file) struct atomic_file *file = NULL;
 
 	if (atomic_file_create(output->path, &file) < 0)
 		return cannot_write(output, errno, err);
-	if (write_report(output, file->fd, profile, *options, err) < 0)
+	if (write_report(output, file->fd, document, err) < 0)
 		return -1;
 	if (atomic_file_commit(file) < 0)
 		return cannot_write(output, errno, err);
@@ -225,11 +237,10 @@ static int replace_file(struct output *output, const struct profile *profile,
 	return 0;
 }
 
-static int append_report(struct output *output, const struct profile *profile,
-			 const struct report_options *options, struct error *err)
+static int append_report(struct output *output, const struct document *document, struct error *err)
 {
 	off_t end = output->can_undo ? lseek(output->fd, 0, SEEK_END) : -1;
-	int rc = write_report(output, output->fd, profile, *options, err);
+	int rc = write_report(output, output->fd, document, err);
 
 	if (rc < 0 && end >= 0)
 		(void)!ftruncate(output->fd, end);
@@ -255,14 +266,13 @@ static int open_in_place(const char *path)
 	}
 }
 
-static int write_output(struct output *output, const struct profile *profile,
-			const struct report_options *options, struct error *err)
+static int write_output(struct output *output, const struct document *document, struct error *err)
 {
 	if (output->fd < 0) {
 		int method = choose_method(output->path);
 
 		if (method == BY_REPLACING)
-			return replace_file(output, profile, options, err);
+			return replace_file(output, document, err);
 		if (method == IN_PLACE)
 			output->fd = open_in_place(output->path);
 		else if (method == THROUGH_STDOUT)
@@ -270,19 +280,20 @@ static int write_output(struct output *output, const struct profile *profile,
 		if (output->fd < 0)
 			return cannot_write(output, errno, err);
 	}
-	return append_report(output, profile, options, err);
+	return append_report(output, document, err);
 }
 
-int outputs_write(struct outputs *outputs, const struct profile *profile,
-		  const struct report_options *options, struct error *err)
+int outputs_write_with(struct outputs *outputs, output_writer *writer, const void *subject,
+		       struct error *err)
 {
+	const struct document document = { writer, subject };
 	int rc = 0;
 
 	fflush(stdout);
 	vector_for_each(output, &outputs->list) {
 		struct error latest;
 
-		if (output->closed || write_output(output, profile, options, &latest) == 0)
+		if (output->closed || write_output(output, &document, &latest) == 0)
 			continue;
 		if (!rc) {
 			*err = latest;
@@ -295,4 +306,26 @@ int outputs_write(struct outputs *outputs, const struct profile *profile,
 		rc = -1;
 	}
 	return rc;
+}
+
+struct profile_subject {
+	const struct profile *profile;
+	const struct report_options *options;
+};
+
+static int write_profile(const void *subject, enum report_format format, bool colour, FILE *out,
+			 struct error *err)
+{
+	const struct profile_subject *report = subject;
+	struct report_options options = *report->options;
+
+	options.colour = colour;
+	return report_write(report->profile, &options, format, out, err);
+}
+
+int outputs_write(struct outputs *outputs, const struct profile *profile,
+		  const struct report_options *options, struct error *err)
+{
+	return outputs_write_with(outputs, write_profile,
+				  &(struct profile_subject){ profile, options }, err);
 }

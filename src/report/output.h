@@ -18,6 +18,9 @@ DEFINE_AUTO_FREE(outputs)
 /* What stdout will carry, or FORMAT_NONE. */
 enum report_format outputs_stdout_format(const struct outputs *outputs);
 
+/* Whether any output, stdout included, has this format. */
+bool outputs_use(const struct outputs *outputs, enum report_format format);
+
 /*
  * Writes to each file, which appears whole or not at all, and then to stdout. One output's failure
  * does not stop the others. A closed pipe is no failure; SIGPIPE must be ignored. Later calls
@@ -25,6 +28,14 @@ enum report_format outputs_stdout_format(const struct outputs *outputs);
  */
 int outputs_write(struct outputs *outputs, const struct profile *profile,
 		  const struct report_options *options, struct error *err);
+
+/* Errors of the stream are left in it. `colour` says that it is a terminal that wants some. */
+typedef int output_writer(const void *subject, enum report_format format, bool colour, FILE *out,
+			  struct error *err);
+
+/* As outputs_write(), for a subject other than a profile. */
+int outputs_write_with(struct outputs *outputs, output_writer *writer, const void *subject,
+		       struct error *err);
 
 /* Whether every output was a pipe whose reader has gone, so that more reports are pointless. */
 bool outputs_all_closed(const struct outputs *outputs);
