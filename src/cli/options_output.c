@@ -1,6 +1,10 @@
 /* The options that shape a report and say where it goes. */
 #include "cli/options.h"
 
+#include <string.h>
+
+#include "report/selection.h"
+
 static int add_output(struct settings *settings, const char *value,
 		      struct error *err __attribute__((unused)))
 {
@@ -46,17 +50,87 @@ static int add_shown_event(struct settings *settings, const char *value,
 	return 0;
 }
 
+static int set_parent(struct settings *settings, const char *value, struct error *err)
+{
+	return report_parse_parent(value, &settings->report, err);
+}
+
+static int set_graph(struct settings *settings, const char *value, struct error *err)
+{
+	return report_parse_graph(value, &settings->report, err);
+}
+
+static int show_graph(struct settings *settings, const char *value __attribute__((unused)),
+		      struct error *err __attribute__((unused)))
+{
+	settings->report.graph.kind = GRAPH_GRAPH;
+	return 0;
+}
+
+static int set_names(const char *option, const char *value, const char **names, struct error *err)
+{
+	if (!value[strspn(value, ", \t\r\n")])
+		return error_usage(err, "%s got no name: give one, or several between commas",
+				   option);
+	*names = value;
+	return 0;
+}
+
+static int set_comms(struct settings *settings, const char *value, struct error *err)
+{
+	return set_names("--comms", value, &settings->report.filters.comms, err);
+}
+
+static int set_dsos(struct settings *settings, const char *value, struct error *err)
+{
+	return set_names("--dsos", value, &settings->report.filters.dsos, err);
+}
+
+static int set_symbols(struct settings *settings, const char *value, struct error *err)
+{
+	return set_names("--symbols", value, &settings->report.filters.symbols, err);
+}
+
+static int set_focus(struct settings *settings, const char *value, struct error *err)
+{
+	settings->report.filters.focus = value;
+	return selection_check_pattern("--focus", value, err);
+}
+
+static int set_ignore(struct settings *settings, const char *value, struct error *err)
+{
+	settings->report.filters.ignore = value;
+	return selection_check_pattern("--ignore", value, err);
+}
+
+static int set_percentage(struct settings *settings, const char *value, struct error *err)
+{
+	return report_parse_percentage(value, &settings->report, err);
+}
+
+static int set_ratio(struct settings *settings, const char *value, struct error *err)
+{
+	if (!strchr(value, '/'))
+		return error_usage(
+			err,
+			"--ratio '%.100s' is not two events with a slash between them, such as instructions/cycles",
+			value);
+	settings->report.ratio = value;
+	return 0;
+}
+
 const struct option_group output_option_group = {
 	"Output",
 	(const struct option_spec[]){
 		{ "output", 'o', "FILE",
-		  "write FILE.txt, .folded or .json instead of stdout; repeatable",
+		  "write FILE.txt, .folded, .json, .pb.gz, .pprof, .html, .svg or .speedscope.json instead of stdout; repeatable",
 		  .apply = add_output },
-		{ "format", 0, "FORMAT", "for stdout: table, folded or json (default table)",
+		{ "format", 0, "FORMAT",
+		  "for stdout: table, folded, json, pprof, html, svg or speedscope (default table)",
 		  .apply = set_format },
 		{ "folded", 'f', NULL, "the same as --format folded", .apply = set_folded },
 		{ "sort", 's', "KEY,...",
-		  "comm, pid, tid, dso, symbol, cpu or cgroup (default comm,dso,symbol)",
+		  "comm, pid, tid, dso, symbol, parent, cpu, cgroup, unit, container, srcline or inclusive (default comm,dso,symbol)",
 		  .apply = set_sort },
 		{ "order", 0, "COLUMN", "total or self (default total)", .apply = set_order },
 		{ "children", 0, NULL, "show total and self (default)",
@@ -64,12 +138,36 @@ const struct option_group output_option_group = {
 		{ "no-children", 0, NULL, "show self alone", SETS(report.children, false) },
 		{ "show-nr-samples", 'n', NULL, "add a column of sample counts",
 		  SETS(report.show_samples, true) },
+		{ "parent", 0, "REGEX", "split rows by the matching function nearest the leaf",
+		  .apply = set_parent },
+		{ "exclude-other", 'x', NULL, "hide samples that have no such parent",
+		  SETS(report.filters.exclude_other, true) },
+		{ "graph", 0, "KIND[,MIN%][,ORDER]",
+		  "call graphs under the rows: graph, flat, fractal or none; the least share to show (default 0.5); caller or callee first",
+		  .apply = set_graph },
+		{ "show-graph", 'g', NULL, "the same as --graph graph", .apply = show_graph },
+		{ "comms", 0, "NAME,...", "only samples of these commands", .apply = set_comms },
+		{ "dsos", 0, "NAME,...", "only samples taken in these files", .apply = set_dsos },
+		{ "symbols", 0, "NAME,...", "only samples taken in these functions",
+		  .apply = set_symbols },
+		{ "focus", 0, "REGEX", "only stacks with a matching function", .apply = set_focus },
+		{ "ignore", 0, "REGEX", "no stacks with a matching function", .apply = set_ignore },
+		{ "percentage", 0, "KIND",
+		  "absolute: of the whole event (default); relative: of what the filters keep",
+		  .apply = set_percentage },
 		{ "percent-limit", 0, "P", "hide rows under P percent",
 		  .apply = set_percent_limit },
 		{ "event", 0, "EVENT",
-		  "the event that folded stacks show; without -e, also the one "
+		  "the event that one-event formats show; without -e, also the one "
 		  "to sample",
 		  .apply = add_shown_event },
+		{ "group", 0, NULL, "show the events side by side",
+		  SETS(report.side_by_side, true) },
+		{ "ratio", 0, "EVENT/EVENT",
+		  "two events side by side, with their ratio for each row", .apply = set_ratio },
+		{ "counts", 0, NULL,
+		  "add the counters' readings and the times, as stat prints them",
+		  SETS(report.counts, true) },
 		{ "value", 0, "WEIGHT", "period or samples (default period)", .apply = set_value },
 		{ "no-inline", 0, NULL, "leave out inlined frames",
 		  SETS(report.inline_frames, false) },

@@ -107,7 +107,7 @@ struct key_value row_value(const struct row_keys *keys, const struct histogram_r
 		return (struct key_value){ .number = group->tid };
 	case SORT_CPU:
 		return (struct key_value){ .number = group->cpu };
-	case SORT_KEY_COUNT:
+	default:
 		break;
 	}
 	abort();

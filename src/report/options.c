@@ -5,12 +5,19 @@
 #include "base/suggest.h"
 #include "report/choices.h"
 #include "report/report.h"
+#include "report/selection.h"
 
 #define BLANKS " \t\r\n"
 
-static const char *const sort_key_names[SORT_KEY_COUNT] = {
-	[SORT_COMM] = "comm",	  [SORT_PID] = "pid", [SORT_TID] = "tid",	[SORT_DSO] = "dso",
-	[SORT_SYMBOL] = "symbol", [SORT_CPU] = "cpu", [SORT_CGROUP] = "cgroup",
+/* No key of its own: the symbol, ordered by total. */
+#define SORT_INCLUSIVE SORT_KEY_COUNT
+#define DEFAULT_GRAPH_PERCENT 0.5
+
+static const char *const sort_key_names[] = {
+	[SORT_COMM] = "comm",	  [SORT_PID] = "pid",	      [SORT_TID] = "tid",
+	[SORT_DSO] = "dso",	  [SORT_SYMBOL] = "symbol",   [SORT_CPU] = "cpu",
+	[SORT_CGROUP] = "cgroup", [SORT_UNIT] = "unit",	      [SORT_CONTAINER] = "container",
+	[SORT_PARENT] = "parent", [SORT_SRCLINE] = "srcline", [SORT_INCLUSIVE] = "inclusive",
 };
 
 struct report_options report_options_default(void)
@@ -19,6 +26,7 @@ struct report_options report_options_default(void)
 		.keys = { SORT_COMM, SORT_DSO, SORT_SYMBOL },
 		.key_count = 3,
 		.order = ORDER_TOTAL,
+		.graph.min_percent = DEFAULT_GRAPH_PERCENT,
 		.children = true,
 		.value = VALUE_PERIOD,
 		.inline_frames = true,
@@ -29,6 +37,26 @@ struct report_options report_options_default(void)
 const char *sort_key_name(enum sort_key key)
 {
 	return sort_key_names[key];
+}
+
+bool report_has_key(const struct report_options *options, enum sort_key key)
+{
+	for (unsigned int i = 0; i < options->key_count; i++) {
+		if (options->keys[i] == key)
+			return true;
+	}
+	return false;
+}
+
+bool report_needs_lines(const struct report_options *options)
+{
+	return options->inline_frames || report_has_key(options, SORT_SRCLINE);
+}
+
+static void add_key(struct report_options *options, enum sort_key key)
+{
+	if (!report_has_key(options, key))
+		options->keys[options->key_count++] = key;
 }
 
 static char *trimmed(const char *text)
@@ -65,10 +93,10 @@ int report_parse_sort(const char *text, struct report_options *options, struct e
 		{ "sym", SORT_SYMBOL }, { "function", SORT_SYMBOL }, { "command", SORT_COMM },
 		{ "tgid", SORT_PID },	{ "thread", SORT_TID },	     { NULL, 0 },
 	};
-	static const struct choices keys = { "sort key", sort_key_names, SORT_KEY_COUNT, aliases };
+	static const struct choices keys = { "sort key", sort_key_names, ARRAY_SIZE(sort_key_names),
+					     aliases };
 	struct report_options parsed = *options;
 	auto_mem char *copy = xstrdup(text);
-	bool seen[SORT_KEY_COUNT] = { false };
 	char *rest = copy, *word;
 
 	parsed.key_count = 0;
@@ -77,16 +105,31 @@ int report_parse_sort(const char *text, struct report_options *options, struct e
 
 		if (key < 0)
 			return -1;
-		if (!seen[key])
-			parsed.keys[parsed.key_count++] = key;
-		seen[key] = true;
+		if (key == SORT_INCLUSIVE) {
+			key = SORT_SYMBOL;
+			parsed.order = ORDER_TOTAL;
+			parsed.children = true;
+		}
+		add_key(&parsed, key);
 	}
 	if (!parsed.key_count) {
 		auto_mem char *advice = suggest_advice("", keys.names, keys.count);
 
 		return error_usage(err, "no sort key was given: %s", advice);
 	}
+	if (parsed.parent)
+		add_key(&parsed, SORT_PARENT);
+	parsed.keys_chosen = true;
 	*options = parsed;
+	return 0;
+}
+
+int report_parse_parent(const char *text, struct report_options *options, struct error *err)
+{
+	if (selection_check_pattern("--parent", text, err) < 0)
+		return -1;
+	options->parent = text;
+	add_key(options, SORT_PARENT);
 	return 0;
 }
 
@@ -117,7 +160,20 @@ int report_parse_value(const char *text, struct report_options *options, struct 
 	return 0;
 }
 
-int report_parse_percent_limit(const char *text, struct report_options *options, struct error *err)
+int report_parse_percentage(const char *text, struct report_options *options, struct error *err)
+{
+	static const char *const names[] = { [false] = "absolute", [true] = "relative" };
+	int relative = report_choose(
+		text, &(struct choices){ "kind of percentage", names, ARRAY_SIZE(names), NULL },
+		err);
+
+	if (relative < 0)
+		return -1;
+	options->filters.relative = relative;
+	return 0;
+}
+
+static int parse_percent(const char *text, double *percent, struct error *err)
 {
 	auto_mem char *word = trimmed(text);
 	char *end;
@@ -127,7 +183,54 @@ int report_parse_percent_limit(const char *text, struct report_options *options,
 		return error_usage(
 			err, "bad percent limit '%.100s': give a number from 0 to 100, such as 0.5",
 			word);
-	options->percent_limit = limit;
+	*percent = limit;
+	return 0;
+}
+
+int report_parse_percent_limit(const char *text, struct report_options *options, struct error *err)
+{
+	return parse_percent(text, &options->percent_limit, err);
+}
+
+/* As in perf, the parts may come in any order. */
+int report_parse_graph(const char *text, struct report_options *options, struct error *err)
+{
+	enum {
+		CALLER = GRAPH_FRACTAL + 1,
+		CALLEE
+	};
+	static const char *const names[] = {
+		[GRAPH_NONE] = "none",	     [GRAPH_GRAPH] = "graph", [GRAPH_FLAT] = "flat",
+		[GRAPH_FRACTAL] = "fractal", [CALLER] = "caller",     [CALLEE] = "callee",
+	};
+	static const struct choices words = { "part of --graph", names, ARRAY_SIZE(names), NULL };
+	struct graph_options graph = { GRAPH_GRAPH, GRAPH_ORDER_DEFAULT, DEFAULT_GRAPH_PERCENT };
+	auto_mem char *copy = xstrdup(text);
+	bool has_percent = false;
+	char *rest = copy, *word;
+
+	while ((word = strtok_r(rest, "," BLANKS, &rest))) {
+		if (strchr("0123456789.+-", *word)) {
+			if (take_leaving(has_percent, true))
+				return error_usage(
+					err,
+					"--graph takes one number, the least percentage to show: leave out '%.100s'",
+					word);
+			if (parse_percent(word, &graph.min_percent, err) < 0)
+				return -1;
+			continue;
+		}
+
+		int choice = report_choose(word, &words, err);
+
+		if (choice < 0)
+			return -1;
+		if (choice < CALLER)
+			graph.kind = choice;
+		else
+			graph.order = choice == CALLER ? GRAPH_ORDER_CALLER : GRAPH_ORDER_CALLEE;
+	}
+	options->graph = graph;
 	return 0;
 }
 

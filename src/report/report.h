@@ -15,6 +15,10 @@ enum sort_key {
 	SORT_SYMBOL,
 	SORT_CPU,
 	SORT_CGROUP,
+	SORT_UNIT,
+	SORT_CONTAINER,
+	SORT_PARENT,
+	SORT_SRCLINE,
 	SORT_KEY_COUNT,
 };
 
@@ -37,15 +41,53 @@ enum report_format {
 	FORMAT_SPEEDSCOPE,
 };
 
+enum graph_kind {
+	GRAPH_NONE,
+	GRAPH_GRAPH,   /* a tree, in shares of the event */
+	GRAPH_FLAT,    /* whole chains, one after another */
+	GRAPH_FRACTAL, /* a tree, in shares of the branch above */
+};
+
+/* perf's names, which say what comes first. */
+enum graph_order {
+	GRAPH_ORDER_DEFAULT, /* caller with children, else callee */
+	GRAPH_ORDER_CALLER,
+	GRAPH_ORDER_CALLEE,
+};
+
+struct graph_options {
+	enum graph_kind kind;
+	enum graph_order order;
+	double min_percent;
+};
+
+#define DEFAULT_PARENT "^sys_|^do_page_fault"
+
+/* Which samples are shown (report/selection.h). NULL lets all pass. */
+struct report_filters {
+	const char *comms, *dsos, *symbols; /* names between commas */
+	const char *focus, *ignore;	    /* valid extended regular expressions */
+	bool exclude_other;		    /* -x */
+	bool relative;			    /* 100% is what passes, not the whole event */
+};
+
+/* Its strings are borrowed. */
 struct report_options {
 	enum sort_key keys[SORT_KEY_COUNT]; /* in the order of their columns, none twice */
 	unsigned int key_count;
+	bool keys_chosen;   /* by the user: the table then keeps columns that say nothing */
+	const char *parent; /* a valid extended regular expression; NULL for DEFAULT_PARENT */
+	struct report_filters filters;
+	struct graph_options graph;
 	enum report_order order;
 	bool children;	      /* false: self alone, and ordered by it */
 	double percent_limit; /* hides rows whose total, or self without children, is below it */
 	bool show_samples;    /* -n */
 	const char *event;    /* for one-event formats, borrowed; NULL for the first */
 	enum report_value value;
+	bool side_by_side; /* one table for all events */
+	const char *ratio; /* "A/B", or NULL */
+	bool counts;	   /* adds the block of report/counts.h */
 	bool inline_frames;
 	bool demangle;
 	bool colour; /* outputs_write() decides this for each output */
@@ -53,11 +95,20 @@ struct report_options {
 
 struct report_options report_options_default(void);
 
+bool report_has_key(const struct report_options *options, enum sort_key key);
+
+/* Whether the report shows anything that comes from DWARF: inlined frames or source lines. */
+bool report_needs_lines(const struct report_options *options);
+
 /* Parsers of option values. They ignore letter case, and their errors are usage errors. */
 int report_parse_sort(const char *text, struct report_options *options, struct error *err);
 int report_parse_order(const char *text, struct report_options *options, struct error *err);
 int report_parse_value(const char *text, struct report_options *options, struct error *err);
 int report_parse_percent_limit(const char *text, struct report_options *options, struct error *err);
+int report_parse_percentage(const char *text, struct report_options *options, struct error *err);
+int report_parse_graph(const char *text, struct report_options *options, struct error *err);
+/* Also adds the sort key. */
+int report_parse_parent(const char *text, struct report_options *options, struct error *err);
 int report_parse_format(const char *text, enum report_format *format, struct error *err);
 int report_format_of_path(const char *path, enum report_format *format, struct error *err);
 

@@ -6,7 +6,7 @@
 #include "base/intern.h"
 
 struct site_key {
-	uint32_t mapping, function, inlined;
+	uint32_t mapping, function, line, inlined;
 };
 
 static struct site describe(const struct profile *profile, const struct report_options *options,
@@ -23,13 +23,16 @@ static struct site describe(const struct profile *profile, const struct report_o
 		.dso = mapping->kind == CODE_MARKER ? symbol
 						    : name_or_unknown(basename(mapping->path)),
 		.symbol = symbol,
+		.file = function->file,
+		.line = key->line,
 		.kind = mapping->kind,
 		.inlined = key->inlined,
 	};
 }
 
-void sites_init(struct sites *sites, const struct profile *profile,
-		const struct report_options *options, site_labeller *label, void *context)
+static void label_frames(struct sites *sites, const struct profile *profile,
+			 const struct report_options *options, bool by_line, site_labeller *label,
+			 void *context)
 {
 	auto_intern struct intern ids = INTERN_FIXED(struct site_key);
 	auto_vector VECTOR(uint32_t) site_labels = { 0 };
@@ -43,7 +46,8 @@ void sites_init(struct sites *sites, const struct profile *profile,
 		for (uint32_t level = 0; level < shown; level++) {
 			const struct profile_line *line =
 				&frame->lines[frame->line_count - 1 - level];
-			struct site_key key = { frame->mapping, line->function, level > 0 };
+			struct site_key key = { frame->mapping, line->function,
+						by_line ? line->line : 0, level > 0 };
 			uint32_t id = intern_add(&ids, &key, sizeof(key));
 
 			if (id >= site_labels.size) {
@@ -54,6 +58,29 @@ void sites_init(struct sites *sites, const struct profile *profile,
 			vector_push(&sites->labels, site_labels.items[id]);
 		}
 		sites->starts[f + 1] = sites->labels.size;
+	}
+}
+
+void sites_init(struct sites *sites, const struct profile *profile,
+		const struct report_options *options, site_labeller *label, void *context)
+{
+	label_frames(sites, profile, options, false, label, context);
+}
+
+void sites_init_by_line(struct sites *sites, const struct profile *profile,
+			const struct report_options *options, site_labeller *label, void *context)
+{
+	label_frames(sites, profile, options, true, label, context);
+}
+
+void sites_expand(const struct sites *sites, const struct profile_stack *stack, label_list *labels)
+{
+	labels->size = 0;
+	for (uint32_t i = stack->depth; i--;) {
+		uint32_t frame = stack->frames[i], end = sites->starts[frame + 1];
+
+		for (uint32_t site = sites->starts[frame]; site < end; site++)
+			vector_push(labels, sites->labels.items[site]);
 	}
 }
 

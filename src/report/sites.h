@@ -9,9 +9,11 @@
 
 #define UNKNOWN_NAME "[unknown]"
 
-/* Its strings are the profile's, and never empty. */
+/* Its strings are the profile's. */
 struct site {
-	const char *dso, *symbol;
+	const char *dso, *symbol; /* never empty */
+	const char *file;	  /* of the source; "" if unknown */
+	uint32_t line;		  /* 0 if unknown, and always from sites_init() */
 	enum code_kind kind;
 	bool inlined;
 };
@@ -27,7 +29,21 @@ typedef uint32_t site_labeller(const struct site *site, void *context);
 
 void sites_init(struct sites *sites, const struct profile *profile,
 		const struct report_options *options, site_labeller *label, void *context);
+/* The same, but each source line of a function is a site of its own. */
+void sites_init_by_line(struct sites *sites, const struct profile *profile,
+			const struct report_options *options, site_labeller *label, void *context);
 void sites_deinit(struct sites *sites);
+
+typedef VECTOR(uint32_t) label_list;
+
+/* Replaces what is in `labels` with those of the stack as it is shown, root first. */
+void sites_expand(const struct sites *sites, const struct profile_stack *stack, label_list *labels);
+
+/* The label of the code that was running. */
+static inline uint32_t sites_leaf(const struct sites *sites, const struct profile_stack *stack)
+{
+	return sites->labels.items[sites->starts[stack->frames[0] + 1] - 1];
+}
 
 static inline const char *name_or_unknown(const char *name)
 {

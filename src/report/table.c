@@ -24,9 +24,17 @@
 #define PLAIN "\033[m"
 
 static const char *const titles[SORT_KEY_COUNT] = {
-	[SORT_COMM] = "Command",      [SORT_PID] = "Pid",	[SORT_TID] = "Tid",
-	[SORT_DSO] = "Shared Object", [SORT_SYMBOL] = "Symbol", [SORT_CPU] = "CPU",
+	[SORT_COMM] = "Command",
+	[SORT_PID] = "Pid",
+	[SORT_TID] = "Tid",
+	[SORT_DSO] = "Shared Object",
+	[SORT_SYMBOL] = "Symbol",
+	[SORT_CPU] = "CPU",
 	[SORT_CGROUP] = "Cgroup",
+	[SORT_UNIT] = "Unit",
+	[SORT_CONTAINER] = "Container",
+	[SORT_PARENT] = "Parent symbol",
+	[SORT_SRCLINE] = "Source:Line",
 };
 
 static const char *const kind_marks[] = {

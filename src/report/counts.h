@@ -1,0 +1,13 @@
+/* The counters' own readings and the times, as perf stat and time show them. Needs no samples. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "profile/profile.h"
+
+/* Each line starts with `prefix`. */
+void counts_print(const struct profile *profile, const char *prefix, FILE *out);
+
+/* {"events": [...], "elapsed_ns", "user_ns", "system_ns", "cpus_utilized"}, a new reference. */
+json_t *counts_json(const struct profile *profile);
