@@ -1,0 +1,49 @@
+/*
+ * The history on disk: a directory of profiles (store/piece.h). This is the readers' side, which
+ * takes no lock and may be used from any number of threads and processes while a daemon writes.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+#include "store/piece.h"
+
+struct store {
+	char *path;
+	int fd;
+};
+
+typedef VECTOR(struct span) span_list;
+
+/* Refuses a directory that is no store, or that another user owns or can write. */
+int store_open(const char *path, struct store **ret, struct error *err);
+void store_free(struct store *store);
+DEFINE_AUTO_FREE(store)
+
+/*
+ * The finest pieces that reach into the span, each window in one of them, in the order of their
+ * numbers: that of time, unless the clock was set back. It opens no file.
+ */
+int store_list(const struct store *store, struct span span, piece_list *ret, struct error *err);
+
+/*
+ * Fails with ENOENT if the piece has been merged or dropped since it was listed, and with EBADMSG
+ * if it is damaged.
+ */
+int store_read(const struct store *store, const struct piece *piece, struct profile **ret,
+	       struct error *err);
+
+/* What a loaded profile really stands for. */
+struct coverage {
+	struct span span;
+	span_list gaps;	       /* the parts of `span` that have no history */
+	uint64_t repeated_ns;  /* how much was lived twice, because the clock was set back */
+	piece_list unreadable; /* left out, as damaged */
+};
+
+#define auto_coverage __attribute__((cleanup(coverage_deinit)))
+void coverage_deinit(struct coverage *coverage);
+
+/* Adds up all that store_list() would list. Fails with ENODATA if that is nothing. */
+int store_load(const struct store *store, struct span span, struct profile **ret,
+	       struct coverage *coverage, struct error *err);

@@ -1,0 +1,47 @@
+/*
+ * The daemon's side of the store. Nothing here reads a clock. One thread may add windows while
+ * another tidies.
+ *
+ * A crash at any moment loses and doubles nothing: a file is on the disk before it gets its name,
+ * it has its name before the pieces that it replaces are removed, and readers ignore a piece whose
+ * windows are also in a coarser one.
+ */
+#pragma once
+
+#include "store/store.h"
+
+struct store_limits {
+	uint64_t retain_ns;
+	uint64_t max_bytes;
+	size_t merge_bytes; /* a sum that outgrows this much memory goes on in another piece */
+};
+
+#define DEFAULT_MERGE_BYTES (6 << 20)
+
+struct store_writer;
+
+/* Creates the store if the directory is missing or empty, and locks it. */
+int store_writer_open(const char *path, struct store_limits limits, struct store_writer **ret,
+		      struct error *err);
+void store_writer_free(struct store_writer *writer);
+DEFINE_AUTO_FREE(store_writer)
+
+const struct store *store_writer_store(const struct store_writer *writer);
+
+/* On success the window is on the disk; on failure nothing has changed. */
+int store_writer_add(struct store_writer *writer, const struct profile *window, struct piece *ret,
+		     struct error *err);
+
+/* The clock has jumped by this much since the last window. That makes no history older. */
+void store_writer_clock_stepped(struct store_writer *writer, int64_t step_ns);
+
+/*
+ * Drops what is beyond the limits, and merges what is due at `now_ns`. Damaged files are set aside
+ * with a note. After a failure it does what else it can, and a later call tries again.
+ */
+int store_writer_tidy(struct store_writer *writer, uint64_t now_ns, struct error *err);
+/* Makes this and any later store_writer_tidy() return soon. */
+void store_writer_stop_tidying(struct store_writer *writer);
+
+uint64_t store_writer_bytes(const struct store_writer *writer);
+bool store_writer_too_big(const struct store_writer *writer);
