@@ -5,11 +5,13 @@
 #include "recorder/cgroups.h"
 #include "recorder/files.h"
 #include "recorder/tally.h"
+#include "runtime/jit.h"
 
 struct intake {
 	const event_list *events;
 	struct files *files;
 	struct kernel_code *kernel;
+	struct jit *jit;
 	struct cgroups *cgroups;
 	struct tally *tally;
 };

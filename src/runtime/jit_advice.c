@@ -1,0 +1,104 @@
+#include "runtime/jit_advice.h"
+
+#include <fnmatch.h>
+
+#include "base/alloc.h"
+#include "base/error.h"
+
+struct jit_runtime {
+	const char *name;
+	const char *files; /* an extended pattern */
+	const char *remedy;
+};
+
+static const struct jit_runtime runtimes[] = {
+	{ "Node.js", "@(node|nodejs|libnode.so*)",
+	  "start node with --perf-basic-prof --interpreted-frames-native-stack" },
+	{ "Java", "libjvm.so",
+	  "start java with -XX:+PreserveFramePointer, and either run 'jcmd PID Compiler.perfmap' "
+	  "before the profile ends or add -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit" },
+	{ ".NET", "libcoreclr.so", "start it with DOTNET_PerfMapEnabled=1 in its environment" },
+	{ "Deno", "deno", "start deno with --v8-flags=--perf-basic-prof" },
+	{ "Erlang", "beam.smp", "start erl with +JPperf true" },
+	{ "Julia", "libjulia.so*", "start it with ENABLE_JITPROFILING=1 in its environment" },
+};
+
+static const char *const problems[JIT_PROBLEM_COUNT] = {
+	[JIT_FOREIGN] = "belongs to another user: chown it to the process's user, or remove it "
+			"before the process starts",
+	[JIT_STALE] = "is older than the process: have the process write it anew",
+	[JIT_IRREGULAR] = "is no regular file that we can read: remove it, and have the process "
+			  "write it anew",
+	[JIT_DAMAGED] = "is damaged: remove it, and restart the process",
+	[JIT_TOO_LARGE] = "is over the limit (2 GiB a file, 256 MiB of names a file, 1 GiB of "
+			  "names in all): restart the process, or profile fewer at once",
+};
+
+const struct jit_runtime *jit_runtime_of_file(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
+		if (!fnmatch(runtimes[i].files, name, FNM_EXTMATCH))
+			return &runtimes[i];
+	}
+	return NULL;
+}
+
+void jit_advice_deinit(struct jit_advice *advice)
+{
+	vector_for_each(text, &advice->pending)
+		free(*text);
+	vector_deinit(&advice->pending);
+}
+
+static bool is_new(struct jit_advice *advice, size_t kind)
+{
+	bool was_said = advice->kinds >> kind & 1;
+
+	advice->kinds |= 1ULL << kind;
+	return !was_said;
+}
+
+/* NULL if there is nothing new to say. */
+static char *explain(struct jit_advice *advice, const struct jit_process *process)
+{
+	const struct jit_runtime *runtime = process->runtime;
+	const struct jit_file *file = process->map.problem ? &process->map : &process->dump;
+
+	if (!process->inspected)
+		return !is_new(advice, JIT_UNSEEN)
+			       ? NULL
+			       : xstrdup("it exited before we could find its files, or we may not "
+					 "look: let it run for a second, and profile as root");
+	if (process->dump_handle >= 0 && !file->problem)
+		return !is_new(advice, JIT_FINE)
+			       ? NULL
+			       : xstrdup("its jitdump does not list them yet: profile until it exits, "
+					 "or have it write a perf map");
+	/* A file that an earlier process left behind is not why this one wrote none. */
+	if (runtime && (!file->problem || file->problem == JIT_STALE))
+		return !is_new(advice, JIT_PROBLEM_COUNT + (runtime - runtimes))
+			       ? NULL
+			       : xasprintf("for %s, %s", runtime->name, runtime->remedy);
+	if (!file->problem || !is_new(advice, file->problem))
+		return NULL;
+	return xasprintf(file->is_dump ? "its jit-%d.dump %s" : "its /tmp/perf-%d.map %s",
+			 process->own_pid, problems[file->problem]);
+}
+
+void jit_advice_add(struct jit_advice *advice, const struct jit_process *process)
+{
+	char *reason = explain(advice, process);
+
+	if (reason)
+		vector_push(&advice->pending,
+			    xasprintf("JIT frames of process %d have no names; %s", process->pid,
+				      reason));
+	free(reason);
+}
+
+void jit_advice_give(struct jit_advice *advice)
+{
+	vector_for_each(text, &advice->pending)
+		note("%s", *text);
+	jit_advice_deinit(advice);
+}

@@ -1,0 +1,37 @@
+/* Where one process keeps its JIT's files, and whether to believe them. */
+#pragma once
+
+#include "base/task_stat.h"
+#include "runtime/jit_file.h"
+
+struct jit_runtime;
+
+struct jit_process {
+	pid_t pid;
+	struct task_stat stat;
+	uint64_t since_ns; /* its start, or when we last saw the program that it replaced */
+
+	/* From the last jit_process_inspect() that succeeded. They outlast the process. */
+	bool inspected;
+	pid_t own_pid; /* in its pid namespace */
+	uid_t real_uid, file_uid;
+	int tmp_fd, dump_handle;	   /* O_PATH, or -1 */
+	const struct jit_runtime *runtime; /* or NULL */
+
+	struct jit_file map, dump;
+};
+
+/* `stat` is zeroed if the process has gone. */
+void jit_process_init(struct jit_process *process, pid_t pid, const struct task_stat *stat);
+/* Closes its files and forgets what it learnt. It can be inspected again. */
+void jit_process_deinit(struct jit_process *process);
+
+/* Learns its user and its /tmp. With `mappings`, also its runtime and its jitdump. */
+void jit_process_inspect(struct jit_process *process, bool mappings);
+
+/* Reads what is new in its files. Their tables may grow by `spare_bytes`. */
+void jit_process_read(struct jit_process *process, bool gone, size_t spare_bytes);
+
+struct jit_answer jit_process_find(const struct jit_process *process, uint64_t address,
+				   struct jit_span span);
+size_t jit_process_bytes(const struct jit_process *process);
