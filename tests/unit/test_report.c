@@ -8,8 +8,8 @@
 static struct profile *example(void)
 {
 	struct profile_builder *builder = profile_builder_new();
-	struct profile_task abc = { 100, 100, 0, "abc", "/user.slice" };
-	struct profile_task wide = { 4194303, 7, TASK_UNKNOWN, "日本語処理", NULL };
+	struct profile_task abc = { 100, 100, 0, "abc", "/user.slice", NULL, NULL };
+	struct profile_task wide = { 4194303, 7, TASK_UNKNOWN, "日本語処理", NULL, NULL, NULL };
 
 	profile_builder_set_time(builder, 1700000000000000000, 10002000000);
 	profile_builder_event(builder, &(struct profile_event_info){
