@@ -1,0 +1,223 @@
+// The flame graph: draws the rows that are in sight on a canvas, and follows the pointer and keys.
+'use strict';
+
+const ROW_HEIGHT = 20;
+const LABEL_FONT = '12px system-ui, sans-serif';
+const LABEL_MARGIN = 4;
+
+/**
+ * @typedef {object} Scene
+ * @property {Frame} zoom
+ * @property {Palette} palette
+ * @property {Uint8Array | null} marks the functions that the search found
+ * @property {number} chosen a function, or -1
+ */
+
+class Graph {
+	/** @param {Scene} scene @param {(frame: Frame) => void} onZoom */
+	constructor(scene, onZoom) {
+		this.scene = scene;
+		this.onZoom = onZoom;
+		this.view = byId('graph');
+		this.canvas = /** @type {HTMLCanvasElement} */ (byId('canvas'));
+		this.pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext('2d'));
+		this.width = this.view.clientWidth;
+		this.layout = new Layout(scene.zoom, this.width);
+		/** The frame that the arrow keys move from. */
+		this.cursor = scene.zoom;
+		/** @type {Box | null} */
+		this.hovered = null;
+
+		new ResizeObserver(() => this.draw()).observe(this.view);
+		this.view.addEventListener('scroll', () => this.hover(null));
+		this.view.addEventListener('focus', () => this.draw());
+		this.view.addEventListener('blur', () => this.draw());
+		this.canvas.addEventListener('mousemove', event => this.hover(event));
+		this.canvas.addEventListener('mouseleave', () => this.hover(null));
+		this.canvas.addEventListener('click', event => {
+			const box = this.boxUnder(event);
+
+			if (box)
+				onZoom(box.frame);
+		});
+		this.moveTo(scene.zoom);
+	}
+
+	/** @param {Scene} scene */
+	show(scene) {
+		const zoomed = scene.zoom !== this.scene.zoom;
+
+		this.scene = scene;
+		if (zoomed) {
+			this.layout = new Layout(scene.zoom, this.width);
+			this.moveTo(scene.zoom);
+		} else {
+			this.draw();
+		}
+	}
+
+	/** Puts the cursor on a frame, and scrolls until it and a few rows around it are in sight. @param {Frame} frame */
+	moveTo(frame) {
+		const { view } = this;
+		const margin = Math.min(3 * ROW_HEIGHT, view.clientHeight / 4);
+		const top = frame.depth * ROW_HEIGHT;
+		const isOutOfSight = top > view.scrollTop + view.clientHeight;
+
+		this.cursor = frame;
+		this.growTo(top + view.clientHeight);
+		if (isOutOfSight || top - margin < view.scrollTop)
+			view.scrollTop = top - margin;
+		else
+			view.scrollTop = Math.max(view.scrollTop, top + ROW_HEIGHT + margin - view.clientHeight);
+		byId('status').replaceChildren(...frame.weight ? describeFrame(frame) : []);
+		byId('empty').hidden = frame.weight > 0;
+		this.hover(null);
+	}
+
+	/** @param {string} key @returns {boolean} whether the graph has a use for it */
+	press(key) {
+		const { cursor, layout } = this;
+
+		switch (key) {
+		case 'ArrowLeft': this.moveTo(layout.beside(cursor, -1)); break;
+		case 'ArrowRight': this.moveTo(layout.beside(cursor, 1)); break;
+		case 'ArrowUp': this.moveTo(cursor.parent ?? cursor); break;
+		case 'ArrowDown': this.moveTo(layout.below(cursor)); break;
+		case 'Enter': this.onZoom(cursor); break;
+		default: return false;
+		}
+		this.view.focus();
+		return true;
+	}
+
+	/** @param {MouseEvent} event */
+	boxUnder(event) {
+		return this.layout.boxAt(event.offsetX, Math.floor((event.offsetY + this.view.scrollTop) / ROW_HEIGHT));
+	}
+
+	/** @param {MouseEvent | null} event */
+	hover(event) {
+		const tooltip = byId('tooltip');
+		const box = event && this.boxUnder(event);
+
+		if (!event || box !== this.hovered) {
+			this.hovered = box;
+			this.canvas.style.cursor = box ? 'pointer' : '';
+			tooltip.hidden = !box;
+			if (box)
+				tooltip.replaceChildren(...box.narrow ? this.describeNarrow(box) : describeFrame(box.frame));
+			this.draw();
+		}
+		if (event && box) {
+			const { offsetWidth, offsetHeight } = tooltip;
+			const fitsBelow = event.clientY + 18 + offsetHeight < innerHeight;
+
+			tooltip.style.left = `${Math.max(4, Math.min(event.clientX + 12, innerWidth - offsetWidth - 16))}px`;
+			tooltip.style.top = `${Math.max(4, event.clientY + (fitsBelow ? 18 : -offsetHeight - 10))}px`;
+		}
+	}
+
+	/** @param {Box} box */
+	describeNarrow(box) {
+		const share = box.width / this.layout.scale / box.frame.profile.whole.weight;
+
+		return [element('b', 'name', `${countText(box.narrow, 'frame')} too narrow to draw`),
+			element('span', '', `Together ${percentText(share)}`),
+			element('span', 'quiet', 'Click for the widest of them')];
+	}
+
+	/** @param {number} bottom in pixels from the top of the graph */
+	growTo(bottom) {
+		if (this.width !== this.view.clientWidth) {
+			this.width = this.view.clientWidth;
+			this.layout = new Layout(this.scene.zoom, this.width);
+			if (!this.layout.shows(this.cursor))
+				this.cursor = this.scene.zoom;
+		}
+		this.layout.extendTo(bottom / ROW_HEIGHT + 20);
+		byId('extent').style.height = `${this.layout.rows.length * ROW_HEIGHT}px`;
+	}
+
+	draw() {
+		const { canvas, pen, view } = this;
+		const height = view.clientHeight;
+
+		canvas.style.height = `${height}px`;
+		this.growTo(view.scrollTop + height);
+		canvas.style.width = `${this.width}px`;
+		canvas.width = Math.round(this.width * devicePixelRatio);
+		canvas.height = Math.round(height * devicePixelRatio);
+
+		const top = Math.round(view.scrollTop);
+		const last = Math.min((top + height) / ROW_HEIGHT, this.layout.rows.length);
+
+		pen.scale(devicePixelRatio, devicePixelRatio);
+		pen.font = LABEL_FONT;
+		pen.textBaseline = 'middle';
+		pen.strokeStyle = this.scene.palette.text;
+		for (let depth = Math.max(0, Math.floor(top / ROW_HEIGHT)); depth < last; depth++) {
+			for (const box of this.layout.rows[depth])
+				this.drawBox(box, depth * ROW_HEIGHT - top);
+		}
+	}
+
+	/** @param {Box} box @param {number} y */
+	drawBox(box, y) {
+		const { pen, scene: { palette, marks, zoom, chosen } } = this;
+		const { frame, narrow } = box;
+		const x = Math.round(box.x);
+		const width = Math.max(Math.round(box.x + box.width) - x - 1, 1);
+		const matches = marks && (narrow ? this.narrowMatch(box, marks) : marks[frame.func]);
+		const faded = box !== this.hovered && (marks ? !matches : frame.depth < zoom.depth);
+
+		pen.globalAlpha = faded || (narrow && matches) ? 0.4 : 1;
+		// In a comparison the colour is the finding, so a match keeps it.
+		if (matches && (narrow || !frame.profile.compared))
+			pen.fillStyle = palette.match;
+		else
+			pen.fillStyle = narrow ? palette.narrow : palette.ofFrame(frame);
+		pen.fillRect(x, y, width, ROW_HEIGHT - 1);
+
+		pen.globalAlpha = faded || narrow ? 0.7 : 1;
+		pen.fillStyle = palette.text;
+		if (width > 28) {
+			const name = narrow ? countText(narrow, 'narrow frame') : frame.profile.functions[frame.func].name;
+
+			this.drawLabel(name, x + LABEL_MARGIN, y + ROW_HEIGHT / 2, width - 2 * LABEL_MARGIN);
+		}
+
+		const hasCursor = frame === this.cursor && document.activeElement === this.view;
+
+		if (hasCursor || box === this.hovered || (frame.func === chosen && !narrow)) {
+			const line = pen.lineWidth = hasCursor ? 2 : 1;
+
+			pen.strokeRect(x + line / 2, y + line / 2, width - line, ROW_HEIGHT - 1 - line);
+		}
+	}
+
+	/** @param {Box} box @param {Uint8Array} marks */
+	narrowMatch({ frame, narrow }, marks) {
+		const siblings = frame.parent?.children() ?? [];
+		const first = siblings.indexOf(frame);
+
+		for (let i = first; i < first + narrow; i++) {
+			if (marks[siblings[i].func])
+				return true;
+		}
+		return false;
+	}
+
+	/** @param {string} name @param {number} x @param {number} y @param {number} room */
+	drawLabel(name, x, y, room) {
+		// No letter is narrower than 3 pixels, and a template's name can have thousands.
+		let text = name.slice(0, room / 3);
+		const width = this.pen.measureText(text).width;
+
+		if (width > room || text !== name) {
+			const fitting = Math.floor(text.length * Math.min((room - 10) / width, 1));
+
+			text = `${text.slice(0, fitting).replace(/[\ud800-\udbff]$/, '')}…`;
+		}
+		this.pen.fillText(text, x, y, room);
+	}
+}

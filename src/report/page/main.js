@@ -1,0 +1,207 @@
+// Turns the state into the page, and clicks and keys into changes of the state.
+'use strict';
+
+const SYSTEM_IS_DARK = matchMedia('(prefers-color-scheme: dark)');
+
+/** @param {State} state */
+function isDark(state) {
+	return state.theme ? state.theme === 'dark' : SYSTEM_IS_DARK.matches;
+}
+
+/**
+ * Wraps a function so that it runs again only when its arguments have changed.
+ * @template {unknown[]} Arguments, Result
+ * @param {(...inputs: Arguments) => Result} compute
+ * @returns {(...inputs: Arguments) => Result}
+ */
+function remembered(compute) {
+	/** @type {{inputs: Arguments, result: Result} | null} */
+	let last = null;
+
+	return (...inputs) => {
+		if (!last || last.inputs.some((input, i) => input !== inputs[i]))
+			last = { inputs, result: compute(...inputs) };
+		return last.result;
+	};
+}
+
+class Page {
+	/** @param {{event: number, sort: string, limit: number, trees: TreeData[]}} data */
+	constructor(data) {
+		this.data = data;
+		this.state = readState();
+		this.eventMenu = /** @type {HTMLSelectElement} */ (byId('event'));
+		this.searchBox = /** @type {HTMLInputElement} */ (byId('search'));
+		// One event can be recorded twice, at different rates.
+		this.eventNames = data.trees.map(tree => tree.recordings[0].event)
+			.map((name, i, names) => names.indexOf(name) < i ? `${name} (${i + 1})` : name);
+		this.eventMenu.append(...this.eventNames.map(name => new Option(name)));
+		this.eventMenu.disabled = data.trees.length < 2;
+
+		/** @param {number} func */
+		const choose = func => this.change({ function: functionKey(this.profile().functions[func]) });
+
+		this.steps = {
+			profile: remembered((/** @type {TreeData} */ tree, /** @type {boolean} */ swapped) =>
+				new Profile(tree, swapped, data.limit)),
+			palette: remembered((/** @type {Profile} */ profile, /** @type {boolean} */ dark) => new Palette(profile, dark)),
+			search: remembered((/** @type {Profile} */ profile, /** @type {string} */ text) => text ? profile.search(text) : null),
+			functions: remembered((/** @type {Profile} */ profile, /** @type {Uint8Array | null} */ marks, /** @type {string} */ order) =>
+				showFunctions(profile, marks, order, sort => this.change({ sort }), choose)),
+			details: remembered((/** @type {Profile} */ profile, /** @type {number} */ func) => showDetails(profile, func, choose)),
+			chosen: remembered(findFunction),
+			merged: remembered(findFunction),
+			root: remembered(Frame.root),
+			zoom: remembered(findZoom),
+			summary: remembered(showSummary),
+			legend: remembered(showLegend),
+		};
+		this.graph = new Graph(this.render(), frame => this.zoomTo(frame));
+		this.listen();
+	}
+
+	eventIndex() {
+		const index = this.eventNames.indexOf(this.state.event);
+
+		return index < 0 ? this.data.event : index;
+	}
+
+	profile() {
+		const tree = this.data.trees[this.eventIndex()];
+
+		return this.steps.profile(tree, tree.recordings.length > 1 && this.state.widths === 'before');
+	}
+
+	/** Brings all but the graph up to date. @returns {Scene} what the graph should show */
+	render() {
+		const { state, steps } = this;
+		const profile = this.profile();
+		const inverted = state.view === 'bottom-up', hasTable = state.table !== 'off';
+		const chosen = steps.chosen(profile, state.function), merged = steps.merged(profile, state.merge);
+		const zoom = steps.zoom(steps.root(profile, inverted, merged), state.zoom);
+		const palette = steps.palette(profile, isDark(state));
+		const found = steps.search(profile, state.search.trim());
+		const marks = found && found.marks;
+		const pressed = {
+			'top-down': !inverted, 'bottom-up': inverted,
+			'widths-before': profile.swapped, 'widths-after': !profile.swapped,
+			'toggle-table': hasTable, 'toggle-theme': palette.dark,
+			'merge': merged >= 0 && merged === chosen,
+		};
+
+		document.documentElement.classList.toggle('dark', palette.dark);
+		for (const [id, isPressed] of Object.entries(pressed))
+			byId(id).setAttribute('aria-pressed', String(isPressed));
+		byId('reset').toggleAttribute('disabled', !zoom.parent && merged < 0);
+		byId('widths').hidden = !profile.compared;
+		byId('panels').hidden = !hasTable;
+		this.eventMenu.selectedIndex = this.eventIndex();
+		if (this.searchBox.value !== state.search)
+			this.searchBox.value = state.search;
+		steps.summary(profile);
+		steps.legend(palette);
+		showMatched(profile, found);
+		if (hasTable) {
+			steps.functions(profile, marks, state.sort || this.data.sort).mark(chosen);
+			steps.details(profile, chosen);
+		}
+		return { zoom, palette, marks, chosen };
+	}
+
+	/** @param {Partial<State>} changes */
+	change(changes) {
+		this.state = { ...this.state, ...changes };
+		this.graph.show(this.render());
+		writeState(this.state, 'zoom' in changes || 'event' in changes);
+	}
+
+	/** @param {Frame} frame */
+	zoomTo(frame) {
+		const func = frame.profile.functions[frame.func];
+
+		this.change({ zoom: zoomKey(frame), function: func.kind === 'root' ? '' : functionKey(func) });
+	}
+
+	/** @param {boolean} inverted */
+	setInverted(inverted) {
+		if (inverted !== this.graph.scene.zoom.inverted)
+			this.change({ view: inverted ? 'bottom-up' : '', zoom: '' });
+	}
+
+	/** What keys do, outside the search box. @returns {Record<string, () => void>} */
+	commands() {
+		const { state, graph: { scene: { zoom } } } = this;
+		const reset = () => this.change({ zoom: '', merge: '', function: '' });
+
+		return {
+			'/': () => {
+				this.searchBox.focus();
+				this.searchBox.select();
+			},
+			'?': () => /** @type {HTMLDialogElement} */ (byId('help')).showModal(),
+			'0': reset,
+			'Escape': () => state.search ? this.change({ search: '' }) : reset(),
+			'Backspace': () => this.zoomTo(zoom.parent ?? zoom),
+			'i': () => this.setInverted(!zoom.inverted),
+			'm': () => this.change({ merge: state.merge === state.function ? '' : state.function, zoom: '' }),
+			'e': () => this.change({ event: this.eventNames[(this.eventIndex() + 1) % this.eventNames.length] }),
+			'w': () => this.change({ widths: zoom.profile.compared && !state.widths ? 'before' : '' }),
+			't': () => this.change({ table: state.table ? '' : 'off' }),
+			'd': () => this.change({ theme: isDark(state) ? 'light' : 'dark' }),
+		};
+	}
+
+	/** @param {KeyboardEvent} event @returns {boolean} whether it was used */
+	press({ key, target, ctrlKey, metaKey, altKey }) {
+		if (byId('help').hasAttribute('open') || altKey)
+			return false;
+		// The browser's own search cannot see into a canvas.
+		if (ctrlKey || metaKey) {
+			if (key === 'f')
+				this.commands()['/']();
+			return key === 'f';
+		}
+		if (target === this.searchBox) {
+			if (key !== 'Escape' && key !== 'Enter')
+				return false;
+			if (key === 'Escape')
+				this.change({ search: '' });
+			byId('graph').focus();
+			return true;
+		}
+		if ((target === document.body || target === byId('graph')) && this.graph.press(key))
+			return true;
+
+		const command = this.commands()[key];
+
+		command?.();
+		return Boolean(command);
+	}
+
+	listen() {
+		const keysOfButtons = { 'reset': '0', 'merge': 'm', 'toggle-table': 't', 'toggle-theme': 'd', 'show-help': '?' };
+
+		for (const [id, key] of Object.entries(keysOfButtons))
+			byId(id).onclick = () => this.commands()[key]();
+		byId('top-down').onclick = () => this.setInverted(false);
+		byId('bottom-up').onclick = () => this.setInverted(true);
+		byId('widths-before').onclick = () => this.change({ widths: 'before' });
+		byId('widths-after').onclick = () => this.change({ widths: '' });
+		byId('close-help').onclick = () => /** @type {HTMLDialogElement} */ (byId('help')).close();
+		this.eventMenu.onchange = () => this.change({ event: this.eventNames[this.eventMenu.selectedIndex] });
+		this.searchBox.oninput = () => this.change({ search: this.searchBox.value });
+		SYSTEM_IS_DARK.onchange = () => this.change({});
+		addEventListener('hashchange', () => {
+			this.state = readState();
+			this.graph.show(this.render());
+		});
+		addEventListener('keydown', event => {
+			if (!event.defaultPrevented && this.press(event))
+				event.preventDefault();
+		});
+	}
+}
+
+// At once, so that a dark page does not flash white while a large profile loads.
+document.documentElement.classList.toggle('dark', isDark(readState()));
+addEventListener('DOMContentLoaded', () => new Page(JSON.parse(byId('profile').textContent ?? '')));

@@ -1,0 +1,92 @@
+// Figures and names as text. Text enters the page only through `element`, and never as markup.
+'use strict';
+
+const WHOLE_NUMBER = new Intl.NumberFormat('en-US');
+const SHORT_NUMBER = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 4 });
+
+/** @param {string} id */
+function byId(id) {
+	return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/** @param {string} tag @param {string} className @param {...(Node | string)} children */
+function element(tag, className, ...children) {
+	const made = document.createElement(tag);
+
+	if (className)
+		made.className = className;
+	made.append(...children);
+	return made;
+}
+
+/** @param {number} share */
+function percentText(share) {
+	return share > 0 && share < 0.00005 ? '<0.01%' : `${(100 * share).toFixed(2)}%`;
+}
+
+/** In percentage points. @param {number} change */
+function changeText(change) {
+	const size = Math.abs(100 * change).toFixed(2);
+
+	return Number(size) ? (change > 0 ? '+' : '−') + size : size;
+}
+
+/** @param {number} change */
+function changeClass(change) {
+	return Math.abs(change) < 0.00005 ? '' : change > 0 ? 'grew' : 'shrank';
+}
+
+/** @param {number} count @param {string} noun */
+function countText(count, noun) {
+	return `${WHOLE_NUMBER.format(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** @param {number} weight @param {string} unit */
+function weightText(weight, unit) {
+	if (unit === 'nanoseconds' && weight) {
+		const power = Math.min(Math.floor(Math.log10(weight) / 3), 3);
+		const value = weight / 1000 ** power;
+
+		return `${value.toFixed(!power || value >= 100 ? 0 : value >= 10 ? 1 : 2)} ${['ns', 'µs', 'ms', 's'][power]}`;
+	}
+	return (weight < 1e6 ? WHOLE_NUMBER : SHORT_NUMBER).format(weight) + (unit === 'bytes' ? ' B' : '');
+}
+
+/** @param {Func} func @param {boolean} inlined */
+function nameElements(func, inlined) {
+	const where = [func.file || (func.kind === 'kernel' ? 'kernel' : ''), inlined ? 'inlined' : ''];
+	const text = where.filter(Boolean).join(', ');
+
+	return [element('b', 'name', func.name), ...text ? [element('span', 'name quiet', text)] : []];
+}
+
+/** "12.50% · 1.25 s · 5,000 samples", or the change. @param {Profile} profile @param {Amount} amount */
+function amountText(profile, amount) {
+	if (profile.compared) {
+		const { before, after } = profile.shares(amount);
+
+		return `${percentText(before)} → ${percentText(after)} (${changeText(after - before)} points)`;
+	}
+
+	const { unit, samples } = profile.recordings[0];
+	const parts = [percentText(shareOf(amount.weight, profile.whole.weight))];
+
+	if (amount.weight) {
+		if (unit !== 'samples' || !samples)
+			parts.push(weightText(amount.weight, unit));
+		if (samples)
+			parts.push(countText(amount.second, 'sample'));
+	}
+	return parts.join(' · ');
+}
+
+/** What the tooltip and the status line say. @param {Frame} frame */
+function describeFrame(frame) {
+	const { profile } = frame;
+	const lines = nameElements(profile.functions[frame.func], frame.inlined);
+
+	lines.push(element('span', '', `${frame.inverted ? 'Share' : 'Total'} ${amountText(profile, frame)}`));
+	if (!frame.inverted && frame.parent)
+		lines.push(element('span', 'quiet', `Self ${amountText(profile, frame.self())}`));
+	return lines;
+}
