@@ -1,8 +1,8 @@
 #include "cli/chosen_events.h"
 
 #include <inttypes.h>
-#include <string.h>
 
+#include "base/alloc.h"
 #include "base/suggest.h"
 #include "event/machine.h"
 
@@ -41,18 +41,27 @@ int chosen_events_parse(const struct settings *settings, event_list *events, str
 int chosen_events_select(struct settings *settings, const event_list *events, struct error *err)
 {
 	const string_list *shown = &settings->shown_events;
-	const char *names[MAX_EVENTS];
+	auto_mem struct profile_event *named = xcalloc(events->size, sizeof(*named));
+	auto_mem const char **names = xcalloc(events->size, sizeof(*names));
+	/* The profile to come, as far as names go: a mistake is found before sampling. */
+	const struct profile outline = { .events = named, .event_count = events->size };
+	const struct profile_event *found[2];
 
+	for (size_t i = 0; i < events->size; i++) {
+		named[i].info.name = events->items[i].name;
+		named[i].info.requested = names[i] = events->items[i].requested;
+	}
+	if (settings->report.ratio &&
+	    report_find_ratio(&outline, settings->report.ratio, found, err) < 0)
+		return -1;
 	if (!settings->events.size || !shown->size)
 		return 0;
 
 	const char *name = shown->items[shown->size - 1];
-	for (size_t i = 0; i < events->size; i++) {
-		names[i] = events->items[i].requested;
-		if (!strcmp(name, names[i]) || !strcmp(name, events->items[i].name)) {
-			settings->report.event = name;
-			return 0;
-		}
+
+	if (report_find_event(&outline, name, found, err) == 0) {
+		settings->report.event = name;
+		return 0;
 	}
 
 	auto_mem char *advice = suggest_advice(name, names, events->size);

@@ -83,6 +83,11 @@ static bool is_multiplexed(const struct profile_event_info *info)
 	return info->running_ns && info->running_ns < info->enabled_ns;
 }
 
+double counts_scale(const struct profile_event_info *info)
+{
+	return is_multiplexed(info) ? (double)info->enabled_ns / info->running_ns : 1;
+}
+
 static uint64_t scaled_count(const struct profile_event_info *info)
 {
 	if (!is_multiplexed(info))

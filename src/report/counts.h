@@ -6,6 +6,9 @@
 
 #include "profile/profile.h"
 
+/* What the count must be multiplied by: above 1 if the event had to share its counter. */
+double counts_scale(const struct profile_event_info *info);
+
 /* Each line starts with `prefix`. */
 void counts_print(const struct profile *profile, const char *prefix, FILE *out);
 

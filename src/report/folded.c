@@ -6,7 +6,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "report/formats.h"
-#include "report/sites.h"
+#include "report/histogram.h"
 
 #define NO_WORD UINT32_MAX
 
@@ -148,8 +148,8 @@ static int compare_lines(const void *left, const void *right, void *context)
 }
 
 /* Fills `lines` with one line for each pair of comm and stack, and returns their number. */
-static size_t collect_lines(struct folder *folder, const struct profile_event *event,
-			    const struct report_options *options, struct line *lines)
+static size_t collect_lines(struct folder *folder, const struct selection *selection,
+			    struct line *lines)
 {
 	const struct profile *profile = folder->profile;
 	auto_mem uint32_t *comms = xcalloc(profile->task_count, sizeof(*comms));
@@ -159,15 +159,14 @@ static size_t collect_lines(struct folder *folder, const struct profile_event *e
 
 	for (uint32_t i = 0; i < profile->task_count; i++)
 		comms[i] = word_of_task(&profile->tasks[i], &folder->words);
-	for (size_t i = 0; i < event->sample_count; i++) {
-		const struct profile_sample *sample = &event->samples[i];
+	vector_for_each(sample, &selection->samples) {
 		uint32_t *place = &latest[sample->stack];
 
 		if (!*place || lines[*place - 1].comm != comms[sample->task]) {
 			lines[count++] = (struct line){ comms[sample->task], sample->stack, 0 };
 			*place = count;
 		}
-		lines[*place - 1].weight += report_weight(options, sample->count, sample->weight);
+		lines[*place - 1].weight += sample->weight;
 	}
 	return count;
 }
@@ -195,16 +194,19 @@ int report_folded(const struct profile *profile, const struct report_options *op
 		return -1;
 	sites_init(&folder.sites, profile, options, word_of_site, &folder.words);
 
-	auto_mem struct line *lines = xcalloc(event->sample_count, sizeof(*lines));
-	size_t count = collect_lines(&folder, event, options, lines);
+	auto_free(selection) struct selection *selection = selection_new(profile, event, options);
+	auto_mem struct line *lines = xcalloc(selection->samples.size, sizeof(*lines));
+	size_t count = collect_lines(&folder, selection, lines);
 
 	qsort_r(lines, count, sizeof(*lines), compare_lines, &folder);
 	for (size_t i = 0; i < count && !ferror_unlocked(out); i++) {
 		if (i + 1 < count && !compare_lines(&lines[i], &lines[i + 1], &folder))
 			lines[i + 1].weight += lines[i].weight;
-		else
+		else if (percent_of(lines[i].weight, selection->whole) >= options->percent_limit)
 			print_line(&folder, &lines[i], out);
 	}
+	if (options->intervals)
+		fputc('\n', out);
 	sites_deinit(&folder.sites);
 	intern_deinit(&folder.words);
 	return 0;

@@ -49,7 +49,8 @@ static void print_stack_quality(const struct profile_event *event, FILE *out)
 {
 	uint64_t truncated = MIN(event->info.truncated, event->reported);
 
-	if (!event->info.has_stacks || !event->reported)
+	/* Other programs' profiles do not say how their walks ended. */
+	if (!event->info.has_stacks || !event->reported || !(event->walk_end_count || truncated))
 		return;
 
 	/* Rounded down, so that 100.00% means every one. */
@@ -75,6 +76,24 @@ static void print_unsampled(const struct profile_event_info *info, FILE *out)
 		percent_of(info->unsampled, info->count));
 }
 
+/* Whether the event ends in modifiers, and p or P is among them. */
+static bool asks_for_precision(const char *requested)
+{
+	const char *modifiers = requested + strlen(requested);
+
+	while (modifiers > requested && strchr("ukhpPGHSDIWeb", modifiers[-1]))
+		modifiers--;
+	return modifiers > requested && strchr(":/", modifiers[-1]) && strpbrk(modifiers, "pP");
+}
+
+static void print_unit(const struct profile_event_info *info, FILE *out)
+{
+	auto_mem char *unit = text_printable(info->unit);
+
+	if (*unit && strcmp(unit, "nanoseconds") && strcmp(unit, "count"))
+		fprintf(out, "# Unit: %s\n", unit);
+}
+
 void report_event_header(const struct profile_event *event, FILE *out)
 {
 	const struct profile_event_info *info = &event->info;
@@ -82,7 +101,10 @@ void report_event_header(const struct profile_event *event, FILE *out)
 	auto_mem char *requested = text_printable(info->requested);
 
 	fputs("# Samples: ", out);
-	print_short_count(event->reported, out);
+	if (info->counts_unknown)
+		fputs("unknown number", out);
+	else
+		print_short_count(event->reported, out);
 	fprintf(out, " of event '%s'\n", name);
 	fprintf(out, "# Event count (approx.): %" PRIu64 "\n", event->weight);
 	if (info->has_times) {
@@ -96,6 +118,14 @@ void report_event_header(const struct profile_event *event, FILE *out)
 	if (info->replaced)
 		fprintf(out, "# Event replaced: '%s' was requested, '%s' was used\n", requested,
 			name);
+	if (info->precise_ip || asks_for_precision(info->requested))
+		fprintf(out, "# Precise level: %" PRIu32 "\n", info->precise_ip);
+	if (info->throttled)
+		fprintf(out,
+			"# Throttled: %" PRIu64
+			" times; lower the rate, or raise kernel.perf_event_max_sample_rate\n",
+			info->throttled);
+	print_unit(info, out);
 	print_stack_quality(event, out);
 	print_unsampled(info, out);
 	fputs("#\n", out);

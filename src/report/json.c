@@ -1,40 +1,17 @@
 /* One JSON object on one line. Rows are written one at a time, so no tree of them is built. */
-#include <jansson.h>
-#include <sys/param.h>
-
-#include "base/alloc.h"
+#include "report/call_graph.h"
+#include "report/columns.h"
+#include "report/counts.h"
 #include "report/formats.h"
-#include "report/histogram.h"
+#include "report/side_by_side.h"
 
 #define JSON_FORMAT_VERSION 1
-
-static const char *const kind_names[] = {
-	[CODE_USER] = "user",
-	[CODE_JIT] = "user",
-	[CODE_KERNEL] = "kernel",
-	[CODE_MARKER] = "marker",
-};
-
-static json_t *number(uint64_t value)
-{
-	return json_integer(MIN(value, INT64_MAX));
-}
-
-static json_t *number_if(bool known, uint64_t value)
-{
-	return known ? number(value) : json_null();
-}
-
-static void set(json_t *object, const char *key, json_t *value)
-{
-	json_object_set_new(object, key, must_have(value));
-}
 
 /* Writes the object's members without its braces, and releases it. */
 static void print_members(json_t *object, FILE *out)
 {
 	/* Escaping all but ASCII keeps C1 controls and direction marks away from terminals. */
-	json_dumpf(object, out, JSON_EMBED | JSON_ENSURE_ASCII);
+	json_dumpf(object, out, JSON_EMBED | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
 	json_decref(object);
 }
 
@@ -43,7 +20,7 @@ static json_t *tallies_object(const struct profile_tally *tallies, size_t count)
 	json_t *object = must_have(json_object());
 
 	for (size_t i = 0; i < count; i++)
-		set(object, tallies[i].reason, number(tallies[i].count));
+		json_put(object, tallies[i].reason, json_count(tallies[i].count));
 	return object;
 }
 
@@ -53,81 +30,164 @@ static json_t *event_object(const struct profile_event *event)
 	bool timed = info->has_times;
 	json_t *object = must_have(json_object());
 
-	set(object, "name", json_string(info->name));
-	set(object, "requested", json_string(info->requested));
-	set(object, "replaced", json_boolean(info->replaced));
-	set(object, "precise_ip", number(info->precise_ip));
-	set(object, "unit", json_string(info->unit));
-	set(object, "taken", number(info->taken));
-	set(object, "samples", number(event->reported));
-	set(object, "lost", tallies_object(event->losses, event->loss_count));
-	set(object, "has_stacks", json_boolean(info->has_stacks));
-	set(object, "truncated", number(info->truncated));
-	set(object, "walk_ends", tallies_object(event->walk_ends, event->walk_end_count));
-	set(object, "period", number(event->weight));
-	set(object, "count", number(info->count));
-	set(object, "unsampled", number(info->unsampled));
-	set(object, "enabled_ns", number(info->enabled_ns));
-	set(object, "running_ns", number(info->running_ns));
-	set(object, "first_time_ns", number_if(timed, info->first_time_ns));
-	set(object, "last_time_ns", number_if(timed, info->last_time_ns));
+	json_put(object, "name", json_string(info->name));
+	json_put(object, "requested", json_string(info->requested));
+	json_put(object, "replaced", json_boolean(info->replaced));
+	json_put(object, "precise_ip", json_count(info->precise_ip));
+	json_put(object, "unit", json_string(info->unit));
+	json_put(object, "taken", json_count(info->taken));
+	json_put(object, "samples", json_count(event->reported));
+	json_put(object, "lost", tallies_object(event->losses, event->loss_count));
+	json_put(object, "counts_unknown", json_boolean(info->counts_unknown));
+	json_put(object, "throttled", json_count(info->throttled));
+	json_put(object, "has_stacks", json_boolean(info->has_stacks));
+	json_put(object, "truncated", json_count(info->truncated));
+	json_put(object, "walk_ends", tallies_object(event->walk_ends, event->walk_end_count));
+	json_put(object, "period", json_count(event->weight));
+	json_put(object, "count", json_count(info->count));
+	json_put(object, "unsampled", json_count(info->unsampled));
+	json_put(object, "enabled_ns", json_count(info->enabled_ns));
+	json_put(object, "running_ns", json_count(info->running_ns));
+	json_put(object, "first_time_ns", json_count_if(timed, info->first_time_ns));
+	json_put(object, "last_time_ns", json_count_if(timed, info->last_time_ns));
 	return object;
 }
 
-static json_t *row_object(const struct row_keys *keys, const struct histogram_row *row,
-			  const struct report_options *options)
+static json_t *row_object(const struct row_keys *keys, const struct histogram_row *row)
 {
+	bool children = row_keys_options(keys)->children;
 	json_t *object = must_have(json_object());
 
-	for (unsigned int i = 0; i < options->key_count; i++) {
-		enum sort_key key = options->keys[i];
-		struct key_value value = row_value(keys, row, key);
-
-		set(object, sort_key_name(key),
-		    value.text ? json_string(value.text)
-			       : number_if(value.number >= 0, value.number));
-		if (key == SORT_SYMBOL)
-			set(object, "kind", json_string(kind_names[value.kind]));
-	}
-	set(object, "self", number(row->self));
-	set(object, "total", number_if(options->children, row->total));
-	set(object, "self_samples", number(row->self_samples));
-	set(object, "total_samples", number_if(options->children, row->total_samples));
+	columns_put_json(object, keys, row);
+	json_put(object, "self", json_count(row->self));
+	json_put(object, "total", json_count_if(children, row->total));
+	json_put(object, "self_samples", json_count(row->self_samples));
+	json_put(object, "total_samples", json_count_if(children, row->total_samples));
 	return object;
 }
 
-static void print_event(const struct row_keys *keys, const struct profile_event *event,
-			const struct report_options *options, FILE *out)
+/* A list with levels: parsers refuse to nest as deep as stacks do. */
+static json_t *graph_array(const struct call_graphs *graphs, const struct histogram_row *row)
+{
+	auto_vector branch_list branches = { 0 };
+	json_t *array = must_have(json_array());
+
+	call_graphs_of_row(graphs, row, &branches);
+	vector_for_each(branch, &branches) {
+		json_t *object = must_have(json_object()), *frames = must_have(json_array());
+
+		for (uint32_t i = 0; i < branch->length; i++) {
+			const struct graph_function *function =
+				call_graphs_function(graphs, branch->functions[i]);
+
+			json_array_append_new(
+				frames,
+				must_have(json_pack("{s:s, s:s, s:b}", "symbol", function->symbol,
+						    "kind", code_kind_name(function->kind),
+						    "inlined", function->inlined)));
+		}
+		json_put(object, "level", json_count(branch->level));
+		json_put(object, "weight", json_count(branch->weight));
+		json_put(object, "frames", frames);
+		json_array_append_new(array, object);
+	}
+	return array;
+}
+
+static void print_element(json_t *object, size_t index, FILE *out)
+{
+	fputs(index ? ", {" : "{", out);
+	print_members(object, out);
+	fputc('}', out);
+}
+
+static void print_event(const struct row_keys *keys, const struct profile_event *event, FILE *out)
 {
 	auto_free(histogram) struct histogram *histogram = histogram_new(keys, event);
+	auto_free(call_graphs) struct call_graphs *graphs = NULL;
+	json_t *head = event_object(event);
 
-	print_members(event_object(event), out);
+	if (row_keys_options(keys)->graph.kind != GRAPH_NONE && event->info.has_stacks)
+		graphs = call_graphs_new(keys, histogram);
+	json_put(head, "selected", json_count(histogram->selection->weight));
+	print_members(head, out);
 	fputs(", \"rows\": [", out);
 	for (size_t i = 0; i < histogram->rows.size && !ferror(out); i++) {
-		fputs(i ? ", {" : "{", out);
-		print_members(row_object(keys, &histogram->rows.items[i], options), out);
-		fputc('}', out);
+		json_t *row = row_object(keys, &histogram->rows.items[i]);
+
+		if (graphs)
+			json_put(row, "graph", graph_array(graphs, &histogram->rows.items[i]));
+		print_element(row, i, out);
 	}
 	fputc(']', out);
 }
 
+static json_t *joined_row_object(const struct row_keys *keys, const struct side_by_side *joined,
+				 const struct histogram_row *cells)
+{
+	json_t *object = must_have(json_object());
+	json_t *selves = must_have(json_array()), *totals = must_have(json_array());
+
+	columns_put_json(object, keys, cells);
+	for (uint32_t i = 0; i < joined->event_count; i++) {
+		json_array_append_new(selves, json_count(cells[i].self));
+		json_array_append_new(
+			totals, json_count_if(row_keys_options(keys)->children, cells[i].total));
+	}
+	json_put(object, "self", selves);
+	json_put(object, "total", totals);
+	if (joined->has_ratio) {
+		json_put(object, "self_ratio",
+			 json_real_or_null(side_by_side_self_ratio(joined, cells)));
+		json_put(object, "total_ratio",
+			 json_real_or_null(side_by_side_total_ratio(joined, cells)));
+	}
+	return object;
+}
+
+static json_t *ratio_object(const struct side_by_side *joined)
+{
+	json_t *object = must_have(json_object());
+
+	json_put(object, "numerator", json_count(joined->above));
+	json_put(object, "denominator", json_count(joined->below));
+	json_put(object, "overall", json_real_or_null(side_by_side_overall_ratio(joined)));
+	return object;
+}
+
 int report_json(const struct profile *profile, const struct report_options *options, FILE *out,
-		struct error *err __attribute__((unused)))
+		struct error *err)
 {
 	auto_free(row_keys) struct row_keys *keys = row_keys_new(profile, options);
+	auto_free(side_by_side) struct side_by_side *joined = NULL;
+
+	if ((options->side_by_side || options->ratio) && side_by_side_new(keys, &joined, err) < 0)
+		return -1;
+
 	json_t *head = must_have(json_object());
 
-	set(head, "version", number(JSON_FORMAT_VERSION));
-	set(head, "start_time_ns", number(profile->start_time_ns));
-	set(head, "duration_ns", number(profile->duration_ns));
-	set(head, "value", json_string(options->value == VALUE_SAMPLES ? "samples" : "period"));
+	json_put(head, "version", json_count(JSON_FORMAT_VERSION));
+	json_put(head, "start_time_ns", json_count(profile->start_time_ns));
+	json_put(head, "duration_ns", json_count(profile->duration_ns));
+	json_put(head, "value",
+		 json_string(options->value == VALUE_SAMPLES ? "samples" : "period"));
+	if (options->counts)
+		json_put(head, "counts", counts_json(profile));
+	if (joined && joined->has_ratio)
+		json_put(head, "ratio", ratio_object(joined));
 	fputc('{', out);
 	print_members(head, out);
 	fputs(", \"events\": [", out);
 	for (uint32_t i = 0; i < profile->event_count; i++) {
 		fputs(i ? ", {" : "{", out);
-		print_event(keys, &profile->events[i], options, out);
+		print_event(keys, &profile->events[i], out);
 		fputc('}', out);
+	}
+	if (joined) {
+		fputs("], \"side_by_side\": [", out);
+		for (size_t i = 0; i < joined->row_count && !ferror(out); i++)
+			print_element(joined_row_object(keys, joined, side_by_side_row(joined, i)),
+				      i, out);
 	}
 	fputs("]}\n", out);
 	return 0;

@@ -258,7 +258,8 @@ int report_find_event(const struct profile *profile, const char *name,
 	for (size_t i = 0; i < 2 * (size_t)count; i++) {
 		size_t length = strlen(name);
 
-		if (!strncmp(name, names[i], length) && names[i][length] == ':') {
+		if (!strncmp(name, names[i], length) &&
+		    (names[i][length] == ':' || names[i][length] == '/')) {
 			*event = &profile->events[i % count];
 			return 0;
 		}
@@ -266,4 +267,23 @@ int report_find_event(const struct profile *profile, const char *name,
 
 	auto_mem char *advice = suggest_advice(name, names, count);
 	return error_usage(err, "the profile has no event '%.100s': %s", name, advice);
+}
+
+int report_find_ratio(const struct profile *profile, const char *text,
+		      const struct profile_event *pair[2], struct error *err)
+{
+	struct error cause;
+
+	error_fill(&cause, 0, true, "give two events with a slash between them");
+	/* Names may hold slashes too, so each is tried. */
+	for (const char *slash = text; (slash = strchr(slash, '/')); slash++) {
+		auto_mem char *left = xstrndup(text, slash - text);
+		auto_mem char *above = trimmed(left);
+		auto_mem char *below = trimmed(slash + 1);
+
+		if (*above && *below && !report_find_event(profile, above, &pair[0], &cause) &&
+		    !report_find_event(profile, below, &pair[1], &cause))
+			return 0;
+	}
+	return error_usage(err, "--ratio '%.200s': %s", text, cause.message);
 }

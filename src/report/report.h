@@ -120,6 +120,10 @@ const char *sort_key_name(enum sort_key key);
 int report_find_event(const struct profile *profile, const char *name,
 		      const struct profile_event **event, struct error *err);
 
+/* Finds the two events of "A/B". */
+int report_find_ratio(const struct profile *profile, const char *text,
+		      const struct profile_event *pair[2], struct error *err);
+
 /* Errors of the stream are left in it, for the caller to name. */
 int report_write(const struct profile *profile, const struct report_options *options,
 		 enum report_format format, FILE *out, struct error *err);

@@ -228,15 +228,14 @@ struct selection *selection_new(const struct profile *profile, const struct prof
 
 		if (!event->info.counts_unknown)
 			sample.weight = report_weight(options, sample.count, sample.weight);
-		selection->whole += sample.weight;
+		selection->unfiltered += sample.weight;
 		if (filter && !filter_passes(filter, &sample))
 			continue;
 		selection->weight += sample.weight;
 		selection->count += sample.count;
 		vector_push(&selection->samples, sample);
 	}
-	if (options->filters.relative)
-		selection->whole = selection->weight;
+	selection->whole = options->filters.relative ? selection->weight : selection->unfiltered;
 	return selection;
 }
 

@@ -11,7 +11,8 @@
 struct selection {
 	VECTOR(struct profile_sample) samples; /* their weights follow --value */
 	uint64_t weight, count;		       /* of these samples */
-	uint64_t whole; /* 100%: the event's weight, or `weight` under --percentage relative */
+	uint64_t unfiltered;		       /* the event's weight */
+	uint64_t whole; /* 100%: `unfiltered`, or `weight` under --percentage relative */
 };
 
 struct selection *selection_new(const struct profile *profile, const struct profile_event *event,

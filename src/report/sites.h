@@ -8,6 +8,7 @@
 #include "report/report.h"
 
 #define UNKNOWN_NAME "[unknown]"
+#define INLINED_MARK " (inlined)"
 
 /* Its strings are the profile's. */
 struct site {

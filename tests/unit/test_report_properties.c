@@ -75,7 +75,7 @@ static struct report_options options_for(unsigned int round)
 
 static bool matches(const struct row_keys *keys, const struct histogram_row *row,
 		    const struct report_options *options, const struct drawn *s, int level,
-		    const char *name)
+		    const char *name, bool inlined)
 {
 	const struct key_value wanted[SORT_KEY_COUNT] = {
 		[SORT_COMM].text = s->task.comm,
@@ -83,7 +83,7 @@ static bool matches(const struct row_keys *keys, const struct histogram_row *row
 		[SORT_PID].number = s->task.pid,
 		[SORT_TID].number = s->task.tid,
 		[SORT_CPU].number = s->task.cpu,
-		[SORT_SYMBOL].text = name,
+		[SORT_SYMBOL] = { .text = name, .inlined = inlined },
 		[SORT_DSO].text = s->in_libc[level] ? "libc.so.6" : "app",
 	};
 
@@ -91,7 +91,8 @@ static bool matches(const struct row_keys *keys, const struct histogram_row *row
 		struct key_value a = row_value(keys, row, options->keys[i]),
 				 b = wanted[options->keys[i]];
 
-		if (strcmp(a.text ?: "", b.text ?: "") || a.number != b.number)
+		if (strcmp(a.text ?: "", b.text ?: "") || a.number != b.number ||
+		    a.inlined != b.inlined)
 			return false;
 	}
 	return true;
@@ -106,8 +107,9 @@ static void check_row(const struct row_keys *keys, const struct histogram_row *r
 		bool anywhere = false, leaf = false;
 
 		for (int i = 0; i < s->depth; i++) {
-			leaf = matches(keys, row, options, s, i, s->inlined[i] ?: s->names[i]);
-			anywhere |= leaf || matches(keys, row, options, s, i, s->names[i]);
+			leaf = matches(keys, row, options, s, i, s->inlined[i] ?: s->names[i],
+				       s->inlined[i]);
+			anywhere |= leaf || matches(keys, row, options, s, i, s->names[i], false);
 		}
 		self += leaf * s->weight;
 		total += (options->children ? anywhere : leaf) * s->weight;

@@ -1,0 +1,241 @@
+#include "report/columns.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistr.h>
+#include <uniwidth.h>
+
+#include "base/text.h"
+
+/* Only the last column, which pushes nothing aside, may be wider. */
+#define WIDEST_COLUMN 60
+#define ELLIPSIS "..."
+
+static const char *const titles[SORT_KEY_COUNT] = {
+	[SORT_COMM] = "Command",
+	[SORT_PID] = "Pid",
+	[SORT_TID] = "Tid",
+	[SORT_DSO] = "Shared Object",
+	[SORT_SYMBOL] = "Symbol",
+	[SORT_CPU] = "CPU",
+	[SORT_CGROUP] = "Cgroup",
+	[SORT_UNIT] = "Unit",
+	[SORT_CONTAINER] = "Container",
+	[SORT_PARENT] = "Parent symbol",
+	[SORT_SRCLINE] = "Source:Line",
+};
+
+static const char *const kind_marks[] = {
+	[CODE_USER] = "[.] ",
+	[CODE_JIT] = "[.] ",
+	[CODE_KERNEL] = "[k] ",
+	[CODE_MARKER] = "[-] ",
+};
+
+static const char *const kind_names[] = {
+	[CODE_USER] = "user",
+	[CODE_JIT] = "user",
+	[CODE_KERNEL] = "kernel",
+	[CODE_MARKER] = "marker",
+};
+
+const char *sort_key_title(enum sort_key key)
+{
+	return titles[key];
+}
+
+const char *code_kind_mark(enum code_kind kind)
+{
+	return kind_marks[kind];
+}
+
+const char *code_kind_name(enum code_kind kind)
+{
+	return kind_names[kind];
+}
+
+/* A value as it is shown. Widths are in terminal columns. */
+struct cell {
+	const char *mark, *text;
+	size_t width;
+	char *owned;
+	char digits[12];
+};
+
+#define auto_cell __attribute__((cleanup(cell_deinit)))
+
+static void cell_deinit(struct cell *cell)
+{
+	free(cell->owned);
+}
+
+static size_t text_width(const char *text, size_t length)
+{
+	return u8_width((const uint8_t *)text, length, "UTF-8");
+}
+
+static void cell_init(struct cell *cell, const struct row_keys *keys,
+		      const struct histogram_row *row, enum sort_key key)
+{
+	struct key_value value = row_value(keys, row, key);
+	size_t plain = 0;
+
+	cell->mark = key == SORT_SYMBOL ? kind_marks[value.kind] : "";
+	cell->text = value.text;
+	if (!value.text) {
+		snprintf(cell->digits, sizeof(cell->digits), "%" PRId32, value.number);
+		cell->text = value.number == TASK_UNKNOWN ? "-" : cell->digits;
+	}
+	if (value.inlined)
+		cell->text = cell->owned = xasprintf("%s" INLINED_MARK, value.text);
+	while (cell->text[plain] >= ' ' && cell->text[plain] <= '~')
+		plain++;
+	cell->width = plain;
+	if (cell->text[plain]) {
+		auto_mem char *earlier = cell->owned;
+
+		cell->text = cell->owned = text_printable(cell->text);
+		cell->width = text_width(cell->text, strlen(cell->text));
+	}
+	cell->width += strlen(cell->mark);
+}
+
+/* Cuts out the middle: paths differ at their ends, and templates at both. */
+static void cell_shorten(struct cell *cell, size_t width)
+{
+	const uint8_t *start = (const uint8_t *)cell->text, *head = start, *next;
+	const uint8_t *tail = start + strlen(cell->text);
+	size_t used = strlen(cell->mark) + strlen(ELLIPSIS);
+	size_t head_limit = used + (width - used) / 2;
+	ucs4_t c;
+
+	while ((next = u8_next(&c, head)) && used + uc_width(c, "UTF-8") <= head_limit) {
+		used += uc_width(c, "UTF-8");
+		head = next;
+	}
+	while ((next = u8_prev(&c, tail, head)) && used + uc_width(c, "UTF-8") <= width) {
+		used += uc_width(c, "UTF-8");
+		tail = next;
+	}
+
+	char *shortened = xasprintf("%.*s" ELLIPSIS "%s", (int)(head - start), start, tail);
+
+	free(cell->owned);
+	cell->text = cell->owned = shortened;
+	cell->width = used;
+}
+
+static bool is_numeric(enum sort_key key)
+{
+	return key == SORT_PID || key == SORT_TID || key == SORT_CPU;
+}
+
+static bool is_padded(const struct columns *columns, unsigned int column)
+{
+	return column + 1 < columns->count || is_numeric(columns->keys[column]);
+}
+
+/* Other programs' profiles often know no commands, or no files. */
+static bool profile_knows(const struct profile *profile, enum sort_key key)
+{
+	for (uint32_t i = 0; key == SORT_COMM && i < profile->task_count; i++) {
+		if (*profile->tasks[i].comm)
+			return true;
+	}
+	for (uint32_t i = 0; key == SORT_DSO && i < profile->mapping_count; i++) {
+		const struct profile_mapping *mapping = &profile->mappings[i];
+
+		if (*mapping->path && mapping->kind != CODE_MARKER)
+			return true;
+	}
+	return key != SORT_COMM && key != SORT_DSO;
+}
+
+void columns_init(struct columns *columns, const struct row_keys *keys)
+{
+	const struct report_options *options = row_keys_options(keys);
+
+	*columns = (struct columns){ .row_keys = keys };
+	for (unsigned int i = 0; i < options->key_count; i++) {
+		enum sort_key key = options->keys[i];
+
+		if (!options->keys_chosen && !profile_knows(row_keys_profile(keys), key))
+			continue;
+		columns->widths[columns->count] = strlen(titles[key]);
+		columns->keys[columns->count++] = key;
+	}
+}
+
+void columns_measure(struct columns *columns, const struct histogram_row *row)
+{
+	for (unsigned int column = 0; column < columns->count && is_padded(columns, column);
+	     column++) {
+		auto_cell struct cell cell = { 0 };
+
+		cell_init(&cell, columns->row_keys, row, columns->keys[column]);
+		columns->widths[column] =
+			MAX(columns->widths[column], MIN(cell.width, WIDEST_COLUMN));
+	}
+}
+
+static void print_spaces(size_t count, FILE *out)
+{
+	while (count--)
+		putc_unlocked(' ', out);
+}
+
+static void print_cell(const struct columns *columns, unsigned int column, struct cell *cell,
+		       FILE *out)
+{
+	bool on_the_right = is_numeric(columns->keys[column]);
+	size_t padding = 0;
+
+	if (is_padded(columns, column)) {
+		if (cell->width > columns->widths[column])
+			cell_shorten(cell, columns->widths[column]);
+		padding = columns->widths[column] - cell->width;
+	}
+	print_spaces(COLUMN_GAP + (on_the_right ? padding : 0), out);
+	fputs_unlocked(cell->mark, out);
+	fputs_unlocked(cell->text, out);
+	print_spaces(on_the_right ? 0 : padding, out);
+}
+
+void columns_print_titles(const struct columns *columns, FILE *out)
+{
+	for (unsigned int column = 0; column < columns->count; column++) {
+		const char *title = titles[columns->keys[column]];
+		auto_cell struct cell cell = { .mark = "", .text = title, .width = strlen(title) };
+
+		print_cell(columns, column, &cell, out);
+	}
+}
+
+void columns_print_row(const struct columns *columns, const struct histogram_row *row, FILE *out)
+{
+	for (unsigned int column = 0; column < columns->count; column++) {
+		auto_cell struct cell cell = { 0 };
+
+		cell_init(&cell, columns->row_keys, row, columns->keys[column]);
+		print_cell(columns, column, &cell, out);
+	}
+}
+
+void columns_put_json(json_t *object, const struct row_keys *keys, const struct histogram_row *row)
+{
+	const struct report_options *options = row_keys_options(keys);
+
+	for (unsigned int i = 0; i < options->key_count; i++) {
+		enum sort_key key = options->keys[i];
+		struct key_value value = row_value(keys, row, key);
+
+		json_put(object, sort_key_name(key),
+			 value.text ? json_string(value.text)
+				    : json_count_if(value.number >= 0, value.number));
+		if (key == SORT_SYMBOL) {
+			json_put(object, "kind", json_string(kind_names[value.kind]));
+			json_put(object, "inlined", json_boolean(value.inlined));
+		}
+	}
+}
