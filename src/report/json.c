@@ -155,12 +155,27 @@ static json_t *ratio_object(const struct side_by_side *joined)
 	return object;
 }
 
+static void print_counts_alone(const struct profile *profile, FILE *out)
+{
+	json_t *object = must_have(json_object());
+
+	json_put(object, "version", json_count(JSON_FORMAT_VERSION));
+	json_put(object, "start_time_ns", json_count(profile->start_time_ns));
+	json_object_update_new(object, counts_json(profile));
+	print_element(object, 0, out);
+	fputc('\n', out);
+}
+
 int report_json(const struct profile *profile, const struct report_options *options, FILE *out,
 		struct error *err)
 {
 	auto_free(row_keys) struct row_keys *keys = row_keys_new(profile, options);
 	auto_free(side_by_side) struct side_by_side *joined = NULL;
 
+	if (options->counts_only) {
+		print_counts_alone(profile, out);
+		return 0;
+	}
 	if ((options->side_by_side || options->ratio) && side_by_side_new(keys, &joined, err) < 0)
 		return -1;
 

@@ -88,6 +88,7 @@ struct report_options {
 	bool side_by_side; /* one table for all events */
 	const char *ratio; /* "A/B", or NULL */
 	bool counts;	   /* adds the block of report/counts.h */
+	bool counts_only;  /* the table or JSON is that block alone, as for stat */
 	bool intervals;	   /* the report is one of a series */
 	bool inline_frames;
 	bool demangle;

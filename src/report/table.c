@@ -272,11 +272,13 @@ int report_table(const struct profile *profile, const struct report_options *opt
 
 	if (options->intervals)
 		print_interval(profile, out);
-	if (!options->side_by_side && !options->ratio)
+	if (options->counts_only)
+		counts_print(profile, "", out);
+	else if (!options->side_by_side && !options->ratio)
 		print_each_event(table);
 	else if (print_side_by_side(table, err) < 0)
 		return -1;
-	if (options->counts) {
+	if (options->counts && !options->counts_only) {
 		fputc('\n', out);
 		counts_print(profile, "#", out);
 	}

@@ -26,7 +26,7 @@ static void draw(struct drawn *samples, unsigned int seed)
 	static const char *const names[] = { "f", "f.cold", "f_x", "f (int)", "g" };
 
 	for (struct drawn *s = samples; s < samples + SAMPLES; s++) {
-		s->task.pid = rand_r(&seed) % 2;
+		s->task = (struct profile_task){ .pid = rand_r(&seed) % 2 };
 		s->task.tid = rand_r(&seed) % 3;
 		s->task.cpu = rand_r(&seed) % 2;
 		s->task.comm = names[rand_r(&seed) % 2];
