@@ -1,4 +1,4 @@
-/* Reading saved profiles. */
+/* Reading saved profiles. Errors name the file. */
 #pragma once
 
 #include "base/error.h"
@@ -11,3 +11,7 @@
  */
 int profile_load(const char *const *paths, size_t path_count, bool folded_counts,
 		 struct profile **ret, struct error *err);
+
+/* The same for one open file, which stays open. `name` is for messages. */
+int profile_read(int fd, const char *name, bool folded_counts, struct profile **ret,
+		 struct error *err);

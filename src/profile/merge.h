@@ -16,7 +16,8 @@ struct profile_merger *profile_merger_new(struct merge_options options);
 void profile_merger_free(struct profile_merger *merger);
 DEFINE_AUTO_FREE(profile_merger)
 
-/* Copies what it needs. Fails, having added nothing, if a sum would pass 2^63. */
+/* Copies what it needs. Fails, having added nothing, if a sum would pass 2^63 or mix known counts
+ * with unknown ones. */
 int profile_merger_add(struct profile_merger *merger, const struct profile *profile,
 		       struct error *err);
 

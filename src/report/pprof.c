@@ -1,8 +1,11 @@
+#include "profile/save.h"
 #include "report/formats.h"
 
-int report_pprof(const struct profile *profile __attribute__((unused)),
-		 const struct report_options *options __attribute__((unused)),
-		 FILE *out __attribute__((unused)), struct error *err)
+/* A saved profile holds everything: the options are for whoever reports it later. */
+int report_pprof(const struct profile *profile,
+		 const struct report_options *options __attribute__((unused)), FILE *out,
+		 struct error *err __attribute__((unused)))
 {
-	return error_usage(err, "this format is not built yet");
+	profile_write_pprof(profile, NULL, out);
+	return 0;
 }

@@ -1,0 +1,367 @@
+/* pprof files, ours and other tools': their events, samples and labels. */
+#include <obstack.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/alloc.h"
+#include "profile/pprof_notes.h"
+#include "profile/pprof_tables.h"
+#include "profile/readers.h"
+
+#define obstack_chunk_alloc xmalloc
+#define obstack_chunk_free free
+
+#define MAX_SAMPLE_TYPES 256
+#define NO_COLUMN SIZE_MAX
+#define ARENA_CHUNK_SIZE (256 << 10)
+
+/* Memory for protobuf-c, released all at once. Two bytes of a file can ask it for a hundred. */
+struct arena {
+	ProtobufCAllocator allocator;
+	struct obstack stack;
+	int64_t budget;
+};
+
+/* An event, and the columns of each sample's values that belong to it. */
+struct column_pair {
+	struct profile_event_info info;
+	size_t count_column, weight_column;
+	uint64_t reported, weight, lost;
+};
+
+/* What one set of labels says. */
+struct labelling {
+	uint32_t task;
+	int32_t empty_in_event; /* whom a sample of zeros belongs to */
+	const char *lost;	/* the reason, if the sample stands for lost ones */
+};
+
+struct pprof_reader {
+	struct arena arena;
+	struct pprof_tables tables;
+	json_t *notes;
+	size_t notes_found;
+	VECTOR(struct column_pair) events;
+	struct intern label_sets, loss_reasons;
+	VECTOR(struct labelling) labellings;
+	VECTOR(char) label_key;
+	VECTOR(uint32_t) frames;
+};
+
+static void *arena_alloc(void *context, size_t size)
+{
+	struct arena *arena = context;
+
+	arena->budget -= size;
+	return arena->budget < 0 || size > INT32_MAX / 2 ? NULL
+							 : obstack_alloc(&arena->stack, size);
+}
+
+static void arena_keep(void *context __attribute__((unused)), void *memory __attribute__((unused)))
+{
+}
+
+static struct pprof_reader *pprof_reader_new(size_t file_size)
+{
+	struct pprof_reader *reader = xcalloc(1, sizeof(*reader));
+
+	reader->arena.allocator = (ProtobufCAllocator){ arena_alloc, arena_keep, &reader->arena };
+	reader->arena.budget = MIN(32 * file_size + (16 << 20), 4ULL << 30);
+	obstack_begin(&reader->arena.stack, ARENA_CHUNK_SIZE);
+	reader->tables.builder = profile_builder_new();
+	reader->tables.text_budget = 64 * file_size + (64 << 20);
+	return reader;
+}
+
+static void pprof_reader_free(struct pprof_reader *reader)
+{
+	obstack_free(&reader->arena.stack, NULL);
+	profile_builder_free(reader->tables.builder);
+	pprof_tables_deinit(&reader->tables);
+	json_decref(reader->notes);
+	vector_deinit(&reader->events);
+	intern_deinit(&reader->label_sets);
+	intern_deinit(&reader->loss_reasons);
+	vector_deinit(&reader->labellings);
+	vector_deinit(&reader->label_key);
+	vector_deinit(&reader->frames);
+	free(reader);
+}
+DEFINE_AUTO_FREE(pprof_reader)
+
+static int read_notes(struct pprof_reader *reader, struct error *err)
+{
+	const Pprof__Profile *file = reader->tables.file;
+
+	for (size_t i = 0; i < file->n_comment; i++) {
+		json_auto_t *notes = NULL;
+		const char *comment;
+
+		if (pprof_string(&reader->tables, file->comment[i], &comment, err) < 0 ||
+		    notes_from_comment(comment, &notes, err) < 0)
+			return -1;
+		if (notes && !reader->notes_found++)
+			reader->notes = take(notes);
+	}
+	/* Several mean that pprof has merged files, whose mappings may have had the same starts. */
+	reader->tables.notes = reader->notes_found == 1 ? reader->notes : NULL;
+	return 0;
+}
+
+static bool counts_samples(const struct profile_event_info *info)
+{
+	const char *last_word = strrchr(info->name, '_');
+
+	return !strcmp(info->unit, "count") &&
+	       !strcmp(last_word ? last_word + 1 : info->name, COUNT_TYPE);
+}
+
+static int read_type(struct pprof_reader *reader, size_t column, struct profile_event_info *info,
+		     struct error *err)
+{
+	const Pprof__ValueType *type = reader->tables.file->sample_type[column];
+
+	if (pprof_string(&reader->tables, type->type, &info->name, err) < 0)
+		return -1;
+	info->requested = info->name;
+	return pprof_string(&reader->tables, type->unit, &info->unit, err);
+}
+
+/* Each type is an event, but a count of samples goes with the type that follows it. */
+static int read_events(struct pprof_reader *reader, struct error *err)
+{
+	const Pprof__Profile *file = reader->tables.file;
+	size_t shown = NO_COLUMN;
+
+	if (file->n_sample_type > MAX_SAMPLE_TYPES)
+		return error_set(err, EFBIG, "it has more than the limit of %d sample types",
+				 MAX_SAMPLE_TYPES);
+	for (size_t column = 0; column < file->n_sample_type; column++) {
+		struct column_pair event = { .info.has_stacks = true, .count_column = NO_COLUMN };
+
+		if (read_type(reader, column, &event.info, err) < 0)
+			return -1;
+		if (counts_samples(&event.info)) {
+			event.count_column = column;
+			if (column + 1 < file->n_sample_type &&
+			    read_type(reader, ++column, &event.info, err) < 0)
+				return -1;
+		}
+		event.weight_column = column;
+		if (shown == NO_COLUMN &&
+		    file->sample_type[column]->type == file->default_sample_type)
+			shown = reader->events.size;
+		vector_push(&reader->events, event);
+	}
+
+	/* We show the first event by default; pprof shows the one that is named, or else the last.
+	 */
+	struct column_pair *events = reader->events.items;
+
+	shown = MIN(shown, reader->events.size - 1);
+
+	struct column_pair first = events[shown];
+
+	memmove(events + 1, events, shown * sizeof(*events));
+	events[0] = first;
+	vector_for_each(event, &reader->events)
+		profile_builder_event(reader->tables.builder, &event->info);
+	return 0;
+}
+
+static int read_label(struct pprof_reader *reader, ProtobufCBinaryData bytes,
+		      struct profile_task *task, struct labelling *labelling, struct error *err)
+{
+	const struct {
+		const char *key, **text;
+		int32_t *number;
+	} known[] = {
+		{ "pid", .number = &task->pid },
+		{ "tid", .number = &task->tid },
+		{ "cpu", .number = &task->cpu },
+		{ "comm", .text = &task->comm },
+		{ "cgroup", .text = &task->cgroup },
+		{ "unit", .text = &task->unit },
+		{ "container", .text = &task->container },
+		{ "lost", .text = &labelling->lost },
+		{ "empty_in_event", .number = &labelling->empty_in_event },
+	};
+	const Pprof__Label *label =
+		pprof__label__unpack(&reader->arena.allocator, bytes.len, bytes.data);
+	const char *key, *text;
+
+	if (!label)
+		return refuse_corrupt(err, "a label does not decode");
+	if (pprof_string(&reader->tables, label->key, &key, err) < 0 ||
+	    pprof_string(&reader->tables, label->str, &text, err) < 0)
+		return -1;
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		if (strcmp(key, known[i].key))
+			continue;
+		if (known[i].text && *text)
+			*known[i].text = text;
+		else if (known[i].number && !*text && (uint64_t)label->num <= INT32_MAX)
+			*known[i].number = label->num;
+	}
+	return 0;
+}
+
+static int read_labels(struct pprof_reader *reader, const Pprof__Sample *sample,
+		       struct labelling *ret, struct error *err)
+{
+	struct profile_task task = { .pid = TASK_UNKNOWN,
+				     .tid = TASK_UNKNOWN,
+				     .cpu = TASK_UNKNOWN };
+	size_t size = 0;
+
+	for (size_t i = 0; i < sample->n_label; i++) {
+		uint32_t length = sample->label[i].len;
+
+		vector_reserve(&reader->label_key, size + sizeof(length) + length);
+		memcpy(reader->label_key.items + size, &length, sizeof(length));
+		if (length)
+			memcpy(reader->label_key.items + size + sizeof(length),
+			       sample->label[i].data, length);
+		size += sizeof(length) + length;
+	}
+
+	uint32_t id = intern_add(&reader->label_sets, reader->label_key.items, size);
+
+	if (id < reader->labellings.size) {
+		*ret = reader->labellings.items[id];
+		return 0;
+	}
+	*ret = (struct labelling){ .empty_in_event = -1 };
+	for (size_t i = 0; i < sample->n_label; i++) {
+		if (read_label(reader, sample->label[i], &task, ret, err) < 0)
+			return -1;
+	}
+	/* Another program may use that label for something else. */
+	if (sample->n_location_id != 1 || task.comm)
+		ret->lost = NULL;
+	if (!ret->lost)
+		ret->task = profile_builder_task(reader->tables.builder, &task);
+	else if (strlen(ret->lost) > MAX_SAVED_REASONS ||
+		 intern_add_string(&reader->loss_reasons, ret->lost) >= MAX_SAVED_REASONS)
+		return error_set(err, EFBIG,
+				 "its reasons for losses pass the limit of %d, in number or length",
+				 MAX_SAVED_REASONS);
+	vector_push(&reader->labellings, *ret);
+	return 0;
+}
+
+static int add_values(struct pprof_reader *reader, const int64_t *values,
+		      const struct labelling *labelling, uint32_t stack, struct error *err)
+{
+	for (int32_t index = 0; index < (int32_t)reader->events.size; index++) {
+		struct column_pair *event = &reader->events.items[index];
+		int64_t count = event->count_column == NO_COLUMN ? 0 : values[event->count_column];
+		int64_t weight = values[event->weight_column];
+		bool fits;
+
+		if (count < 0 || weight < 0)
+			return error_set(
+				err, ERANGE,
+				"it has negative weights, as a difference of profiles does: give the two profiles to 'bpfprof diff'");
+		if (!count && !weight && labelling->empty_in_event != index)
+			continue;
+		if (labelling->lost) {
+			fits = add_within_limit(&event->lost, count);
+			profile_builder_add_loss(reader->tables.builder, index, labelling->lost,
+						 count);
+		} else {
+			fits = add_within_limit(&event->reported, count) &&
+			       add_within_limit(&event->weight, weight);
+			profile_builder_add_sample(
+				reader->tables.builder, index,
+				&(struct profile_sample){ labelling->task, stack, count, weight });
+		}
+		if (!fits)
+			return refuse_corrupt(err, "its weights add up to more than 2^63");
+	}
+	return 0;
+}
+
+static int read_sample(struct pprof_reader *reader, ProtobufCBinaryData bytes, struct error *err)
+{
+	const Pprof__Sample *sample =
+		pprof__sample__unpack(&reader->arena.allocator, bytes.len, bytes.data);
+	struct labelling labelling;
+	uint32_t stack = 0;
+
+	if (!sample)
+		return refuse_corrupt(err, "a sample does not decode");
+	if (sample->n_value != reader->tables.file->n_sample_type)
+		return refuse_corrupt(err, "a sample has %zu values for %zu types", sample->n_value,
+				      reader->tables.file->n_sample_type);
+	if (read_labels(reader, sample, &labelling, err) < 0)
+		return -1;
+	if (!labelling.lost) {
+		vector_reserve(&reader->frames, sample->n_location_id);
+		if (pprof_stack(&reader->tables, sample, reader->frames.items, err) < 0)
+			return -1;
+		stack = profile_builder_stack(reader->tables.builder, reader->frames.items,
+					      sample->n_location_id);
+	}
+	return add_values(reader, sample->value, &labelling, stack, err);
+}
+
+static int read_samples(struct pprof_reader *reader, struct error *err)
+{
+	const Pprof__Profile *file = reader->tables.file;
+	struct obstack *stack = &reader->arena.stack;
+	int64_t budget = reader->arena.budget;
+
+	for (size_t i = 0; i < file->n_sample; i++) {
+		void *mark = obstack_alloc(stack, 1);
+
+		if (read_sample(reader, file->sample[i], err) < 0)
+			return -1;
+		obstack_free(stack, mark);
+		reader->arena.budget = budget;
+	}
+	return 0;
+}
+
+static void close_books(struct pprof_reader *reader)
+{
+	struct profile_builder *builder = reader->tables.builder;
+	bool notes_fit = true;
+
+	for (uint32_t i = 0; i < reader->events.size; i++) {
+		struct column_pair *event = &reader->events.items[i];
+
+		event->info.taken = event->reported + event->lost;
+		event->info.counts_unknown =
+			event->count_column == NO_COLUMN || (event->weight && !event->reported);
+		profile_builder_update_event(builder, i, &event->info);
+		notes_fit &=
+			notes_fit_event(reader->tables.notes, i, event->reported, event->weight);
+	}
+	if (notes_fit)
+		notes_restore(reader->tables.notes, reader->events.size, builder);
+	profile_builder_set_time(builder, MAX(reader->tables.file->time_nanos, 0),
+				 MAX(reader->tables.file->duration_nanos, 0));
+}
+
+int read_pprof(const uint8_t *bytes, size_t size, struct profile **ret, struct error *err)
+{
+	auto_free(pprof_reader) struct pprof_reader *reader = pprof_reader_new(size);
+	const Pprof__Profile *file = pprof__profile__unpack(&reader->arena.allocator, size, bytes);
+
+	if (reader->arena.budget < 0)
+		return error_set(
+			err, EFBIG,
+			"decoding it needs more memory than the limit for a file of its size");
+	if (!file || !file->n_string_table || *file->string_table[0] || !file->n_sample_type)
+		return error_set(
+			err, EBADMSG,
+			"it is neither pprof nor folded stacks, or is cut short or corrupt: save a profile with '-o FILE.pb.gz'");
+	reader->tables.file = file;
+	if (read_notes(reader, err) < 0 || read_events(reader, err) < 0 ||
+	    pprof_tables_read(&reader->tables, err) < 0 || read_samples(reader, err) < 0)
+		return -1;
+	close_books(reader);
+	*ret = profile_builder_finish(take(reader->tables.builder));
+	return 0;
+}

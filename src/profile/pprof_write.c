@@ -1,0 +1,409 @@
+/*
+ * Protobuf messages that follow one another read as one, so the file is written as many small
+ * Profiles and is never held whole. Tables keep the model's order, and ids are indexes plus one.
+ */
+#include <string.h>
+#include <sys/param.h>
+#include <zlib.h>
+
+#include "base/alloc.h"
+#include "base/intern.h"
+#include "pprof.pb-c.h"
+#include "profile/pprof_notes.h"
+#include "profile/save.h"
+
+#define BLOCK_SIZE (64 << 10)
+#define GZIP_LEVEL 4
+#define GZIP_WINDOW (MAX_WBITS + 16)
+#define RANGE_ALIGNMENT 0x1000ULL
+#define MAX_LABELS 8
+#define MAX_LABEL_SIZE 48 /* four tags and four varints */
+
+/* The made-up addresses of a mapping's frames. */
+struct range {
+	bool used;
+	uint64_t lowest, highest; /* of the model's addresses */
+	uint64_t start;
+};
+
+struct labels {
+	ProtobufCBinaryData packed[MAX_LABELS];
+	uint8_t bytes[MAX_LABELS][MAX_LABEL_SIZE];
+	size_t count;
+};
+
+struct writer {
+	const struct profile *profile;
+	const struct profile_event *events;
+	uint32_t event_count;
+	FILE *out;
+	z_stream gzip;
+	VECTOR(uint8_t) pending, packed_sample;
+	VECTOR(uint64_t) location_ids;
+	int64_t *values; /* a count and a weight for each event */
+	struct intern strings;
+	json_t *notes;
+	bool *frames_used, *functions_used;
+	struct range *ranges;
+	uint64_t loss_count;
+};
+
+static int64_t string_id(struct writer *writer, const char *text)
+{
+	return intern_add_string(&writer->strings, text);
+}
+
+static void compress_pending(struct writer *writer, int flush)
+{
+	uint8_t block[BLOCK_SIZE];
+
+	writer->gzip.next_in = writer->pending.items;
+	writer->gzip.avail_in = writer->pending.size;
+	do {
+		writer->gzip.next_out = block;
+		writer->gzip.avail_out = sizeof(block);
+		deflate(&writer->gzip, flush);
+		fwrite(block, 1, sizeof(block) - writer->gzip.avail_out, writer->out);
+	} while (!writer->gzip.avail_out);
+	writer->pending.size = 0;
+}
+
+static void emit(struct writer *writer, const Pprof__Profile *part)
+{
+	vector_reserve(&writer->pending,
+		       writer->pending.size + pprof__profile__get_packed_size(part));
+	writer->pending.size +=
+		pprof__profile__pack(part, writer->pending.items + writer->pending.size);
+	if (writer->pending.size >= BLOCK_SIZE)
+		compress_pending(writer, Z_NO_FLUSH);
+}
+
+/* Adds one item to a repeated field of the Profile. */
+#define EMIT_ONE(writer, field, item)                        \
+	do {                                                 \
+		Pprof__Profile part_ = PPROF__PROFILE__INIT; \
+		typeof(*part_.field) item_ = (item);         \
+		part_.n_##field = 1;                         \
+		part_.field = &item_;                        \
+		emit(writer, &part_);                        \
+	} while (0)
+
+/* Servers know CPU time as "cpu". pprof picks a type by its name, so no two may share one. */
+static char *type_of_event(const struct writer *writer, uint32_t index)
+{
+	const char *name = writer->events[index].info.name;
+	bool is_clock = !strncmp(name, "cpu-clock", 9) || !strncmp(name, "task-clock", 10);
+	uint32_t id;
+
+	if (is_clock && !intern_find(&writer->strings, "cpu", sizeof("cpu"), &id))
+		return xstrdup("cpu");
+	if (intern_find(&writer->strings, name, strlen(name) + 1, &id))
+		return xasprintf("%s#%u", name, index + 1);
+	return xstrdup(name);
+}
+
+static void write_head(struct writer *writer)
+{
+	Pprof__Profile head = PPROF__PROFILE__INIT;
+	Pprof__ValueType period_type;
+
+	for (uint32_t i = 0; i < writer->event_count; i++) {
+		const struct profile_event *event = &writer->events[i];
+		Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, weight = PPROF__VALUE_TYPE__INIT;
+		auto_mem char *type = type_of_event(writer, i);
+		auto_mem char *count_type =
+			i ? xasprintf("%s_" COUNT_TYPE, type) : xstrdup(COUNT_TYPE);
+
+		count.type = string_id(writer, count_type);
+		count.unit = string_id(writer, "count");
+		weight.type = string_id(writer, type);
+		weight.unit = string_id(writer, event->info.unit);
+		EMIT_ONE(writer, sample_type, &count);
+		EMIT_ONE(writer, sample_type, &weight);
+		notes_add_event(writer->notes, event);
+		if (i)
+			continue;
+		period_type = weight;
+		head.period_type = &period_type;
+		head.period = event->reported ? event->weight / event->reported : 0;
+		head.default_sample_type = weight.type;
+	}
+	head.time_nanos = writer->profile->start_time_ns;
+	head.duration_nanos = writer->profile->duration_ns;
+	emit(writer, &head);
+}
+
+static void add_label(struct labels *labels, const Pprof__Label *label)
+{
+	uint8_t *bytes = labels->bytes[labels->count];
+
+	labels->packed[labels->count++] =
+		(ProtobufCBinaryData){ pprof__label__pack(label, bytes), bytes };
+}
+
+static void add_text_label(struct writer *writer, struct labels *labels, const char *key,
+			   const char *text)
+{
+	Pprof__Label label = PPROF__LABEL__INIT;
+
+	if (!*text)
+		return;
+	label.key = string_id(writer, key);
+	label.str = string_id(writer, text);
+	add_label(labels, &label);
+}
+
+static void add_number_label(struct writer *writer, struct labels *labels, const char *key,
+			     int64_t number)
+{
+	Pprof__Label label = PPROF__LABEL__INIT;
+
+	if (number == TASK_UNKNOWN)
+		return;
+	label.key = string_id(writer, key);
+	label.num = number;
+	/* pprof drops a zero that has no unit. */
+	label.num_unit = string_id(writer, "id");
+	add_label(labels, &label);
+}
+
+static void label_task(struct writer *writer, struct labels *labels,
+		       const struct profile_task *task)
+{
+	labels->count = 0;
+	add_number_label(writer, labels, "pid", task->pid);
+	add_number_label(writer, labels, "tid", task->tid);
+	add_number_label(writer, labels, "cpu", task->cpu);
+	add_text_label(writer, labels, "comm", task->comm);
+	add_text_label(writer, labels, "cgroup", task->cgroup);
+	add_text_label(writer, labels, "unit", task->unit);
+	add_text_label(writer, labels, "container", task->container);
+}
+
+/* Its stack is in `location_ids`. */
+static void write_sample(struct writer *writer, uint32_t event, uint64_t count, uint64_t weight,
+			 struct labels *labels)
+{
+	Pprof__Sample sample = PPROF__SAMPLE__INIT;
+	int64_t *pair = writer->values + 2 * event;
+	size_t own_labels = labels->count;
+
+	if (!count && !weight)
+		add_number_label(writer, labels, "empty_in_event", event);
+	pair[0] = MIN(count, INT64_MAX);
+	pair[1] = MIN(weight, INT64_MAX);
+	sample.n_location_id = writer->location_ids.size;
+	sample.location_id = writer->location_ids.items;
+	sample.n_value = 2 * writer->event_count;
+	sample.value = writer->values;
+	sample.n_label = labels->count;
+	sample.label = labels->packed;
+	vector_reserve(&writer->packed_sample, pprof__sample__get_packed_size(&sample));
+
+	ProtobufCBinaryData packed = { pprof__sample__pack(&sample, writer->packed_sample.items),
+				       writer->packed_sample.items };
+
+	EMIT_ONE(writer, sample, packed);
+	pair[0] = pair[1] = 0;
+	labels->count = own_labels;
+}
+
+static void write_samples(struct writer *writer, uint32_t index)
+{
+	const struct profile_event *event = &writer->events[index];
+	struct labels labels = { 0 };
+
+	for (size_t i = 0; i < event->sample_count && !ferror(writer->out); i++) {
+		const struct profile_sample *sample = &event->samples[i];
+		const struct profile_stack *stack = &writer->profile->stacks[sample->stack];
+
+		if (!i || sample->task != sample[-1].task)
+			label_task(writer, &labels, &writer->profile->tasks[sample->task]);
+		vector_resize(&writer->location_ids, stack->depth);
+		for (uint32_t f = 0; f < stack->depth; f++) {
+			writer->location_ids.items[f] = stack->frames[f] + 1ULL;
+			writer->frames_used[stack->frames[f]] = true;
+		}
+		write_sample(writer, index, sample->count, sample->weight, &labels);
+	}
+}
+
+static void write_function(struct writer *writer, uint64_t id,
+			   const struct profile_function *function)
+{
+	Pprof__Function message = PPROF__FUNCTION__INIT;
+
+	message.id = id;
+	message.name = string_id(writer, function->name);
+	message.system_name = string_id(writer, function->raw_name);
+	message.filename = string_id(writer, function->file);
+	EMIT_ONE(writer, function, &message);
+}
+
+static void write_location(struct writer *writer, uint64_t id, uint64_t mapping_id,
+			   uint64_t address, const struct profile_line *lines, uint32_t line_count)
+{
+	auto_mem Pprof__Line *messages = xcalloc(line_count, sizeof(*messages));
+	auto_mem Pprof__Line **pointers = xcalloc(line_count, sizeof(*pointers));
+	Pprof__Location location = PPROF__LOCATION__INIT;
+
+	for (uint32_t i = 0; i < line_count; i++) {
+		pprof__line__init(&messages[i]);
+		messages[i].function_id = lines[i].function + 1ULL;
+		messages[i].line = lines[i].line;
+		pointers[i] = &messages[i];
+	}
+	location.id = id;
+	location.mapping_id = mapping_id;
+	location.address = address;
+	location.n_line = line_count;
+	location.line = pointers;
+	EMIT_ONE(writer, location, &location);
+}
+
+/* A lost sample is given the mean weight, so that other tools show how much is missing. */
+static void write_loss(struct writer *writer, uint32_t index, const struct profile_tally *loss)
+{
+	const struct profile_event *event = &writer->events[index];
+	auto_mem char *name = xasprintf(LOST_PREFIX "%s]", loss->reason);
+	struct profile_line line = { .function =
+					     writer->profile->function_count + writer->loss_count };
+	uint64_t location_id = writer->profile->frame_count + ++writer->loss_count, weight;
+	struct labels labels = { 0 };
+
+	if (__builtin_mul_overflow(loss->count,
+				   event->reported ? event->weight / event->reported : 1, &weight))
+		weight = INT64_MAX;
+	write_function(writer, line.function + 1ULL,
+		       &(struct profile_function){ .name = name, .raw_name = name, .file = "" });
+	write_location(writer, location_id, 0, 0, &line, 1);
+	vector_resize(&writer->location_ids, 1);
+	writer->location_ids.items[0] = location_id;
+	add_text_label(writer, &labels, "lost", *loss->reason ? loss->reason : "unknown");
+	write_sample(writer, index, loss->count, weight, &labels);
+}
+
+static void measure_ranges(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+
+	for (uint32_t i = 0; i < profile->frame_count; i++) {
+		const struct profile_frame *frame = &profile->frames[i];
+		struct range *range = &writer->ranges[frame->mapping];
+
+		if (!writer->frames_used[i])
+			continue;
+		range->lowest = range->used ? MIN(range->lowest, frame->address) : frame->address;
+		range->lowest &= -RANGE_ALIGNMENT;
+		range->highest = MAX(range->highest, frame->address);
+		range->used = true;
+	}
+}
+
+static void write_mappings(struct writer *writer)
+{
+	uint64_t next_start = RANGE_ALIGNMENT;
+
+	measure_ranges(writer);
+	for (uint32_t i = 0; i < writer->profile->mapping_count; i++) {
+		const struct profile_mapping *mapping = &writer->profile->mappings[i];
+		struct range *range = &writer->ranges[i];
+		Pprof__Mapping message = PPROF__MAPPING__INIT;
+
+		if (!range->used)
+			continue;
+		message.id = i + 1ULL;
+		message.memory_start = range->start = next_start;
+		message.memory_limit =
+			next_start + ((range->highest - range->lowest) | (RANGE_ALIGNMENT - 1)) + 1;
+		message.file_offset = range->lowest;
+		message.filename = string_id(writer, mapping->path);
+		message.build_id = string_id(writer, mapping->build_id);
+		/* Else pprof would name the frames again, from whatever file has that path by then.
+		 */
+		message.has_functions = message.has_filenames = message.has_line_numbers =
+			message.has_inline_frames = true;
+		EMIT_ONE(writer, mapping, &message);
+		notes_add_mapping(writer->notes, range->start, mapping);
+		/* pprof joins ranges that touch. */
+		next_start = message.memory_limit + RANGE_ALIGNMENT;
+	}
+}
+
+static void write_code(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+
+	write_mappings(writer);
+	for (uint32_t i = 0; i < profile->frame_count; i++) {
+		const struct profile_frame *frame = &profile->frames[i];
+		const struct range *range = &writer->ranges[frame->mapping];
+
+		if (!writer->frames_used[i])
+			continue;
+		write_location(writer, i + 1ULL, frame->mapping + 1ULL,
+			       frame->address - range->lowest + range->start, frame->lines,
+			       frame->line_count);
+		for (uint32_t l = 0; l < frame->line_count; l++)
+			writer->functions_used[frame->lines[l].function] = true;
+	}
+	for (uint32_t i = 0; i < profile->function_count; i++) {
+		if (writer->functions_used[i])
+			write_function(writer, i + 1ULL, &profile->functions[i]);
+	}
+}
+
+static void write_all(struct writer *writer)
+{
+	string_id(writer, "");
+	write_head(writer);
+	for (uint32_t e = 0; e < writer->event_count; e++)
+		write_samples(writer, e);
+	write_code(writer);
+	for (uint32_t e = 0; e < writer->event_count; e++) {
+		for (size_t i = 0; i < writer->events[e].loss_count; i++)
+			write_loss(writer, e, &writer->events[e].losses[i]);
+	}
+
+	auto_mem char *comment = notes_to_comment(writer->notes);
+
+	EMIT_ONE(writer, comment, string_id(writer, comment));
+	for (uint32_t i = 0; i < writer->strings.count; i++)
+		EMIT_ONE(writer, string_table, (char *)intern_string(&writer->strings, i));
+	compress_pending(writer, Z_FINISH);
+}
+
+void profile_write_pprof(const struct profile *profile, const struct profile_event *only_event,
+			 FILE *out)
+{
+	auto_mem int64_t *values = xcalloc(profile->event_count + 1UL, 2 * sizeof(*values));
+	auto_mem bool *frames_used = xcalloc(profile->frame_count, sizeof(bool));
+	auto_mem bool *functions_used = xcalloc(profile->function_count, sizeof(bool));
+	auto_mem struct range *ranges = xcalloc(profile->mapping_count, sizeof(*ranges));
+	json_auto_t *notes = notes_new(profile);
+	struct writer writer = {
+		.profile = profile,
+		.events = only_event ?: profile->events,
+		.event_count = only_event ? 1 : profile->event_count,
+		.out = out,
+		.values = values,
+		.notes = notes,
+		.frames_used = frames_used,
+		.functions_used = functions_used,
+		.ranges = ranges,
+	};
+
+	if (!only_event) {
+		memset(frames_used, true, profile->frame_count);
+		memset(functions_used, true, profile->function_count);
+	}
+	if (deflateInit2(&writer.gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		must_have(NULL);
+	write_all(&writer);
+	deflateEnd(&writer.gzip);
+	vector_deinit(&writer.pending);
+	vector_deinit(&writer.packed_sample);
+	vector_deinit(&writer.location_ids);
+	intern_deinit(&writer.strings);
+}

@@ -1,0 +1,16 @@
+/* Writing saved profiles. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/profile.h"
+
+/*
+ * Writes gzipped pprof. Errors of the stream are left in it.
+ *
+ * With `only_event` NULL the file holds everything. Otherwise it holds that event and the code that
+ * its samples use. It may be a copy of one of the profile's events with a part of the samples and
+ * losses, so a large profile can be sent in pieces.
+ */
+void profile_write_pprof(const struct profile *profile, const struct profile_event *only_event,
+			 FILE *out);
