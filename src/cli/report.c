@@ -1,14 +1,76 @@
-#include "cli/subcommand.h"
+/* `bpfprof report`: report saved profiles, merged. */
+#include <signal.h>
 
-static int run(struct settings *settings __attribute__((unused)))
+#include "cli/subcommand.h"
+#include "profile/load.h"
+#include "report/output.h"
+
+static int take_file(struct settings *settings, char *const *words,
+		     bool after_dashes __attribute__((unused)),
+		     struct error *err __attribute__((unused)))
 {
-	note("report is not built yet");
-	return EXIT_USAGE;
+	vector_push(&settings->operands, words[0]);
+	return 1;
 }
 
-const struct subcommand report_subcommand = { .name = "report",
-					      .operands = "",
-					      .summary = "",
-					      .groups =
-						      (const struct option_group *const[]){ NULL },
-					      .run = run };
+static int load(const struct settings *settings, struct profile **ret, struct error *err)
+{
+	static const char *const standard_input[] = { "-" };
+	bool folded_counts = settings->report.value == VALUE_SAMPLES;
+
+	if (settings->operands.size)
+		return profile_load(settings->operands.items, settings->operands.size,
+				    folded_counts, ret, err);
+	if (isatty(STDIN_FILENO))
+		return error_usage(
+			err,
+			"report needs a saved profile: name a file, or pipe one in; 'bpfprof -o FILE.pb.gz' saves one");
+	return profile_load(standard_input, 1, folded_counts, ret, err);
+}
+
+static int choose_event(struct settings *settings, const struct profile *profile, struct error *err)
+{
+	const struct profile_event *event;
+
+	if (settings->shown_events.size)
+		settings->report.event =
+			settings->shown_events.items[settings->shown_events.size - 1];
+	if (report_find_event(profile, settings->report.event, &event, err) < 0)
+		return -1;
+	if (settings->report.value == VALUE_SAMPLES && event->info.counts_unknown)
+		return error_usage(
+			err, "event '%.100s' has weights and no sample counts: use --value period",
+			event->info.name);
+	return 0;
+}
+
+static int run_report(struct settings *settings)
+{
+	auto_free(outputs) struct outputs *outputs = NULL;
+	auto_free(profile) struct profile *profile = NULL;
+	struct error err;
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	if (outputs_open(settings->output_paths.items, settings->output_paths.size,
+			 settings->stdout_format, &outputs, &err) < 0 ||
+	    load(settings, &profile, &err) < 0 || choose_event(settings, profile, &err) < 0 ||
+	    outputs_write(outputs, profile, &settings->report, &err) < 0)
+		return fail(&err);
+	return EXIT_SUCCESS;
+}
+
+static const struct option_group *const groups[] = {
+	&output_option_group,
+	&general_option_group,
+	NULL,
+};
+
+const struct subcommand report_subcommand = {
+	.name = "report",
+	.operands = "FILE...",
+	.summary = "report saved profiles, merged: pprof files or folded stacks; - is stdin",
+	.groups = groups,
+	.take_operands = take_file,
+	.run = run_report,
+};

@@ -258,6 +258,24 @@ void profile_builder_add_walk_end(struct profile_builder *builder, uint32_t even
 	add_tally(&builder->events.items[event].walk_ends, add_string(builder, reason), count);
 }
 
+static size_t bytes_of_table(const struct intern *table)
+{
+	return table->bytes.size + table->ends.size * sizeof(size_t) +
+	       table->slot_count * sizeof(uint64_t);
+}
+
+size_t profile_builder_bytes(const struct profile_builder *builder)
+{
+	size_t bytes = bytes_of_table(&builder->strings) + bytes_of_table(&builder->mappings) +
+		       bytes_of_table(&builder->functions) + bytes_of_table(&builder->frames) +
+		       bytes_of_table(&builder->stacks) + bytes_of_table(&builder->tasks);
+
+	vector_for_each(event, &builder->events)
+		bytes += bytes_of_table(&event->sample_ids) +
+			 event->samples.size * sizeof(*event->samples.items);
+	return bytes;
+}
+
 static void *adopt(struct owned_profile *owner, void *block)
 {
 	vector_push(&owner->blocks, block);

@@ -41,5 +41,8 @@ void profile_builder_add_loss(struct profile_builder *builder, uint32_t event, c
 void profile_builder_add_walk_end(struct profile_builder *builder, uint32_t event,
 				  const char *reason, uint64_t count);
 
+/* Roughly the memory that it uses. */
+size_t profile_builder_bytes(const struct profile_builder *builder);
+
 /* Consumes the builder. */
 struct profile *profile_builder_finish(struct profile_builder *builder);

@@ -279,6 +279,11 @@ int profile_merger_add(struct profile_merger *merger, const struct profile *prof
 	return 0;
 }
 
+size_t profile_merger_bytes(const struct profile_merger *merger)
+{
+	return profile_builder_bytes(merger->builder);
+}
+
 struct profile *profile_merger_finish(struct profile_merger *merger)
 {
 	struct profile_builder *builder = take(merger->builder);

@@ -21,5 +21,8 @@ DEFINE_AUTO_FREE(profile_merger)
 int profile_merger_add(struct profile_merger *merger, const struct profile *profile,
 		       struct error *err);
 
+/* Roughly the memory that it uses. */
+size_t profile_merger_bytes(const struct profile_merger *merger);
+
 /* Consumes the merger. The result spans from the earliest start to the latest end. */
 struct profile *profile_merger_finish(struct profile_merger *merger);
