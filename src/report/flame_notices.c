@@ -1,6 +1,7 @@
 #include "report/flame_notices.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -15,6 +16,16 @@ static void add(notice_list *notices, char *text)
 {
 	vector_push(notices, text_printable(text));
 	free(text);
+}
+
+static void add_count(notice_list *notices, const char *what, uint64_t count, uint64_t whole,
+		      const char *detail)
+{
+	double percent = 100 * flame_share(count, whole);
+
+	if (count)
+		add(notices, xasprintf("%s: %" PRIu64 " (%s%.2f%%), %s.", what, count,
+				       percent < 0.01 ? "<" : "", fmax(percent, 0.01), detail));
 }
 
 static void add_filters(notice_list *notices, const struct flame_side *side,
@@ -35,20 +46,11 @@ void flame_notices_add(notice_list *notices, const struct flame_side *side,
 	const struct profile_event_info *info = &event->info;
 	double unsampled = flame_share(info->unsampled, info->count);
 
-	for (size_t i = 0; i < event->loss_count; i++) {
-		const struct profile_tally *loss = &event->losses[i];
-
-		if (loss->count)
-			add(notices,
-			    xasprintf("Lost samples: %" PRIu64 " (%.2f%% of those taken), %s.",
-				      loss->count, 100 * flame_share(loss->count, info->taken),
-				      loss->reason));
-	}
-	if (info->truncated)
-		add(notices,
-		    xasprintf("Truncated stacks: %" PRIu64 " (%.2f%%), under " TRUNCATED_NAME ".",
-			      info->truncated,
-			      100 * flame_share(info->truncated, event->reported)));
+	for (size_t i = 0; i < event->loss_count; i++)
+		add_count(notices, "Lost samples", event->losses[i].count, info->taken,
+			  event->losses[i].reason);
+	add_count(notices, "Truncated stacks", info->truncated, event->reported,
+		  "under " TRUNCATED_NAME);
 	if (unsampled >= UNSAMPLED_WORTH_TELLING)
 		add(notices,
 		    xasprintf("Unsampled: %.2f%% of the counter's reading.", 100 * unsampled));

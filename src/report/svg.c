@@ -1,4 +1,7 @@
-/* A still flame graph: the root at the bottom, siblings by name, figures in tooltips, no script. */
+/*
+ * A still flame graph: siblings by name, figures in tooltips, no script. The root is on top, since
+ * whole stacks are deep, and a viewer would otherwise open on a screen of empty sky.
+ */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -32,7 +35,7 @@ struct picture {
 	double scale;	     /* pixels for a unit of weight */
 	double least_weight; /* of a frame that is drawn */
 	double change_scale;
-	unsigned int bottom;
+	unsigned int top, rows;
 	FILE *out;
 };
 
@@ -135,7 +138,7 @@ static void print_frame(const struct picture *picture, const struct flame_node *
 	const struct flame_function *function = &picture->tree->functions[node->function];
 	double x = MARGIN + weight_to_left * picture->scale;
 	double width = node->total.weight * picture->scale;
-	unsigned int y = picture->bottom - (node->depth + 1) * ROW_HEIGHT;
+	unsigned int y = picture->top + node->depth * ROW_HEIGHT;
 	int columns = (width - 6) / COLUMN_WIDTH;
 	FILE *out = picture->out;
 
@@ -215,7 +218,7 @@ static void describe_comparison(notice_list *lines, const struct picture *pictur
 static void print_opening(const struct picture *picture, const struct profile_event *event,
 			  const notice_list *lines)
 {
-	unsigned int height = picture->bottom + MARGIN, y = TITLE_HEIGHT;
+	unsigned int height = picture->top + picture->rows * ROW_HEIGHT + MARGIN, y = TITLE_HEIGHT;
 	auto_mem char *name = text_printable(event->info.name);
 	FILE *out = picture->out;
 
@@ -248,7 +251,6 @@ static void print_picture(const struct flame_side *shown, const struct flame_sid
 	auto_mem char *unit = text_printable(flame_unit(shown->event, options));
 	auto_notices notice_list lines = { 0 };
 	uint64_t weight = tree->nodes[0].total.weight;
-	uint32_t rows = 0;
 	struct picture picture = {
 		.tree = tree,
 		.unit = strcmp(unit, "count") ? unit : "events",
@@ -264,7 +266,7 @@ static void print_picture(const struct flame_side *shown, const struct flame_sid
 		const struct flame_node *node = &tree->nodes[i];
 
 		if (is_drawn(&picture, node))
-			rows = MAX(rows, node->depth + 1);
+			picture.rows = MAX(picture.rows, node->depth + 1);
 		if (before && i)
 			picture.change_scale =
 				fmax(picture.change_scale, fabs(change_of(tree, node)));
@@ -274,9 +276,9 @@ static void print_picture(const struct flame_side *shown, const struct flame_sid
 	describe_side(&lines, before ? "After: " : "", shown, options);
 	if (before)
 		describe_comparison(&lines, &picture);
-	if (!rows)
+	if (!picture.rows)
 		vector_push(&lines, xstrdup("! No samples to show."));
-	picture.bottom = TITLE_HEIGHT + (lines.size + 1) * LINE_HEIGHT + rows * ROW_HEIGHT;
+	picture.top = TITLE_HEIGHT + lines.size * LINE_HEIGHT + MARGIN;
 	print_opening(&picture, shown->event, &lines);
 	print_frames(&picture);
 	fputs("</svg>\n", out);

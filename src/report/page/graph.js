@@ -8,13 +8,14 @@ const LABEL_MARGIN = 4;
 /**
  * @typedef {object} Scene
  * @property {Frame} zoom
+ * @property {number} skip how many of its widest children are left out
  * @property {Palette} palette
  * @property {Uint8Array | null} marks the functions that the search found
  * @property {number} chosen a function, or -1
  */
 
 class Graph {
-	/** @param {Scene} scene @param {(frame: Frame) => void} onZoom */
+	/** @param {Scene} scene @param {(frame: Frame, skip: number) => void} onZoom */
 	constructor(scene, onZoom) {
 		this.scene = scene;
 		this.onZoom = onZoom;
@@ -22,7 +23,7 @@ class Graph {
 		this.canvas = /** @type {HTMLCanvasElement} */ (byId('canvas'));
 		this.pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext('2d'));
 		this.width = this.view.clientWidth;
-		this.layout = new Layout(scene.zoom, this.width);
+		this.layout = new Layout(scene.zoom, scene.skip, this.width);
 		/** The frame that the arrow keys move from. */
 		this.cursor = scene.zoom;
 		/** @type {Box | null} */
@@ -34,22 +35,17 @@ class Graph {
 		this.view.addEventListener('blur', () => this.draw());
 		this.canvas.addEventListener('mousemove', event => this.hover(event));
 		this.canvas.addEventListener('mouseleave', () => this.hover(null));
-		this.canvas.addEventListener('click', event => {
-			const box = this.boxUnder(event);
-
-			if (box)
-				onZoom(box.frame);
-		});
+		this.canvas.addEventListener('click', event => this.enter(this.boxUnder(event)));
 		this.moveTo(scene.zoom);
 	}
 
 	/** @param {Scene} scene */
 	show(scene) {
-		const zoomed = scene.zoom !== this.scene.zoom;
+		const zoomed = scene.zoom !== this.scene.zoom || scene.skip !== this.scene.skip;
 
 		this.scene = scene;
 		if (zoomed) {
-			this.layout = new Layout(scene.zoom, this.width);
+			this.layout = new Layout(scene.zoom, scene.skip, this.width);
 			this.moveTo(scene.zoom);
 		} else {
 			this.draw();
@@ -83,11 +79,25 @@ class Graph {
 		case 'ArrowRight': this.moveTo(layout.beside(cursor, 1)); break;
 		case 'ArrowUp': this.moveTo(cursor.parent ?? cursor); break;
 		case 'ArrowDown': this.moveTo(layout.below(cursor)); break;
-		case 'Enter': this.onZoom(cursor); break;
+		case 'Enter': this.enter(layout.boxOf(cursor)); break;
 		default: return false;
 		}
 		this.view.focus();
 		return true;
+	}
+
+	/** Narrow frames are spread out if that brings any into sight, or else the first is. @param {Box | null} box */
+	enter(box) {
+		if (!box)
+			return;
+
+		const { frame, frame: { parent } } = box;
+		const spreadWidth = frame.weight * this.layout.scale * this.width / box.width;
+
+		if (box.narrow > 1 && parent && spreadWidth >= NARROWEST && frame.profile.reachesLimit(frame))
+			this.onZoom(parent, parent.children().indexOf(frame));
+		else
+			this.onZoom(frame, 0);
 	}
 
 	/** @param {MouseEvent} event */
@@ -123,15 +133,15 @@ class Graph {
 
 		return [element('b', 'name', `${countText(box.narrow, 'frame')} too narrow to draw`),
 			element('span', '', `Together ${percentText(share)}`),
-			element('span', 'quiet', 'Click for the widest of them')];
+			element('span', 'quiet', 'Click to zoom in')];
 	}
 
 	/** @param {number} bottom in pixels from the top of the graph */
 	growTo(bottom) {
 		if (this.width !== this.view.clientWidth) {
 			this.width = this.view.clientWidth;
-			this.layout = new Layout(this.scene.zoom, this.width);
-			if (!this.layout.shows(this.cursor))
+			this.layout = new Layout(this.scene.zoom, this.scene.skip, this.width);
+			if (!this.layout.boxOf(this.cursor))
 				this.cursor = this.scene.zoom;
 		}
 		this.layout.extendTo(bottom / ROW_HEIGHT + 20);
@@ -163,27 +173,31 @@ class Graph {
 
 	/** @param {Box} box @param {number} y */
 	drawBox(box, y) {
-		const { pen, scene: { palette, marks, zoom, chosen } } = this;
+		const { pen, scene: { palette, marks, zoom, skip, chosen } } = this;
 		const { frame, narrow } = box;
 		const x = Math.round(box.x);
 		const width = Math.max(Math.round(box.x + box.width) - x - 1, 1);
-		const matches = marks && (narrow ? this.narrowMatch(box, marks) : marks[frame.func]);
-		const faded = box !== this.hovered && (marks ? !matches : frame.depth < zoom.depth);
+		const matches = marks?.[frame.func];
+		const isCropped = frame.depth < zoom.depth || (frame === zoom && skip > 0);
+		const faded = box !== this.hovered && !narrow && (marks ? !matches : isCropped);
 
-		pen.globalAlpha = faded || (narrow && matches) ? 0.4 : 1;
+		pen.globalAlpha = faded ? 0.4 : 1;
 		// In a comparison the colour is the finding, so a match keeps it.
-		if (matches && (narrow || !frame.profile.compared))
-			pen.fillStyle = palette.match;
-		else
-			pen.fillStyle = narrow ? palette.narrow : palette.ofFrame(frame);
+		pen.fillStyle = narrow ? palette.narrow :
+			matches && !frame.profile.compared ? palette.match : palette.ofFrame(frame);
 		pen.fillRect(x, y, width, ROW_HEIGHT - 1);
+		if (narrow && marks) {
+			pen.fillStyle = palette.match;
+			pen.fillRect(x, y, Math.min(Math.ceil(this.matchedWidth(box, marks)), width), ROW_HEIGHT - 1);
+		}
 
 		pen.globalAlpha = faded || narrow ? 0.7 : 1;
 		pen.fillStyle = palette.text;
 		if (width > 28) {
 			const name = narrow ? countText(narrow, 'narrow frame') : frame.profile.functions[frame.func].name;
+			const remark = frame === zoom && skip ? `, without its ${countText(skip, 'widest frame')}` : '';
 
-			this.drawLabel(name, x + LABEL_MARGIN, y + ROW_HEIGHT / 2, width - 2 * LABEL_MARGIN);
+			this.drawLabel(name + remark, x + LABEL_MARGIN, y + ROW_HEIGHT / 2, width - 2 * LABEL_MARGIN);
 		}
 
 		const hasCursor = frame === this.cursor && document.activeElement === this.view;
@@ -195,16 +209,15 @@ class Graph {
 		}
 	}
 
-	/** @param {Box} box @param {Uint8Array} marks */
-	narrowMatch({ frame, narrow }, marks) {
+	/** How much of a box of narrow frames the search found. @param {Box} box @param {Uint8Array} marks */
+	matchedWidth({ frame, narrow }, marks) {
 		const siblings = frame.parent?.children() ?? [];
 		const first = siblings.indexOf(frame);
+		let weight = 0;
 
-		for (let i = first; i < first + narrow; i++) {
-			if (marks[siblings[i].func])
-				return true;
-		}
-		return false;
+		for (let i = first; i < first + narrow; i++)
+			weight += marks[siblings[i].func] * siblings[i].weight;
+		return weight * this.layout.scale;
 	}
 
 	/** @param {string} name @param {number} x @param {number} y @param {number} room */

@@ -15,9 +15,11 @@ const LOOK_AHEAD = 50000;
  */
 
 class Layout {
-	/** @param {Frame} zoom @param {number} width */
-	constructor(zoom, width) {
-		this.scale = shareOf(width, zoom.weight);
+	/** @param {Frame} zoom @param {number} skip how many of its widest children to leave out @param {number} width */
+	constructor(zoom, skip, width) {
+		this.zoom = zoom;
+		this.shownChildren = zoom.children().slice(skip);
+		this.scale = shareOf(width, skip ? this.shownChildren.reduce((sum, child) => sum + child.weight, 0) : zoom.weight);
 		/** @type {Box[][]} */
 		this.rows = zoom.weight ? zoom.path().map(frame => [{ frame, x: 0, width, narrow: 0 }]) : [];
 		this.complete = !zoom.weight;
@@ -48,7 +50,7 @@ class Layout {
 		let x = box.x;
 
 		this.work += box.frame.parts.length / 3;
-		for (const frame of box.frame.children()) {
+		for (const frame of box.frame === this.zoom ? this.shownChildren : box.frame.children()) {
 			const width = frame.weight * this.scale;
 
 			if (width >= NARROWEST && !rest && frame.profile.reachesLimit(frame)) {
@@ -86,8 +88,8 @@ class Layout {
 	}
 
 	/** @param {Frame} frame */
-	shows(frame) {
+	boxOf(frame) {
 		this.extendTo(frame.depth + 1);
-		return this.rows[frame.depth]?.some(box => box.frame === frame) ?? false;
+		return this.rows[frame.depth]?.find(box => box.frame === frame) ?? null;
 	}
 }

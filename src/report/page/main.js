@@ -56,7 +56,7 @@ class Page {
 			summary: remembered(showSummary),
 			legend: remembered(showLegend),
 		};
-		this.graph = new Graph(this.render(), frame => this.zoomTo(frame));
+		this.graph = new Graph(this.render(), (frame, skip) => this.zoomTo(frame, skip));
 		this.listen();
 	}
 
@@ -79,6 +79,7 @@ class Page {
 		const inverted = state.view === 'bottom-up', hasTable = state.table !== 'off';
 		const chosen = steps.chosen(profile, state.function), merged = steps.merged(profile, state.merge);
 		const zoom = steps.zoom(steps.root(profile, inverted, merged), state.zoom);
+		const skip = findSkip(zoom, state.skip);
 		const palette = steps.palette(profile, isDark(state));
 		const found = steps.search(profile, state.search.trim());
 		const marks = found && found.marks;
@@ -92,7 +93,7 @@ class Page {
 		document.documentElement.classList.toggle('dark', palette.dark);
 		for (const [id, isPressed] of Object.entries(pressed))
 			byId(id).setAttribute('aria-pressed', String(isPressed));
-		byId('reset').toggleAttribute('disabled', !zoom.parent && merged < 0);
+		byId('reset').toggleAttribute('disabled', !zoom.parent && !skip && merged < 0);
 		byId('widths').hidden = !profile.compared;
 		byId('panels').hidden = !hasTable;
 		this.eventMenu.selectedIndex = this.eventIndex();
@@ -105,21 +106,25 @@ class Page {
 			steps.functions(profile, marks, state.sort || this.data.sort).mark(chosen);
 			steps.details(profile, chosen);
 		}
-		return { zoom, palette, marks, chosen };
+		return { zoom, skip, palette, marks, chosen };
 	}
 
 	/** @param {Partial<State>} changes */
 	change(changes) {
-		this.state = { ...this.state, ...changes };
+		this.state = { ...this.state, ...'zoom' in changes && { skip: '' }, ...changes };
 		this.graph.show(this.render());
 		writeState(this.state, 'zoom' in changes || 'event' in changes);
 	}
 
-	/** @param {Frame} frame */
-	zoomTo(frame) {
+	/** @param {Frame} frame @param {number} skip */
+	zoomTo(frame, skip) {
 		const func = frame.profile.functions[frame.func];
 
-		this.change({ zoom: zoomKey(frame), function: func.kind === 'root' ? '' : functionKey(func) });
+		this.change({
+			zoom: zoomKey(frame),
+			skip: skip ? String(skip) : '',
+			function: func.kind === 'root' ? '' : functionKey(func),
+		});
 	}
 
 	/** @param {boolean} inverted */
@@ -130,7 +135,7 @@ class Page {
 
 	/** What keys do, outside the search box. @returns {Record<string, () => void>} */
 	commands() {
-		const { state, graph: { scene: { zoom } } } = this;
+		const { state, graph: { scene: { zoom, skip } } } = this;
 		const reset = () => this.change({ zoom: '', merge: '', function: '' });
 
 		return {
@@ -141,7 +146,7 @@ class Page {
 			'?': () => /** @type {HTMLDialogElement} */ (byId('help')).showModal(),
 			'0': reset,
 			'Escape': () => state.search ? this.change({ search: '' }) : reset(),
-			'Backspace': () => this.zoomTo(zoom.parent ?? zoom),
+			'Backspace': () => this.zoomTo(skip ? zoom : zoom.parent ?? zoom, 0),
 			'i': () => this.setInverted(!zoom.inverted),
 			'm': () => this.change({ merge: state.merge === state.function ? '' : state.function, zoom: '' }),
 			'e': () => this.change({ event: this.eventNames[(this.eventIndex() + 1) % this.eventNames.length] }),

@@ -14,6 +14,7 @@ const EMPTY_STATE = Object.freeze({
 	table: '', // "off"
 	theme: '', // "light" or "dark"
 	zoom: '', // the keys of the frames below the root, joined by "."
+	skip: '', // how many of that frame's widest children make room for the narrow ones
 });
 
 /** @typedef {Record<keyof typeof EMPTY_STATE, string>} State */
@@ -53,6 +54,13 @@ function findFunction(profile, key) {
 /** @param {Frame} frame */
 function zoomKey(frame) {
 	return frame.path().slice(1).map(({ profile, func }) => functionKey(profile.functions[func])).join('.');
+}
+
+/** @param {Frame} zoom @param {string} text */
+function findSkip(zoom, text) {
+	const skip = Number(text);
+
+	return skip && zoom.children()[skip]?.weight ? skip : 0;
 }
 
 /** Follows the path for as long as this profile has it. @param {Frame} root @param {string} path */
