@@ -1,14 +1,69 @@
-#include "cli/subcommand.h"
+/* `bpfprof daemon`: sample for ever, into a store. */
+#include <malloc.h>
+#include <signal.h>
 
-static int run(struct settings *settings __attribute__((unused)))
+#include "cli/options_daemon.h"
+#include "cli/session.h"
+#include "cli/subcommand.h"
+#include "store/times.h"
+
+#define LARGE_BLOCK_BYTES (128 << 10)
+
+static int refuse_operand(struct settings *settings __attribute__((unused)), char *const *words,
+			  bool after_dashes __attribute__((unused)), struct error *err)
 {
-	note("daemon is not built yet");
-	return EXIT_USAGE;
+	return error_usage(err,
+			   "the daemon takes no operand, such as '%s': name the directory with "
+			   "--store, and targets with -p or -G",
+			   words[0]);
 }
 
-const struct subcommand daemon_subcommand = { .name = "daemon",
-					      .operands = "",
-					      .summary = "",
-					      .groups =
-						      (const struct option_group *const[]){ NULL },
-					      .run = run };
+static int keep_history(struct session *session, void *context, struct error *err)
+{
+	const struct daemon_options *options = context;
+	auto_free(daemon) struct daemon *daemon = NULL;
+
+	if (daemon_open(options, &daemon, err) < 0 || session_start_recorder(session, err) < 0)
+		return -1;
+	note("writing a window to %s every %s", options->store,
+	     duration_text(options->window_ns).text);
+	if (daemon_run(daemon, session->recorder, session->signals.fd, err) < 0)
+		return -1;
+	return daemon_finish(daemon, session_finish_recorder(session), err);
+}
+
+static int run(struct settings *settings)
+{
+	struct event_defaults *defaults = &settings->event_defaults;
+	struct daemon_options options;
+	struct error err;
+
+	if (daemon_options_of(settings, &options, &err) < 0)
+		return fail(&err);
+	if (!defaults->frequency && !defaults->period)
+		defaults->frequency = DAEMON_FREQUENCY;
+
+	/* A limit on the size of files is a full disk like any other. */
+	signal(SIGXFSZ, SIG_IGN);
+	/* Else glibc raises the threshold after the first merge, and keeps the later ones' memory.
+	 */
+	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
+	return session_run(settings, keep_history, &options);
+}
+
+static const struct option_group *const groups[] = {
+	&daemon_option_group,
+	&event_option_group,
+	&target_option_group,
+	&general_option_group,
+	NULL,
+};
+
+const struct subcommand daemon_subcommand = {
+	.name = "daemon",
+	.operands = "--store DIR",
+	.summary = "sample continuously, at " TEXT_OF(DAEMON_FREQUENCY) " Hz, and keep the history",
+	.groups = groups,
+	.take_operands = refuse_operand,
+	.run = run,
+};

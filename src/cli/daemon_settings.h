@@ -1,10 +1,15 @@
-/* What the options of the daemon, and of reports from its store, fill in. */
+/* What the options of the daemon, and of reports from its store, fill in. 0 and NULL: not given. */
 #pragma once
+
+#include <stdint.h>
 
 struct history_settings {
 	const char *store;
+	const char *since, *until;
 };
 
 struct daemon_settings {
-	const char *listen;
+	const char *store;
+	uint64_t retain_ns;
+	uint64_t max_bytes;
 };

@@ -1,0 +1,26 @@
+/* Other threads' requests for a profile of the next moments, which the draining thread serves. */
+#pragma once
+
+#include "daemon/cut.h"
+
+#define MAX_CAPTURES 8
+
+struct captures;
+
+int captures_open(struct captures **ret, struct error *err);
+void captures_free(struct captures *captures);
+
+/* For the other threads: see daemon_capture(). */
+int captures_wait(struct captures *captures, uint64_t duration_ns, struct profile **ret,
+		  struct error *err);
+
+/* Readable when captures_next_cut() may have a new answer. */
+int captures_fd(const struct captures *captures);
+/*
+ * When a request needs a cut, by monotonic_ns(): 0 if one waits to start, UINT64_MAX if none does.
+ */
+uint64_t captures_next_cut(struct captures *captures);
+/* Gives the requests that are under way a cut made at `cut_ns`, and starts those that wait. */
+void captures_offer(struct captures *captures, struct cut *cut, uint64_t cut_ns);
+/* Fails every request, also later ones. */
+void captures_cancel(struct captures *captures);
