@@ -6,14 +6,11 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <zlib.h>
 
 #include "base/alloc.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define CHUNK_BYTES (128u << 10)
-#define MAX_CHECKSUMMED_BYTES (2ULL << 30)
-#define MAX_HOLE_BYTES (16u << 20)
 #define MAX_UNPACKED_BYTES (128u << 20)
 /* Symbol tables shrink about sixfold, but a small one may be mostly padding. */
 #define MAX_PACKING_RATIO 64
@@ -26,7 +23,7 @@ struct search {
 	char build_id[BUILD_ID_TEXT_SIZE];
 	char link[NAME_MAX + 1]; /* "" if the binary has no debuglink */
 	uint32_t checksum;
-	struct held_file found;
+	struct debug_file found;
 };
 
 static void read_debuglink(struct search *search)
@@ -45,37 +42,6 @@ static void read_debuglink(struct search *search)
 	memcpy(&search->checksum, link + checksum_at, sizeof(search->checksum));
 }
 
-static bool is_mostly_holes(const struct elf_file *file)
-{
-	off_t stored = 0;
-
-	for (off_t data = 0, hole; (hole = lseek(file->fd, data, SEEK_HOLE)) >= 0;) {
-		stored += hole - data;
-		data = lseek(file->fd, hole, SEEK_DATA);
-		if (data < 0)
-			break;
-	}
-	return file->size > 2 * (uint64_t)stored + MAX_HOLE_BYTES;
-}
-
-static bool has_checksum(const struct elf_file *file, uint32_t expected)
-{
-	if (file->size > MAX_CHECKSUMMED_BYTES || is_mostly_holes(file))
-		return false;
-
-	auto_mem uint8_t *chunk = xmalloc(CHUNK_BYTES);
-	uint32_t checksum = 0;
-
-	for (uint64_t at = 0; at < file->size; at += CHUNK_BYTES) {
-		size_t size = MIN(CHUNK_BYTES, file->size - at);
-
-		if (!elf_file_read(file, at, chunk, size))
-			return false;
-		checksum = crc32(checksum, chunk, size);
-	}
-	return checksum == expected;
-}
-
 static bool has_same_code_layout(const struct elf_file *binary, const struct elf_file *debug)
 {
 	const Elf64_Shdr *ours = elf_file_section_named(binary, ".text");
@@ -86,7 +52,7 @@ static bool has_same_code_layout(const struct elf_file *binary, const struct elf
 		(theirs && ours->sh_addr == theirs->sh_addr && ours->sh_size == theirs->sh_size));
 }
 
-static bool matches(const struct search *search, int fd)
+static bool matches(struct search *search, int fd)
 {
 	auto_free(elf_file) struct elf_file *debug = elf_file_new(fd);
 	char build_id[BUILD_ID_TEXT_SIZE];
@@ -97,7 +63,20 @@ static bool matches(const struct search *search, int fd)
 	if (strcmp(build_id, search->build_id) != 0 && (build_id[0] || !search->link[0]))
 		return false;
 	/* Builds that differ only in their functions' names can share an id, but not a checksum. */
-	return !search->link[0] || has_checksum(debug, search->checksum);
+	if (!search->link[0])
+		return true;
+	search->found.checksum = checksum_start(fd, debug->size, search->checksum);
+	return checksum_state(search->found.checksum, false) != CHECKSUM_WRONG;
+}
+
+static bool try_file(struct search *search, int fd)
+{
+	if (fd < 0)
+		return false;
+	search->found.file = held_file_from(fd);
+	if (!matches(search, fd))
+		debug_file_close(&search->found);
+	return search->found.file.fd >= 0;
 }
 
 /* Takes over `path`. */
@@ -106,12 +85,12 @@ static bool try_path(struct search *search, int root_fd, char *path)
 	int fd = open_regular_file(root_fd, path);
 
 	free(path);
-	if (fd < 0)
-		return false;
-	search->found = held_file_from(fd);
-	if (!matches(search, fd))
-		held_file_close(&search->found);
-	return search->found.fd >= 0;
+	return try_file(search, fd);
+}
+
+static char *path_by_build_id(const char *id)
+{
+	return xasprintf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2);
 }
 
 static bool search_root(struct search *search, int root_fd, const char *path)
@@ -119,9 +98,7 @@ static bool search_root(struct search *search, int root_fd, const char *path)
 	const char *id = search->build_id, *link = search->link;
 	const char *last_slash = path && path[0] == '/' ? strrchr(path, '/') : NULL;
 
-	if (strlen(id) > 2 &&
-	    try_path(search, root_fd,
-		     xasprintf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2)))
+	if (strlen(id) > 2 && try_path(search, root_fd, path_by_build_id(id)))
 		return true;
 	if (!link[0] || !last_slash)
 		return false;
@@ -137,15 +114,104 @@ static bool search_root(struct search *search, int root_fd, const char *path)
 		try_path(search, root_fd, xasprintf(DEBUG_DIRECTORY "%s/%s", directory + 4, link)));
 }
 
-struct held_file debug_file_find(const struct elf_file *binary, const struct binary_origin *origin)
+static struct search search_for(const struct elf_file *binary)
 {
-	struct search search = { .binary = binary, .found = NO_HELD_FILE };
+	struct search search = { .binary = binary, .found = NO_DEBUG_FILE };
 
 	elf_file_build_id(binary, search.build_id);
 	read_debuglink(&search);
+	return search;
+}
+
+struct debug_file debug_file_find(const struct elf_file *binary, const struct binary_origin *origin)
+{
+	struct search search = search_for(binary);
+
 	if (origin->root_fd < 0 || !search_root(&search, origin->root_fd, origin->path))
 		search_root(&search, -1, origin->path);
 	return search.found;
+}
+
+struct debug_file debug_file_adopt(const struct elf_file *binary, int fd)
+{
+	struct search search = search_for(binary);
+
+	try_file(&search, fd);
+	return search.found;
+}
+
+void debug_file_close(struct debug_file *debug)
+{
+	checksum_free(take(debug->checksum));
+	held_file_close(&debug->file);
+}
+
+bool debug_file_is_verified(struct debug_file *debug, bool wait)
+{
+	return debug->file.fd >= 0 &&
+	       (!debug->checksum || checksum_state(debug->checksum, wait) == CHECKSUM_RIGHT);
+}
+
+/* Takes over `fd`. */
+static bool try_shared(int fd, const char *build_id, struct held_file *found)
+{
+	if (fd < 0)
+		return false;
+	*found = held_file_from(fd);
+
+	auto_free(elf_file) struct elf_file *elf = elf_file_new_of_any_type(fd);
+	char its_id[BUILD_ID_TEXT_SIZE] = "";
+
+	if (elf)
+		elf_file_build_id(elf, its_id);
+	if (strcmp(its_id, build_id) != 0)
+		held_file_close(found);
+	return found->fd >= 0;
+}
+
+/* A relative link starts at the file that holds it. */
+static char *resolve_link(int fd, const char *link)
+{
+	auto_mem char *self = xasprintf("/proc/self/fd/%d", fd);
+	char path[PATH_MAX] = "";
+
+	if (link[0] == '/' || readlink(self, path, sizeof(path) - 1) < 0)
+		return xstrdup(link);
+	return xasprintf("%.*s%s", (int)(basename(path) - path), path, link);
+}
+
+struct held_file debug_file_find_shared(const struct elf_file *dwarf,
+					const struct binary_origin *origin,
+					struct debuginfod *debuginfod)
+{
+	const Elf64_Shdr *section = elf_file_section_named(dwarf, ".gnu_debugaltlink");
+	auto_mem char *link = elf_file_load_section(dwarf, section, PATH_MAX);
+	struct held_file found = NO_HELD_FILE;
+	char id[BUILD_ID_TEXT_SIZE];
+	struct stat status;
+
+	if (!link || fstat(dwarf->fd, &status) < 0)
+		return found;
+
+	size_t id_at = strlen(link) + 1, id_size = section->sh_size - id_at;
+
+	if (id_size < 2 || id_size > MAX_BUILD_ID_BYTES)
+		return found;
+	for (size_t i = 0; i < id_size; i++)
+		snprintf(id + 2 * i, 3, "%02x", (uint8_t)link[id_at + i]);
+
+	auto_mem char *linked = resolve_link(dwarf->fd, link), *filed = path_by_build_id(id);
+	const int roots[] = { origin->root_fd, -1 };
+
+	for (size_t i = origin->root_fd < 0; i < ARRAY_SIZE(roots); i++) {
+		if (try_shared(open_regular_file_for(status.st_uid, roots[i], linked), id,
+			       &found) ||
+		    try_shared(open_regular_file(roots[i], filed), id, &found))
+			return found;
+	}
+	if (debuginfod)
+		try_shared(debuginfod_fetch(debuginfod, id), id, &found);
+	return found;
 }
 
 int debug_file_unpack_embedded(const struct elf_file *binary)

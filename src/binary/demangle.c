@@ -23,7 +23,7 @@
 #define RUST_HASH_PREFIX "17h"
 #define RUST_HASH_DIGITS 16
 
-typedef int demangler(const char *name, int options, demangle_callbackref callback, void *context);
+typedef int demangling(const char *name, int options, demangle_callbackref callback, void *context);
 
 struct output {
 	size_t size;
@@ -63,7 +63,7 @@ static void append(const char *text, size_t size, void *context)
 	output->text[output->size] = '\0';
 }
 
-static bool run_until_given_up(demangler *run, const char *name, struct output *output)
+static bool run_until_given_up(demangling *run, const char *name, struct output *output)
 {
 	sigjmp_buf here;
 
@@ -84,7 +84,7 @@ static bool run_until_given_up(demangler *run, const char *name, struct output *
  * A name of a hundred bytes can keep either demangler busy for years without any output (a pack
  * expansion over nested substitutions; a binder of 2^60 lifetimes), so only a timer can stop them.
  */
-static bool run_bounded(demangler *run, const char *name, struct output *output)
+static bool run_bounded(demangling *run, const char *name, struct output *output)
 {
 	struct sigaction action = { .sa_sigaction = give_up,
 				    .sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART };
@@ -144,10 +144,14 @@ static void copy_suffix(char *to, const char *suffix)
 	*to = '\0';
 }
 
+bool is_mangled(const char *name)
+{
+	return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
 char *demangle(const char *raw_name)
 {
-	if (raw_name[0] != '_' || (raw_name[1] != 'Z' && raw_name[1] != 'R') ||
-	    strnlen(raw_name, MAX_MANGLED_BYTES + 1) > MAX_MANGLED_BYTES)
+	if (!is_mangled(raw_name) || strnlen(raw_name, MAX_MANGLED_BYTES + 1) > MAX_MANGLED_BYTES)
 		return NULL;
 
 	size_t rust_length = raw_name[1] == 'Z' ? legacy_rust_length(raw_name) : 0;
@@ -167,4 +171,29 @@ char *demangle(const char *raw_name)
 
 	copy_suffix(mempcpy(result, output.text, output.size), raw_name + length);
 	return result;
+}
+
+void demangler_deinit(struct demangler *demangler)
+{
+	vector_for_each(name, &demangler->names)
+		free(*name);
+	vector_deinit(&demangler->names);
+	intern_deinit(&demangler->raw_names);
+	demangler->bytes = 0;
+}
+
+const char *demangler_name(struct demangler *demangler, const char *raw_name)
+{
+	if (!is_mangled(raw_name))
+		return raw_name;
+
+	uint32_t id = intern_add_string(&demangler->raw_names, raw_name);
+
+	if (id == demangler->names.size) {
+		char *name = demangle(raw_name);
+
+		vector_push(&demangler->names, name);
+		demangler->bytes += strlen(raw_name) + strlen(name ?: "") + 4 * sizeof(size_t);
+	}
+	return demangler->names.items[id] ?: raw_name;
 }

@@ -49,9 +49,9 @@ static bool read_header(struct elf_file *elf, Elf64_Ehdr *header)
 {
 	if (!elf_file_read(elf, 0, header, sizeof(*header)) ||
 	    memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
-	    header->e_ident[EI_DATA] != ELFDATA2LSB ||
-	    (header->e_type != ET_EXEC && header->e_type != ET_DYN))
+	    header->e_ident[EI_DATA] != ELFDATA2LSB)
 		return false;
+	elf->is_loadable = header->e_type == ET_EXEC || header->e_type == ET_DYN;
 	elf->machine = header->e_machine;
 	elf->is_64_bit = header->e_ident[EI_CLASS] == ELFCLASS64;
 	if (header->e_ident[EI_CLASS] != ELFCLASS32)
@@ -119,7 +119,7 @@ static void read_sections(struct elf_file *elf, const Elf64_Ehdr *header)
 	elf->section_names_size = names && elf->section_names ? names->sh_size : 0;
 }
 
-struct elf_file *elf_file_new(int fd)
+struct elf_file *elf_file_new_of_any_type(int fd)
 {
 	auto_free(elf_file) struct elf_file *elf = xcalloc(1, sizeof(*elf));
 	struct stat status;
@@ -132,6 +132,13 @@ struct elf_file *elf_file_new(int fd)
 	read_segments(elf, &header);
 	read_sections(elf, &header);
 	return take(elf);
+}
+
+struct elf_file *elf_file_new(int fd)
+{
+	auto_free(elf_file) struct elf_file *elf = elf_file_new_of_any_type(fd);
+
+	return elf && elf->is_loadable ? take(elf) : NULL;
 }
 
 void elf_file_free(struct elf_file *elf)
@@ -202,6 +209,18 @@ struct file_extent elf_file_locate(const struct elf_file *elf, uint64_t address,
 						     segment->p_filesz - within };
 	}
 	return (struct file_extent){ 0 };
+}
+
+bool elf_file_code_address(const struct elf_file *elf, uint64_t offset, uint64_t *address)
+{
+	vector_for_each(segment, &elf->segments) {
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+		    offset - segment->p_offset < segment->p_filesz) {
+			*address = segment->p_vaddr + (offset - segment->p_offset);
+			return true;
+		}
+	}
+	return false;
 }
 
 bool elf_file_read_address(const struct elf_file *elf, uint64_t address, void *buffer, size_t size)

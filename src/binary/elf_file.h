@@ -19,7 +19,7 @@
 struct elf_file {
 	int fd; /* borrowed */
 	uint64_t size;
-	bool is_64_bit;
+	bool is_64_bit, is_loadable;
 	uint16_t machine;
 	VECTOR(Elf64_Phdr) segments;
 	VECTOR(Elf64_Shdr) sections;
@@ -29,6 +29,7 @@ struct elf_file {
 
 /* NULL unless it is a little-endian program or library. */
 struct elf_file *elf_file_new(int fd);
+struct elf_file *elf_file_new_of_any_type(int fd);
 void elf_file_free(struct elf_file *elf);
 DEFINE_AUTO_FREE(elf_file)
 
@@ -54,6 +55,8 @@ struct file_extent {
 	uint64_t size; /* to the end of the segment; 0 if no segment with `flags` holds it */
 };
 struct file_extent elf_file_locate(const struct elf_file *elf, uint64_t address, uint32_t flags);
+/* The address of the code at an offset in the file. */
+bool elf_file_code_address(const struct elf_file *elf, uint64_t offset, uint64_t *address);
 bool elf_file_read_address(const struct elf_file *elf, uint64_t address, void *buffer, size_t size);
 
 size_t elf_file_symbol_size(const struct elf_file *elf);

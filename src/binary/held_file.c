@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,8 +16,9 @@ struct held_file held_file_from(int fd)
 
 	if (fstat(fd, &status) < 0)
 		return (struct held_file){ .fd = fd, .size = -1 };
-	return (struct held_file){ fd, status.st_size, status.st_mtim, status.st_ctim,
-				   status.st_nlink };
+	return (struct held_file){
+		fd, status.st_size, status.st_mtim, status.st_ctim, status.st_nlink, status.st_uid
+	};
 }
 
 void held_file_close(struct held_file *file)
@@ -59,15 +62,40 @@ static int open_if_regular(int handle)
 	return open(same_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-int open_regular_file(int root_fd, const char *path)
+static int open_handle(int root_fd, const char *path)
 {
 	struct open_how how = {
 		.flags = O_PATH | O_CLOEXEC,
 		.resolve = RESOLVE_NO_MAGICLINKS | (root_fd >= 0 ? RESOLVE_IN_ROOT : 0),
 	};
-	auto_close int handle =
-		syscall(SYS_openat2, root_fd >= 0 ? root_fd : AT_FDCWD, path, &how, sizeof(how));
 
+	return syscall(SYS_openat2, root_fd >= 0 ? root_fd : AT_FDCWD, path, &how, sizeof(how));
+}
+
+int open_regular_file(int root_fd, const char *path)
+{
+	auto_close int handle = open_handle(root_fd, path);
+
+	return open_if_regular(handle);
+}
+
+int open_regular_file_for(uid_t author, int root_fd, const char *path)
+{
+	if (author == 0 || author == geteuid())
+		return open_regular_file(root_fd, path);
+
+	/* The kernel checks the directories, and clears `dumpable` for it. */
+	int dumpable = prctl(PR_GET_DUMPABLE);
+	uid_t user = setfsuid(author);
+	gid_t group = setfsgid(NOBODY);
+	auto_close int handle = open_handle(root_fd, path);
+	struct stat status;
+
+	setfsuid(user);
+	setfsgid(group);
+	prctl(PR_SET_DUMPABLE, dumpable);
+	if (fstat(handle, &status) < 0 || (status.st_uid != author && !(status.st_mode & S_IROTH)))
+		return -1;
 	return open_if_regular(handle);
 }
 

@@ -4,11 +4,14 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
+#define NOBODY 65534
+
 struct held_file {
 	int fd; /* -1 if there is no file */
 	off_t size;
 	struct timespec modified, changed;
 	nlink_t links;
+	uid_t owner;
 };
 
 #define NO_HELD_FILE ((struct held_file){ .fd = -1 })
@@ -25,5 +28,7 @@ bool held_file_unchanged(const struct held_file *file);
  * is -1 for our own root.
  */
 int open_regular_file(int root_fd, const char *path);
+/* The same, but only a file that `author`, who chose the path, could read. */
+int open_regular_file_for(uid_t author, int root_fd, const char *path);
 /* The same for a link in /proc that the kernel made, such as those in map_files. */
 int open_regular_link(const char *path);

@@ -11,9 +11,9 @@
 #define UNKNOWN_OBJECT "[unknown]"
 
 struct owner {
-	struct loaded_code code;
+	struct loaded_code code; /* without a name if the record is free */
 	bool looked_up;
-	const struct kallsyms *symbols; /* for a module: a reading made while it was loaded */
+	struct kallsyms *symbols; /* for a module: a reading made while it was loaded */
 };
 
 /* One entry of the last listing. */
@@ -28,6 +28,7 @@ struct kernel_code {
 	struct kernel_listing listing;
 	VECTOR(struct tenant) tenants; /* by start */
 	VECTOR(struct owner) owners;
+	VECTOR(uint32_t) free_owners;
 	VECTOR(struct kallsyms *) readings; /* the first has the image's symbols */
 };
 
@@ -81,8 +82,15 @@ static uint32_t owner_since_last_listing(struct kernel_code *code, const struct 
 	struct owner owner = { .code = *loaded };
 
 	owner.code.name = xstrdup(loaded->name);
-	vector_push(&code->owners, owner);
-	return code->owners.size;
+	if (!code->free_owners.size) {
+		vector_push(&code->owners, owner);
+		return code->owners.size;
+	}
+
+	uint32_t id = code->free_owners.items[--code->free_owners.size];
+
+	code->owners.items[id - 1] = owner;
+	return id;
 }
 
 void kernel_code_refresh(struct kernel_code *code)
@@ -125,11 +133,46 @@ void kernel_code_free(struct kernel_code *code)
 	vector_for_each(reading, &code->readings)
 		kallsyms_free(*reading);
 	vector_deinit(&code->owners);
+	vector_deinit(&code->free_owners);
 	vector_deinit(&code->readings);
 	vector_deinit(&code->tenants);
 	kernel_listing_deinit(&code->listing);
 	bpf_programs_deinit(&code->programs);
 	free(code);
+}
+
+static bool is_in_use(const struct kernel_code *code, const struct kallsyms *reading)
+{
+	vector_for_each(owner, &code->owners) {
+		if (owner->symbols == reading)
+			return true;
+	}
+	return false;
+}
+
+void kernel_code_forget_unloaded(struct kernel_code *code)
+{
+	auto_mem bool *loaded = xcalloc(code->owners.size + 1, sizeof(*loaded));
+	size_t kept = 0;
+
+	vector_for_each(tenant, &code->tenants)
+		loaded[tenant->owner] = true;
+	for (uint32_t id = 1; id <= code->owners.size; id++) {
+		struct owner *owner = &code->owners.items[id - 1];
+
+		if (loaded[id] || !owner->code.name)
+			continue;
+		free(owner->code.name);
+		*owner = (struct owner){ 0 };
+		vector_push(&code->free_owners, id);
+	}
+	vector_for_each(reading, &code->readings) {
+		if (!kept || is_in_use(code, *reading))
+			code->readings.items[kept++] = *reading;
+		else
+			kallsyms_free(*reading);
+	}
+	code->readings.size = kept;
 }
 
 uint32_t kernel_code_owner(const struct kernel_code *code, uint64_t address)
@@ -202,6 +245,8 @@ struct kernel_name kernel_code_name(struct kernel_code *code, uint32_t owner_id,
 
 	struct owner *owner = &code->owners.items[owner_id - 1];
 
+	if (!owner->code.name)
+		return (struct kernel_name){ .object = UNKNOWN_OBJECT };
 	if (owner->code.is_module)
 		return name_in_module(code, owner, address);
 	return (struct kernel_name){ "[bpf]", owner->code.name, owner->code.start,

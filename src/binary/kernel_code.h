@@ -35,10 +35,16 @@ DEFINE_AUTO_FREE(kernel_code)
 /* Lists them again. Call it between collecting samples and asking for their owners. */
 void kernel_code_refresh(struct kernel_code *code);
 
+/*
+ * Frees what is known of code that is no longer loaded. Its owners' ids will be given to other
+ * code, so call this only when every frame that has one has been named and forgotten.
+ */
+void kernel_code_forget_unloaded(struct kernel_code *code);
+
 /* Who held an address that was sampled between the last two listings. */
 uint32_t kernel_code_owner(const struct kernel_code *code, uint64_t address);
 
-/* The strings live as long as `code`. */
+/* The strings live until their owner is forgotten. */
 struct kernel_name kernel_code_name(struct kernel_code *code, uint32_t owner_id, uint64_t address);
 
 /* Whether naming found the kernel's addresses hidden from us (kptr_restrict, no CAP_SYSLOG). */

@@ -1,6 +1,7 @@
 /* Turns the tally's raw frames into the profile's, each one once. */
 #pragma once
 
+#include "binary/demangle.h"
 #include "binary/kernel_code.h"
 #include "profile/builder.h"
 #include "recorder/files.h"
@@ -21,15 +22,24 @@ struct namer {
 	struct tally *tally;
 	struct profile_builder *builder;
 	bool source_lines;
+
 	VECTOR(struct named_frame) named;
+	VECTOR(struct profile_line) lines; /* of the frame being named */
+	struct demangler demangler;	   /* for code that is in no file */
+	struct debuginfod debuginfod;
+	bool noted_hurry;
 };
 
 void namer_deinit(struct namer *namer);
 
+/*
+ * The first frame of a file has all the files' frames in the tally named, a file at a time. That
+ * reads debug information and may download it, so it is not for a drain.
+ */
 struct named_frame namer_name(struct namer *namer, uint32_t raw_frame);
 
 /* For a kernel frame that is no return address after all. */
 struct named_frame namer_name_interrupted(struct namer *namer, uint32_t raw_frame);
 
-/* Names the frames of the files that are about to be freed. */
+/* Names the frames of the files that are about to be freed, quickly enough for a drain. */
 void namer_name_retired(struct namer *namer);

@@ -3,6 +3,8 @@
  *
  *   symbols FILE [ROOT]   each run of offsets with one name: FROM TO START NAME. With a ROOT, FILE
  *                         is a path inside it. FILE may be [vdso].
+ *   symbols --lines FILE  for each line of offsets in the input, one lookup. For each offset, its
+ *                         FUNCTION<tab>FILE:LINE from the innermost, joined by tabs
  *   symbols --cost FILE   the milliseconds that opening takes, and the bytes kept
  *   symbols --demangle    each line of the input, demangled if it can be
  *   symbols --kernel      for each address in the input: OBJECT FUNCTION
@@ -59,6 +61,39 @@ static int print_symbols(const char *path, const char *root)
 		from = offset;
 	}
 	return 0;
+}
+
+static void print_source(struct binary *binary, uint64_t offset)
+{
+	struct source_line line = { .file = "" };
+	struct symbol symbol = { .name = "-" };
+
+	for (size_t depth = 0; binary_source_line(binary, offset, depth, &line) && line.inlined;
+	     depth++)
+		printf("%s\t%s:%u\t", binary_demangle(binary, line.inlined), line.file, line.line);
+	binary_find_symbol(binary, offset, &symbol);
+	printf("%s\t%s:%u\n", binary_demangle(binary, symbol.name), line.file, line.line);
+}
+
+static int print_lines(const char *path)
+{
+	auto_free(binary) struct binary *binary = open_binary(path, NULL);
+	struct binary_lookup lookup = { .source_lines = true,
+					.debuginfod = &(struct debuginfod){ 0 } };
+	auto_mem char *line = NULL;
+	size_t capacity = 0;
+
+	while (binary && getline(&line, &capacity, stdin) > 0) {
+		auto_vector offset_list offsets = { 0 };
+
+		for (char *word = strtok(line, " \n"); word; word = strtok(NULL, " \n"))
+			vector_push(&offsets, strtoull(word, NULL, 16));
+		binary_look_up(binary, offsets.items, offsets.size, &lookup);
+		vector_for_each(offset, &offsets)
+			print_source(binary, *offset);
+		fflush(stdout);
+	}
+	return !binary;
 }
 
 static int print_cost(const char *path)
@@ -145,6 +180,8 @@ int main(int argc, char **argv)
 		return print_kernel_names();
 	if (strcmp(argv[1], "--bpf") == 0)
 		return print_program_name();
+	if (strcmp(argv[1], "--lines") == 0)
+		return argc == 3 ? print_lines(argv[2]) : 2;
 	if (strcmp(argv[1], "--cost") == 0)
 		return argc == 3 ? print_cost(argv[2]) : 2;
 	return print_symbols(argv[1], argv[2]);

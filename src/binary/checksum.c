@@ -1,0 +1,104 @@
+#include "binary/checksum.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <zlib.h>
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+
+#define CHUNK_BYTES (128u << 10)
+#define MAX_FOREGROUND_BYTES (8u << 20)
+#define MAX_BYTES (16ULL << 30)
+#define MAX_HOLE_BYTES (16u << 20)
+
+struct checksum {
+	int fd;
+	uint64_t size;
+	uint32_t expected;
+	bool has_thread;
+	pthread_t thread;
+	atomic_bool abandoned;
+	atomic_int state;
+};
+
+static bool is_mostly_holes(int fd, uint64_t size)
+{
+	off_t stored = 0;
+
+	for (off_t data = 0, hole; (hole = lseek(fd, data, SEEK_HOLE)) >= 0;) {
+		stored += hole - data;
+		data = lseek(fd, hole, SEEK_DATA);
+		if (data < 0)
+			break;
+	}
+	return size > 2 * (uint64_t)stored + MAX_HOLE_BYTES;
+}
+
+static enum checksum_state compute(const struct checksum *checksum)
+{
+	if (checksum->size > MAX_BYTES || is_mostly_holes(checksum->fd, checksum->size))
+		return CHECKSUM_WRONG;
+
+	auto_mem uint8_t *chunk = xmalloc(CHUNK_BYTES);
+	uint32_t crc = 0;
+
+	for (uint64_t at = 0; at < checksum->size; at += CHUNK_BYTES) {
+		ssize_t size = MIN(CHUNK_BYTES, checksum->size - at);
+
+		if (checksum->abandoned || pread(checksum->fd, chunk, size, at) != size)
+			return CHECKSUM_WRONG;
+		crc = crc32(crc, chunk, size);
+	}
+	return crc == checksum->expected ? CHECKSUM_RIGHT : CHECKSUM_WRONG;
+}
+
+static void *run_thread(void *context)
+{
+	struct checksum *checksum = context;
+
+	/* It has inherited the priority that draining needs. */
+	setpriority(PRIO_PROCESS, gettid(), MAX(0, getpriority(PRIO_PROCESS, gettid())));
+	checksum->state = compute(checksum);
+	return NULL;
+}
+
+static bool start_thread(struct checksum *checksum)
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	checksum->has_thread = pthread_create(&checksum->thread, NULL, run_thread, checksum) == 0;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return checksum->has_thread;
+}
+
+struct checksum *checksum_start(int fd, uint64_t size, uint32_t expected)
+{
+	struct checksum *checksum = xmalloc(sizeof(*checksum));
+
+	*checksum = (struct checksum){ .fd = fd, .size = size, .expected = expected };
+	if (size <= MAX_FOREGROUND_BYTES || !start_thread(checksum))
+		checksum->state = compute(checksum);
+	return checksum;
+}
+
+void checksum_free(struct checksum *checksum)
+{
+	if (!checksum)
+		return;
+	checksum->abandoned = true;
+	checksum_state(checksum, true);
+	free(checksum);
+}
+
+enum checksum_state checksum_state(struct checksum *checksum, bool wait)
+{
+	if (wait && take_leaving(checksum->has_thread, false))
+		pthread_join(checksum->thread, NULL);
+	return checksum->state;
+}

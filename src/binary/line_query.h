@@ -1,0 +1,33 @@
+/* The instructions whose source is wanted, and the answers that DWARF and Go's tables give. */
+#pragma once
+
+#include "base/intern.h"
+
+struct queried_place {
+	uint64_t address;
+	uint32_t offset; /* in the file */
+	bool answered;
+};
+
+/* The rows of one offset are adjacent, innermost first. The last has no name: it is the symbol. */
+struct line_row {
+	uint32_t offset;
+	uint32_t name, file; /* in `strings` */
+	uint32_t line;
+};
+
+struct line_query {
+	VECTOR(struct queried_place) places; /* by address */
+	struct intern strings;
+	VECTOR(struct line_row) rows;
+};
+
+static inline void line_query_answer(struct line_query *query, struct queried_place *place,
+				     const char *name, const char *file, uint32_t line)
+{
+	uint32_t name_id = intern_add_string(&query->strings, name);
+	uint32_t file_id = intern_add_string(&query->strings, file);
+
+	vector_push(&query->rows, (struct line_row){ place->offset, name_id, file_id, line });
+	place->answered = true;
+}
