@@ -58,9 +58,12 @@ static struct source_run *find_run(const struct source_lines *lines, uint64_t of
 void source_lines_find_missing(const struct source_lines *lines, const uint64_t *offsets,
 			       size_t count, offset_list *missing)
 {
+	auto_intern struct intern seen = INTERN_FIXED(uint64_t);
+
 	missing->size = 0;
 	for (size_t i = 0; i < count; i++) {
-		if (offsets[i] <= UINT32_MAX && !find_run(lines, offsets[i]))
+		if (offsets[i] <= UINT32_MAX && !find_run(lines, offsets[i]) &&
+		    intern_add(&seen, &offsets[i], sizeof(offsets[i])) == missing->size)
 			vector_push(missing, offsets[i]);
 	}
 }

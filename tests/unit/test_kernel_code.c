@@ -159,6 +159,23 @@ TEST(a_program_never_gets_its_successors_name)
 	expect_of(*state, old, 0x12000, "[bpf] bpf_prog_old");
 }
 
+TEST(records_of_unloaded_code_are_used_again)
+{
+	uint32_t xfs = kernel_code_owner(*state, 0x10020);
+
+	expect(*state, 0x10020, "[xfs] xfs_first");
+	for (int serial = 8; serial < 100; serial++) {
+		program = (struct loaded_code){ 0x12000, 0x40, serial, false, "bpf_prog_new" };
+		kernel_code_refresh(*state);
+		kernel_code_refresh(*state);
+		expect(*state, 0x12000, "[bpf] bpf_prog_new");
+		assert_in_range(kernel_code_owner(*state, 0x12000), 1, 3);
+		kernel_code_forget_unloaded(*state);
+	}
+	expect_of(*state, xfs, 0x10020, "[xfs] xfs_first");
+	expect(*state, 0x11ff, "[kernel.kallsyms] memcpy");
+}
+
 TEST(hidden_addresses_are_noticed)
 {
 	put("proc/kallsyms", "0000 T _stext\n0000 T startup\n0000 T _etext\n");
@@ -176,6 +193,7 @@ int main(void)
 		with_kernel(a_module_never_gets_its_successors_names),
 		with_kernel(a_rebuilt_module_at_the_same_address_is_another_module),
 		with_kernel(a_program_never_gets_its_successors_name),
+		with_kernel(records_of_unloaded_code_are_used_again),
 		with_kernel(hidden_addresses_are_noticed),
 	};
 

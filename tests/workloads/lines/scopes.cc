@@ -1,0 +1,44 @@
+// Inlined functions whose names need their scopes.
+#define INLINE inline __attribute__((always_inline))
+
+static volatile int sink;
+
+namespace geo
+{
+template <typename T> struct Grid {
+	INLINE void relax(T value)
+	{
+		sink = value;
+	}
+};
+
+namespace
+{
+struct Hidden {
+	void step();
+};
+
+INLINE void Hidden::step()
+{
+	sink = 2;
+}
+}
+
+static INLINE void local()
+{
+	sink = 3;
+}
+
+__attribute__((noinline)) void run(int value)
+{
+	Grid<int>().relax(value);
+	Hidden().step();
+	local();
+	[value]() __attribute__((always_inline)) { sink = value + 4; }();
+}
+}
+
+int main(int argc, char **)
+{
+	geo::run(argc);
+}
