@@ -5,9 +5,12 @@
 
 #include "base/alloc.h"
 #include "base/suggest.h"
+#include "cli/config.h"
 
 /* One subcommand's options. All but `letters` share their indexes. */
 struct parser {
+	const struct subcommand *subcommand;
+	struct command_line given;
 	VECTOR(const struct option_spec *) specs;
 	string_list names;
 	VECTOR(struct option) long_options;
@@ -18,6 +21,7 @@ static void parser_free(struct parser *parser)
 {
 	if (!parser)
 		return;
+	vector_deinit(&parser->given.options);
 	vector_deinit(&parser->specs);
 	vector_deinit(&parser->names);
 	vector_deinit(&parser->long_options);
@@ -43,6 +47,7 @@ static struct parser *parser_new(const struct subcommand *subcommand)
 {
 	struct parser *parser = xcalloc(1, sizeof(*parser));
 
+	parser->subcommand = subcommand;
 	/* Stop at each operand, print nothing, and tell a missing value from an unknown option. */
 	vector_push(&parser->letters, '+');
 	vector_push(&parser->letters, ':');
@@ -101,8 +106,20 @@ static int refuse_letter(const struct parser *parser, const char *letters, char 
 	return refuse_option("-", meant ? letters : (char[]){ letter, '\0' }, meant, err);
 }
 
+static int take_negation(struct parser *parser, struct named_option option, const char *word,
+			 struct settings *settings, struct error *err)
+{
+	if (strchr(word, '='))
+		return error_usage(err, "%.*s takes no value: remove the '='",
+				   (int)strcspn(word, "="), word);
+	option_negate(option.spec, settings);
+	vector_push(&parser->given.options, option);
+	optind++;
+	return 0;
+}
+
 /* Takes the next option in argv[optind]. */
-static int take_option(const struct parser *parser, int argc, char *const *argv,
+static int take_option(struct parser *parser, int argc, char *const *argv,
 		       struct settings *settings, struct error *err)
 {
 	const char *word = argv[optind];
@@ -110,7 +127,10 @@ static int take_option(const struct parser *parser, int argc, char *const *argv,
 	const char *dashes = is_long ? "--" : "-";
 	auto_mem char *name = xstrndup(word + strlen(dashes), strcspn(word + strlen(dashes), "="));
 	const struct option_spec *spec = find_by_name(parser, name);
+	struct named_option named = option_find(parser->subcommand, name);
 
+	if (is_long && named.negated)
+		return take_negation(parser, named, word, settings, err);
 	/*
 	 * No abbreviations, which a later option could make ambiguous; and "-pid 1" is a mistake,
 	 * not "-p id 1".
@@ -128,19 +148,18 @@ static int take_option(const struct parser *parser, int argc, char *const *argv,
 		return error_usage(err, "--%s takes no value: remove the '='", name);
 	if (code == ':')
 		return error_usage(err, "%s needs a value: write %s %s", word, word, spec->value);
+	vector_push(&parser->given.options, option_find(parser->subcommand, spec->name));
 	return option_apply(spec, optarg, settings, err);
 }
 
-int arguments_parse(int argc, char *const *argv, const struct subcommand **ret,
-		    struct settings *settings, struct error *err)
+static int take_words(struct parser *parser, int argc, char *const *argv, struct settings *settings,
+		      struct error *err)
 {
-	const struct subcommand *named = argc > 1 ? subcommand_find(argv[1]) : NULL;
-	const struct subcommand *subcommand = named ?: &default_subcommand;
-	auto_free(parser) struct parser *parser = parser_new(subcommand);
+	const struct subcommand *subcommand = parser->subcommand;
 	int dashes_at = -1;
 
-	*ret = subcommand;
-	for (optind = named ? 2 : 1; optind < argc && !settings->help && !settings->version;) {
+	for (optind = subcommand->name ? 2 : 1;
+	     optind < argc && !settings->help && !settings->version;) {
 		const char *word = argv[optind];
 		bool after_dashes = dashes_at >= 0;
 		int used = 1;
@@ -160,4 +179,23 @@ int arguments_parse(int argc, char *const *argv, const struct subcommand **ret,
 	if (dashes_at == argc - 1)
 		return error_usage(err, "nothing follows '--': add the command, or remove it");
 	return 0;
+}
+
+/* The words are read twice: to learn what they overrule in the config, and then on top of it. */
+int arguments_parse(int argc, char *const *argv, const struct subcommand **ret,
+		    struct settings *settings, struct error *err)
+{
+	const struct subcommand *named = argc > 1 ? subcommand_find(argv[1]) : NULL;
+	auto_free(parser) struct parser *parser = parser_new(named ?: &default_subcommand);
+	auto_free(settings) struct settings *trial = settings_new();
+
+	*ret = parser->subcommand;
+	if (take_words(parser, argc, argv, trial, err) < 0)
+		return -1;
+	parser->given.has_command = trial->targets.command;
+	parser->given.has_files = named == &report_subcommand && trial->operands.size;
+	if (!trial->help && !trial->version &&
+	    config_apply(parser->subcommand, &parser->given, settings, err) < 0)
+		return -1;
+	return take_words(parser, argc, argv, settings, err);
 }
