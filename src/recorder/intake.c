@@ -8,8 +8,11 @@
 struct pass {
 	const struct intake *to;
 	bool kernel_listed;
+	pid_t pid; /* of the sample at hand */
 	VECTOR(uint32_t) chain;
 	frame_vector frames;
+	struct intern jit_stacks;
+	VECTOR(uint32_t) jit_chains; /* of `jit_stacks` */
 };
 
 static uint32_t add_frame(struct pass *pass, uint64_t frame)
@@ -23,6 +26,8 @@ static uint32_t add_frame(struct pass *pass, uint64_t frame)
 			kernel_code_refresh(pass->to->kernel);
 		pass->kernel_listed = true;
 		raw.owner = kernel_code_owner(pass->to->kernel, frame);
+	} else if (frame & FRAME_ANONYMOUS) {
+		raw.owner = jit_owner(pass->to->jit, pass->pid, frame - FRAME_ANONYMOUS);
 	}
 	return tally_frame(pass->to->tally, raw);
 }
@@ -62,15 +67,48 @@ static void add_samples(struct pass *pass, const struct sample_key *sample, uint
 		  sum);
 }
 
+static void begin_sample(struct pass *pass, const struct sample_key *sample)
+{
+	pass->pid = sample->pid;
+	jit_notice(pass->to->jit, sample->pid);
+}
+
+static bool has_jit_frame(const struct stack_record *stack)
+{
+	for (size_t i = 0; i < stack->depth; i++) {
+		if (!frame_is_kernel(stack->frames[i]) && stack->frames[i] & FRAME_ANONYMOUS)
+			return true;
+	}
+	return false;
+}
+
+/* Processes with the same addresses share a stack record, but not the names of their JIT code. */
+static uint32_t chain_of_stack(struct pass *pass, struct stack_record *stack, uint32_t position)
+{
+	if (stack->loader_id)
+		return stack->loader_id - 1;
+	if (!has_jit_frame(stack)) {
+		stack->loader_id = 1 + add_chain(pass, stack->end, stack->kernel_cut, stack->frames,
+						 stack->depth);
+		return stack->loader_id - 1;
+	}
+
+	const uint32_t key[] = { position, pass->pid };
+	uint32_t id = intern_add(&pass->jit_stacks, key, sizeof(key));
+
+	if (id == pass->jit_chains.size)
+		vector_push(&pass->jit_chains, add_chain(pass, stack->end, stack->kernel_cut,
+							 stack->frames, stack->depth));
+	return pass->jit_chains.items[id];
+}
+
 static void take_count(struct pass *pass, const struct buffer *buffer,
 		       const struct count_record *record)
 {
 	struct stack_record *stack = (struct stack_record *)(buffer->bytes + record->stack);
 
-	if (!stack->loader_id)
-		stack->loader_id = 1 + add_chain(pass, stack->end, stack->kernel_cut, stack->frames,
-						 stack->depth);
-	add_samples(pass, &record->key, stack->loader_id - 1,
+	begin_sample(pass, &record->key);
+	add_samples(pass, &record->key, chain_of_stack(pass, stack, record->stack),
 		    (struct tally_sum){ record->count, record->period });
 }
 
@@ -86,6 +124,7 @@ static void take_miss(struct pass *pass, const struct miss_record *miss)
 	frame_vector *frames = &pass->frames;
 	struct sample_key key = miss->key;
 
+	begin_sample(pass, &key);
 	vector_resize(frames, miss->depth);
 	memcpy(frames->items, miss->words, miss->depth * sizeof(uint64_t));
 
@@ -100,12 +139,26 @@ static void take_miss(struct pass *pass, const struct miss_record *miss)
 		    (struct tally_sum){ 1, miss->period });
 }
 
+/* Zero if any of the samples has no time. */
+static struct jit_span sampled_span(const struct buffer *buffer, size_t event_count)
+{
+	struct event_totals sum = { 0 };
+
+	for (size_t event = 0; event < event_count; event++) {
+		if (buffer->events[event].taken && !buffer->events[event].last_time_ns)
+			return (struct jit_span){ 0 };
+		event_totals_add(&sum, &buffer->events[event]);
+	}
+	return (struct jit_span){ sum.first_time_ns, sum.last_time_ns };
+}
+
 size_t intake_buffer(const struct intake *intake, const struct buffer *buffer)
 {
 	struct pass pass = { .to = intake };
 	size_t misses = 0;
 
 	files_take_announcements(intake->files, buffer);
+	jit_begin_drain(intake->jit, sampled_span(buffer, intake->events->size));
 	buffer_for_each(record, buffer) {
 		if (record->type == RECORD_COUNT)
 			take_count(&pass, buffer, (const struct count_record *)record);
@@ -120,5 +173,7 @@ size_t intake_buffer(const struct intake *intake, const struct buffer *buffer)
 		event_totals_add(&intake->tally->events[event], &buffer->events[event]);
 	vector_deinit(&pass.chain);
 	vector_deinit(&pass.frames);
+	intern_deinit(&pass.jit_stacks);
+	vector_deinit(&pass.jit_chains);
 	return misses;
 }

@@ -53,13 +53,24 @@ static struct finding find_in_file(const struct code_file *file, uint64_t offset
 	return found;
 }
 
+static struct finding find_in_jit(const struct jit *jit, const struct raw_frame *raw)
+{
+	struct jit_name name = jit_name(jit, raw->owner);
+
+	return (struct finding){ .mapping = { .path = name.function ? "[jit]" : "[anon]",
+					      .kind = CODE_JIT },
+				 .address = raw->frame - FRAME_ANONYMOUS,
+				 .symbol = name.function,
+				 .has_start = name.function,
+				 .start = name.start };
+}
+
 static struct finding find(struct namer *namer, const struct raw_frame *raw)
 {
 	if (frame_is_kernel(raw->frame))
 		return find_in_kernel(namer->kernel, raw);
 	if (raw->frame & FRAME_ANONYMOUS)
-		return (struct finding){ .mapping = { .path = "[anon]", .kind = CODE_JIT },
-					 .address = raw->frame - FRAME_ANONYMOUS };
+		return find_in_jit(namer->jit, raw);
 
 	const struct code_file *file = files_get(namer->files, frame_file(raw->frame));
 

@@ -7,6 +7,7 @@
 #include "recorder/files.h"
 #include "recorder/skid.h"
 #include "recorder/tally.h"
+#include "runtime/jit.h"
 
 struct named_frame {
 	struct function_place place;
@@ -19,6 +20,7 @@ struct named_frame {
 struct namer {
 	const struct files *files;
 	struct kernel_code *kernel;
+	const struct jit *jit;
 	struct tally *tally;
 	struct profile_builder *builder;
 	bool source_lines;

@@ -47,6 +47,7 @@ static void start_namer(struct recorder *recorder)
 {
 	recorder->namer = (struct namer){ .files = recorder->intake.files,
 					  .kernel = recorder->intake.kernel,
+					  .jit = recorder->intake.jit,
 					  .tally = &recorder->tally,
 					  .builder = profile_builder_new(),
 					  .source_lines = recorder->source_lines };
@@ -63,6 +64,7 @@ static void connect_stages(struct recorder *recorder, const struct recorder_opti
 		.files = files_new(recorder->sampler, use_unwind_data,
 				   options->max_memory ?: DEFAULT_FILE_BUDGET),
 		.kernel = kernel_code_new(),
+		.jit = jit_new(),
 		.cgroups = &recorder->cgroups,
 		.tally = &recorder->tally,
 	};
@@ -111,6 +113,7 @@ void recorder_free(struct recorder *recorder)
 	namer_deinit(&recorder->namer);
 	files_free(recorder->intake.files);
 	kernel_code_free(recorder->intake.kernel);
+	jit_free(recorder->intake.jit);
 	tally_deinit(&recorder->tally);
 	cgroups_deinit(&recorder->cgroups);
 	sampler_free(recorder->sampler);
@@ -244,6 +247,7 @@ static struct profile *close_interval(struct recorder *recorder, uint64_t end_ns
 	recorder->start_time_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - end_ns);
 	recorder->start_monotonic_ns = end_ns;
 	read_counters(recorder, readings);
+	jit_settle(recorder->intake.jit);
 	assemble_profile(&recorder->namer, recorder->events, readings);
 	tally_deinit(&recorder->tally);
 

@@ -1,0 +1,315 @@
+/* The tests play the JIT themselves, with this process's own map. */
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "runtime/jit.h"
+#include "runtime/jit_file.h"
+#include "runtime/jit_parse.h"
+#include "unit.h"
+
+#define auto_table __attribute__((cleanup(jit_table_deinit)))
+
+static const char *name_during(const struct jit_table *table, uint64_t address, uint64_t first,
+			       uint64_t last)
+{
+	struct jit_answer answer = jit_table_find(table, address, (struct jit_span){ first, last });
+
+	return answer.verdict == JIT_NAMED ? answer.name : answer.verdict ? "?" : "-";
+}
+
+TEST(test_map_lines_as_people_write_them)
+{
+	const char text[] = "\xef\xbb\xbf"
+			    "1000 10 plain\n"
+			    "\r\n"
+			    "  0X20Ab\t0x10  int A.b(int, long) \r\n"
+			    "not a line\n"
+			    "3000 10\n"
+			    "10000000000004000 10 overflows\n"
+			    "ffffffffffffffff 10 wraps\n"
+			    "5000 10 unfinish";
+	struct jit_piece piece = { .bytes = text, .size = strlen(text), .starts_file = true };
+	auto_table struct jit_table table = { 0 };
+
+	assert_int_equal(jit_parse_map(&piece, &table), strstr(text, "5000") - text);
+	assert_string_equal(name_during(&table, 0x100f, 1, 1), "plain");
+	assert_string_equal(name_during(&table, 0x20ab, 1, 1), "int A.b(int, long)");
+	for (const uint64_t *address = (uint64_t[]){ 0xfff, 0x1010, 0x3000, 0x4000, 0x5000, 2, 0 };
+	     *address; address++)
+		assert_string_equal(name_during(&table, *address, 1, 1), "-");
+	piece.ends_file = true;
+	assert_int_equal(jit_parse_map(&piece, &table), piece.size);
+	assert_string_equal(name_during(&table, 0x5000, 1, 1), "unfinish");
+}
+
+/* A header, "f" loaded at time 10, "g" in its place at 20, and moved at 30. */
+/* clang-format off */
+static const uint64_t dump[] = {
+	0x14a695444, 40, 0, 0, 0,
+	72ULL << 32, 10, 0, 0, 0x1000, 8, 1, 'f', 0xc3,
+	72ULL << 32, 20, 0, 0, 0x1000, 8, 2, 'g', 0xc3,
+	64ULL << 32 | 1, 30, 0, 0, 0x1000, 0x2000, 8, 2,
+};
+/* clang-format on */
+
+TEST(test_a_dump_gives_the_same_names_wherever_it_is_cut)
+{
+	for (size_t cut = 0; cut <= sizeof(dump); cut++) {
+		auto_table struct jit_table table = { 0 };
+		struct jit_piece piece = { (const char *)dump, cut, true, false, true, { 0, 99 } };
+		ssize_t used = jit_parse_dump(&piece, &table);
+
+		piece.bytes += used;
+		piece.size = sizeof(dump) - used;
+		piece.starts_file = !used;
+		assert_int_equal(jit_parse_dump(&piece, &table), piece.size);
+		assert_string_equal(name_during(&table, 0x1000, 1, 9), "-");
+		assert_string_equal(name_during(&table, 0x1000, 11, 19), "f");
+		assert_string_equal(name_during(&table, 0x1000, 19, 21), "?");
+		assert_string_equal(name_during(&table, 0x1000, 21, 29), "g");
+		assert_string_equal(name_during(&table, 0x2007, 31, 39), "g");
+	}
+}
+
+TEST(test_a_damaged_dump_is_refused)
+{
+	auto_table struct jit_table table = { 0 };
+	uint64_t copy[ARRAY_SIZE(dump)];
+	const struct jit_piece piece = { .bytes = (char *)copy,
+					 .size = sizeof(copy),
+					 .starts_file = true };
+
+	memcpy(copy, dump, sizeof(dump));
+	copy[5] = 24ULL << 32;
+	assert_int_equal(jit_parse_dump(&piece, &table), -1);
+	memcpy(copy, dump, sizeof(dump));
+	copy[0]++;
+	assert_int_equal(jit_parse_dump(&piece, &table), -1);
+}
+
+TEST(test_the_table_agrees_with_a_plain_search)
+{
+	auto_table struct jit_table table = { 0 };
+	struct jit_code codes[300];
+	char names[ARRAY_SIZE(codes)][8];
+	unsigned seed = 1;
+
+	for (size_t i = 0; i < ARRAY_SIZE(codes); i++) {
+		codes[i] = (struct jit_code){ .start = rand_r(&seed) % 20000,
+					      .size = 1 + rand_r(&seed) % (2 << i % 12),
+					      .name = names[i],
+					      .name_bytes = sprintf(names[i], "%zu", i),
+					      .born = { i, i } };
+		jit_table_add(&table, &codes[i]);
+	}
+	for (int round = 0; round < 20000; round++) {
+		uint64_t address = rand_r(&seed) % 24000, first = rand_r(&seed) % 280;
+		const char *expected = "-";
+
+		for (size_t i = 0; i <= first + 10; i++) {
+			if (address - codes[i].start < codes[i].size)
+				expected = i <= first || *expected == '-' ? names[i] : "?";
+		}
+		assert_string_equal(name_during(&table, address, first, first + 10), expected);
+	}
+}
+
+struct world {
+	struct jit *jit;
+	pid_t pid;
+	char path[32];
+};
+
+/* A child that only waits, so that it can be ended. */
+static int set_up(void **state)
+{
+	struct world *world = xmalloc(sizeof(*world));
+
+	world->pid = fork();
+	if (!world->pid) {
+		alarm(60);
+		pause();
+	}
+	world->jit = jit_new();
+	snprintf(world->path, sizeof(world->path), "/tmp/perf-%d.map", world->pid);
+	unlink(world->path);
+	*state = world;
+	return world->pid < 0;
+}
+
+static void end_process(struct world *world)
+{
+	if (waitpid(world->pid, NULL, WNOHANG) == 0) {
+		kill(world->pid, SIGKILL);
+		waitpid(world->pid, NULL, 0);
+	}
+}
+
+static int tear_down(void **state)
+{
+	auto_mem struct world *world = *state;
+
+	end_process(world);
+	unlink(world->path);
+	jit_free(world->jit);
+	return 0;
+}
+
+static void put(const struct world *world, const char *mode, const char *text)
+{
+	auto_fclose FILE *file = fopen(world->path, mode);
+
+	fputs(text, file);
+}
+
+/* A drain whose samples were taken from `first_ns` until now. */
+static uint32_t sample_since(const struct world *world, uint64_t first_ns)
+{
+	jit_begin_drain(world->jit, (struct jit_span){ first_ns, monotonic_ns() });
+	return jit_owner(world->jit, world->pid, 0x1000);
+}
+
+/* Later than the kernel's coarse date of any write so far. */
+static uint32_t sample_later(const struct world *world)
+{
+	usleep(11000);
+	return sample_since(world, monotonic_ns());
+}
+
+static const char *name_of(const struct world *world, uint32_t owner)
+{
+	jit_settle(world->jit);
+	return jit_name(world->jit, owner).function ?: "-";
+}
+
+TEST(test_an_address_keeps_its_owner_until_its_name_changes)
+{
+	const struct world *world = *state;
+
+	put(world, "a", "1000 10 old\n");
+
+	uint32_t before = sample_later(world);
+	uint64_t between_ns = monotonic_ns();
+
+	put(world, "a", "1000 10 old\n2000 10 other\n");
+	assert_int_equal(sample_later(world), before);
+	put(world, "a", "ff8 20 new\n");
+
+	uint32_t during = sample_since(world, between_ns), after = sample_later(world);
+
+	assert_string_equal(name_of(world, before), "old");
+	assert_string_equal(name_of(world, during), "-");
+	assert_string_equal(name_of(world, after), "new");
+}
+
+TEST(test_between_two_snapshots_that_differ_there_is_no_name)
+{
+	const struct world *world = *state;
+
+	put(world, "w", "1000 10 old\n");
+
+	uint32_t between = sample_later(world);
+
+	put(world, "w", "1000 10 new\n");
+
+	uint32_t after = sample_later(world);
+
+	assert_string_equal(name_of(world, between), "-");
+	assert_string_equal(name_of(world, after), "new");
+}
+
+TEST(test_half_a_line_waits_for_its_end)
+{
+	const struct world *world = *state;
+
+	put(world, "a", "1000 10 hal");
+	assert_string_equal(name_of(world, sample_later(world)), "-");
+	put(world, "a", "f\r\n");
+	assert_string_equal(name_of(world, sample_later(world)), "half");
+}
+
+TEST(test_a_map_older_than_the_process_is_refused)
+{
+	const struct world *world = *state;
+	const struct timespec past = { .tv_sec = time(NULL) - 2 };
+
+	put(world, "w", "1000 10 stale\n");
+	utimensat(AT_FDCWD, world->path, (struct timespec[]){ past, past }, 0);
+	assert_string_equal(name_of(world, sample_later(world)), "-");
+	put(world, "w", "1000 10 fresh\n");
+	assert_string_equal(name_of(world, sample_later(world)), "fresh");
+}
+
+TEST(test_a_fifo_does_not_block)
+{
+	const struct world *world = *state;
+
+	assert_int_equal(mkfifo(world->path, 0600), 0);
+	assert_string_equal(name_of(world, sample_later(world)), "-");
+}
+
+TEST(test_a_map_past_the_limit_is_given_up)
+{
+	const struct world *world = *state;
+
+	put(world, "w", "1000 10 small\n");
+	assert_string_equal(name_of(world, sample_later(world)), "small");
+	assert_int_equal(truncate(world->path, JIT_MAX_FILE_BYTES + 1), 0);
+	assert_string_equal(name_of(world, sample_later(world)), "-");
+}
+
+static int open_files(void)
+{
+	auto_closedir DIR *directory = opendir("/proc/self/fd");
+	int count = 0;
+
+	while (readdir(directory))
+		count++;
+	return count;
+}
+
+TEST(test_a_process_that_has_gone_is_named_and_released)
+{
+	struct world *world = *state;
+	int files_before = open_files();
+
+	jit_begin_drain(world->jit, (struct jit_span){ 0 });
+	jit_notice(world->jit, world->pid);
+	put(world, "w", "1000 10 last");
+	end_process(world);
+
+	uint32_t owner = sample_later(world);
+
+	assert_true(open_files() > files_before);
+	for (int i = 0; i < 500 && open_files() > files_before; i++) {
+		usleep(20000);
+		jit_begin_drain(world->jit, (struct jit_span){ 0 });
+	}
+	assert_int_equal(open_files(), files_before);
+	assert_string_equal(name_of(world, owner), "last");
+}
+
+#define in_a_world(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_map_lines_as_people_write_them),
+		cmocka_unit_test(test_a_dump_gives_the_same_names_wherever_it_is_cut),
+		cmocka_unit_test(test_a_damaged_dump_is_refused),
+		cmocka_unit_test(test_the_table_agrees_with_a_plain_search),
+		in_a_world(test_an_address_keeps_its_owner_until_its_name_changes),
+		in_a_world(test_between_two_snapshots_that_differ_there_is_no_name),
+		in_a_world(test_half_a_line_waits_for_its_end),
+		in_a_world(test_a_map_older_than_the_process_is_refused),
+		in_a_world(test_a_fifo_does_not_block),
+		in_a_world(test_a_map_past_the_limit_is_given_up),
+		in_a_world(test_a_process_that_has_gone_is_named_and_released),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
