@@ -1,6 +1,7 @@
 """BPF time per sample at 32 frames, by the kernel's own statistics, beside bpftrace."""
 import signal
 import time
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -22,8 +23,8 @@ def build_workload(bench: Bench, name: str, *flags: str) -> Path:
     return program
 
 
-def has_chain(stack: Stack) -> bool:
-    return [frame.name for frame in stack.user][-len(CHAIN):] == CHAIN
+def has_chain(stack: Stack, chain: Sequence[str]) -> bool:
+    return [frame.name for frame in stack.user][-len(chain):] == list(chain)
 
 
 def time_per_kept_sample(busy: ProgramTime, paused: ProgramTime, kept: int) -> float:
@@ -37,7 +38,8 @@ def time_per_kept_sample(busy: ProgramTime, paused: ProgramTime, kept: int) -> f
     return (busy.nanoseconds - rejected * price) / kept
 
 
-def microseconds_per_sample(name: str, profiler: Profiler, program: Path, seconds: int) -> float:
+def microseconds_per_sample(name: str, profiler: Profiler, program: Path, seconds: int,
+                            chain: Sequence[str] = CHAIN) -> float:
     with Process([program]) as workload:
         # It runs only between two readings, so they cover just the samples in the profile.
         status = Path(f"/proc/{workload.pid}/status")
@@ -54,13 +56,13 @@ def microseconds_per_sample(name: str, profiler: Profiler, program: Path, second
 
     stacks = profiler.stacks([program.name])
     kept = sum(stack.samples for stack in stacks)
-    complete = sum(stack.samples for stack in stacks if has_chain(stack))
+    complete = sum(stack.samples for stack in stacks if has_chain(stack, chain))
     busy = ended - started
     if not 100 <= kept <= busy.runs:
         raise Unmeasurable(f"{name}: {kept} samples from {busy.runs} timed runs")
     if complete < 0.99 * (kept + profiler.lost()):
         raise Unmeasurable(f"{name}: only {complete} of {kept + profiler.lost()} samples "
-                           f"have the {len(CHAIN)} frames")
+                           f"have the {len(chain)} frames")
     return time_per_kept_sample(busy, started - attached, kept) / 1000
 
 

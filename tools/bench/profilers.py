@@ -42,10 +42,10 @@ class Profiler(ABC):
 
 
 class Bpfprof(Profiler):
-    def __init__(self, bench: Bench, *options: str) -> None:
+    def __init__(self, bench: Bench, *options: str, event: str = "cpu-clock") -> None:
         self._folded = bench.scratch / "bpfprof.folded"
         self._json = bench.scratch / "bpfprof.json"
-        self._command: Command = [bench.bpfprof, "-e", "cpu-clock", "-F", str(FREQUENCY), *options,
+        self._command: Command = [bench.bpfprof, "-e", event, "-F", str(FREQUENCY), *options,
                                   "--no-inline", "--value", "samples",
                                   "-o", self._folded, "-o", self._json]
 
