@@ -172,6 +172,21 @@ static bool has_newcomer(const pid_list *before, const pid_list *after)
 	return false;
 }
 
+static int list_threads(const struct targets *targets, pid_list *threads, struct error *err)
+{
+	const struct target_options *options = targets->options;
+	auto_vector pid_list users = { 0 };
+
+	if (names_tasks(options))
+		return lookup_threads(&options->pids, &options->tids, threads, err);
+	if (lookup_processes_of_user(targets->uid, &users, err) < 0)
+		return -1;
+	if (!users.size)
+		return error_set(err, ESRCH, "user '%s' has no process: start one first",
+				 options->user);
+	return lookup_threads(&users, &options->tids, threads, err);
+}
+
 /*
  * Gives each thread counters of its own. One that appears meanwhile may or may not have inherited
  * its parent's, and nothing tells which: the only way to count it exactly once is to start over.
@@ -179,12 +194,11 @@ static bool has_newcomer(const pid_list *before, const pid_list *after)
 static enum coverage cover_threads(const struct targets *targets, struct counters *counters,
 				   size_t most_threads, int tries, struct error *err)
 {
-	const struct target_options *options = targets->options;
 	auto_vector pid_list before = { 0 };
 	auto_vector pid_list after = { 0 };
 
 	while (tries--) {
-		if (lookup_threads(&options->pids, &options->tids, &before, err) < 0)
+		if (list_threads(targets, &before, err) < 0)
 			return COVERAGE_FAILED;
 		if (before.size > most_threads)
 			return COVERAGE_TOO_MANY;
@@ -196,7 +210,7 @@ static enum coverage cover_threads(const struct targets *targets, struct counter
 
 		if (opened < 0 && err->code != ESRCH)
 			return err->code == EMFILE ? COVERAGE_TOO_MANY : COVERAGE_FAILED;
-		if (lookup_threads(&options->pids, &options->tids, &after, err) < 0)
+		if (list_threads(targets, &after, err) < 0)
 			return COVERAGE_FAILED;
 		if (!has_newcomer(&before, &after))
 			return opened < 0 ? COVERAGE_FAILED : COVERAGE_COMPLETE;
@@ -268,6 +282,48 @@ int targets_open_counters(struct targets *targets, event_list *events, bool stri
 				 err);
 	else
 		rc = count_cpus(targets, counters, err);
+	if (rc < 0)
+		return -1;
+	*ret = take(counters);
+	return 0;
+}
+
+static int count_threads_exactly(const struct targets *targets, struct counters *counters,
+				 struct error *err)
+{
+	const struct target_options *options = targets->options;
+
+	if (options->cgroup || (options->user && names_tasks(options)))
+		return error_usage(err, "counting cannot combine -G, -u and -p or -t: give one of "
+					"them, or sample with --counts");
+	switch (cover_threads(targets, counters, SIZE_MAX, TRIES_AT_START, err)) {
+	case COVERAGE_DOUBTFUL:
+		note("threads kept starting while counting began, and some may be missing: "
+		     "run again, or use -G");
+		return 0;
+	case COVERAGE_COMPLETE:
+		return 0;
+	default:
+		return -1;
+	}
+}
+
+int targets_open_exact_counters(struct targets *targets, event_list *events, struct counters **ret,
+				struct error *err)
+{
+	auto_free(counters) struct counters *counters = counters_new(events, false);
+	int rc;
+
+	if (!targets_already_running(targets))
+		rc = count_command(targets, counters, err);
+	else if (names_tasks(targets->options) || targets->options->user)
+		rc = count_threads_exactly(targets, counters, err);
+	else if (targets->cgroup_fd < 0 || counters_support_cgroup(targets->cgroup_fd))
+		rc = count_cpus(targets, counters, err);
+	else
+		rc = error_set(err, EOPNOTSUPP,
+			       "cannot count in a cgroup: run as root, with the perf_event "
+			       "controller on cgroup v2 and not on v1; or use -p");
 	if (rc < 0)
 		return -1;
 	*ret = take(counters);

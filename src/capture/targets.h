@@ -53,6 +53,13 @@ DEFINE_AUTO_FREE(targets)
 int targets_open_counters(struct targets *targets, event_list *events, bool strict,
 			  struct counters **ret, struct target_filter *filter, struct error *err);
 
+/*
+ * Opens counters that see the targets and nothing else, for use without a filter. A user's are
+ * those of the processes that it has now. Fails for targets that counters cannot single out.
+ */
+int targets_open_exact_counters(struct targets *targets, event_list *events, struct counters **ret,
+				struct error *err);
+
 /* At most this many CPUs run the targets at once. */
 size_t targets_cpu_count(const struct targets *targets);
 

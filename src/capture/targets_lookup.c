@@ -117,15 +117,37 @@ int lookup_threads(const pid_list *pids, const pid_list *tids, pid_list *threads
 	return 0;
 }
 
-pid_t lookup_process_of(pid_t tid)
+/* The first number of a field of /proc/TID/status, or -1. */
+static long status_field(pid_t tid, const char *field)
 {
 	auto_mem char *path = xasprintf("/proc/%d/status", tid);
 	auto_fclose FILE *status = fopen(path, "re");
 	char line[256];
 
 	while (status && fgets(line, sizeof(line), status)) {
-		if (!strncmp(line, "Tgid:", strlen("Tgid:")))
-			return atoi(line + strlen("Tgid:"));
+		if (!strncmp(line, field, strlen(field)))
+			return atol(line + strlen(field));
+	}
+	return -1;
+}
+
+pid_t lookup_process_of(pid_t tid)
+{
+	long process = status_field(tid, "Tgid:");
+
+	return process < 0 ? 0 : process;
+}
+
+int lookup_processes_of_user(uid_t uid, pid_list *pids, struct error *err)
+{
+	auto_closedir DIR *directory = opendir("/proc");
+	uint64_t pid;
+
+	if (!directory)
+		return error_from_errno(err, "cannot list the processes in /proc");
+	for (const struct dirent *entry; (entry = readdir(directory));) {
+		if (parse_unsigned(entry->d_name, &pid) && status_field(pid, "Uid:") == uid)
+			vector_push(pids, pid);
 	}
 	return 0;
 }

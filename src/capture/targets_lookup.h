@@ -21,3 +21,6 @@ pid_t lookup_process_of(pid_t tid);
 
 /* Adds the process's children. False if the kernel does not tell (CONFIG_PROC_CHILDREN). */
 bool lookup_children(pid_t pid, pid_list *children);
+
+/* Adds those whose real user this is. */
+int lookup_processes_of_user(uid_t uid, pid_list *pids, struct error *err);

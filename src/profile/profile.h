@@ -94,7 +94,8 @@ struct profile_event_info {
 	uint64_t taken; /* samples that passed the filter, counted apart from those reported */
 	uint64_t truncated;
 
-	uint64_t count; /* the counter's own reading */
+	bool unsupported; /* only in stat: the machine has no such counter */
+	uint64_t count;	  /* the counter's own reading */
 	uint64_t enabled_ns, running_ns;
 	uint64_t throttled; /* how often the kernel stopped the event for sampling too fast */
 	uint64_t unsampled; /* the part of `count` that no sample stands for */

@@ -176,7 +176,8 @@ static void print_count(const struct profile_event_info *info, FILE *out)
 	auto_mem char *whole = grouped(is_time ? count / NS_PER_MS : count);
 
 	if (!was_counted(info))
-		fprintf(out, "%*s      ", COUNT_WIDTH, "<not counted>");
+		fprintf(out, "%*s      ", COUNT_WIDTH,
+			info->unsupported ? "<not supported>" : "<not counted>");
 	else if (is_time)
 		fprintf(out, "%*s.%02llu msec ", COUNT_WIDTH - 3, whole, count % NS_PER_MS / 10000);
 	else
@@ -239,6 +240,7 @@ static json_t *event_json(const struct profile *profile, const struct profile_ev
 	json_put(object, "name", json_string(info->name));
 	json_put(object, "requested", json_string(info->requested));
 	json_put(object, "unit", json_string(info->unit));
+	json_put(object, "supported", json_boolean(!info->unsupported));
 	json_put(object, "count", json_count_if(was_counted(info), info->count));
 	json_put(object, "scaled", json_count_if(was_counted(info), scaled_count(info)));
 	json_put(object, "multiplexed", json_boolean(is_multiplexed(info)));
