@@ -1,6 +1,7 @@
 /* `bpfprof report`: report saved profiles, merged. */
 #include <signal.h>
 
+#include "cli/history.h"
 #include "cli/subcommand.h"
 #include "profile/load.h"
 #include "report/output.h"
@@ -18,6 +19,8 @@ static int load(const struct settings *settings, struct profile **ret, struct er
 	static const char *const standard_input[] = { "-" };
 	bool folded_counts = settings->report.value == VALUE_SAMPLES;
 
+	if (history_wanted(settings))
+		return history_load(settings, ret, err);
 	if (settings->operands.size)
 		return profile_load(settings->operands.items, settings->operands.size,
 				    folded_counts, ret, err);
@@ -61,6 +64,7 @@ static int run_report(struct settings *settings)
 }
 
 static const struct option_group *const groups[] = {
+	&history_option_group,
 	&output_option_group,
 	&general_option_group,
 	NULL,

@@ -1,0 +1,188 @@
+"""The real daemon. tests/test_history.py takes its store through days, and through crashes."""
+import os
+import re
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from harness import TIMEOUT, Folded, build, parse_json, run, started, workload
+from support import BPFPROF, ROOT, need, need_root
+
+UNIT = ROOT / "packaging/bpfprof.service"
+
+
+class Daemon:
+    def __init__(self, process, puppet, store):
+        self.process, self.puppet, self.store = process, puppet, store
+        self.notes = ""
+
+    def wait_for_note(self, text):
+        while text not in self.notes:
+            line = self.process.stderr.readline()
+            assert line, f"the daemon exited: {self.notes}"
+            self.notes += line
+
+    def windows(self):
+        return set(self.store.glob("*_window_*"))
+
+    def wait_for_windows(self, count=2):
+        """With two, all that was done before the call is in a closed window."""
+        before, deadline = self.windows(), time.monotonic() + TIMEOUT
+        while len(self.windows() - before) < count:
+            assert self.process.poll() is None and time.monotonic() < deadline
+            time.sleep(0.01)
+
+    def work(self, orders):
+        for order in orders:
+            self.puppet.stdin.write(order)
+            self.puppet.stdin.flush()
+            assert self.puppet.stdout.readline() == "done\n"
+
+    def stop(self, status=0):
+        self.process.terminate()
+        self.notes += self.process.stderr.read()
+        assert self.process.wait(TIMEOUT) == status, self.notes
+
+    def report(self, *options):
+        result = run("report", "--store", self.store, "--no-inline", *options)
+        assert result.returncode == 0, result.stderr
+        return result
+
+    def ms(self, pattern):
+        return Folded(self.report("-f").stdout).ms(pattern)
+
+
+@contextmanager
+def daemon_on(store, *options, prefix=(), **popen):
+    need_root()
+    with started(workload("puppet")) as puppet:
+        puppet.stdout.readline()
+        with started(*prefix, BPFPROF, "daemon", "--store", store, "-e", "cpu-clock",
+                     "-p", puppet.pid, *options, stderr=subprocess.PIPE, **popen) as process:
+            daemon = Daemon(process, puppet, store)
+            daemon.wait_for_note("writing a window")
+            yield daemon
+
+
+FAST = ("-F", 1000, "-I", "100ms")
+
+
+def test_defaults_lock_and_sigterm(tmp_path):
+    with daemon_on(tmp_path / "store") as daemon:
+        assert "every 10s" in daemon.notes
+        second = run("daemon", "--store", daemon.store)
+        assert second.returncode == 1 and "another daemon is writing" in second.stderr
+        daemon.work("mmm")
+        daemon.stop()
+    [event] = parse_json(daemon.report("--format", "json", "--since", "1h").stdout)
+    assert event["period"] / event["samples"] == pytest.approx(1e9 / 99, rel=0.01)
+    assert 200 < daemon.ms("main;main_work") < 400
+
+
+def test_windows_follow_on_and_survive_a_kill(tmp_path):
+    store = tmp_path / "store"
+    with daemon_on(store, *FAST) as daemon:
+        daemon.work("mmm")
+        daemon.wait_for_windows()
+        daemon.process.kill()
+    assert "gap" not in daemon.report().stderr
+    first = daemon.ms("main_work")
+    with daemon_on(store, *FAST) as daemon:
+        daemon.work("o")
+        daemon.puppet.stdin.close()
+        assert daemon.process.wait(TIMEOUT) == 0
+    assert 250 < first < 350 and daemon.ms("main_work") == first
+    assert 75 < daemon.ms("old_thread_work") < 125
+    assert daemon.report().stderr.count("a gap of") == 1
+    parse_json(daemon.report("--format", "json").stdout)
+
+
+def test_retention(tmp_path):
+    with daemon_on(tmp_path / "store", *FAST, "--retain", "500ms") as daemon:
+        daemon.wait_for_windows(1)
+        first, deadline = min(daemon.windows()), time.monotonic() + TIMEOUT
+        while first.exists():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        daemon.stop()
+
+
+def fill(disk, daemon):
+    with pytest.raises(OSError, match="No space"):
+        (disk / "filler").write_bytes(bytes(2 << 20))
+    daemon.wait_for_note("No space left on device; windows wait in memory")
+
+
+def test_full_disk(tmp_path):
+    need("unshare", "mount")
+    mount = ("unshare", "-m", "sh", "-c", 'mount -t tmpfs -o size=1m disk "$0" && exec "$@"',
+             tmp_path)
+    with daemon_on(tmp_path / "store", *FAST, prefix=mount) as daemon:
+        # The descriptor keeps the disk for us after the daemon has gone.
+        held = os.open(f"/proc/{daemon.process.pid}/root{tmp_path}", os.O_DIRECTORY)
+        disk = Path(f"/proc/{os.getpid()}/fd/{held}")
+        daemon.store = disk / "store"
+        fill(disk, daemon)
+        daemon.work("mmm")
+        (disk / "filler").unlink()
+        daemon.wait_for_note("the store can be written again")
+        daemon.wait_for_windows()
+        daemon.notes = ""
+        fill(disk, daemon)
+        daemon.stop(status=1)
+    assert re.search(r"No space left on device; \d+ windows with \d+ samples are lost",
+                     daemon.notes)
+    assert "gap" not in daemon.report().stderr and 250 < daemon.ms("main_work") < 350
+    os.close(held)
+
+
+def test_stepped_clock(tmp_path):
+    need("gcc")
+    library = build('gcc -shared -fPIC -o clock.so "$SRC/fake_clock.c"') / "clock.so"
+    environment = {**os.environ, "LD_PRELOAD": str(library), "FAKE_CLOCK": str(tmp_path / "clock"),
+                   "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    with daemon_on(tmp_path / "store", *FAST, env=environment) as daemon:
+        for seconds, note in (30 * 86400, "set ahead by 30d:"), (-3600, "set back by 30d 1h:"):
+            daemon.work("m")
+            (tmp_path / "next").symlink_to(str(seconds))
+            (tmp_path / "next").replace(tmp_path / "clock")
+            daemon.wait_for_note(note)
+            daemon.wait_for_windows()
+        daemon.work("m")
+        daemon.stop()
+    assert 250 < daemon.ms("main_work") < 350
+
+
+@pytest.mark.parametrize("arguments, advice", [
+    ("", "--store DIR"), ("--store s 10", "no operand"), ("--store s -I 1ms", "100ms to 1h"),
+    ("--store s --retain 7", "with a unit"), ("--store s --retain 5s", "shorter than a window"),
+    ("--store s --max-size 500", "64K or more")])
+def test_usage(tmp_path, arguments, advice):
+    result = run("daemon", *arguments.split(), cwd=tmp_path)
+    assert result.returncode == 2 and advice in result.stderr
+    assert not os.listdir(tmp_path)
+
+
+def test_systemd_accepts_the_unit(tmp_path):
+    need("systemd-analyze")
+    copy = tmp_path / UNIT.name
+    copy.write_text(UNIT.read_text().replace("ExecStart=bpfprof", f"ExecStart={BPFPROF}"))
+    result = subprocess.run(["systemd-analyze", "verify", copy], capture_output=True, text=True)
+    assert result.returncode == 0 and UNIT.name not in result.stderr, result.stderr
+
+
+def test_the_units_capabilities_suffice(tmp_path):
+    need("setpriv")
+    [granted] = re.findall(r"^CapabilityBoundingSet=(.*)", UNIT.read_text().replace("\\\n", ""),
+                           re.M)
+    names = ",".join(name.replace("CAP_", "+").lower() for name in granted.split())
+    with daemon_on(tmp_path / "store", *FAST,
+                   prefix=("setpriv", "--no-new-privs", f"--bounding-set=-all,{names}")) as daemon:
+        daemon.work("m")
+        daemon.process.send_signal(signal.SIGINT)
+        assert daemon.process.wait(TIMEOUT) == 0
+    assert daemon.ms("_start;.*;main;main_work") > 75
