@@ -10,7 +10,8 @@ from support import need
 
 FLAGS = ("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
          "--disable-component-update --disable-sync --disable-dev-shm-usage --no-pings "
-         "--disable-smooth-scrolling").split()
+         "--disable-smooth-scrolling --disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup"
+         ).split()
 TIMEOUT = 60
 
 

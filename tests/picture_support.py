@@ -1,0 +1,117 @@
+"""Inputs for the tests of pictures, and the page as a user handles it."""
+import itertools
+import random
+import subprocess
+
+from browser import wait_for
+from support import BPFPROF
+
+ROW_HEIGHT = 20
+
+# Weights add up to 100. "main" is the command, "parse" is recursive, "alloc" has two callers.
+STACKS = """\
+main;parse;parse;alloc 30
+main;parse;read_[k] 15
+main;parse 5
+main;draw;alloc 10
+main;draw;blend_[i] 25
+main;operator()(a*, b[]) 3
+idle 12
+"""
+# Twice as long a run. "blend" goes from 25% to 45%, and the 12% of "idle" are gone.
+STACKS_AFTER = """\
+main;parse;parse;alloc 44
+main;parse;read_[k] 30
+main;parse 10
+main;draw;alloc 20
+main;draw;blend_[i] 90
+main;operator()(a*, b[]) 6
+"""
+# As typed, and as shown.
+ODD_NAMES = {name: name for name in (
+    "</script><script>document.title='run'</script>", "<!--<script>", "<img src=x onerror=a()>",
+    "]]></text><a>&amp", "\"'\\u0041\\", "__proto__", "日本語😀", "%s%n${x}")}
+ODD_NAMES |= {"esc\x1b[31mape": "esc [31mape", "bi\u202edi\u2066rec\u2028tion": "bi di rec tion"}
+ODD_STACKS = "".join(f"main;{name} {100 - i}\n" for i, name in enumerate(ODD_NAMES))
+
+
+def bpfprof(*arguments):
+    subprocess.run([BPFPROF, *arguments], check=True, timeout=120)
+
+
+def picture(directory, ending, *texts, options=()):
+    """The file made from folded stacks; from two texts, their comparison."""
+    inputs = [directory / f"{name}.folded" for name in ("old", "new")[:len(texts)]]
+    for path, text in zip(inputs, texts):
+        path.write_text(text)
+    output = directory / f"picture.{ending}"
+    bpfprof("report" if len(texts) == 1 else "diff", "-o", output, *options, *inputs)
+    return output
+
+
+def random_stacks(count, names, seed):
+    """{stack: weight}, with so few names that recursion of all kinds is common."""
+    rng = random.Random(seed)
+    return {("app", *(f"f{rng.randrange(names)}" for _ in range(rng.randint(1, 9)))):
+            rng.randint(1, 999) for _ in range(count)}
+
+
+def folded(stacks):
+    return "".join(f"{';'.join(stack)} {weight}\n" for stack, weight in stacks.items())
+
+
+class Page:
+    visits = itertools.count()
+
+    def __init__(self, driver, path, state=""):
+        self.driver = driver
+        # An address that is new before its "#" is always loaded.
+        driver.get(f"{path.as_uri()}?{next(self.visits)}#{state}")
+
+    def find(self, selector):
+        return self.driver.find_element("css selector", selector)
+
+    def texts(self, selector):
+        return self.driver.execute_script(
+            "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", selector)
+
+    def rows(self, table):
+        """{name: the figures before it}, in the table's order."""
+        return dict(self.driver.execute_script("""
+            return [...document.querySelectorAll(`#${arguments[0]} tr[tabindex]`)].map(row => [
+                row.querySelector('.name').textContent,
+                [...row.querySelectorAll('.number:not(.amount)')].map(cell => cell.textContent)])
+            """, table))
+
+    def choose(self, name):
+        self.find(f"#functions td.name[title='{name}']").click()
+
+    def press(self, *keys):
+        from selenium.webdriver import ActionChains
+
+        ActionChains(self.driver, duration=0).send_keys(*keys).perform()
+
+    def point(self, across, row, click=False):
+        """Moves to a share of the graph's width in a visible row. Returns the tooltip's lines."""
+        box = self.find("#canvas").rect
+        place = {"x": box["x"] + across * box["width"], "y": box["y"] + (row + 0.5) * ROW_HEIGHT}
+        self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseMoved", **place})
+        lines = self.texts("#tooltip:not([hidden]) > *")
+        for kind in ("mousePressed", "mouseReleased") * click:
+            self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {
+                "type": kind, "button": "left", "clickCount": 1, **place})
+        return lines
+
+    def colour(self, across, row):
+        """Red, green, blue and opacity at the top of a row, where no label reaches."""
+        return self.driver.execute_script("""
+            const canvas = document.getElementById('canvas');
+            return [...canvas.getContext('2d')
+                .getImageData(arguments[0] * canvas.width, arguments[1], 1, 1).data]
+            """, across, row * ROW_HEIGHT + 2)
+
+    def status(self):
+        return self.texts("#status > *")
+
+    def wait_for_frame(self, name):
+        wait_for(self.driver, lambda: self.status()[0] == name)
