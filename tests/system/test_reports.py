@@ -1,4 +1,5 @@
 """What the reports say about real runs, and what their other readers make of them."""
+import json
 import os
 import re
 import subprocess
@@ -8,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import TIMEOUT, build, parse_table, profile, run, workload
+from harness import TIMEOUT, build, new_directory, parse_table, profile, run, workload
 from support import need
 
 FLAMEGRAPH = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
@@ -137,22 +138,112 @@ def test_flamegraph_pl_draws_hostile_names(hostile):
     assert len(shares) == len(HOSTILE_THREADS) and sum(shares) > 95
 
 
-def test_self_and_total_agree_with_perf(tmp_path):
+def test_a_filter_that_matches_nothing_says_so():
+    result = run("-e", "cpu-clock", "-f", "--comms", "chain,nobody", "--focus", "no_such", "--",
+                 workload("chain"), 20)
+    assert (result.returncode, result.stdout) == (0, "")
+    assert "--comms 'nobody' matches nothing" in result.stderr
+    assert "--focus 'no_such' matches nothing" in result.stderr
+    assert "'chain'" not in result.stderr
+
+
+def test_a_wrong_ratio_is_refused_before_the_command_runs(tmp_path):
+    result = run("-e", "cpu-clock,faults", "--ratio", "faults/cpu-clok", "--",
+                 "touch", tmp_path / "ran")
+    assert result.returncode == 2 and "did you mean 'cpu-clock'?" in result.stderr
+    assert not (tmp_path / "ran").exists()
+
+
+def test_two_clocks_have_a_ratio_of_one_in_every_row():
+    result = run("-e", "cpu-clock,task-clock/time=0/", "--ratio", "task-clock/time=0//cpu-clock",
+                 "--counts", "--format", "json", "--", workload("split"))
+    report = json.loads(result.stdout)
+    rows = {row["symbol"]: row for row in report["side_by_side"]}
+    for name in "heavy", "medium":
+        assert rows[name]["self_ratio"] == pytest.approx(1, abs=0.2)
+    assert rows["main"]["total_ratio"] == pytest.approx(report["ratio"]["overall"], abs=0.05)
+    assert [event["name"] for event in report["counts"]["events"]] == [
+        event["name"] for event in report["events"]]
+
+
+# Four standard errors of the difference between two shares of 1600 samples.
+NOISE = 7
+SPLIT = "main", "outer", "heavy", "medium", "light"
+
+
+@pytest.fixture(scope="module")
+def both_reports():
+    """A function from our options and perf's to the two tables of one workload."""
     def perf(*args):
-        return subprocess.run(["perf", *args], cwd=tmp_path, capture_output=True, text=True,
+        return subprocess.run(["perf", *args], cwd=directory, capture_output=True, text=True,
                               env={**os.environ, "PERF_CONFIG": "/dev/null"}, timeout=TIMEOUT)
 
+    def reports(ours, theirs):
+        our = run("-e", "cpu-clock", "--no-inline", *ours.split(), "--", program)
+        their = perf("report", "-i", "perf.data", "--stdio", "--no-inline", *theirs.split())
+        assert (our.returncode, their.returncode) == (0, 0), our.stderr + their.stderr
+        return our.stdout, their.stdout
+
     need("perf")
+    directory = new_directory()
     if perf("--version").returncode:
         pytest.skip("needs a perf for this kernel")
     program = workload("split", "$FP")
-    ours = rows_by_symbol(profile("--", program).table)
     perf("record", "-o", "perf.data", "-N", "--no-bpf-event", "-g", "-e", "cpu-clock", "-F", "4000",
          program).check_returncode()
-    report = perf("report", "-i", "perf.data", "--children", "--stdio", "-g", "none",
-                  "-s", "symbol").stdout
-    theirs = {symbol: (float(total), float(own)) for total, own, symbol
-              in re.findall(r"^ *([\d.]+)% +([\d.]+)% +(\[\.\] \w+)", report, re.M)}
-    for name in "main", "outer", "heavy", "medium", "light":
-        row = ours[f"[.] {name}"]
-        assert (row["Total"], row["Self"]) == pytest.approx(theirs[f"[.] {name}"], abs=4), name
+    return reports
+
+
+def shares_by_keys(table):
+    """{(the words of a row's keys, column): share}, of the workload's own rows."""
+    rows = re.findall(r"^ *([\d.]+)% +([\d.]+)% +(.*)", table, re.M)
+    return {(*keys.split(), column): float(share) for total, own, keys in rows
+            for column, share in (("total", total), ("self", own))
+            if float(total) > 4 and set(keys.split()) <= {"split", "[.]", "[other]", *SPLIT}}
+
+
+@pytest.mark.parametrize("ours, theirs, rows", [
+    ("", "", 5),
+    ("-s symbol,comm --parent ^(outer|light)$", "-s symbol,comm -p ^(outer|light)$", 8),
+    ("-s dso --parent ^(heavy|light)$ -x", "-s dso -p ^(heavy|light)$ -x", 2),
+])
+def test_keys_and_parents_agree_with_perf(both_reports, ours, theirs, rows):
+    our, their = map(shares_by_keys, both_reports(ours, f"{theirs} --children -g none,callee"))
+    assert len(our) == 2 * rows
+    assert our == pytest.approx(their, abs=NOISE)
+
+
+def graphs_by_symbol(table):
+    """{symbol: [(function, share or None)]}, of the workload's own functions."""
+    graphs, lines, share = {}, [], None
+    for line in table.splitlines():
+        if row := re.search(r"% +\[.\] (\S+)", line):
+            lines, share = graphs.setdefault(row[1], []), None
+            continue
+        if percent := re.search(r"([\d.]+)%", line):
+            share = float(percent[1])
+        if (name := re.search(r"[a-z_]\w*$", line)) and name[0] in SPLIT:
+            lines.append((name[0], share))
+            share = None
+    return graphs
+
+
+@pytest.mark.parametrize("options, graph", [
+    ("--children", "graph,4,caller"),
+    ("--children", "fractal,15,caller"),
+    ("--no-children", "graph,4,callee"),
+    ("--no-children", "flat,4,callee"),
+])
+def test_call_graphs_agree_with_perf(both_reports, options, graph):
+    options += " -s symbol"
+    our, their = map(graphs_by_symbol,
+                     both_reports(f"{options} --graph {graph}", f"{options} -g {graph}"))
+    for symbol in SPLIT if "--children" in options else SPLIT[2:]:
+        names = [name for name, _ in our[symbol]]
+        assert symbol in names and names == [name for name, _ in their[symbol]]
+        for (name, share), (_, expected) in zip(our[symbol], their[symbol]):
+            # A stray sample in a caller, or in the kernel, makes a branch where there was none.
+            if share and expected:
+                assert share == pytest.approx(expected, abs=NOISE), (symbol, name)
+    if "--children" in options:
+        assert all(share for name, share in our["main"] + their["main"] if name != "main")
