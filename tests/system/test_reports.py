@@ -235,7 +235,7 @@ def graphs_by_symbol(table):
     ("--no-children", "flat,4,callee"),
 ])
 def test_call_graphs_agree_with_perf(both_reports, options, graph):
-    options += " -s symbol"
+    options += " -s dso,symbol"
     our, their = map(graphs_by_symbol,
                      both_reports(f"{options} --graph {graph}", f"{options} -g {graph}"))
     for symbol in SPLIT if "--children" in options else SPLIT[2:]:
