@@ -91,6 +91,7 @@ struct report_options {
 	bool counts_only;  /* the table or JSON is that block alone, as for stat */
 	bool intervals;	   /* the report is one of a series */
 	bool inline_frames;
+	bool join_inlined; /* a function is one row, inlined or not */
 	bool demangle;
 	bool colour; /* outputs_write() decides this for each output */
 };

@@ -54,7 +54,7 @@ static uint32_t code_of_site(const struct site *site, void *context)
 		.dso = string_key(keys, SORT_DSO, site->dso),
 		.symbol = string_key(keys, SORT_SYMBOL, site->symbol),
 		.srcline = srcline_key(keys, site),
-		.inlined = keys->uses[SORT_SYMBOL] && site->inlined,
+		.inlined = keys->uses[SORT_SYMBOL] && site->inlined && !keys->options->join_inlined,
 		.kind = keys->uses[SORT_SYMBOL] && site->kind != CODE_JIT ? site->kind : CODE_USER,
 	};
 

@@ -148,14 +148,14 @@ def test_a_filter_that_matches_nothing_says_so():
 
 
 def test_a_wrong_ratio_is_refused_before_the_command_runs(tmp_path):
-    result = run("-e", "cpu-clock,faults", "--ratio", "faults/cpu-clok", "--",
+    result = run("-e", "cpu-clock,task-clock", "--ratio", "task-clock/cpu-clok", "--",
                  "touch", tmp_path / "ran")
     assert result.returncode == 2 and "did you mean 'cpu-clock'?" in result.stderr
     assert not (tmp_path / "ran").exists()
 
 
 def test_two_clocks_have_a_ratio_of_one_in_every_row():
-    result = run("-e", "cpu-clock,task-clock/time=0/", "--ratio", "task-clock/time=0//cpu-clock",
+    result = run("-e", "cpu-clock,task-clock", "--ratio", "task-clock/cpu-clock",
                  "--counts", "--format", "json", "--", workload("split"))
     report = json.loads(result.stdout)
     rows = {row["symbol"]: row for row in report["side_by_side"]}
@@ -179,7 +179,7 @@ def both_reports():
                               env={**os.environ, "PERF_CONFIG": "/dev/null"}, timeout=TIMEOUT)
 
     def reports(ours, theirs):
-        our = run("-e", "cpu-clock", "--no-inline", *ours.split(), "--", program)
+        our = run("report", "--no-inline", *ours.split(), directory / "ours.pb.gz")
         their = perf("report", "-i", "perf.data", "--stdio", "--no-inline", *theirs.split())
         assert (our.returncode, their.returncode) == (0, 0), our.stderr + their.stderr
         return our.stdout, their.stdout
@@ -191,6 +191,7 @@ def both_reports():
     program = workload("split", "$FP")
     perf("record", "-o", "perf.data", "-N", "--no-bpf-event", "-g", "-e", "cpu-clock", "-F", "4000",
          program).check_returncode()
+    run("-e", "cpu-clock", "-o", directory / "ours.pb.gz", "--", program).check_returncode()
     return reports
 
 
@@ -204,7 +205,7 @@ def shares_by_keys(table):
 
 @pytest.mark.parametrize("ours, theirs, rows", [
     ("", "", 5),
-    ("-s symbol,comm --parent ^(outer|light)$", "-s symbol,comm -p ^(outer|light)$", 8),
+    ("-s comm,symbol --parent ^(outer|light)$", "-s comm,symbol -p ^(outer|light)$", 8),
     ("-s dso --parent ^(heavy|light)$ -x", "-s dso -p ^(heavy|light)$ -x", 2),
 ])
 def test_keys_and_parents_agree_with_perf(both_reports, ours, theirs, rows):
@@ -217,7 +218,7 @@ def graphs_by_symbol(table):
     """{symbol: [(function, share or None)]}, of the workload's own functions."""
     graphs, lines, share = {}, [], None
     for line in table.splitlines():
-        if row := re.search(r"% +\[.\] (\S+)", line):
+        if row := re.search(r"% .*\[.\] (\S+)", line):
             lines, share = graphs.setdefault(row[1], []), None
             continue
         if percent := re.search(r"([\d.]+)%", line):
