@@ -198,9 +198,9 @@ def both_reports():
 def shares_by_keys(table):
     """{(the words of a row's keys, column): share}, of the workload's own rows."""
     rows = re.findall(r"^ *([\d.]+)% +([\d.]+)% +(.*)", table, re.M)
-    return {(*keys.split(), column): float(share) for total, own, keys in rows
+    return {(*re.findall(r"[a-z]+", keys), column): float(share) for total, own, keys in rows
             for column, share in (("total", total), ("self", own))
-            if float(total) > 4 and set(keys.split()) <= {"split", "[.]", "[other]", *SPLIT}}
+            if float(total) > 4 and set(keys.split()) <= {"split", "[.]", "[other]", "-", *SPLIT}}
 
 
 @pytest.mark.parametrize("ours, theirs, rows", [
@@ -209,7 +209,7 @@ def shares_by_keys(table):
     ("-s dso --parent ^(heavy|light)$ -x", "-s dso -p ^(heavy|light)$ -x", 2),
 ])
 def test_keys_and_parents_agree_with_perf(both_reports, ours, theirs, rows):
-    our, their = map(shares_by_keys, both_reports(ours, f"{theirs} --children -g none,callee"))
+    our, their = map(shares_by_keys, both_reports(ours, f"{theirs} --children -g graph,100,callee"))
     assert len(our) == 2 * rows
     assert our == pytest.approx(their, abs=NOISE)
 

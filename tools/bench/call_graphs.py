@@ -1,4 +1,4 @@
-"""What children and call graphs cost `report`, and how it grows with the stacks."""
+"""What call graphs cost `report`, and how that grows with the stacks."""
 import random
 import resource
 import subprocess
@@ -9,7 +9,7 @@ from pathlib import Path
 from measuring import Bench, Unmeasurable, interleave, output_of
 from results import Figure, Target, at_most, print_table
 
-MODES = {"--no-children": ["--no-children"], "--children": [], "-g": ["-g"]}
+MODES = {"none": [], "-g": ["-g"]}
 CALLEES = 6
 
 
@@ -65,9 +65,6 @@ def run(bench: Bench) -> list[Target]:
     print_table("`report` on stacks of about 30 frames", ["Stacks", "Option", "CPU ms", "MiB"],
                 [[str(stacks), mode, f"{times[stacks, mode]:.0f}", f"{sizes[stacks, mode]:.0f}"]
                  for stacks, mode in usages])
-    return [at_most("children against --no-children",
-                    times[many, "--children"] / times[many, "--no-children"], 1.5, "x"),
-            *(at_most(f"{what} of ten times the stacks, {mode}",
-                      figures[many, mode] / figures[few, mode], 12, "x")
-              for mode in ("--children", "-g")
-              for what, figures in (("time", times), ("memory", sizes)))]
+    return [at_most(f"call graphs, {what} for ten times the stacks",
+                    figures[many, "-g"] / figures[few, "-g"], 12, "x")
+            for what, figures in (("time", times), ("memory", sizes))]
