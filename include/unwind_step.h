@@ -188,6 +188,12 @@ SHARED_INLINE void unwind_note_saved(__u64 *at, __s16 slot, __u64 cfa, __u64 fp,
 		*at = cfa + 8LL * slot;
 }
 
+/* The entry code of a process has nothing on the stack but alignment and a few arguments. */
+SHARED_INLINE bool unwind_at_process_entry(const struct unwind_state *state)
+{
+	return state->initial_sp - state->sp <= 16;
+}
+
 SHARED_INLINE enum walk_end unwind_general_step(const struct unwind_rule *rule,
 						struct unwind_state *state,
 						struct stack_reader *stack)
@@ -209,6 +215,9 @@ SHARED_INLINE enum walk_end unwind_general_step(const struct unwind_rule *rule,
 		end = unwind_recover(stack, &state->fp, &state->fp_at);
 	if (end)
 		return end;
+	/* ld.so's CFI marks the end only from its second instruction on. */
+	if (ARCH_ARM64 && !return_address && unwind_at_process_entry(state))
+		return WALK_ROOT;
 
 	unwind_note_saved(&state->fp_at, rule->fp_slot, cfa, state->fp,
 			  rule->flags & RULE_FP_FROM_FP, rule->flags & RULE_FP_LOST);
@@ -217,12 +226,6 @@ SHARED_INLINE enum walk_end unwind_general_step(const struct unwind_rule *rule,
 	state->sp_unknown = false;
 	unwind_enter_caller(state, cfa, return_address);
 	return WALK_GOES_ON;
-}
-
-/* The entry code of a process has nothing on the stack but alignment and a few arguments. */
-SHARED_INLINE bool unwind_at_process_entry(const struct unwind_state *state)
-{
-	return state->initial_sp - state->sp <= 16;
 }
 
 SHARED_INLINE enum walk_end unwind_step(const struct unwind_rule *rule, struct unwind_state *state,

@@ -115,6 +115,44 @@ static void paint_framed_functions(struct chunk *chunk, const struct binary *bin
 	}
 }
 
+static bool arm64_calls_or_uses_stack(uint32_t word)
+{
+	bool to_sp = (word & 31) == REG_SP, from_sp = (word >> 5 & 31) == REG_SP;
+
+	if ((word & 0xfc000000) == 0x94000000 || (word & 0xfeff0000) == 0xd63f0000) /* bl, blr */
+		return true;
+	if ((word & 0x0a000000) == 0x08000000) /* loads and stores */
+		return from_sp;
+	/* add and sub without flags, by an immediate or an extended register; and */
+	return to_sp && ((word & 0x3f800000) == 0x11000000 || (word & 0x3fe00000) == 0x0b200000 ||
+			 (word & 0x7f800000) == 0x12000000);
+}
+
+/* Such a function keeps its return address in the link register. The vdso's have no CFI. */
+static void paint_arm64_leaves(struct chunk *chunk, const struct binary *binary,
+			       const struct text *text, uint64_t start, uint64_t end)
+{
+	const uint32_t ret = 0xd65f03c0;
+	struct symbol symbol;
+
+	for (uint64_t offset = start; offset < end;) {
+		uint64_t first = offset;
+		bool returns = false, is_leaf = true;
+
+		if (!binary_find_symbol(binary, offset, &symbol) || symbol.start != offset) {
+			offset += INSTRUCTION_STEP;
+			continue;
+		}
+		do {
+			returns |= text_word(text, offset) == ret;
+			is_leaf &= !arm64_calls_or_uses_stack(text_word(text, offset));
+			offset += INSTRUCTION_STEP;
+		} while (offset < end && same_symbol(binary, first, offset));
+		if (returns && is_leaf && !same_symbol(binary, first, offset))
+			chunk_paint(chunk, first, offset, after_pushes(0));
+	}
+}
+
 static bool keeps_frames(const struct text *text, uint64_t start, uint64_t end)
 {
 	uint64_t prologues = 0;
@@ -173,6 +211,8 @@ static void paint_gap(struct chunk *chunk, const struct binary *binary, const st
 	paint_signal_returns(chunk, text, start, end);
 	if (ARCH_X86_64)
 		paint_clone(chunk, text, start);
+	else
+		paint_arm64_leaves(chunk, binary, text, start, end);
 }
 
 static void paint_extent(struct chunk *chunk, struct extent extent, struct unwind_rule rule)
