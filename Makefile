@@ -25,6 +25,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(MESSAGES:.c=.o)
 MAIN := $(BUILD)/src/cli/main.o
 LIBRARY := $(BUILD)/libbpfprof.a
 SKELETON := $(BUILD)/gen/sampler.skel.h
+SKELETON_USERS := src/capture/sampler_load.c src/capture/scheduler_hooks.c
 
 # tests/unit/test_*.c and tests/probes/*.c are programs; other files in tests/unit are their helpers.
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
@@ -57,7 +58,7 @@ $(BUILD)/gen/%.o: $(BUILD)/gen/%.c
 
 $(BUILD)/src/cli/main.o: VERSION
 $(BUILD)/src/report/assets.o: $(wildcard src/report/page/*)
-$(BUILD)/src/capture/sampler_load.o: $(SKELETON)
+$(SKELETON_USERS:%.c=$(BUILD)/%.o): $(SKELETON)
 
 $(BUILD)/bpf/sampler.o: bpf/sampler.bpf.c
 	@mkdir -p $(@D)
@@ -93,7 +94,7 @@ lint: $(TIDY_STAMPS)
 	clang-format --dry-run --Werror $(C_FILES)
 	tools/lint-scripts
 
-$(BUILD)/tidy/src/capture/sampler_load.c.ok: $(SKELETON)
+$(SKELETON_USERS:%=$(BUILD)/tidy/%.ok): $(SKELETON)
 $(BUILD)/tidy/%.ok: TIDY_FLAGS = $(SOURCE_FLAGS) -Itests/workloads
 $(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_FLAGS)
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(MESSAGES)

@@ -95,7 +95,7 @@ GLOBAL int announce_file(struct cpu_state *cpu, __u32 number)
 	if (!cpu)
 		return false;
 
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = (void *)cpu->task;
 	struct path *path = path_as_opened((void *)cpu->area.file);
 	struct path_walk *walk = &cpu->path;
 

@@ -26,6 +26,7 @@
 		index_ % (limit);       \
 	})
 
+#define SMALLEST_PAGE 4096
 #define WINDOW_BYTES 1024
 #define SPACES 8
 #define SPACE_MAPPINGS 16
@@ -39,6 +40,7 @@
 struct stack_reader {
 	__u64 start;
 	__u64 word_starts; /* how many of its bytes a whole word can start at */
+	__u64 from_afar;   /* it is not the current thread's stack */
 	__u8 bytes[WINDOW_BYTES + 8];
 };
 
@@ -83,9 +85,18 @@ struct miss_scan {
 	} ranges[MISS_RANGES];
 };
 
-/* Hits of a tracepoint since its last sample, and how many make the next. */
+/*
+ * Hits of a tracepoint since its last sample, and how many make the next. For blocks, the picks
+ * since the threshold was last adjusted, and that threshold.
+ */
 struct pace {
 	__u64 hits, period, time_ns;
+};
+
+/* A thread's time off the CPU, weighed and still to be counted. */
+struct wait {
+	__u64 blocked_ns, runnable_ns;
+	__u64 since_ns, marker;
 };
 
 /* A program holds this from buffer_enter() to buffer_leave(). */
@@ -96,7 +107,7 @@ struct cpu_state {
 	__u64 generation;
 	struct sample_key key;
 	__u64 period;
-	__u64 mm;
+	__u64 task, mm;
 	__u64 first, depth; /* its frames are [first, depth) */
 	__u64 first_user, depth_limit;
 	__u64 stack_id;
@@ -111,6 +122,7 @@ struct cpu_state {
 	__u64 block_generation, block_next, block_end;
 	bool rang;
 
+	struct wait wait;
 	struct pace paces[MAX_EVENTS];
 	__u64 miss_budget, miss_budget_time_ns;
 	__u64 last_chunk_asked;
@@ -132,7 +144,7 @@ struct inspection inspection;
 
 /* The loader sets the sizes that are 1 here. */
 
-/* One for each CPU and one for inspect_self. A per-CPU map's values could not be this large. */
+/* By state_index(). A per-CPU map's values could not be this large. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);

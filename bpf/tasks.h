@@ -4,6 +4,8 @@
 
 #include "state.h"
 
+#define MAX_CGROUP_DEPTH 64
+
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
@@ -18,13 +20,6 @@ struct {
 	__type(key, int);
 	__type(value, __u8);
 } descendants SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, __u32);
-} target_cgroup SEC(".maps");
 
 static __always_inline struct upid *upid_at(struct pid *pid, __u64 level)
 {
@@ -55,33 +50,52 @@ static __always_inline bool is_listed(struct task_struct *task, __u32 kind)
 	return task->start_time <= control.start_time_ns && bpf_map_lookup_elem(&targets, &key);
 }
 
-GLOBAL int current_is_followed(void)
+static __always_inline bool task_is_listed_or_descends(struct task_struct *task)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-
-	if (is_listed(task->group_leader, 0))
-		return !(settings.from_exec && task->group_leader->flags & PF_FORKNOEXEC);
-	return is_listed(task, TARGET_IS_THREAD) ||
+	return is_listed(task->group_leader, 0) || is_listed(task, TARGET_IS_THREAD) ||
 	       bpf_task_storage_get(&descendants, task, NULL, 0);
 }
 
-static __always_inline bool current_is_target(__u32 event)
+static __always_inline bool task_is_followed(struct task_struct *task)
 {
-	if (!settings.keep_idle && !bpf_get_current_task_btf()->pid)
+	if (settings.from_exec && task->group_leader->flags & PF_FORKNOEXEC &&
+	    is_listed(task->group_leader, 0))
 		return false;
-	if (settings.by_uid && (__u32)bpf_get_current_uid_gid() != settings.uid)
+	return task_is_listed_or_descends(task);
+}
+
+GLOBAL int is_in_target_cgroup(__u64 address)
+{
+	struct cgroup *cgroup = (void *)address;
+
+	for (int level = 0; cgroup && level < MAX_CGROUP_DEPTH; level++) {
+		if (BPF_CORE_READ(cgroup, kn, id) == settings.cgroup)
+			return true;
+		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	}
+	return false;
+}
+
+static __always_inline bool task_is_target(struct task_struct *task, bool by_task)
+{
+	if (!settings.keep_idle && !task->pid)
 		return false;
-	if (settings.by_cgroup && bpf_current_task_under_cgroup(&target_cgroup, 0) != 1)
+	if (settings.by_uid && BPF_CORE_READ(task, cred, uid.val) != settings.uid)
 		return false;
-	return !settings.events[event].by_task || current_is_followed();
+	if (settings.cgroup && !is_in_target_cgroup((__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp)))
+		return false;
+	return !by_task || task_is_followed(task);
 }
 
 static __always_inline void identify_task(struct sample_key *key, struct task_struct *task)
 {
+	const __u64 *comm = (const __u64 *)task->comm;
+
 	key->pid = visible_id(task->group_leader);
 	key->tid = visible_id(task);
-	key->cgroup = bpf_get_current_cgroup_id();
-	bpf_get_current_comm(key->comm, sizeof(key->comm));
+	key->cgroup = task->cgroups->dfl_cgrp->kn->id;
+	((__u64 *)key->comm)[0] = comm[0];
+	((__u64 *)key->comm)[1] = comm[1];
 }
 
 /* During execve the saved registers are still the old program's, but the mappings are the new's. */

@@ -2,9 +2,9 @@
 /* Walking the user stack. */
 #pragma once
 
+#include "far_pages.h"
 #include "mappings.h"
 
-#define SMALLEST_PAGE 4096
 #define FRAMES_PER_BATCH 16
 
 /* The window stays within a page, so that a failure means that this very word is unreadable. */
@@ -22,7 +22,10 @@ GLOBAL int move_window(struct stack_reader *stack, __u64 address)
 		size = sizeof(__u64);
 	stack->start = address;
 	stack->word_starts = 0;
-	if (!settings.may_read_user || bpf_probe_read_user(stack->bytes, size, (void *)address))
+	if (settings.tracks_blocked && stack->from_afar
+		    ? !far_pages_read(stack, size)
+		    : !settings.may_read_user ||
+			      bpf_probe_read_user(stack->bytes, size, (void *)address))
 		return false;
 	stack->word_starts = size - 7;
 	return true;

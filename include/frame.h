@@ -14,6 +14,10 @@
 #include "arch.h"
 
 #define FRAME_UNKNOWN 0
+/* No code, but how a thread waited: the leaf of each off-CPU stack. */
+#define FRAME_SLEEPING 1
+#define FRAME_UNINTERRUPTIBLE 2
+#define FRAME_RUNNABLE 3
 #define FRAME_ANONYMOUS (1ULL << 62)
 #define FRAME_OFFSET_BITS 40
 #define FRAME_OFFSET_LIMIT (1ULL << FRAME_OFFSET_BITS)

@@ -135,6 +135,7 @@ enum stray_kind {
 /* One event on one CPU during one generation. */
 struct event_ledger {
 	__u64 period_seen; /* before filtering */
+	__u64 blocked_ns;  /* the weight of the off-CPU samples taken */
 	__u64 taken;
 	__u64 lost; /* to a full buffer */
 	__u64 first_time_ns, last_time_ns;

@@ -30,19 +30,33 @@ _Static_assert(sizeof(struct event_settings) == 32, "implicit padding");
 /* Constant once loaded, so the verifier removes the code that a run does not need. */
 struct sampler_settings {
 	__u64 hash_seed;
+	__u64 cgroup; /* the id of the target, or 0 */
 	__u32 cpu_count;
 	__u32 buffer_bytes;
 	__u32 row_mask;
 	__u32 page_shift;
 	__u32 kernel_frames;
 	__u32 uid;
-	__u8 by_uid, by_cgroup, from_exec;
+	__u8 by_uid, from_exec;
 	__u8 keep_idle;
 	__u8 may_read_user;
-	__u8 reserved[3];
+	__u8 tracks_blocked, blocked_event, blocked_by_task;
+	__u8 reserved;
 	struct event_settings events[MAX_EVENTS];
 };
-_Static_assert(sizeof(struct sampler_settings) == 40 + 32 * MAX_EVENTS, "implicit padding");
+_Static_assert(sizeof(struct sampler_settings) == 48 + 32 * MAX_EVENTS, "implicit padding");
+
+/* Programs that can interrupt each other need working memory of their own. */
+enum state_bank {
+	SAMPLING_STATES,  /* one for each CPU */
+	LOADERS_STATE,	  /* one, for the programs that the loader runs */
+	SWITCHING_STATES, /* one for each CPU, if blocked time is tracked */
+};
+
+SHARED_INLINE __u32 state_index(enum state_bank bank, __u32 cpu, __u32 cpu_count)
+{
+	return cpu + (bank == SAMPLING_STATES ? 0 : cpu_count + (bank == SWITCHING_STATES));
+}
 
 /* Keys of the map of target tasks are pids, or tids with this bit. */
 #define TARGET_IS_THREAD (1U << 31)
@@ -54,6 +68,11 @@ struct control {
 	__u64 generation;
 	__u64 files_retired; /* a change makes every CPU forget its mappings */
 	__u64 tracing;	     /* tracepoints have no counter to switch them on and off */
+	/* A sweep counts the open blocks up to `sweep_ns`. The first one only starts their clocks.
+	 */
+	__u64 sweep_ns;
+	__u64 sweep_is_first, sweep_is_last;
+	__u64 sweep_deferred; /* set by BPF: threads that need a drain and another sweep */
 	/* Written by inspect_self. */
 	__u64 pid_namespace;
 	__u64 start_time_ns;

@@ -12,6 +12,11 @@
 #define PF_USER_WORKER 0x00004000
 #define PF_KTHREAD 0x00200000
 
+#define TASK_RUNNING 0
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_DEAD 0x80
+#define TASK_NOLOAD 0x400
+
 #define VM_WRITE 0x2
 #define VM_EXEC 0x4
 #define VM_SHARED 0x8
@@ -145,8 +150,43 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct kernfs_node {
+	__u64 id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
+
+typedef struct {
+	__u32 val;
+} kuid_t;
+
+struct cred {
+	kuid_t uid;
+};
+
+struct thread_info {
+	__u32 cpu;
+};
+
 struct task_struct {
-	unsigned int flags;
+	struct thread_info thread_info;
+	unsigned int flags, __state;
+	int on_cpu, exit_state;
+	char comm[16];
+	const struct cred *cred;
+	struct css_set *cgroups;
 	int pid, tgid;
 	unsigned int in_execve : 1;
 	struct mm_struct *mm;
@@ -155,6 +195,10 @@ struct task_struct {
 	struct fs_struct *fs;
 	__u64 start_time;
 	__u64 self_exec_id;
+};
+
+struct bpf_iter__task {
+	struct task_struct *task;
 };
 
 #pragma clang attribute pop

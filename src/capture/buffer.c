@@ -11,6 +11,7 @@ uint64_t event_totals_lost(const struct event_totals *totals)
 void event_totals_add(struct event_totals *sum, const struct event_totals *more)
 {
 	sum->period_seen += more->period_seen;
+	sum->blocked_ns += more->blocked_ns;
 	sum->taken += more->taken;
 	sum->lost_to_full_buffer += more->lost_to_full_buffer;
 	for (int kind = 0; kind < STRAY_KINDS; kind++)

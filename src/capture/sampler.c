@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -31,17 +32,17 @@ struct rule_store *sampler_rule_store(const struct sampler *sampler, uint32_t *r
 	return (struct rule_store *)sampler->rules.bytes;
 }
 
-struct cpu_ledger *sampler_ledger(const struct sampler *sampler, uint32_t cpu)
+struct cpu_ledger *sampler_ledger(const struct sampler *sampler, uint32_t state)
 {
-	return (struct cpu_ledger *)(sampler->cpus.bytes + cpu * sampler->cpus.value_size);
+	return (struct cpu_ledger *)(sampler->cpus.bytes + state * sampler->cpus.value_size);
 }
 
 /* The other half of buffer_enter(). It takes microseconds, unless a program was preempted. */
 void sampler_wait_for_programs(const struct sampler *sampler)
 {
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	for (uint32_t cpu = 0; cpu < sampler->cpu_count; cpu++) {
-		const __u64 *sequence = &sampler_ledger(sampler, cpu)->sequence;
+	for (uint32_t state = 0; state < sampler->state_count; state++) {
+		const __u64 *sequence = &sampler_ledger(sampler, state)->sequence;
 		uint64_t seen = __atomic_load_n(sequence, __ATOMIC_ACQUIRE);
 
 		for (int spins = 0; seen % 2 && __atomic_load_n(sequence, __ATOMIC_ACQUIRE) == seen;
@@ -61,11 +62,12 @@ static struct event_totals collect_totals(struct sampler *sampler, size_t event,
 							  __ATOMIC_RELAXED);
 		totals.taken += totals.strays[kind];
 	}
-	for (uint32_t cpu = 0; cpu < sampler->cpu_count; cpu++) {
-		struct event_ledger *ledger = &sampler_ledger(sampler, cpu)->events[event][half];
+	for (uint32_t state = 0; state < sampler->state_count; state++) {
+		struct event_ledger *ledger = &sampler_ledger(sampler, state)->events[event][half];
 
 		event_totals_add(&totals, &(struct event_totals){
 						  .period_seen = ledger->period_seen,
+						  .blocked_ns = ledger->blocked_ns,
 						  .taken = ledger->taken,
 						  .lost_to_full_buffer = ledger->lost,
 						  .first_time_ns = ledger->first_time_ns,
@@ -101,6 +103,25 @@ void sampler_release(struct buffer *buffer)
 {
 	memset(buffer->bytes, 0, buffer->size);
 	buffer->size = 0;
+}
+
+size_t sampler_sweep(struct sampler *sampler, enum sweep sweep, uint64_t time_ns)
+{
+	if (sampler->state_count == sampler->cpu_count + 1)
+		return 0;
+
+	auto_close int tasks = bpf_iter_create(sampler->sweep_link_fd);
+	struct control *control = sampler->control;
+	char nothing;
+
+	control->sweep_ns = time_ns;
+	control->sweep_is_first = sweep == SWEEP_FIRST;
+	control->sweep_is_last = sweep == SWEEP_LAST_TRY;
+	control->sweep_deferred = 0;
+	/* The program writes nothing. The kernel pauses after each million tasks. */
+	while (read(tasks, &nothing, 1) < 0 && errno == EAGAIN)
+		;
+	return control->sweep_deferred;
 }
 
 bool sampler_inspect(struct sampler *sampler, const void *address)

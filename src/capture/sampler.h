@@ -34,6 +34,18 @@ int sampler_doorbell_fd(const struct sampler *sampler);
 struct buffer sampler_drain(struct sampler *sampler);
 void sampler_release(struct buffer *buffer);
 
+enum sweep {
+	SWEEP_FIRST, /* blocks count from this time on */
+	SWEEP_TRY,
+	SWEEP_LAST_TRY, /* takes stacks as they are, whole or not */
+};
+
+/*
+ * Counts the time up to `time_ns` of the threads that are blocked, if any event wants it. Returns
+ * how many were left for another try, after a drain.
+ */
+size_t sampler_sweep(struct sampler *sampler, enum sweep sweep, uint64_t time_ns);
+
 /* Returns once every program that is running now has finished. */
 void sampler_wait_for_programs(const struct sampler *sampler);
 

@@ -5,12 +5,14 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "capture/kernel_version.h"
 #include "capture/sampler_maps.h"
+#include "capture/scheduler_hooks.h"
 #include "event/machine.h"
 
 #include <sampler.skel.h>
@@ -83,7 +85,7 @@ static int plan_memory(struct sampler *sampler, const struct sampler_options *op
 {
 	struct memory_needs needs = {
 		.budget = options->max_memory,
-		.cpu_state_bytes = (size_t)(sampler->cpu_count + 1) *
+		.cpu_state_bytes = (size_t)sampler->state_count *
 				   bpf_map__value_size(sampler->skeleton->maps.cpus),
 		.sampled_cpus = options->sampled_cpus,
 	};
@@ -95,11 +97,21 @@ static int plan_memory(struct sampler *sampler, const struct sampler_options *op
 	return memory_plan_make(&needs, &sampler->plan, err);
 }
 
-static bool filters_by_task(const struct target_filter *filter, const struct event *event)
+static bool lists_tasks(const struct target_filter *filter)
 {
-	return event->hook == HOOK_OVERFLOW
-		       ? filter->counters_see_all_tasks
-		       : filter->pid_count || filter->tid_count || filter->command;
+	return filter->pid_count || filter->tid_count || filter->command;
+}
+
+static uint64_t cgroup_id(int fd)
+{
+	struct stat status;
+
+	return fd >= 0 && !fstat(fd, &status) ? status.st_ino : 0;
+}
+
+static bool counts_blocked(const struct event *event)
+{
+	return event->hook == HOOK_SWITCH || event->adds_blocked;
 }
 
 static void fill_settings(struct sampler_settings *settings, const struct sampler *sampler,
@@ -115,7 +127,8 @@ static void fill_settings(struct sampler_settings *settings, const struct sample
 		.kernel_frames = MIN(machine_max_stack(), MAX_KERNEL_FRAMES),
 		.uid = filter->uid,
 		.by_uid = filter->by_uid,
-		.by_cgroup = filter->cgroup_fd >= 0,
+		.cgroup = cgroup_id(filter->cgroup_fd),
+		.blocked_by_task = lists_tasks(filter),
 		.from_exec = filter->command,
 		.keep_idle = options->keep_idle,
 		.may_read_user = kernel_reads_user_safely(kernel_version_running()),
@@ -128,7 +141,8 @@ static void fill_settings(struct sampler_settings *settings, const struct sample
 			.period = event->attr.freq ? 0 : event->attr.sample_period,
 			.interval_ns =
 				event->attr.freq ? NS_PER_SECOND / event->attr.sample_freq : 0,
-			.by_task = filters_by_task(filter, event),
+			.by_task = event->hook == HOOK_OVERFLOW ? filter->counters_see_all_tasks
+								: lists_tasks(filter),
 			.is_syscall = event->hook == HOOK_SYSCALL,
 			.max_stack = MIN(event->max_stack, MAX_USER_FRAMES),
 			.walker = walker_for(event->call_graph),
@@ -137,6 +151,10 @@ static void fill_settings(struct sampler_settings *settings, const struct sample
 			.drop_user = event->drop_user,
 			.drop_kernel = event->drop_kernel,
 		};
+		if (counts_blocked(event)) {
+			settings->tracks_blocked = true;
+			settings->blocked_event = i;
+		}
 	}
 }
 
@@ -154,7 +172,7 @@ static void configure(struct sampler *sampler, const struct sampler_options *opt
 	struct sampler_bpf *skeleton = sampler->skeleton;
 
 	fill_settings(&skeleton->rodata->settings, sampler, options);
-	bpf_map__set_max_entries(skeleton->maps.cpus, sampler->cpu_count + 1);
+	bpf_map__set_max_entries(skeleton->maps.cpus, sampler->state_count);
 	bpf_map__set_value_size(skeleton->maps.buffers, sampler->plan.buffer_bytes + BUFFER_SLACK);
 	bpf_map__set_value_size(skeleton->maps.rules,
 				roundup(memory_plan_rule_bytes(&sampler->plan), 8));
@@ -166,11 +184,19 @@ static void configure(struct sampler *sampler, const struct sampler_options *opt
 	for (size_t event = 0; event < sampler->event_count; event++) {
 		struct bpf_program *program = program_of(sampler, options->events, event);
 
-		bpf_program__set_autoload(program, true);
+		bpf_program__set_autoload(program,
+					  options->events->items[event].hook != HOOK_SWITCH);
 		if (options->events->items[event].hook == HOOK_KPROBE)
 			bpf_program__set_type(program, BPF_PROG_TYPE_KPROBE);
 		if (skeleton->rodata->settings.events[event].by_task)
 			bpf_program__set_autoload(skeleton->progs.follow_child, true);
+	}
+	if (skeleton->rodata->settings.tracks_blocked) {
+		scheduler_hooks_enable(skeleton);
+		if (lists_tasks(options->filter))
+			bpf_program__set_autoload(skeleton->progs.follow_child, true);
+	} else {
+		bpf_map__set_autocreate(skeleton->maps.far_pages, false);
 	}
 }
 
@@ -226,12 +252,14 @@ static int install_filter(struct sampler *sampler, const struct target_filter *f
 	struct sampler_bpf *skeleton = sampler->skeleton;
 	int tasks = bpf_map__fd(skeleton->maps.targets);
 
-	for (uint32_t cpu = 0; filter->cpus->size && cpu < sampler->cpu_count; cpu++)
-		sampler_ledger(sampler, cpu)->not_a_target = !cpu_list_has(filter->cpus, cpu);
-	if (filter->cgroup_fd >= 0 &&
-	    bpf_map_update_elem(bpf_map__fd(skeleton->maps.target_cgroup), &(uint32_t){ 0 },
-				&filter->cgroup_fd, BPF_ANY))
-		return -1;
+	for (uint32_t cpu = 0; filter->cpus->size && cpu < sampler->cpu_count; cpu++) {
+		uint32_t switching = state_index(SWITCHING_STATES, cpu, sampler->cpu_count);
+		bool excluded = !cpu_list_has(filter->cpus, cpu);
+
+		sampler_ledger(sampler, cpu)->not_a_target = excluded;
+		if (switching < sampler->state_count)
+			sampler_ledger(sampler, switching)->not_a_target = excluded;
+	}
 	if (!bpf_program__autoload(skeleton->progs.follow_child))
 		return 0;
 	if (list_tasks(tasks, filter->pids, filter->pid_count, 0) < 0 ||
@@ -253,7 +281,7 @@ static int attach_tracepoints(struct sampler *sampler, const event_list *events,
 						.config = event->attr.config,
 						.disabled = true };
 
-		if (event->hook == HOOK_OVERFLOW)
+		if (event->hook == HOOK_OVERFLOW || event->hook == HOOK_SWITCH)
 			continue;
 
 		int fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
@@ -289,6 +317,7 @@ int sampler_load(const struct sampler_options *options, struct sampler **ret, st
 {
 	auto_free(sampler) struct sampler *sampler = xcalloc(1, sizeof(*sampler));
 	auto_vector cpu_list present = { 0 };
+	unsigned int blocked_events = 0;
 
 	libbpf_set_print(print_if_debugging);
 	if (machine_present_cpus(&present, err) < 0)
@@ -296,6 +325,14 @@ int sampler_load(const struct sampler_options *options, struct sampler **ret, st
 	/* Not the possible CPUs: a small virtual machine may claim hundreds of those. */
 	sampler->cpu_count = present.items[present.size - 1] + 1;
 	sampler->event_count = options->events->size;
+	vector_for_each(event, options->events)
+		blocked_events += counts_blocked(event);
+	if (blocked_events > 1)
+		return error_usage(
+			err,
+			"blocked time can go to one event only: give one of --wall, which includes it, and --off-cpu");
+	sampler->state_count = state_index(SWITCHING_STATES, blocked_events * sampler->cpu_count,
+					   sampler->cpu_count);
 	sampler->skeleton = sampler_bpf__open();
 	if (!sampler->skeleton)
 		return explain_failure(errno, err);
@@ -313,7 +350,9 @@ int sampler_load(const struct sampler_options *options, struct sampler **ret, st
 			"names would be wrong: upgrade bpfprof, or report it with `uname -a`");
 	if (install_filter(sampler, options->filter) < 0)
 		return error_from_errno(err, "cannot tell the kernel which tasks to sample");
-	if (attach_tracepoints(sampler, options->events, err) < 0)
+	if (attach_tracepoints(sampler, options->events, err) < 0 ||
+	    (blocked_events &&
+	     scheduler_hooks_attach(sampler->skeleton, &sampler->sweep_link_fd, err) < 0))
 		return -1;
 	*ret = take(sampler);
 	return 0;

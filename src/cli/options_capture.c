@@ -90,6 +90,10 @@ const struct option_group event_option_group = {
 		  "events in perf's syntax, such as cycles:upp; see 'bpfprof list' "
 		  "(default " DEFAULT_EVENT ")",
 		  .apply = add_events },
+		{ "off-cpu", 0, NULL, "add the event off-cpu: the time that threads were blocked",
+		  SETS(off_cpu, true) },
+		{ "wall", 0, NULL, "sample the event wall: running and blocked time in one",
+		  SETS(wall, true) },
 		{ "freq", 'F', "HZ",
 		  "samples a second, or max (default " TEXT_OF(DEFAULT_FREQUENCY) ")",
 		  .apply = set_frequency },

@@ -82,6 +82,8 @@ static int run_record(struct settings *settings)
 			 settings->stdout_format, &outputs, &err) < 0)
 		return fail(&err);
 
+	settings->report.intervals = settings->interval_ns;
+
 	enum report_format format = outputs_stdout_format(outputs);
 
 	settings->targets.command_stdout_to_stderr =

@@ -8,7 +8,7 @@ int session_start_recorder(struct session *session, struct error *err)
 {
 	struct settings *settings = session->settings;
 
-	settings->recorder.source_lines = settings->report.inline_frames;
+	settings->recorder.source_lines = report_needs_lines(&settings->report);
 	if (recorder_open(&settings->recorder, &session->events, session->targets,
 			  &session->recorder, err) < 0 ||
 	    chosen_events_select(settings, &session->events, err) < 0)
@@ -24,12 +24,23 @@ struct profile *session_finish_recorder(struct session *session)
 	return recorder_finish(recorder);
 }
 
+static void add_waiting_events(struct settings *settings)
+{
+	if (settings->wall)
+		vector_push(&settings->events, "wall");
+	if (settings->off_cpu && !settings->events.size)
+		vector_push(&settings->events, DEFAULT_EVENT);
+	if (settings->off_cpu)
+		vector_push(&settings->events, "off-cpu");
+}
+
 static int run(struct session *session, session_body *body, void *context)
 {
 	struct settings *settings = session->settings;
 	char *const *words = settings->targets.command;
 	struct error err;
 
+	add_waiting_events(settings);
 	if (chosen_events_parse(settings, &session->events, &err) < 0)
 		return fail(&err);
 

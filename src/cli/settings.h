@@ -16,8 +16,9 @@ struct settings {
 	bool help, version;
 
 	/* Kept as text until all options are read, since -F and others apply to every event. */
-	string_list events;		      /* -e */
-	string_list shown_events;	      /* --event */
+	string_list events;	  /* -e */
+	string_list shown_events; /* --event */
+	bool off_cpu, wall;
 	struct event_defaults event_defaults; /* frequency and period are 0 unless given */
 	struct target_options targets;
 	struct recorder_options recorder;

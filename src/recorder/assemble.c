@@ -1,5 +1,8 @@
 #include "recorder/assemble.h"
 
+#include <string.h>
+
+#include "base/alloc.h"
 #include "unwind/copied_stack.h"
 
 typedef VECTOR(uint32_t) id_vector;
@@ -39,16 +42,65 @@ static int callers_to_skip(struct namer *namer, const struct tally_key *key)
 	return (int)skid_frames_to_drop(&sampled, stack, count) - 1;
 }
 
+/* NULL unless the raw frame says how a thread waited. */
+static const char *wait_name(const struct tally *tally, uint32_t raw_frame)
+{
+	static const char *const names[] = { [FRAME_SLEEPING] = "[sleeping]",
+					     [FRAME_UNINTERRUPTIBLE] = "[uninterruptible]",
+					     [FRAME_RUNNABLE] = "[runnable]" };
+	const struct raw_frame *raw = intern_key(&tally->frames, raw_frame, NULL);
+
+	return raw->frame < ARRAY_SIZE(names) ? names[raw->frame] : NULL;
+}
+
+/* Our own program, and the switch itself, are in every off-CPU stack and tell nothing. */
+static bool is_part_of_switch(struct namer *namer, uint32_t raw_frame)
+{
+	static const char *const prefixes[] = { "bpf_",		"__bpf_",
+						"__traceiter_", "finish_task_switch",
+						"__switch_to",	"__schedule" };
+	const struct raw_frame *raw = intern_key(&namer->tally->frames, raw_frame, NULL);
+
+	if (!frame_is_kernel(raw->frame))
+		return wait_name(namer->tally, raw_frame);
+
+	struct kernel_name name = kernel_code_name(namer->kernel, raw->owner, raw->frame);
+
+	for (size_t i = 0; name.function && i < ARRAY_SIZE(prefixes); i++) {
+		if (!strncmp(name.function, prefixes[i], strlen(prefixes[i])))
+			return true;
+	}
+	return !strcmp(name.object, "[bpf]") ||
+	       (name.function && !strcmp(name.function, "schedule"));
+}
+
+/* Counts as callers_to_skip() does. */
+static int callers_in_switch(struct namer *namer, const struct tally_key *key)
+{
+	size_t depth, count = 0;
+	const struct chain *chain = chain_of(namer->tally, key, &depth);
+
+	if (!is_part_of_switch(namer, key->innermost))
+		return -1;
+	while (count < depth && is_part_of_switch(namer, chain->callers[count]))
+		count++;
+	return count;
+}
+
 static uint32_t add_stack(struct namer *namer, const struct tally_key *key, id_vector *frames)
 {
 	size_t depth;
 	const struct chain *chain = chain_of(namer->tally, key, &depth);
-	struct named_frame callee = namer_name(namer, key->sampled);
+	const char *wait = wait_name(namer->tally, key->sampled);
+	struct named_frame callee =
+		wait ? (struct named_frame){ .frame = profile_builder_marker(namer->builder, wait) }
+		     : namer_name(namer, key->sampled);
+	int skipped = wait ? callers_in_switch(namer, key) : callers_to_skip(namer, key);
 	bool cut_to_mark = chain->kernel_cut;
 
 	frames->size = 0;
 	vector_push(frames, callee.frame);
-	for (int i = callers_to_skip(namer, key); i < (int)depth; i++) {
+	for (int i = skipped; i < (int)depth; i++) {
 		uint32_t raw = i < 0 ? key->innermost : chain->callers[i];
 
 		callee = i >= 0 && callee.is_kernel_entry ? namer_name_interrupted(namer, raw)
@@ -59,7 +111,9 @@ static uint32_t add_stack(struct namer *namer, const struct tally_key *key, id_v
 		}
 		vector_push(frames, callee.frame);
 	}
-	if (cut_to_mark || chain->end >= WALK_FIRST_TRUNCATED)
+	if (chain->end == WALK_STACK_UNAVAILABLE)
+		vector_push(frames, profile_builder_marker(namer->builder, "[stack unavailable]"));
+	else if (cut_to_mark || chain->end >= WALK_FIRST_TRUNCATED)
 		vector_push(frames, profile_builder_marker(namer->builder, TRUNCATED_NAME));
 	return profile_builder_stack(namer->builder, frames->items, frames->size);
 }
@@ -108,7 +162,7 @@ static void add_event(struct profile_builder *builder, const struct event *event
 		.precise_ip = event->attr.precise_ip,
 		.has_stacks = event->call_graph != CALL_GRAPH_NO,
 		.taken = totals->taken,
-		.count = reading->value,
+		.count = reading->value + totals->blocked_ns,
 		.enabled_ns = reading->enabled_ns,
 		.running_ns = reading->running_ns,
 		.unsampled = unsampled(event, reading->value, totals->period_seen),

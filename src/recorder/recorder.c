@@ -14,6 +14,7 @@
 _Static_assert(MAX_STACK_LIMIT == MAX_USER_FRAMES, "--max-stack must be what the walker can do");
 
 #define DRAIN_INTERVAL_NS (250 * NS_PER_MS)
+#define SWEEP_TRIES 300
 #define DEFAULT_FILE_BUDGET (128 << 20)
 
 /* Running programs all miss at once, so their first rules are loaded before the clock starts. */
@@ -37,6 +38,7 @@ struct recorder {
 	bool source_lines;
 
 	struct counter_reading last_readings[MAX_EVENTS];
+	struct profile_cpu_time last_cpu_time;
 	uint64_t start_time_ns, start_monotonic_ns;
 	uint64_t next_drain_ns;
 	size_t misses;
@@ -160,6 +162,15 @@ enum recorder_pause recorder_run(struct recorder *recorder, uint64_t deadline_ns
 	return RECORDER_DEADLINE;
 }
 
+/* Each try finds at most one more chunk without rules in each thread's stack. */
+static void count_open_blocks(struct recorder *recorder, uint64_t until_ns)
+{
+	for (int tries = 1; sampler_sweep(
+		     recorder->sampler, tries < SWEEP_TRIES ? SWEEP_TRY : SWEEP_LAST_TRY, until_ns);
+	     tries++)
+		drain(recorder);
+}
+
 static void stop_sampling(struct recorder *recorder)
 {
 	sampler_trace(recorder->sampler, false);
@@ -174,6 +185,7 @@ static int start_sampling(struct recorder *recorder, struct error *err)
 	recorder->next_drain_ns = recorder->start_monotonic_ns + DRAIN_INTERVAL_NS;
 	if (counters_enable(recorder->counters, err) < 0)
 		return -1;
+	sampler_sweep(recorder->sampler, SWEEP_FIRST, recorder->start_monotonic_ns);
 	sampler_trace(recorder->sampler, true);
 	return 0;
 }
@@ -194,6 +206,21 @@ static void read_counters(struct recorder *recorder, struct counter_reading *rea
 	}
 }
 
+/* Likewise. */
+static struct profile_cpu_time read_cpu_time(struct recorder *recorder)
+{
+	struct profile_cpu_time last = recorder->last_cpu_time,
+				now = targets_cpu_time(recorder->targets);
+
+	recorder->last_cpu_time = now;
+	if (!last.known || !now.known)
+		return (struct profile_cpu_time){ 0 };
+	return (struct profile_cpu_time){ .known = true,
+					  .user_ns = now.user_ns - MIN(last.user_ns, now.user_ns),
+					  .system_ns = now.system_ns -
+						       MIN(last.system_ns, now.system_ns) };
+}
+
 /* Targets that exit meanwhile keep what was sampled of them, as there will be nothing else. */
 static int warm_up(struct recorder *recorder, struct error *err)
 {
@@ -205,6 +232,7 @@ static int warm_up(struct recorder *recorder, struct error *err)
 		    RECORDER_DEADLINE)
 			return 0;
 	}
+	count_open_blocks(recorder, monotonic_ns());
 	stop_sampling(recorder);
 	tally_restart(&recorder->tally);
 	read_counters(recorder, (struct counter_reading[MAX_EVENTS]){ 0 });
@@ -220,6 +248,7 @@ int recorder_start(struct recorder *recorder, struct error *err)
 	if (targets_renew_counters(recorder->targets, err) < 0 ||
 	    (targets_already_running(recorder->targets) && warm_up(recorder, err) < 0))
 		return -1;
+	read_cpu_time(recorder);
 	if (start_sampling(recorder, err) < 0)
 		return -1;
 	return targets_start(recorder->targets, err);
@@ -248,6 +277,7 @@ static struct profile *close_interval(struct recorder *recorder, uint64_t end_ns
 	recorder->start_monotonic_ns = end_ns;
 	read_counters(recorder, readings);
 	jit_settle(recorder->intake.jit);
+	profile_builder_set_cpu_time(recorder->namer.builder, read_cpu_time(recorder));
 	assemble_profile(&recorder->namer, recorder->events, readings);
 	tally_deinit(&recorder->tally);
 
@@ -262,6 +292,7 @@ struct profile *recorder_cut(struct recorder *recorder)
 {
 	uint64_t end_ns = monotonic_ns();
 
+	count_open_blocks(recorder, end_ns);
 	drain(recorder);
 
 	struct profile *profile = close_interval(recorder, end_ns);
@@ -277,6 +308,8 @@ struct profile *recorder_finish(struct recorder *recorder)
 {
 	uint64_t end_ns = monotonic_ns();
 
+	counters_disable(recorder->counters);
+	count_open_blocks(recorder, end_ns);
 	stop_sampling(recorder);
 	setpriority(PRIO_PROCESS, 0, recorder->nice_before);
 	return close_interval(recorder, end_ns);

@@ -76,6 +76,7 @@ const char *walk_end_name(enum walk_end end)
 		[WALK_TOO_MANY_FILES] = "too-many-files",
 		[WALK_32_BIT] = "32-bit-task",
 		[WALK_UNSAFE_KERNEL] = "unsafe-kernel",
+		[WALK_STACK_UNAVAILABLE] = "stack-unavailable",
 	};
 
 	return names[end];

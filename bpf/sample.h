@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The steps of a sample, whatever prompted it: take a CPU's state, walk the stacks, count. */
+#pragma once
+
+#include "count.h"
+#include "miss.h"
+
+/* For a tracepoint that has no kernel instruction of its own. */
+#define SAMPLED_AT_USER_PC 0
+
+static __always_inline const volatile struct event_settings *
+settings_of(const struct cpu_state *cpu)
+{
+	return &settings.events[masked(cpu->key.event, MAX_EVENTS)];
+}
+
+static __always_inline struct event_ledger *ledger_of(struct cpu_state *cpu, __u32 event)
+{
+	return &cpu->ledger.events[masked(event, MAX_EVENTS)][masked(cpu->generation, 2)];
+}
+
+/* Takes the result of bpf_get_stack(). A precise event's chain starts with a context marker. */
+static __always_inline void accept_kernel_frames(struct cpu_state *cpu, long bytes)
+{
+	cpu->first = cpu->depth = cpu->kernel_cut = 0;
+	if (bytes <= 0)
+		return;
+	cpu->depth = (__u64)bytes / 8;
+	cpu->first = cpu->frames[0] >= (__u64)PERF_CONTEXT_MAX;
+	cpu->kernel_cut = cpu->depth >= settings.kernel_frames;
+}
+
+/*
+ * Under precise_ip the event's own registers mix two moments, so the walk starts from those that
+ * the kernel saved when the task last left user space.
+ */
+static __always_inline void add_user_frames(struct cpu_state *cpu, struct task_struct *task)
+{
+	const volatile struct event_settings *event = settings_of(cpu);
+	__u64 sampled = cpu->key.sampled;
+
+	cpu->task = (__u64)task;
+	cpu->first_user = cpu->depth;
+	cpu->out_of_room = false;
+	if (!has_user_stack(task)) {
+		cpu->end = event->walker ? WALK_KERNEL_ONLY : WALK_NO_CALL_GRAPH;
+		if (!frame_is_kernel(sampled))
+			cpu->key.sampled = FRAME_UNKNOWN;
+		return;
+	}
+	cpu->end = WALK_NO_CALL_GRAPH;
+	if (!event->walker && frame_is_kernel(sampled))
+		return;
+
+	bpf_probe_read_kernel(cpu->unwind.saved, sizeof(cpu->unwind.saved),
+			      (void *)bpf_task_pt_regs(task));
+	cpu->is_32_bit = is_32_bit_mode(cpu->unwind.saved[SAVED_MODE]);
+	enter_address_space(cpu, task);
+	if (!frame_is_kernel(sampled))
+		cpu->key.sampled = frame_at(
+			cpu, sampled == SAMPLED_AT_USER_PC ? cpu->unwind.saved[SAVED_PC] : sampled);
+	if (!event->walker)
+		return;
+
+	unwind_start(&cpu->unwind, task->mm->start_stack);
+	if (cpu->is_32_bit || !settings.may_read_user) {
+		*frame_slot(cpu, cpu->depth++) = frame_at(cpu, cpu->unwind.pc);
+		cpu->end = cpu->is_32_bit ? WALK_32_BIT : WALK_UNSAFE_KERNEL;
+		return;
+	}
+	cpu->by_frame_pointer = event->walker == WALKER_FRAME_POINTER;
+	walk_user_stack(cpu, event->max_stack);
+}
+
+GLOBAL int walk_current_task(struct cpu_state *cpu)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!cpu)
+		return 0;
+	identify_task(&cpu->key, task);
+	add_user_frames(cpu, task);
+	return 0;
+}
+
+/* Returns false if the sample was lost. */
+GLOBAL int keep_sample(struct cpu_state *cpu)
+{
+	if (!cpu || cpu->out_of_room)
+		return false;
+	if (cpu->end == WALK_RULES_NOT_LOADED && !cpu->stack.from_afar && hand_over_miss(cpu))
+		return true;
+
+	if (cpu->depth == cpu->first)
+		*frame_slot(cpu, cpu->depth++) = cpu->key.sampled;
+	cpu->key.innermost = *frame_slot(cpu, cpu->first);
+	return count_sample(cpu);
+}
+
+static __always_inline struct cpu_state *state_at(__u32 index)
+{
+	return bpf_map_lookup_elem(&cpus, &index);
+}
+
+static __always_inline struct cpu_state *loaders_state(void)
+{
+	return state_at(state_index(LOADERS_STATE, 0, settings.cpu_count));
+}
+
+/* NULL on a CPU that was added to the machine after we started. */
+static __always_inline struct cpu_state *state_of_cpu(enum state_bank bank, __u32 number)
+{
+	return number < settings.cpu_count ? state_at(state_index(bank, number, settings.cpu_count))
+					   : NULL;
+}
+
+/* This CPU's state, held until buffer_leave(). Without it a wanted sample is counted as a stray. */
+static __always_inline struct cpu_state *enter_cpu(enum state_bank bank, __u32 event, bool wanted)
+{
+	__u32 number = bpf_get_smp_processor_id();
+	struct cpu_state *cpu = state_of_cpu(bank, number);
+
+	if (!cpu) {
+		__sync_fetch_and_add(&control.strays[event][STRAY_UNKNOWN_CPU], wanted);
+		return NULL;
+	}
+	if (cpu->ledger.not_a_target)
+		return NULL;
+	if (!buffer_enter(cpu)) {
+		__sync_fetch_and_add(&control.strays[event][STRAY_NESTED], wanted);
+		return NULL;
+	}
+	cpu->key.event = event;
+	cpu->key.cpu = number;
+	return cpu;
+}
+
+/* The sampled instruction is in cpu->key, and any kernel frames in cpu->frames. */
+static __always_inline void take_sample(struct cpu_state *cpu, __u32 event, __u64 period)
+{
+	struct event_ledger *ledger = ledger_of(cpu, event);
+
+	if (settings.events[event].timed) {
+		ledger->last_time_ns = bpf_ktime_get_ns();
+		if (!ledger->taken)
+			ledger->first_time_ns = ledger->last_time_ns;
+	}
+	ledger->taken++;
+	cpu->period = period;
+	walk_current_task(cpu);
+	if (!keep_sample(cpu))
+		ledger->lost++;
+}
