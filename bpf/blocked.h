@@ -299,6 +299,12 @@ static __always_inline void sweep_block(struct block *block, struct task_struct 
 	buffer_leave(cpu);
 }
 
+static __always_inline bool is_running(const struct task_struct *task)
+{
+	return bpf_core_field_exists(task->on_cpu) ? task->on_cpu
+						   : task == bpf_get_current_task_btf();
+}
+
 static __always_inline void sweep_task(struct task_struct *task)
 {
 	if (task->exit_state || (settings.blocked_by_task && !task_is_listed_or_descends(task)))
@@ -314,6 +320,6 @@ static __always_inline void sweep_task(struct task_struct *task)
 	/* If it is running after all, its next switch corrects this. */
 	if (control.sweep_is_first)
 		begin_block(block, task->__state, control.sweep_ns);
-	else if (since && since < control.sweep_ns && !task->on_cpu)
+	else if (since && since < control.sweep_ns && !is_running(task))
 		sweep_block(block, task, since);
 }

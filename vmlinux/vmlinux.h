@@ -183,7 +183,8 @@ struct thread_info {
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int flags, __state;
-	int on_cpu, exit_state;
+	unsigned int on_cpu; /* unsigned, so that libbpf may narrow it */
+	int exit_state;
 	char comm[16];
 	const struct cred *cred;
 	struct css_set *cgroups;

@@ -5,6 +5,8 @@
 #include "base/alloc.h"
 #include "unwind/copied_stack.h"
 
+#define MAX_SWITCH_FRAMES 16
+
 typedef VECTOR(uint32_t) id_vector;
 
 static const struct chain *chain_of(const struct tally *tally, const struct tally_key *key,
@@ -53,37 +55,31 @@ static const char *wait_name(const struct tally *tally, uint32_t raw_frame)
 	return raw->frame < ARRAY_SIZE(names) ? names[raw->frame] : NULL;
 }
 
-/* Our own program, and the switch itself, are in every off-CPU stack and tell nothing. */
-static bool is_part_of_switch(struct namer *namer, uint32_t raw_frame)
+static bool is_in_scheduler(struct namer *namer, uint32_t raw_frame)
 {
-	static const char *const prefixes[] = { "bpf_",		"__bpf_",
-						"__traceiter_", "finish_task_switch",
-						"__switch_to",	"__schedule" };
 	const struct raw_frame *raw = intern_key(&namer->tally->frames, raw_frame, NULL);
+	const char *name = frame_is_kernel(raw->frame)
+				   ? kernel_code_name(namer->kernel, raw->owner, raw->frame).function
+				   : NULL;
 
-	if (!frame_is_kernel(raw->frame))
-		return wait_name(namer->tally, raw_frame);
-
-	struct kernel_name name = kernel_code_name(namer->kernel, raw->owner, raw->frame);
-
-	for (size_t i = 0; name.function && i < ARRAY_SIZE(prefixes); i++) {
-		if (!strncmp(name.function, prefixes[i], strlen(prefixes[i])))
-			return true;
-	}
-	return !strcmp(name.object, "[bpf]") ||
-	       (name.function && !strcmp(name.function, "schedule"));
+	return name && (!strcmp(name, "schedule") || !strcmp(name, "__schedule") ||
+			!strcmp(name, "schedule_tail") || !strcmp(name, "__switch_to"));
 }
 
-/* Counts as callers_to_skip() does. */
+/*
+ * The switch itself, and our program within it, are in every off-CPU stack and tell nothing. This
+ * counts them as callers_to_skip() does.
+ */
 static int callers_in_switch(struct namer *namer, const struct tally_key *key)
 {
-	size_t depth, count = 0;
+	size_t depth;
 	const struct chain *chain = chain_of(namer->tally, key, &depth);
+	int count = key->innermost == key->sampled || is_in_scheduler(namer, key->innermost) ? 0 : -1;
 
-	if (!is_part_of_switch(namer, key->innermost))
-		return -1;
-	while (count < depth && is_part_of_switch(namer, chain->callers[count]))
-		count++;
+	for (size_t i = 0; i < depth && i < MAX_SWITCH_FRAMES; i++) {
+		if (is_in_scheduler(namer, chain->callers[i]))
+			count = i + 1;
+	}
 	return count;
 }
 

@@ -197,6 +197,18 @@ static void paint_clone(struct chunk *chunk, const struct text *text, uint64_t s
 	chunk_paint(chunk, start, start + 10, rule);
 }
 
+/* musl starts threads in code without CFI: xor %ebp, %ebp; pop %rdi; call *%r9 */
+static void paint_musl_thread_start(struct chunk *chunk, const struct text *text, uint64_t start,
+				    uint64_t end)
+{
+	static const char code[] = "\x31\xed\x5f\x41\xff\xd1";
+	const uint8_t *first = text->bytes + (start - text->start);
+	const uint8_t *found = memmem(first, end - start, code, sizeof(code) - 1);
+
+	if (found)
+		chunk_paint_kind(chunk, start + (found - first), start + (found - first) + sizeof(code) - 1, RULE_END);
+}
+
 static void paint_gap(struct chunk *chunk, const struct binary *binary, const struct layout *layout,
 		      const struct text *text, uint64_t start, uint64_t end)
 {
@@ -209,10 +221,12 @@ static void paint_gap(struct chunk *chunk, const struct binary *binary, const st
 	else
 		paint_framed_functions(chunk, binary, text, start, end);
 	paint_signal_returns(chunk, text, start, end);
-	if (ARCH_X86_64)
+	if (ARCH_X86_64) {
 		paint_clone(chunk, text, start);
-	else
+		paint_musl_thread_start(chunk, text, start, end);
+	} else {
 		paint_arm64_leaves(chunk, binary, text, start, end);
+	}
 }
 
 static void paint_extent(struct chunk *chunk, struct extent extent, struct unwind_rule rule)
