@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "cli/intervals.h"
 #include "cli/operands.h"
 #include "cli/progress.h"
 #include "cli/session.h"
@@ -9,7 +10,6 @@
 #include "report/output.h"
 
 #define PROGRESS_INTERVAL_NS (500 * NS_PER_MS)
-#define NEVER UINT64_MAX
 
 static void sample_with_progress(const struct session *session, uint64_t start, uint64_t end)
 {
@@ -23,30 +23,6 @@ static void sample_with_progress(const struct session *session, uint64_t start, 
 	progress_clear();
 }
 
-/* Reports every interval but the last, which ends with the sampling. */
-static int sample_intervals(const struct session *session, struct outputs *outputs, uint64_t start,
-			    uint64_t end, struct error *err)
-{
-	uint64_t interval = session->settings->interval_ns;
-
-	while (!outputs_all_closed(outputs)) {
-		/* On the start's grid, so that a slow report makes one interval longer and no
-		 * drift. */
-		uint64_t next = start + ((monotonic_ns() - start) / interval + 1) * interval;
-
-		if (recorder_run(session->recorder, MIN(next, end), session->signals.fd) !=
-			    RECORDER_DEADLINE ||
-		    next >= end)
-			break;
-
-		auto_free(profile) struct profile *profile = recorder_cut(session->recorder);
-
-		if (outputs_write(outputs, profile, &session->settings->report, err) < 0)
-			return -1;
-	}
-	return 0;
-}
-
 static int sample_and_report(struct session *session, void *outputs, struct error *err)
 {
 	const struct settings *settings = session->settings;
@@ -55,12 +31,9 @@ static int sample_and_report(struct session *session, void *outputs, struct erro
 		return -1;
 
 	uint64_t start = monotonic_ns();
-	uint64_t end = settings->duration_ns ? start + settings->duration_ns : NEVER;
+	uint64_t end = session_deadline(session, start);
 
-	if (settings->interval_ns) {
-		if (sample_intervals(session, outputs, start, end, err) < 0)
-			return -1;
-	} else if (progress_possible() && !settings->targets.command) {
+	if (progress_possible() && !settings->targets.command) {
 		/* A launched command shares our stderr, and the line would garble what it writes.
 		 */
 		sample_with_progress(session, start, end);
@@ -78,16 +51,13 @@ static int run_record(struct settings *settings)
 	auto_free(outputs) struct outputs *outputs = NULL;
 	struct error err;
 
+	if (settings->interval_ns)
+		return intervals_run(settings);
 	if (outputs_open(settings->output_paths.items, settings->output_paths.size,
 			 settings->stdout_format, &outputs, &err) < 0)
 		return fail(&err);
 
-	settings->report.intervals = settings->interval_ns;
-
-	enum report_format format = outputs_stdout_format(outputs);
-
-	settings->targets.command_stdout_to_stderr =
-		format != FORMAT_NONE && format != FORMAT_TABLE;
+	settings->targets.command_stdout_to_stderr = session_stdout_is_data(outputs);
 	return session_run(settings, sample_and_report, outputs);
 }
 

@@ -4,6 +4,19 @@
 #include "cli/chosen_events.h"
 #include "cli/subcommand.h"
 
+bool session_stdout_is_data(const struct outputs *outputs)
+{
+	enum report_format format = outputs_stdout_format(outputs);
+
+	return format != FORMAT_NONE && format != FORMAT_TABLE;
+}
+
+uint64_t session_deadline(const struct session *session, uint64_t start_ns)
+{
+	return session->settings->duration_ns ? start_ns + session->settings->duration_ns
+					      : UINT64_MAX;
+}
+
 int session_start_recorder(struct session *session, struct error *err)
 {
 	struct settings *settings = session->settings;

@@ -3,6 +3,7 @@
 
 #include "cli/settings.h"
 #include "cli/signals.h"
+#include "report/output.h"
 
 struct session {
 	struct settings *settings;
@@ -19,6 +20,12 @@ typedef int session_body(struct session *session, void *context, struct error *e
  * Returns the exit status, having printed any error.
  */
 int session_run(struct settings *settings, session_body *body, void *context);
+
+/* Whether a command's own output would spoil what stdout carries. */
+bool session_stdout_is_data(const struct outputs *outputs);
+
+/* When the duration ends, by monotonic_ns(). Without one, never. */
+uint64_t session_deadline(const struct session *session, uint64_t start_ns);
 
 /* Starts sampling, and the command. */
 int session_start_recorder(struct session *session, struct error *err);

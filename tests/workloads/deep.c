@@ -1,9 +1,15 @@
-/* usage: deep DEPTH */
+/* usage: deep DEPTH [pause] */
 #include "spin.h"
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+static int pauses;
 
 static KEEP void bottom(void)
 {
+	if (pauses && dprintf(STDOUT_FILENO, "at the bottom\n"))
+		pause();
 	SPIN(400);
 }
 
@@ -20,6 +26,7 @@ static KEEP void descend(int depth)
 
 int main(int argc, char **argv)
 {
+	pauses = argc > 2;
 	descend(argc > 1 ? atoi(argv[1]) : 400);
 	return 0;
 }

@@ -1,5 +1,6 @@
 """Measure bpfprof beside its peers. Exits with 1 unless every target was measured and met."""
 import argparse
+import importlib
 import os
 import re
 import signal
@@ -8,18 +9,14 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import cost
-import memory
-import whole
 from measuring import Bench, Unmeasurable
 from results import Target
 
-# A section prints its table and returns its targets.
+# A section is a module here with run(), which prints its table and returns its targets.
+MODULES = [importlib.import_module(path.stem)
+           for path in sorted(Path(__file__).parent.glob("[a-z]*.py"))]
 SECTIONS: dict[str, Callable[[Bench], list[Target]]] = {
-    "cost": cost.run,
-    "whole": whole.run,
-    "memory": memory.run,
-}
+    module.__name__: module.run for module in MODULES if hasattr(module, "run")}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -44,6 +41,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def main() -> int:
+    os.environ["BPFPROF_CONFIG"] = os.devnull
     arguments = parse_arguments()
     build = Path(os.environ.get("BPFPROF_BUILD", Path(__file__).resolve().parents[2] / "build"))
     bpfprof = build.resolve() / "bpfprof"
