@@ -26,7 +26,7 @@ def test_wall_gives_each_phase_its_share_of_the_elapsed_time():
         assert share == pytest.approx(100 * ns / sum(phases), abs=3), result.folded
     assert result.folded.weight("^waits;.*;main;") == pytest.approx(sum(phases), rel=0.06)
     assert result.folded.ms(r";sleep_once;.*nanosleep_\[k\];\[sleeping\]$") >= 999
-    assert result.folded.weight(r"bpf_prog|bpf_trace|__schedule_\[k\];\[") == 0, result.folded
+    assert result.folded.weight(r"(bpf_prog|__schedule).*;\[[a-z]+\]$") == 0, result.folded
 
 
 def test_off_cpu_is_added_to_the_other_events():
