@@ -4,8 +4,8 @@
 #include <limits.h>
 
 #include "base/alloc.h"
+#include "base/cursor.h"
 #include "base/vector.h"
-#include "unwind/cursor.h"
 
 struct entry {
 	const char *name;

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "unwind/cursor.h"
+#include "base/cursor.h"
 
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1

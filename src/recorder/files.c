@@ -15,8 +15,8 @@
 
 #define IDLE_NS NS_PER_SECOND
 #define COMFORTABLE_FILES 512
-/* The file, its debug file, and a decompressed section. */
-#define DESCRIPTORS_PER_FILE 3
+/* The file, its debug file, the one which that shares with others, and a decompressed section. */
+#define DESCRIPTORS_PER_FILE 4
 
 struct file {
 	struct code_file code;

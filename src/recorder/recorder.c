@@ -300,6 +300,7 @@ struct profile *recorder_cut(struct recorder *recorder)
 	tally_init(&recorder->tally);
 	namer_deinit(&recorder->namer);
 	start_namer(recorder);
+	kernel_code_forget_unloaded(recorder->intake.kernel);
 	cgroups_trim(&recorder->cgroups);
 	return profile;
 }

@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "unwind/cursor.h"
+#include "base/cursor.h"
 
 #define MAX_CIES 4096
 #define NO_CIE (-1)

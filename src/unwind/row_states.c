@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "arch.h"
-#include "unwind/cursor.h"
+#include "base/cursor.h"
 
 #define MAX_INSTRUCTION_BYTES 256
 #define MAX_REMEMBERED_STATES 16

@@ -42,6 +42,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     os.environ["BPFPROF_CONFIG"] = os.devnull
+    os.environ.pop("DEBUGINFOD_URLS", None)
     arguments = parse_arguments()
     build = Path(os.environ.get("BPFPROF_BUILD", Path(__file__).resolve().parents[2] / "build"))
     bpfprof = build.resolve() / "bpfprof"
