@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/atomic_file.h"
 #include "base/vector.h"
+#include "report/selection.h"
 
 #define BUFFER_SIZE (64 << 10)
 #define READER_POLL_MS 20
@@ -326,6 +327,9 @@ static int write_profile(const void *subject, enum report_format format, bool co
 int outputs_write(struct outputs *outputs, const struct profile *profile,
 		  const struct report_options *options, struct error *err)
 {
+	/* Not in every interval: what is quiet in one may well run in the next. */
+	if (!options->intervals)
+		selection_note_unmatched(profile, options);
 	return outputs_write_with(outputs, write_profile,
 				  &(struct profile_subject){ profile, options }, err);
 }
