@@ -1,0 +1,204 @@
+#include "diff/diff.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "diff/model.h"
+#include "report/flame_diff.h"
+
+/* "cycles:pp" and "cycles:ppp" sample the same thing, and "cycles:u" does not. */
+static char *without_precision(const char *name)
+{
+	char *text = xstrdup(name), *colon = strrchr(text, ':'), *out = colon;
+
+	if (!colon || colon[1 + strspn(colon + 1, "ukhIGHpPSDWe")])
+		return text;
+	for (const char *in = colon; *in; in++) {
+		if (*in != 'p' && *in != 'P')
+			*out++ = *in;
+	}
+	*(out == colon + 1 ? colon : out) = '\0';
+	return text;
+}
+
+bool diff_same_event(const struct profile_event *a, const struct profile_event *b)
+{
+	auto_mem char *name_a = without_precision(a->info.name);
+	auto_mem char *name_b = without_precision(b->info.name);
+
+	return !strcmp(name_a, name_b);
+}
+
+static void pair_by_name(struct diff *diff)
+{
+	const struct profile *before = &diff->alignment.profiles[BEFORE],
+			     *after = &diff->alignment.profiles[AFTER];
+	auto_mem bool *taken = xcalloc(before->event_count, sizeof(*taken));
+
+	for (uint32_t a = 0; a < after->event_count; a++) {
+		for (uint32_t b = 0; b < before->event_count; b++) {
+			if (taken[b] || !diff_same_event(&before->events[b], &after->events[a]))
+				continue;
+			taken[b] = true;
+			vector_push(&diff->events,
+				    (struct diff_event){
+					    .sides = { &before->events[b], &after->events[a] } });
+			break;
+		}
+	}
+}
+
+/* Without --event: all that have the same name, or else each side's first. */
+static int pair_events(struct diff *diff, struct error *err)
+{
+	struct diff_event pair = { 0 };
+
+	if (!diff->report.event)
+		pair_by_name(diff);
+	if (diff->events.size)
+		return 0;
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		struct error cause;
+
+		if (report_find_event(&diff->alignment.profiles[side], diff->report.event,
+				      &pair.sides[side], &cause) < 0) {
+			error_fill(err, cause.code, cause.usage, "%.300s: %s", diff->titles[side],
+				   cause.message);
+			return -1;
+		}
+	}
+	vector_push(&diff->events, pair);
+	return 0;
+}
+
+static bool knows(const struct profile *profile, enum sort_key key)
+{
+	bool known = false;
+
+	for (uint32_t i = 0; key == SORT_COMM && i < profile->task_count; i++)
+		known |= *profile->tasks[i].comm != '\0';
+	for (uint32_t i = 0; key == SORT_DSO && i < profile->mapping_count; i++)
+		known |= profile->mappings[i].kind == CODE_USER && *profile->mappings[i].path;
+	return known;
+}
+
+/* A default key that only one side knows, as folded stacks know no files, would part every row. */
+static void drop_one_sided_keys(struct report_options *options, const struct profile *before,
+				const struct profile *after)
+{
+	unsigned int kept = 0;
+
+	if (options->keys_chosen || !before->stack_count || !after->stack_count)
+		return;
+	for (unsigned int i = 0; i < options->key_count; i++) {
+		if (knows(before, options->keys[i]) == knows(after, options->keys[i]))
+			options->keys[kept++] = options->keys[i];
+	}
+	options->key_count = kept;
+}
+
+/* A rare event may have no samples, but a gate that watches nothing must not pass. */
+static int check_gate(const struct diff *diff, struct error *err)
+{
+	bool watches = false;
+
+	vector_for_each(event, &diff->events) {
+		if (diff_lacks_counts(event))
+			return error_usage(
+				err,
+				"--fail-over needs sample counts to tell noise from a regression, and %.300s has only "
+				"weights: if they are the counts of folded stacks, add --value samples; else save the profile as .pb.gz",
+				diff->titles[event->sides[BEFORE]->info.counts_unknown ? BEFORE
+										       : AFTER]);
+		watches |= event->has_intervals && event->rows.size;
+	}
+	if (watches)
+		return 0;
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		if (!diff->events.items->sides[side]->weight)
+			return error_set(
+				err, 0,
+				"--fail-over has nothing to compare, as %.300s has no samples: profile for longer",
+				diff->titles[side]);
+	}
+	return error_set(
+		err, 0,
+		"--fail-over has nothing to compare, as the filters leave no row: widen them");
+}
+
+int diff_new(const struct diff_input *before, const struct diff_input *after,
+	     const struct diff_options *options, struct diff **ret, struct error *err)
+{
+	auto_free(diff) struct diff *diff = xmalloc(sizeof(*diff));
+
+	*diff = (struct diff){
+		.titles = { text_printable(before->title), text_printable(after->title) },
+		.report = *options->report,
+
+		.column = options->report->children ? options->report->order : ORDER_SELF,
+		.has_gate = options->has_gate,
+		.gate_points = options->gate_points
+	};
+	/* Two builds may not inline the same calls. */
+	diff->report.join_inlined = true;
+	alignment_init(&diff->alignment, before->profile, after->profile);
+	if (pair_events(diff, err) < 0)
+		return -1;
+	drop_one_sided_keys(&diff->report, before->profile, after->profile);
+	for (int side = 0; side < SIDE_COUNT; side++)
+		diff->keys[side] = row_keys_new(&diff->alignment.profiles[side], &diff->report);
+	diff_compare_rows(diff);
+	if (diff->has_gate && check_gate(diff, err) < 0)
+		return -1;
+	*ret = take(diff);
+	return 0;
+}
+
+void diff_free(struct diff *diff)
+{
+	if (!diff)
+		return;
+	vector_for_each(event, &diff->events)
+		vector_deinit(&event->rows);
+	vector_deinit(&diff->events);
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		row_keys_free(diff->keys[side]);
+		free(diff->titles[side]);
+	}
+	alignment_deinit(&diff->alignment);
+	free(diff);
+}
+
+int diff_check_format(enum report_format format, struct error *err)
+{
+	if (format != FORMAT_PPROF && format != FORMAT_SPEEDSCOPE)
+		return 0;
+	return error_usage(err,
+			   "a %s file cannot hold a diff: choose table, json, folded, svg or html",
+			   format == FORMAT_PPROF ? "pprof" : "speedscope");
+}
+
+static struct flame_side flame_side(const struct diff *diff, enum diff_side side)
+{
+	return (struct flame_side){ &diff->alignment.profiles[side],
+				    diff->events.items->sides[side], diff->titles[side] };
+}
+
+int diff_write(const struct diff *diff, enum report_format format, bool colour, FILE *out,
+	       struct error *err)
+{
+	const struct flame_side before = flame_side(diff, BEFORE), after = flame_side(diff, AFTER);
+
+	if (format == FORMAT_FOLDED)
+		return diff_folded(diff, out, err);
+	if (format == FORMAT_TABLE)
+		diff_table(diff, colour, out);
+	else if (format == FORMAT_JSON)
+		diff_json(diff, out);
+	else if (format == FORMAT_SVG)
+		flame_diff_svg(&before, &after, &diff->report, out);
+	else if (format == FORMAT_HTML)
+		flame_diff_html(&before, &after, &diff->report, out);
+	return diff_check_format(format, err);
+}

@@ -1,0 +1,39 @@
+/* Compares two profiles: each row's share before and after, and whether the change is noise. */
+#pragma once
+
+#include "report/report.h"
+
+struct diff;
+
+struct diff_input {
+	const struct profile *profile;
+	const char *title; /* a file's name, or a span of time */
+};
+
+struct diff_options {
+	const struct report_options *report;
+	bool has_gate;
+	double gate_points; /* a row regressed if its whole interval lies above this */
+};
+
+/*
+ * The profiles and the options' strings must outlive the diff. Fails if the profiles have no event
+ * to compare, or if they cannot give the gate its intervals.
+ */
+int diff_new(const struct diff_input *before, const struct diff_input *after,
+	     const struct diff_options *options, struct diff **ret, struct error *err);
+void diff_free(struct diff *diff);
+DEFINE_AUTO_FREE(diff)
+
+/* A usage error for the formats that hold only one profile. */
+int diff_check_format(enum report_format format, struct error *err);
+
+/* Errors of the stream are left in it, for the caller to name. */
+int diff_write(const struct diff *diff, enum report_format format, bool colour, FILE *out,
+	       struct error *err);
+
+/* Notes on stderr what makes the comparison doubtful. */
+void diff_note_doubts(const struct diff *diff);
+
+/* Notes on stderr the rows that fail the gate, and returns their number. */
+size_t diff_note_regressions(const struct diff *diff);
