@@ -58,6 +58,8 @@ def test_search_counts_each_stack_once(open_page):
 def test_inversion_and_merged_calls(open_page):
     page = open_page(STACKS)
     page.find("#bottom-up").click()
+    page.press(DOWN)
+    assert page.status()[0] == "alloc"
     assert page.point(0.39, 1) == ["alloc", "Share 40.00% · 40"]
     assert [page.point(0.35, row)[:1] for row in (2, 3, 4)] == [["draw"], ["main"], []]
     page.choose("alloc")

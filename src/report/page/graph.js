@@ -148,6 +148,14 @@ class Graph {
 		byId('extent').style.height = `${this.layout.rows.length * ROW_HEIGHT}px`;
 	}
 
+	/** @param {number} width @param {number} height in the screen's own pixels */
+	clear(width, height) {
+		if (this.canvas.width !== width || this.canvas.height !== height)
+			Object.assign(this.canvas, { width, height });
+		this.pen.resetTransform();
+		this.pen.clearRect(0, 0, width, height);
+	}
+
 	draw() {
 		const { canvas, pen, view } = this;
 		const height = view.clientHeight;
@@ -155,13 +163,12 @@ class Graph {
 		canvas.style.height = `${height}px`;
 		this.growTo(view.scrollTop + height);
 		canvas.style.width = `${this.width}px`;
-		canvas.width = Math.round(this.width * devicePixelRatio);
-		canvas.height = Math.round(height * devicePixelRatio);
+		this.clear(Math.round(this.width * devicePixelRatio), Math.round(height * devicePixelRatio));
 
 		const top = Math.round(view.scrollTop);
 		const last = Math.min((top + height) / ROW_HEIGHT, this.layout.rows.length);
 
-		pen.scale(devicePixelRatio, devicePixelRatio);
+		pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
 		pen.font = LABEL_FONT;
 		pen.textBaseline = 'middle';
 		pen.strokeStyle = this.scene.palette.text;

@@ -174,7 +174,12 @@ class Page {
 			byId('graph').focus();
 			return true;
 		}
-		if ((target === document.body || target === byId('graph')) && this.graph.press(key))
+
+		// A button keeps the focus after a click, but has no use for arrows.
+		const isForGraph = target === document.body || target === byId('graph') ||
+			(target instanceof HTMLButtonElement && key !== 'Enter' && !byId('panels').contains(target));
+
+		if (isForGraph && this.graph.press(key))
 			return true;
 
 		const command = this.commands()[key];

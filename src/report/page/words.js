@@ -49,7 +49,10 @@ function weightText(weight, unit) {
 
 		return `${value.toFixed(!power || value >= 100 ? 0 : value >= 10 ? 1 : 2)} ${['ns', 'µs', 'ms', 's'][power]}`;
 	}
-	return (weight < 1e6 ? WHOLE_NUMBER : SHORT_NUMBER).format(weight) + (unit === 'bytes' ? ' B' : '');
+	if (weight < 1e6)
+		return WHOLE_NUMBER.format(weight) + (unit === 'bytes' ? ' B' : '');
+	// A "B" for billions would read as bytes.
+	return SHORT_NUMBER.format(weight).replace('B', 'G') + (unit === 'bytes' ? 'B' : '');
 }
 
 /** @param {Func} func @param {boolean} inlined */
