@@ -88,8 +88,10 @@ static int read_at_least(struct input *input, size_t size, struct error *err)
 /* No pprof file gets far without an empty string or the tag of a first or second field. */
 static bool looks_binary(const struct input *input)
 {
+	static const char telltales[] = { 0x00, 0x08, 0x10, 0x12 };
+
 	for (size_t i = 0; i < MIN(input->bytes.size, SNIFFED_SIZE); i++) {
-		if (memchr("\0\x08\x10\x12", input->bytes.items[i], 4))
+		if (memchr(telltales, input->bytes.items[i], sizeof(telltales)))
 			return true;
 	}
 	return false;
