@@ -281,6 +281,7 @@ static void choose(struct view *view, int key)
 	case 'e':
 	case PRESS_TAB:
 		next_event(view);
+		view_move_to_top(view);
 		break;
 	case 'w':
 		view_next_window(view);
