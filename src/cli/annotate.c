@@ -1,15 +1,73 @@
-#include "cli/subcommand.h"
+/* `bpfprof annotate`: a function's source lines and instructions, with their shares. */
+#include "annotate/annotate.h"
 
-static int run(struct settings *settings __attribute__((unused)))
+#include <errno.h>
+#include <signal.h>
+
+#include "cli/subcommand.h"
+#include "profile/load.h"
+
+static int take_operand(struct settings *settings, char *const *words,
+			bool after_dashes __attribute__((unused)), struct error *err)
 {
-	note("annotate is not built yet");
-	return EXIT_USAGE;
+	if (settings->operands.size == 2)
+		return error_usage(err,
+				   "'%s' is one word too many: annotate takes a file and a symbol, "
+				   "which needs quotes if it has spaces",
+				   words[0]);
+	vector_push(&settings->operands, words[0]);
+	return 1;
 }
+
+static int load_and_annotate(const struct settings *settings, struct error *err)
+{
+	const string_list *operands = &settings->operands;
+	auto_free(profile) struct profile *profile = NULL;
+
+	if (!operands->size)
+		return error_usage(err, "annotate needs a saved profile: "
+					"'bpfprof -o FILE.pb.gz' saves one");
+	if (profile_load(operands->items, 1, false, &profile, err) < 0 ||
+	    annotate(profile, &settings->report, operands->size > 1 ? operands->items[1] : NULL,
+		     stdout, err) < 0)
+		return -1;
+	if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
+		return error_from_errno(err, "cannot write to stdout");
+	return 0;
+}
+
+static int run(struct settings *settings)
+{
+	struct error err;
+
+	signal(SIGPIPE, SIG_IGN);
+	return load_and_annotate(settings, &err) < 0 ? fail(&err) : EXIT_SUCCESS;
+}
+
+static int set_event(struct settings *settings, const char *value,
+		     struct error *err __attribute__((unused)))
+{
+	settings->report.event = value;
+	return 0;
+}
+
+static const struct option_group annotate_option_group = {
+	"Output",
+	(const struct option_spec[]){
+		{ "event", 0, "EVENT", "the event to show (default the first)",
+		  .apply = set_event },
+		{ "no-demangle", 0, NULL, "keep C++ and Rust names mangled",
+		  SETS(report.demangle, false) },
+		{ 0 },
+	},
+};
 
 const struct subcommand annotate_subcommand = {
 	.name = "annotate",
-	.operands = "",
-	.summary = "",
-	.groups = (const struct option_group *const[]){ NULL },
-	.run = run
+	.operands = "FILE [SYMBOL]",
+	.summary = "show a function's source lines and instructions with their shares",
+	.groups = (const struct option_group *const[]){ &annotate_option_group,
+							&general_option_group, NULL },
+	.take_operands = take_operand,
+	.run = run,
 };
