@@ -68,7 +68,7 @@ def test_pie_and_cgo(tmp_path, flags, cgo):
     program, stripped = build(tmp_path, *flags, cgo=cgo)
     assert CHAIN in chains(stripped, offsets_of(program, "main.outer"))
     if cgo:
-        in_c = [first for name, first, _ in functions(program) if name == "from_c"]
+        in_c = {first for name, first, _ in functions(program) if name == "from_c"}
         assert chains(program, in_c) == [("from_c", f"{SOURCES}/with_c.go:3")]
         assert chains(stripped, in_c)[0] in [("-", ":0"), ("from_c", ":0")]
 

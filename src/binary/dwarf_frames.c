@@ -32,6 +32,7 @@ struct reader {
 	uint64_t code_start;
 	struct line_sections sections;
 	struct finding *findings; /* of the query's places */
+	size_t unanswered;
 
 	VECTOR(size_t) in_unit;
 	size_t unclaimed; /* those of them that are in no function so far */
@@ -263,6 +264,7 @@ static void answer(struct reader *reader, struct line_table *table, size_t index
 		line = number_of(&scope->die, DW_AT_call_line, 0);
 	}
 	line_query_answer(reader->query, place, "", file, line);
+	reader->unanswered--;
 }
 
 static void read_unit(struct reader *reader, Dwarf_Die *unit)
@@ -290,7 +292,9 @@ static void read_units(struct reader *reader, Dwarf *dwarf)
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
 
-	for (size_t i = 1; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0; i++) {
+	for (size_t i = 1;
+	     reader->unanswered && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;
+	     i++) {
 		reader->in_unit.size = 0;
 		if (die.addr)
 			visit_places(reader, &die, claim_for_unit);
@@ -320,6 +324,8 @@ bool dwarf_frames_answer(struct line_query *query, int fd, int shared_fd, uint64
 					       find_section(elf, "line_str") },
 				 .findings = findings };
 
+	vector_for_each(place, &query->places)
+		reader.unanswered += !place->answered;
 	read_units(&reader, dwarf);
 	vector_for_each(name, &reader.names)
 		free(*name);

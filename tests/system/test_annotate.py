@@ -22,7 +22,7 @@ def recorded():
         cp "$SRC/lines/inlined.c" .
         sed 's/in innermost/\x1b[2J in innermost/; s/$/\r/' "$SRC/lines/inlined.h" >inlined.h
         gcc -O1 -g -Wl,--build-id -o program inlined.c""")
-    result = run("-e", "cpu-clock,page-faults", "-o", "p.pb.gz", "-o", "p.folded", "--",
+    result = run("-e", "cpu-clock,task-clock", "-o", "p.pb.gz", "-o", "p.folded", "--",
                  "./program", 300_000_000, cwd=directory)
     assert result.returncode == 0, result.stderr
     return directory
@@ -81,7 +81,7 @@ def test_events_and_no_root(recorded):
     program = shutil.copy(BPFPROF, new_directory())
     result = annotate("p.pb.gz", "outer", cwd=recorded, program=program, user=65534, group=65534)
     assert "<outer+0x" in result.stdout
-    assert "of event 'page-faults'" in annotate(recorded / "p.pb.gz", "--event=page-faults").stdout
+    assert "of event 'task-clock'" in annotate(recorded / "p.pb.gz", "--event=task-clock").stdout
     assert "cpu-clock" in annotate(recorded / "p.pb.gz", "--event=cycle", status=2).stderr
 
 
