@@ -1,12 +1,12 @@
 #include "binary/debuginfod.h"
 
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/library.h"
 #include "base/parse.h"
 #include "binary/held_file.h"
 #include "binary/worker.h"
@@ -25,15 +25,13 @@ bool debuginfod_usable(const struct debuginfod *debuginfod)
 /* Writes the file's path in the cache, "" if there is none, and nothing without the library. */
 static void download(void *build_id, FILE *out)
 {
-	void *library = dlopen(LIBRARY, RTLD_LAZY);
-
-	if (!library)
-		return;
-
-	void *(*begin)(void) = dlsym(library, "debuginfod_begin");
-	int (*find)(void *client, const char *id, int id_size, char **path) =
-		dlsym(library, "debuginfod_find_debuginfo");
-	void *client = begin && find ? begin() : NULL;
+	void *(*begin)(void);
+	int (*find)(void *client, const char *id, int id_size, char **path);
+	const struct library_function functions[] = { { "debuginfod_begin", &begin },
+						      { "debuginfod_find_debuginfo", &find },
+						      { 0 } };
+	struct error unheard;
+	void *client = library_load(LIBRARY, functions, "", &unheard) < 0 ? NULL : begin();
 	char *path = NULL;
 
 	if (client)
