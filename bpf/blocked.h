@@ -238,18 +238,13 @@ static __always_inline void on_resume(void *context)
 	buffer_leave(cpu);
 }
 
-struct far_walk {
-	struct cpu_state *cpu;
-	struct task_struct *task;
-};
-
 /* Walks with the pages that have been fetched, and fetches the one that was missing. */
-static long walk_from_afar(__u32 attempt __attribute__((unused)), struct far_walk *walk)
+static long walk_from_afar(__u32 attempt __attribute__((unused)), struct walk_context *walk)
 {
 	struct cpu_state *cpu = walk->cpu;
 
-	add_user_frames(cpu, walk->task);
-	if (!far_pages_fetch(walk->task))
+	add_user_frames(cpu, walk->far_task);
+	if (!far_pages_fetch(walk->far_task))
 		return true;
 	cpu->depth = cpu->first_user;
 	return false;
@@ -258,7 +253,7 @@ static long walk_from_afar(__u32 attempt __attribute__((unused)), struct far_wal
 /* Returns false if the loader must drain first, to make room or to load rules. */
 static __always_inline bool walk_blocked_task(struct cpu_state *cpu, struct task_struct *task)
 {
-	struct far_walk walk = { cpu, task };
+	struct walk_context walk = { cpu, task };
 
 	if (*buffer_claimed(cpu) > settings.buffer_bytes / 2 && !control.sweep_is_last)
 		return false;
@@ -268,10 +263,13 @@ static __always_inline bool walk_blocked_task(struct cpu_state *cpu, struct task
 	cpu->stack.from_afar = true;
 	far_pages_forget();
 	bpf_loop(FAR_PAGES + 1, walk_from_afar, &walk, 0);
-	if (cpu->end != WALK_RULES_NOT_LOADED || control.sweep_is_last)
-		return true;
-	ask_for_chunk(cpu, *frame_slot(cpu, cpu->depth - 1));
-	return false;
+	if (cpu->end == WALK_RULES_NOT_LOADED && !control.sweep_is_last) {
+		ask_for_chunk(cpu);
+		return false;
+	}
+	if (cpu->depth > cpu->first_user)
+		walk_interpreter(cpu, task, true);
+	return !cpu->out_of_room || control.sweep_is_last;
 }
 
 /* Counts a thread's open block up to control.sweep_ns, unless the thread runs meanwhile. */

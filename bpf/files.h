@@ -142,6 +142,19 @@ static __always_inline struct file_entry *add_file(struct cpu_state *cpu,
 	return bpf_map_lookup_elem(&files, identity);
 }
 
+static __always_inline void notice_interpreter(struct cpu_state *cpu,
+					       const struct interpreter *in_file)
+{
+	__u64 origin = cpu->area.start - cpu->area.offset;
+
+	if (in_file->loop - cpu->area.offset < cpu->area.end - cpu->area.start)
+		cpu->spaces[masked(cpu->space, SPACES)].interpreter =
+			(struct interpreter){ .kind = in_file->kind,
+					      .loop = origin + in_file->loop,
+					      .state = origin + in_file->state,
+					      .code_type = origin + in_file->code_type };
+}
+
 /* The number of the file of cpu->area, or 0 if it cannot have one now. */
 static __always_inline __u32 number_file(struct cpu_state *cpu)
 {
@@ -156,10 +169,13 @@ static __always_inline __u32 number_file(struct cpu_state *cpu)
 	if (!entry)
 		return 0;
 
+	struct interpreter interpreter = entry->interpreter;
 	__u64 number = *(volatile __u64 *)&entry->checked_number ^ file_check(&identity);
 
 	if (number >= FILE_LIMIT)
 		return 0;
+	if (interpreter.kind)
+		notice_interpreter(cpu, &interpreter);
 
 	/* Each process is a new chance for the loader to reach the file. */
 	__u64 announcer = cpu->generation << 32 | cpu->key.pid;

@@ -107,7 +107,7 @@ static __always_inline __u64 mappings_version(struct mm_struct *mm)
 	if (!bpf_core_field_exists(mm->mmap_lock.count) ||
 	    mm->mmap_lock.count.counter & RWSEM_WRITER_LOCKED)
 		return 0;
-	return (control.files_retired + 1) << 32 | sequence;
+	return (control.files_changed + 1) << 32 | sequence;
 }
 
 /* An mm's memory is soon reused, and its sequence restarts, so they alone do not identify it. */
@@ -122,14 +122,25 @@ static __always_inline void enter_address_space(struct cpu_state *cpu, struct ta
 
 	struct address_space *space = &cpu->spaces[masked(cpu->space, SPACES)];
 
-	if (version && space->version == version && space->mm == cpu->mm &&
-	    space->start_time == start_time && space->exec_id == task->self_exec_id)
+	if (space->mm != cpu->mm || space->start_time != start_time ||
+	    space->exec_id != task->self_exec_id) {
+		space->mm = cpu->mm;
+		space->start_time = start_time;
+		space->exec_id = task->self_exec_id;
+		space->interpreter.kind = INTERPRETER_NONE;
+	} else if (version && space->version == version) {
 		return;
-	space->mm = cpu->mm;
-	space->start_time = start_time;
-	space->exec_id = task->self_exec_id;
+	}
 	space->version = version;
 	space->count = 0;
+}
+
+static __always_inline enum walk_end enter_mapping(struct cpu_state *cpu,
+						   const struct address_space *space)
+{
+	if (space->interpreter.loop - cpu->mapping.start < cpu->mapping.end - cpu->mapping.start)
+		cpu->met_interpreter = true;
+	return WALK_GOES_ON;
 }
 
 /* Sets cpu->mapping to the code that holds the address, or says why the walk ends there. */
@@ -145,7 +156,7 @@ GLOBAL int find_mapping(struct cpu_state *cpu, __u64 address)
 
 		if (address - known->start < known->end - known->start) {
 			cpu->mapping = *known;
-			return WALK_GOES_ON;
+			return enter_mapping(cpu, space);
 		}
 	}
 
@@ -158,7 +169,7 @@ GLOBAL int find_mapping(struct cpu_state *cpu, __u64 address)
 	if (!describe_area(cpu))
 		return WALK_TOO_MANY_FILES;
 	space->mappings[masked(space->count++, SPACE_MAPPINGS)] = cpu->mapping;
-	return WALK_GOES_ON;
+	return enter_mapping(cpu, space);
 }
 
 static __always_inline __u64 frame_at(struct cpu_state *cpu, __u64 address)

@@ -108,8 +108,7 @@ GLOBAL int start_miss(struct cpu_state *cpu)
 	if (end - start > MISS_STACK_BYTES)
 		end = start + MISS_STACK_BYTES;
 
-	/* The loader starts again at the frame that had no rule. */
-	__u64 depth = cpu->depth - 1 - cpu->first;
+	__u64 depth = cpu->depth - cpu->first;
 	__u64 size = sizeof(struct miss_record) + 8 * depth + end - start;
 
 	if (!afford_miss(cpu, size))
@@ -127,7 +126,7 @@ GLOBAL int start_miss(struct cpu_state *cpu)
 	miss->stack_start = start;
 	miss->stack_bytes = end - start;
 	miss->depth = depth;
-	miss->user_depth = cpu->depth - 1 - cpu->first_user;
+	miss->user_depth = cpu->depth - cpu->script_depth - 1 - cpu->first_user;
 	miss->kernel_cut = cpu->kernel_cut;
 	bpf_probe_read_kernel(&miss->state, sizeof(miss->state), &cpu->unwind);
 	bpf_probe_read_kernel(miss->words, 8 * depth, frame_slot(cpu, cpu->first));
@@ -159,8 +158,10 @@ GLOBAL int copy_stack(struct cpu_state *cpu)
 	return 0;
 }
 
-static __always_inline void ask_for_chunk(struct cpu_state *cpu, __u64 frame)
+static __always_inline void ask_for_chunk(struct cpu_state *cpu)
 {
+	__u64 frame = *frame_slot(cpu, cpu->depth - cpu->script_depth - 1);
+
 	if (cpu->last_chunk_asked == chunk_of(frame))
 		return;
 
@@ -183,7 +184,7 @@ static __always_inline bool hand_over_miss(struct cpu_state *cpu)
 		copy_stack(cpu);
 		bpf_loop((cpu->scan.stack_end - cpu->scan.stack_start) / 8, scan_word, &context, 0);
 	} else {
-		ask_for_chunk(cpu, *frame_slot(cpu, cpu->depth - 1));
+		ask_for_chunk(cpu);
 	}
 	ring_doorbell(cpu);
 	return handed_over;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "count.h"
+#include "interpreters.h"
 #include "miss.h"
 
 /* For a tracepoint that has no kernel instruction of its own. */
@@ -22,7 +23,7 @@ static __always_inline struct event_ledger *ledger_of(struct cpu_state *cpu, __u
 /* Takes the result of bpf_get_stack(). A precise event's chain starts with a context marker. */
 static __always_inline void accept_kernel_frames(struct cpu_state *cpu, long bytes)
 {
-	cpu->first = cpu->depth = cpu->kernel_cut = 0;
+	cpu->first = cpu->depth = cpu->script_depth = cpu->kernel_cut = 0;
 	if (bytes <= 0)
 		return;
 	cpu->depth = (__u64)bytes / 8;
@@ -41,7 +42,7 @@ static __always_inline void add_user_frames(struct cpu_state *cpu, struct task_s
 
 	cpu->task = (__u64)task;
 	cpu->first_user = cpu->depth;
-	cpu->out_of_room = false;
+	cpu->out_of_room = cpu->met_interpreter = false;
 	if (!has_user_stack(task)) {
 		cpu->end = event->walker ? WALK_KERNEL_ONLY : WALK_NO_CALL_GRAPH;
 		if (!frame_is_kernel(sampled))
@@ -80,6 +81,8 @@ GLOBAL int walk_current_task(struct cpu_state *cpu)
 		return 0;
 	identify_task(&cpu->key, task);
 	add_user_frames(cpu, task);
+	if (cpu->depth > cpu->first_user)
+		walk_current_interpreter(cpu);
 	return 0;
 }
 

@@ -99,6 +99,7 @@ static __always_inline enum walk_end push_frame(struct cpu_state *cpu, __u64 *fr
 	if (depth >= MAX_FRAMES || depth >= cpu->depth_limit)
 		return WALK_MAX_STACK;
 	cpu->frames[depth] = *frame = pc + cpu->mapping.bias;
+	cpu->stack_pointers[depth] = cpu->unwind.sp;
 	cpu->depth = depth + 1;
 	return WALK_GOES_ON;
 }

@@ -18,6 +18,8 @@
 #define FRAME_SLEEPING 1
 #define FRAME_UNINTERRUPTIBLE 2
 #define FRAME_RUNNABLE 3
+/* Only in the loader: a line of an interpreted program. */
+#define FRAME_INTERPRETED 4
 #define FRAME_ANONYMOUS (1ULL << 62)
 #define FRAME_OFFSET_BITS 40
 #define FRAME_OFFSET_LIMIT (1ULL << FRAME_OFFSET_BITS)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "frame.h"
+#include "interpreted.h"
 #include "unwind_rule.h"
 
 #define MAX_EVENTS 16
@@ -20,6 +21,7 @@ enum record_type {
 	RECORD_FILE,
 	RECORD_MISS,
 	RECORD_CHUNK,
+	RECORD_CODE,
 };
 
 struct record {
@@ -27,7 +29,7 @@ struct record {
 	__u32 type;
 };
 
-/* Kernel frames, then user frames, each from the innermost caller outwards. */
+/* Kernel frames, user frames, and an interpreter's, each from the innermost caller outwards. */
 struct stack_record {
 	struct record header;
 	__u16 depth;
@@ -78,6 +80,7 @@ struct file_entry {
 	__u64 checked_number;
 	__u64 acknowledged;
 	__u64 last_announcer;
+	struct interpreter interpreter;
 };
 
 SHARED_INLINE __u64 file_check(const struct file_identity *file)
@@ -111,8 +114,9 @@ struct miss_record {
 	struct unwind_state state;
 	__u64 stack_start;
 	__u32 stack_bytes;
-	__u16 depth;	  /* of the frames so far, the innermost included */
-	__u16 user_depth; /* how many of them are user frames */
+	__u16 depth;	  /* of the words so far: frames up to the one without a rule, and an
+			     interpreter's */
+	__u16 user_depth; /* the user frames before that one */
 	__u32 kernel_cut;
 	__u32 mapping_count;
 	struct code_mapping mappings[MISS_MAPPINGS];
@@ -124,6 +128,19 @@ struct chunk_record {
 	struct record header;
 	__u64 frame;
 };
+
+/* A function of an interpreted program. */
+struct code_record {
+	struct record header;
+	__u32 kind; /* enum interpreter_kind */
+	__u32 first_line;
+	__u16 sizes[CODE_PARTS];
+	__u8 widths[CODE_PARTS]; /* of a character */
+	__u8 is_cut[CODE_PARTS];
+	__u8 reserved[4];
+	char parts[0]; /* not flexible, since a CPU's state holds a record */
+};
+_Static_assert(sizeof(struct code_record) == 32, "implicit padding");
 
 /* Samples that could not have a CPU's state, and so are in no ledger. */
 enum stray_kind {

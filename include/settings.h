@@ -66,7 +66,7 @@ SHARED_INLINE __u32 state_index(enum state_bank bank, __u32 cpu, __u32 cpu_count
 struct control {
 	/* Written by the loader. Samples go to buffer `generation % 2`. */
 	__u64 generation;
-	__u64 files_retired; /* a change makes every CPU forget its mappings */
+	__u64 files_changed; /* a change makes every CPU forget its mappings */
 	__u64 tracing;	     /* tracepoints have no counter to switch them on and off */
 	/* A sweep counts the open blocks up to `sweep_ns`. The first one only starts their clocks.
 	 */

@@ -8,7 +8,7 @@
 #define MIB (1ULL << 20)
 
 /* An entry of the file table, with the kernel's overhead. */
-#define FILE_ENTRY_BYTES 128
+#define FILE_ENTRY_BYTES 160
 
 /*
  * A compiler's samples are nearly all new stacks of about 500 bytes. At that rate a buffer is half

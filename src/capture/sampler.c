@@ -148,17 +148,20 @@ bool sampler_identify(struct sampler *sampler, int fd, struct file_identity *ide
 }
 
 void sampler_acknowledge_file(struct sampler *sampler, const struct file_identity *identity,
-			      uint32_t number)
+			      uint32_t number, struct interpreter interpreter)
 {
 	struct file_entry entry = { .checked_number = file_check(identity) | number,
-				    .acknowledged = true };
+				    .acknowledged = true,
+				    .interpreter = interpreter };
 
 	bpf_map_update_elem(sampler->files_fd, identity, &entry, BPF_EXIST);
+	if (interpreter.kind)
+		__atomic_fetch_add(&sampler->control->files_changed, 1, __ATOMIC_SEQ_CST);
 }
 
 void sampler_retire_file(struct sampler *sampler, const struct file_identity *identity)
 {
 	bpf_map_delete_elem(sampler->files_fd, identity);
-	__atomic_fetch_add(&sampler->control->files_retired, 1, __ATOMIC_SEQ_CST);
+	__atomic_fetch_add(&sampler->control->files_changed, 1, __ATOMIC_SEQ_CST);
 	__atomic_store_n(&sampler->control->files_full, false, __ATOMIC_RELAXED);
 }

@@ -56,6 +56,6 @@ bool sampler_identify(struct sampler *sampler, int fd, struct file_identity *ide
 
 /* Stops the announcements of a file. */
 void sampler_acknowledge_file(struct sampler *sampler, const struct file_identity *identity,
-			      uint32_t number);
+			      uint32_t number, struct interpreter interpreter);
 /* No sample after the next drain has the file's number. If it runs again it gets a new one. */
 void sampler_retire_file(struct sampler *sampler, const struct file_identity *identity);

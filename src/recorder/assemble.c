@@ -39,8 +39,14 @@ static int callers_to_skip(struct namer *namer, const struct tally_key *key)
 	struct function_place stack[SKID_MAX_CALLS + 1];
 
 	stack[count++] = namer_name(namer, key->innermost).place;
-	for (size_t i = 0; i < depth && i < SKID_MAX_CALLS; i++)
-		stack[count++] = namer_name(namer, chain->callers[i]).place;
+	for (size_t i = 0; i < depth && i < SKID_MAX_CALLS; i++) {
+		struct named_frame caller = namer_name(namer, chain->callers[i]);
+
+		/* A few instructions of skid do not take an interpreter into other code. */
+		if (caller.is_interpreted)
+			break;
+		stack[count++] = caller.place;
+	}
 	return (int)skid_frames_to_drop(&sampled, stack, count) - 1;
 }
 
@@ -58,9 +64,10 @@ static const char *wait_name(const struct tally *tally, uint32_t raw_frame)
 static bool is_in_scheduler(struct namer *namer, uint32_t raw_frame)
 {
 	const struct raw_frame *raw = intern_key(&namer->tally->frames, raw_frame, NULL);
-	const char *name = frame_is_kernel(raw->frame)
-				   ? kernel_code_name(namer->kernel, raw->owner, raw->frame).function
-				   : NULL;
+	const char *name =
+		frame_is_kernel(raw->frame)
+			? kernel_code_name(namer->kernel, raw->owner, raw->frame).function
+			: NULL;
 
 	return name && (!strcmp(name, "schedule") || !strcmp(name, "__schedule") ||
 			!strcmp(name, "schedule_tail") || !strcmp(name, "__switch_to"));
@@ -74,7 +81,8 @@ static int callers_in_switch(struct namer *namer, const struct tally_key *key)
 {
 	size_t depth;
 	const struct chain *chain = chain_of(namer->tally, key, &depth);
-	int count = key->innermost == key->sampled || is_in_scheduler(namer, key->innermost) ? 0 : -1;
+	int count =
+		key->innermost == key->sampled || is_in_scheduler(namer, key->innermost) ? 0 : -1;
 
 	for (size_t i = 0; i < depth && i < MAX_SWITCH_FRAMES; i++) {
 		if (is_in_scheduler(namer, chain->callers[i]))

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "capture/announced_file.h"
 #include "capture/memory_plan.h"
+#include "runtime/interpreter.h"
 #include "unwind/store.h"
 
 /* After this many failures a file stays nameless, and no more stacks are copied for its sake. */
@@ -139,8 +140,13 @@ static void read_file(struct files *files, struct opened_file *opened)
 					    &file->identity))
 			close_binary(&file->code);
 	}
-	if (file->code.binary || ++file->open_attempts == MAX_OPEN_ATTEMPTS)
-		sampler_acknowledge_file(files->sampler, &file->identity, file->number);
+	if (file->code.binary)
+		sampler_acknowledge_file(
+			files->sampler, &file->identity, file->number,
+			interpreter_detect(binary_fd(file->code.binary), file->code.path));
+	else if (++file->open_attempts == MAX_OPEN_ATTEMPTS)
+		sampler_acknowledge_file(files->sampler, &file->identity, file->number,
+					 (struct interpreter){ 0 });
 }
 
 void files_take_announcements(struct files *files, const struct buffer *buffer)

@@ -2,23 +2,51 @@
 
 #include <string.h>
 
-#include "unwind/copied_stack.h"
+#include "recorder/interleave.h"
+#include "runtime/interpreter.h"
 
 /* What lasts for one buffer. */
 struct pass {
 	const struct intake *to;
+	const struct buffer *buffer;
 	bool kernel_listed;
 	pid_t pid; /* of the sample at hand */
 	VECTOR(uint32_t) chain;
-	frame_vector frames;
+	frame_vector frames, stack_pointers;
+	struct intern script_words;
+	VECTOR(uint32_t) script_frames; /* of `script_words` */
 	struct intern jit_stacks;
 	VECTOR(uint32_t) jit_chains; /* of `jit_stacks` */
 };
+
+static uint32_t add_script_frame(struct pass *pass, uint64_t word)
+{
+	uint32_t id = intern_add(&pass->script_words, &word, sizeof(word));
+
+	if (id < pass->script_frames.size)
+		return pass->script_frames.items[id];
+
+	struct tally *tally = pass->to->tally;
+	const struct code_record *code =
+		(const void *)(pass->buffer->bytes + 8 * (script_word_value(word) >> 32));
+	auto_mem char *function = interpreter_code_text(code, CODE_NAME);
+	auto_mem char *file = interpreter_code_text(code, CODE_FILE);
+	struct script_line line = { .function = intern_add_string(&tally->script_texts, function),
+				    .file = intern_add_string(&tally->script_texts, file),
+				    .line = interpreter_code_line(code, (uint32_t)word) };
+	struct raw_frame raw = { FRAME_INTERPRETED,
+				 intern_add(&tally->script_lines, &line, sizeof(line)) };
+
+	vector_push(&pass->script_frames, tally_frame(tally, raw));
+	return pass->script_frames.items[id];
+}
 
 static uint32_t add_frame(struct pass *pass, uint64_t frame)
 {
 	struct raw_frame raw = { .frame = frame };
 
+	if (is_script_word(frame))
+		return add_script_frame(pass, frame);
 	if (frame_is_in_file(frame))
 		files_note_use(pass->to->files, frame_file(frame));
 	if (frame_is_kernel(frame)) {
@@ -102,14 +130,41 @@ static uint32_t chain_of_stack(struct pass *pass, struct stack_record *stack, ui
 	return pass->jit_chains.items[id];
 }
 
-static void take_count(struct pass *pass, const struct buffer *buffer,
-		       const struct count_record *record)
+/* pass->frames holds the native frames, the innermost too, and `words` any of an interpreter. */
+static void add_walked(struct pass *pass, struct sample_key key, enum walk_end end, bool kernel_cut,
+		       const void *words, size_t word_count, struct tally_sum sum)
 {
-	struct stack_record *stack = (struct stack_record *)(buffer->bytes + record->stack);
+	frame_vector *frames = &pass->frames;
+
+	if (word_count)
+		end = interleave(frames, end, words, word_count, &pass->stack_pointers);
+	if (!frames->size)
+		vector_push(frames, key.sampled);
+	key.innermost = frames->items[0];
+	/* Time in the interpreter's loop is that of the line which it runs. */
+	if (is_script_word(key.innermost) && frame_is_in_file(key.sampled))
+		key.sampled = key.innermost;
+	add_samples(pass, &key,
+		    add_chain(pass, end, kernel_cut, frames->items + 1, frames->size - 1), sum);
+}
+
+static void take_count(struct pass *pass, const struct count_record *record)
+{
+	struct stack_record *stack = (struct stack_record *)(pass->buffer->bytes + record->stack);
+	size_t natives = count_native_frames((const uint64_t *)stack->frames, stack->depth);
+	struct tally_sum sum = { record->count, record->period };
 
 	begin_sample(pass, &record->key);
-	add_samples(pass, &record->key, chain_of_stack(pass, stack, record->stack),
-		    (struct tally_sum){ record->count, record->period });
+	if (natives == stack->depth) {
+		add_samples(pass, &record->key, chain_of_stack(pass, stack, record->stack), sum);
+		return;
+	}
+	vector_resize(&pass->frames, 1 + natives);
+	pass->frames.items[0] = record->key.innermost;
+	memcpy(pass->frames.items + 1, stack->frames, natives * sizeof(uint64_t));
+	pass->stack_pointers.size = 0;
+	add_walked(pass, record->key, stack->end, stack->kernel_cut, stack->frames + natives,
+		   stack->depth - natives, sum);
 }
 
 static void take_miss(struct pass *pass, const struct miss_record *miss)
@@ -119,24 +174,23 @@ static void take_miss(struct pass *pass, const struct miss_record *miss)
 					   .bytes = miss->words + miss->depth,
 					   .size = miss->stack_bytes,
 					   .mappings = miss->mappings,
-					   .mapping_count = miss->mapping_count };
+					   .mapping_count = miss->mapping_count,
+					   .stack_pointers = &pass->stack_pointers };
 	size_t limit = pass->to->events->items[miss->key.event].max_stack - miss->user_depth;
-	frame_vector *frames = &pass->frames;
-	struct sample_key key = miss->key;
+	size_t natives = count_native_frames((const uint64_t *)miss->words, miss->depth);
 
-	begin_sample(pass, &key);
-	vector_resize(frames, miss->depth);
-	memcpy(frames->items, miss->words, miss->depth * sizeof(uint64_t));
+	begin_sample(pass, &miss->key);
+	/* The walk starts again at the frame that had no rule. */
+	vector_resize(&pass->frames, natives);
+	memcpy(pass->frames.items, miss->words, natives * sizeof(uint64_t));
+	pass->frames.size--;
+	pass->stack_pointers.size = 0;
 
 	enum walk_end end =
-		walk_copied_stack(&copy, limit, files_find_rule, pass->to->files, frames);
+		walk_copied_stack(&copy, limit, files_find_rule, pass->to->files, &pass->frames);
 
-	if (!frames->size)
-		vector_push(frames, key.sampled);
-	key.innermost = frames->items[0];
-	add_samples(pass, &key,
-		    add_chain(pass, end, miss->kernel_cut, frames->items + 1, frames->size - 1),
-		    (struct tally_sum){ 1, miss->period });
+	add_walked(pass, miss->key, end, miss->kernel_cut, miss->words + natives,
+		   miss->depth - natives, (struct tally_sum){ 1, miss->period });
 }
 
 /* Zero if any of the samples has no time. */
@@ -154,14 +208,14 @@ static struct jit_span sampled_span(const struct buffer *buffer, size_t event_co
 
 size_t intake_buffer(const struct intake *intake, const struct buffer *buffer)
 {
-	struct pass pass = { .to = intake };
+	struct pass pass = { .to = intake, .buffer = buffer };
 	size_t misses = 0;
 
 	files_take_announcements(intake->files, buffer);
 	jit_begin_drain(intake->jit, sampled_span(buffer, intake->events->size));
 	buffer_for_each(record, buffer) {
 		if (record->type == RECORD_COUNT)
-			take_count(&pass, buffer, (const struct count_record *)record);
+			take_count(&pass, (const struct count_record *)record);
 		else if (record->type == RECORD_MISS)
 			take_miss(&pass, (const struct miss_record *)record);
 		else if (record->type == RECORD_CHUNK)
@@ -173,6 +227,9 @@ size_t intake_buffer(const struct intake *intake, const struct buffer *buffer)
 		event_totals_add(&intake->tally->events[event], &buffer->events[event]);
 	vector_deinit(&pass.chain);
 	vector_deinit(&pass.frames);
+	vector_deinit(&pass.stack_pointers);
+	intern_deinit(&pass.script_words);
+	vector_deinit(&pass.script_frames);
 	intern_deinit(&pass.jit_stacks);
 	vector_deinit(&pass.jit_chains);
 	return misses;

@@ -129,8 +129,33 @@ static void find_lines(struct namer *namer, const struct finding *found)
 	add_line(namer, found, found->symbol ?: place, &source);
 }
 
+/* Its source file stands for its mapping, and its line for its address. */
+static struct named_frame name_script_line(struct namer *namer, const struct script_line *place)
+{
+	const char *name = intern_string(&namer->tally->script_texts, place->function);
+	const char *file = intern_string(&namer->tally->script_texts, place->file);
+	struct profile_function function = { .name = name, .raw_name = name, .file = file };
+	struct profile_line line = { profile_builder_function(namer->builder, &function),
+				     place->line };
+	struct profile_frame frame = {
+		.address = place->line,
+		.mapping = profile_builder_mapping(namer->builder,
+						   &(struct profile_mapping){ .path = file }),
+		.line_count = 1,
+		.lines = &line,
+	};
+
+	return (struct named_frame){ .frame = profile_builder_frame(namer->builder, &frame),
+				     .is_named = true,
+				     .is_interpreted = true };
+}
+
 static struct named_frame name_frame(struct namer *namer, const struct raw_frame *raw)
 {
+	if (raw->frame == FRAME_INTERPRETED)
+		return name_script_line(namer,
+					intern_key(&namer->tally->script_lines, raw->owner, NULL));
+
 	struct finding found = find(namer, raw);
 
 	find_lines(namer, &found);

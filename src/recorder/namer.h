@@ -14,6 +14,7 @@ struct named_frame {
 	uint32_t frame; /* in the profile */
 	bool is_named;
 	bool is_kernel;
+	bool is_interpreted;
 	bool is_kernel_entry; /* its caller was interrupted, and made no call */
 };
 

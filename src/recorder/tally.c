@@ -6,6 +6,7 @@ void tally_init(struct tally *tally)
 {
 	*tally = (struct tally){ .frames = INTERN_FIXED(struct raw_frame),
 				 .tasks = INTERN_FIXED(struct raw_task),
+				 .script_lines = INTERN_FIXED(struct script_line),
 				 .keys = INTERN_FIXED(struct tally_key) };
 }
 
@@ -23,6 +24,8 @@ void tally_deinit(struct tally *tally)
 {
 	tally_restart(tally);
 	intern_deinit(&tally->frames);
+	intern_deinit(&tally->script_lines);
+	intern_deinit(&tally->script_texts);
 }
 
 uint32_t tally_frame(struct tally *tally, struct raw_frame frame)

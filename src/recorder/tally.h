@@ -6,7 +6,13 @@
 
 struct raw_frame {
 	uint64_t frame;
-	uint64_t owner; /* of a kernel address */
+	uint64_t owner; /* of a kernel or JIT address; for FRAME_INTERPRETED, one of `script_lines`
+			 */
+};
+
+struct script_line {
+	uint32_t function, file; /* in `script_texts` */
+	uint32_t line;
 };
 
 /* A chain is this, then the ids of its raw frames from the innermost caller outwards. */
@@ -33,6 +39,7 @@ struct tally_sum {
 
 struct tally {
 	struct intern frames, chains, tasks, cgroups, keys;
+	struct intern script_lines, script_texts;
 	VECTOR(struct tally_sum) sums; /* of `keys` */
 	struct event_totals events[MAX_EVENTS];
 };

@@ -46,6 +46,8 @@ enum walk_end walk_copied_stack(const struct copied_stack *copy, size_t limit,
 			frame_is_in_file(frame) ? find_rule(context, frame) : &by_frame_pointer;
 
 		vector_push(frames, rule ? unwind_frame_of(rule, &state, frame) : frame);
+		if (copy->stack_pointers)
+			vector_push(copy->stack_pointers, state.sp);
 		if (!rule)
 			return WALK_RULES_NOT_LOADED;
 
@@ -77,6 +79,7 @@ const char *walk_end_name(enum walk_end end)
 		[WALK_32_BIT] = "32-bit-task",
 		[WALK_UNSAFE_KERNEL] = "unsafe-kernel",
 		[WALK_STACK_UNAVAILABLE] = "stack-unavailable",
+		[WALK_INTERPRETER_CUT] = "interpreter-frames-cut",
 	};
 
 	return names[end];

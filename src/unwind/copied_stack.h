@@ -16,6 +16,7 @@ struct copied_stack {
 	size_t size;
 	const struct code_mapping *mappings;
 	size_t mapping_count;
+	frame_vector *stack_pointers; /* if not NULL, gets each frame's */
 };
 
 /* NULL if the rule cannot be had now. */
