@@ -1,0 +1,78 @@
+"""Scenes for the tests of Python's frames. The first argument names one."""
+import asyncio
+import sys
+import threading
+import time
+
+# Until the loader has seen the interpreter's file, samples have only native frames.
+WARM_UP = 0.15
+
+
+def spin(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        sum(i * i for i in range(2000))
+
+
+def heavy():
+    spin(0.3)  # the heavy call
+
+
+def light():
+    spin(0.1)
+
+
+class Sorter:
+    def größe(self, value):
+        spin(0.05)
+        return value
+
+    def sort(self):
+        return sorted(range(4), key=self.größe)
+
+
+async def coroutine():
+    await asyncio.sleep(0)
+    spin(0.1)
+
+
+def descend(depth):
+    return descend(depth - 1) if depth else spin(0.1)
+
+
+def in_thread():
+    spin(0.1)
+
+
+def nap():
+    time.sleep(0.3)
+
+
+def short_lived():
+    """Each function's memory goes to the next, which has another caller."""
+    for i in range(40):
+        scope = {"spin": spin}
+        exec(f"def made_{i}(): spin(0.004)\ndef maker_{i}(): made_{i}()\nmaker_{i}()", scope)
+        scope.clear()
+
+
+def everything():
+    heavy()
+    light()
+    Sorter().sort()
+    asyncio.run(coroutine())
+    descend(300)
+    thread = threading.Thread(target=in_thread)
+    thread.start()
+    thread.join()
+    short_lived()
+
+
+def wait_for_input():
+    print("ready", flush=True)
+    sys.stdin.readline()
+
+
+spin(WARM_UP)
+time.sleep(WARM_UP)
+globals()[sys.argv[1]]()
