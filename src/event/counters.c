@@ -1,237 +1,214 @@
 #include "event/counters.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 
 #include "base/alloc.h"
 #include "event/machine.h"
-#include "event/settle.h"
+#include "event/site.h"
 
-#define ANY (-1)
-
-/* One thread, one CPU, or one thread on one CPU: it has a counter for each event. */
-struct site {
-	pid_t thread;
-	int cpu;
-	int fds[MAX_EVENTS];
-	/*
-	 * A CPU that goes offline silences its counters for good, and breaks up their groups. So a
-	 * group of two idle events shows that it happened, and reading it interrupts no CPU.
-	 */
-	int canary[2];
-	bool open;
-	bool failure_noted;
-};
+/* Of the descriptors, this part at most is spent on seeing threads throttled. */
+#define SPLIT_SHARE 8
+#define MOST_SPLIT_COUNTERS 4096
 
 struct counters {
-	event_list *events;
-	bool strict, enabled;
-	int cgroup_fd;
-	bool start_on_exec;
-	uint64_t max_sample_rate;
-	VECTOR(struct site) sites;
-	int programs[MAX_EVENTS];
+	struct site_plan plan;
+	VECTOR(struct site) sites; /* those of one thread are together */
+	bool some_cpus_only;
 	struct counter_reading closed[MAX_EVENTS]; /* the sums of counters that are gone */
 };
 
-struct open_request {
-	const struct counters *counters;
-	const struct site *site;
-};
-
-static int perf_event_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int group,
-			   unsigned long flags)
+static void add_reading(struct counter_reading *sum, const struct counter_reading *reading)
 {
-	int fd = syscall(SYS_perf_event_open, attr, pid, cpu, group, flags | PERF_FLAG_FD_CLOEXEC);
-
-	return fd < 0 ? -errno : fd;
+	sum->value += reading->value;
+	sum->enabled_ns += reading->enabled_ns;
+	sum->running_ns += reading->running_ns;
+	sum->throttled += reading->throttled;
 }
 
-static int open_dummy(pid_t pid, int cpu, int group, unsigned long flags)
+/*
+ * A thread may have a counter for each CPU or kind of core. All are enabled all the time, and they
+ * take turns to run. Its time on CPUs that were not chosen must not pass for multiplexing.
+ */
+static void add_sites_reading(const struct counters *counters, size_t first, size_t end,
+			      size_t event, struct counter_reading *sum)
 {
-	struct perf_event_attr attr = {
-		.size = sizeof(attr),
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.read_format = PERF_FORMAT_GROUP,
-		.disabled = true,
-	};
+	struct counter_reading own = { 0 };
+	uint64_t longest_ns = 0;
 
-	return perf_event_open(&attr, pid, cpu, group, flags);
-}
-
-bool counters_support_cgroup(int cgroup_fd)
-{
-	unsigned cpu = 0;
-
-	syscall(SYS_getcpu, &cpu, NULL, NULL);
-	auto_close int fd = open_dummy(cgroup_fd, cpu, -1, PERF_FLAG_PID_CGROUP);
-	return fd >= 0;
-}
-
-static int open_counter(const struct perf_event_attr *event_attr, const void *context)
-{
-	const struct open_request *request = context;
-	const struct site *site = request->site;
-	int cgroup_fd = request->counters->cgroup_fd;
-	struct perf_event_attr attr = *event_attr;
-
-	if (site->thread == ANY && cgroup_fd >= 0)
-		return perf_event_open(&attr, cgroup_fd, site->cpu, -1, PERF_FLAG_PID_CGROUP);
-	attr.inherit = site->thread != ANY;
-	attr.enable_on_exec = request->counters->start_on_exec;
-	return perf_event_open(&attr, site->thread, site->cpu, -1, 0);
-}
-
-static void add_reading(struct counter_reading *sum, int fd)
-{
-	struct {
-		uint64_t value, enabled_ns, running_ns;
-	} reading; /* laid out as the events' read_format */
-
-	if (fd < 0 || read(fd, &reading, sizeof(reading)) != sizeof(reading))
-		return;
-	sum->value += reading.value;
-	sum->enabled_ns += reading.enabled_ns;
-	sum->running_ns += reading.running_ns;
-}
-
-static void close_site(struct counters *counters, struct site *site)
-{
-	for (size_t i = 0; i < counters->events->size; i++) {
-		auto_close int fd = take_fd(site->fds[i]);
-
-		add_reading(&counters->closed[i], fd);
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(site->canary); i++) {
-		cleanup_fd(&site->canary[i]);
-		site->canary[i] = -1;
-	}
-	site->open = false;
-}
-
-static int attach(const struct counters *counters, const struct site *site, size_t event,
-		  struct error *err)
-{
-	if (ioctl(site->fds[event], PERF_EVENT_IOC_SET_BPF, counters->programs[event]) < 0)
-		return error_from_errno(err, "cannot attach the BPF program to %s",
-					counters->events->items[event].name);
-	return 0;
-}
-
-static int enable(const struct counters *counters, const struct site *site, struct error *err)
-{
-	for (size_t i = 0; i < counters->events->size && !counters->start_on_exec; i++) {
-		if (site->fds[i] >= 0 && ioctl(site->fds[i], PERF_EVENT_IOC_ENABLE, 0) < 0)
-			return error_from_errno(err, "cannot start %s",
-						counters->events->items[i].name);
-	}
-	return 0;
-}
-
-static int fill_site(struct counters *counters, struct site *site, struct error *err)
-{
-	struct open_request request = { counters, site };
-	struct event_opener opener = { open_counter, &request, counters->max_sample_rate };
-
-	/* First, so that it sees all that befalls the counters. If it fails, so will they. */
-	if (site->thread == ANY) {
-		site->canary[0] = open_dummy(ANY, site->cpu, -1, 0);
-		if (site->canary[0] >= 0)
-			site->canary[1] = open_dummy(ANY, site->cpu, site->canary[0], 0);
-	}
-	for (size_t i = 0; i < counters->events->size; i++) {
-		struct event *event = &counters->events->items[i];
-
-		if (event->hook == HOOK_SWITCH || event->unsupported)
-			continue;
-		site->fds[i] = event_open(event, &opener, counters->strict, err);
-		if (site->fds[i] < 0 && event->counting && err->code == ENOENT) {
-			event->unsupported = true;
-			continue;
+	for (size_t i = first; i < end; i++) {
+		vector_for_each(counter, &counters->sites.items[i].counters) {
+			if (counter->event != event)
+				continue;
+			add_reading(&own, counter_read(counter));
+			longest_ns = MAX(longest_ns, counter->last.enabled_ns);
 		}
-		if (site->fds[i] < 0 ||
-		    (counters->programs[i] >= 0 && attach(counters, site, i, err) < 0))
-			return -1;
 	}
-	return counters->enabled ? enable(counters, site, err) : 0;
+	if (counters->sites.items[first].thread != ANY)
+		own.enabled_ns = MAX(counters->some_cpus_only ? 0 : longest_ns, own.running_ns);
+	add_reading(sum, &own);
 }
 
-/* A thread that has exited or a CPU that is offline is no failure: the site stays closed. */
-static int open_site(struct counters *counters, struct site *site, struct error *err)
+struct counter_reading counters_read(const struct counters *counters, size_t event)
 {
-	site->open = fill_site(counters, site, err) == 0;
-	if (site->open)
-		return 0;
-	close_site(counters, site);
-	return err->code == (site->thread == ANY ? ENODEV : ESRCH) ? 0 : -1;
+	struct counter_reading sum = counters->closed[event];
+	const struct site *sites = counters->sites.items;
+
+	for (size_t first = 0, end = 0; first < counters->sites.size; first = end) {
+		while (end < counters->sites.size && sites[end].thread == sites[first].thread)
+			end++;
+		add_sites_reading(counters, first, end, event, &sum);
+	}
+	return sum;
 }
 
-static void add_sites(struct counters *counters, pid_t thread, const int *cpus, size_t cpu_count)
+static void add_sites(struct counters *counters, struct site site, const cpu_list *cpus)
 {
-	struct site site = { .thread = thread, .canary = { -1, -1 } };
-
-	memset(site.fds, -1, sizeof(site.fds));
-	for (size_t i = 0; i < (cpu_count ?: 1); i++) {
-		site.cpu = cpu_count ? cpus[i] : ANY;
+	site.canary[0] = site.canary[1] = -1;
+	for (size_t i = 0; i < (cpus->size ?: 1); i++) {
+		site.cpu = cpus->size ? cpus->items[i] : ANY;
 		vector_push(&counters->sites, site);
 	}
+}
+
+/*
+ * Only a counter that is tied to a CPU can tell that it was throttled. One for each CPU makes every
+ * fork dearer, so threads get them only at a rate that may come near the limit.
+ */
+static bool should_split(const struct site_plan *plan, size_t threads, size_t cpus)
+{
+	struct rlimit limit;
+	bool at_risk = false;
+
+	vector_for_each(event, plan->events) {
+		bool rate_is_known = event->attr.freq || event_is_clock(event);
+
+		at_risk |=
+			event_can_be_throttled(event) &&
+			(!rate_is_known || event_expected_rate(event) > plan->max_sample_rate / 2);
+	}
+	return at_risk && !getrlimit(RLIMIT_NOFILE, &limit) &&
+	       threads * cpus * plan->events->size <=
+		       MIN(limit.rlim_cur / SPLIT_SHARE, MOST_SPLIT_COUNTERS);
+}
+
+static int plan_threads(struct counters *counters, const struct counter_scope *scope,
+			const cpu_list *chosen, struct error *err)
+{
+	auto_vector cpu_list present = { 0 };
+	bool any_on_every_cpu = false;
+
+	if (machine_present_cpus(&present, err) < 0)
+		return -1;
+
+	bool split = should_split(&counters->plan, scope->thread_count, present.size);
+	struct site site = { .beside_threads = true };
+
+	for (size_t i = 0; i < scope->thread_count; i++) {
+		site.thread = scope->threads[i];
+		add_sites(counters, site, split && !chosen->size ? &present : chosen);
+	}
+	vector_for_each(event, counters->plan.events)
+		any_on_every_cpu |= event->on_every_cpu;
+	site.thread = ANY;
+	site.role = SITE_EVERY_CPU;
+	if (any_on_every_cpu)
+		add_sites(counters, site, chosen->size ? chosen : &present);
+	return 0;
+}
+
+/* Whatever the scope, these are read on the CPUs that their PMUs name. */
+static void plan_uncore(struct counters *counters)
+{
+	auto_vector cpu_list cpus = { 0 };
+	bool seen[MAX_CPUS] = { 0 };
+
+	vector_for_each(event, counters->plan.events) {
+		for (size_t i = 0; event->uncore && i < event->parts.size; i++) {
+			vector_for_each(cpu, &event->parts.items[i].cpus) {
+				if (!take_leaving(seen[*cpu], true))
+					vector_push(&cpus, *cpu);
+			}
+		}
+	}
+	if (cpus.size)
+		add_sites(counters, (struct site){ .thread = ANY, .role = SITE_UNCORE }, &cpus);
 }
 
 static int plan_sites(struct counters *counters, const struct counter_scope *scope,
 		      struct error *err)
 {
-	auto_vector cpu_list possible = { 0 };
+	auto_vector cpu_list cpus = { 0 };
 
+	for (size_t i = 0; i < scope->cpu_count; i++)
+		vector_push(&cpus, scope->cpus[i]);
 	if (scope->thread_count) {
-		for (size_t i = 0; i < scope->thread_count; i++)
-			add_sites(counters, scope->threads[i], scope->cpus, scope->cpu_count);
-	} else if (scope->cpu_count) {
-		add_sites(counters, ANY, scope->cpus, scope->cpu_count);
-	} else {
-		if (machine_possible_cpus(&possible, err) < 0)
+		if (plan_threads(counters, scope, &cpus, err) < 0)
 			return -1;
-		add_sites(counters, ANY, possible.items, possible.size);
+	} else {
+		if (!cpus.size && machine_possible_cpus(&cpus, err) < 0)
+			return -1;
+		add_sites(counters, (struct site){ .thread = ANY }, &cpus);
 	}
+	plan_uncore(counters);
 	return 0;
 }
 
 static void close_sites(struct counters *counters)
 {
 	vector_for_each(site, &counters->sites)
-		close_site(counters, site);
+		site_close(site);
 	vector_deinit(&counters->sites);
+}
+
+static int check_all_opened(const event_list *events, struct error *err)
+{
+	vector_for_each(event, events) {
+		if (event->parts.size && !event->settled && !event->unsupported)
+			return error_set(err, ENOENT,
+					 "none of the chosen CPUs can count %s: choose "
+					 "some of %s's with -C",
+					 event->requested, event->parts.items->pmu);
+	}
+	return 0;
 }
 
 int counters_reopen(struct counters *counters, const struct counter_scope *scope, struct error *err)
 {
+	struct site_plan *plan = &counters->plan;
 	bool any_open = false;
 
+	for (size_t i = 0; i < plan->events->size; i++)
+		counters->closed[i] = counters_read(counters, i);
 	close_sites(counters);
-	counters->cgroup_fd = scope->cgroup_fd;
-	counters->start_on_exec = scope->start_on_exec;
-	counters->max_sample_rate = machine_max_sample_rate();
+	counters->some_cpus_only = scope->cpu_count;
+	plan->cgroup_fd = scope->cgroup_fd;
+	plan->start_on_exec = scope->start_on_exec;
+	plan->max_sample_rate = machine_max_sample_rate();
 	if (plan_sites(counters, scope, err) < 0)
 		return -1;
 
 	vector_for_each(site, &counters->sites) {
-		if (open_site(counters, site, err) < 0)
+		/* If every target was skipped, the last one has left the reason. */
+		if (site->role != SITE_TARGET && !any_open)
+			return -1;
+		if (site_open(site, plan, err) < 0)
 			return -1;
 		any_open |= site->open;
 	}
-	/* If every site was skipped, the last one has left the reason. */
-	return any_open ? 0 : -1;
+	return any_open ? check_all_opened(plan->events, err) : -1;
 }
 
 struct counters *counters_new(event_list *events, bool strict)
 {
 	struct counters *counters = xcalloc(1, sizeof(*counters));
 
-	counters->events = events;
-	counters->strict = strict;
-	memset(counters->programs, -1, sizeof(counters->programs));
+	counters->plan.events = events;
+	counters->plan.strict = strict;
+	memset(counters->plan.programs, -1, sizeof(counters->plan.programs));
 	return counters;
 }
 
@@ -256,9 +233,9 @@ void counters_free(struct counters *counters)
 
 int counters_attach(struct counters *counters, size_t event, int program_fd, struct error *err)
 {
-	counters->programs[event] = program_fd;
+	counters->plan.programs[event] = program_fd;
 	vector_for_each(site, &counters->sites) {
-		if (site->open && attach(counters, site, event, err) < 0)
+		if (site_attach(site, &counters->plan, event, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -266,30 +243,45 @@ int counters_attach(struct counters *counters, size_t event, int program_fd, str
 
 int counters_enable(struct counters *counters, struct error *err)
 {
-	counters->enabled = true;
+	counters->plan.enabled = true;
 	vector_for_each(site, &counters->sites) {
-		if (site->open && enable(counters, site, err) < 0)
+		if (site_enable(site, &counters->plan, err) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-void counters_disable(struct counters *counters)
+/* The kernel lowers the limit by itself when interrupts are slow. That matters once it bites. */
+static void follow_rate_limit(struct site_plan *plan)
 {
-	counters->enabled = false;
-	vector_for_each(site, &counters->sites) {
-		for (size_t i = 0; site->open && i < counters->events->size; i++)
-			ioctl(site->fds[i], PERF_EVENT_IOC_DISABLE, 0);
+	uint64_t before = plan->max_sample_rate, now = machine_max_sample_rate();
+
+	plan->max_sample_rate = now;
+	vector_for_each(event, plan->events) {
+		if (now >= before || !event_can_be_throttled(event) ||
+		    event_expected_rate(event) <= now)
+			continue;
+		note("kernel.perf_event_max_sample_rate fell from %" PRIu64 " to %" PRIu64
+		     " during the run, which throttles '%s': use -F %" PRIu64
+		     " or less, or raise the sysctl",
+		     before, now, event->name, now);
+		return;
 	}
 }
 
-static bool cpu_stayed_online(const struct site *site)
+void counters_disable(struct counters *counters)
 {
-	struct {
-		uint64_t members, values[2];
-	} group;
+	counters->plan.enabled = false;
+	vector_for_each(site, &counters->sites)
+		site_disable(site);
+	follow_rate_limit(&counters->plan);
+}
 
-	return read(site->canary[0], &group, sizeof(group)) == sizeof(group);
+static void retire(struct counters *counters, struct site *site)
+{
+	vector_for_each(counter, &site->counters)
+		add_reading(&counters->closed[counter->event], counter_read(counter));
+	site_close(site);
 }
 
 void counters_follow_cpus(struct counters *counters)
@@ -297,32 +289,22 @@ void counters_follow_cpus(struct counters *counters)
 	auto_vector cpu_list online = { 0 };
 	struct error err;
 
+	follow_rate_limit(&counters->plan);
 	vector_for_each(site, &counters->sites) {
-		/* A thread's counters go with it, wherever it runs. */
-		if (site->thread != ANY)
-			return;
-		if (site->open && cpu_stayed_online(site))
+		site_count_throttling(site);
+		/* A thread's counters go with it, and the kernel moves a package's by itself. */
+		if (site->thread != ANY || site->role == SITE_UNCORE ||
+		    (site->open && site_cpu_stayed_online(site)))
 			continue;
-		close_site(counters, site);
+		retire(counters, site);
+		site->late = true;
 
-		if (!online.size) {
-			if (machine_online_cpus(&online, &err) < 0)
-				return;
-			counters->max_sample_rate = machine_max_sample_rate();
-		}
-		if (cpu_list_has(&online, site->cpu) && open_site(counters, site, &err) < 0 &&
-		    !site->failure_noted) {
+		if (!online.size && machine_online_cpus(&online, &err) < 0)
+			return;
+		if (cpu_list_has(&online, site->cpu) &&
+		    site_open(site, &counters->plan, &err) < 0 && !site->failure_noted) {
 			note("CPU %d came online but is not sampled: %s", site->cpu, err.message);
 			site->failure_noted = true;
 		}
 	}
-}
-
-struct counter_reading counters_read(const struct counters *counters, size_t event)
-{
-	struct counter_reading sum = counters->closed[event];
-
-	for (size_t i = 0; i < counters->sites.size; i++)
-		add_reading(&sum, counters->sites.items[i].fds[event]);
-	return sum;
 }

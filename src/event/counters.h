@@ -51,8 +51,11 @@ int counters_attach(struct counters *counters, size_t event, int program_fd, str
 int counters_enable(struct counters *counters, struct error *err);
 void counters_disable(struct counters *counters);
 
-/* Opens, attaches and starts counters on CPUs that have come online, or gone and come back. */
+/*
+ * Opens, attaches and starts counters on CPUs that have come online, or gone and come back. Called
+ * a few times a second, it also keeps count of throttling and notes a lowered sample rate.
+ */
 void counters_follow_cpus(struct counters *counters);
 
-/* The sum over the event's counters since they were opened. */
+/* The sum over the event's counters since they were opened. No field of it ever falls. */
 struct counter_reading counters_read(const struct counters *counters, size_t event);

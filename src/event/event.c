@@ -1,6 +1,9 @@
 #include "event/event.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
+#include "base/cleanup.h"
 #include "base/clock.h"
 
 /* No CPU runs much faster, and few events occur more often than cycles. */
@@ -8,13 +11,43 @@
 /* The kernel's default limit, above which it throttles. */
 #define MOST_SAMPLES_PER_SECOND 100000
 
+void event_drop_parts(struct event *event)
+{
+	vector_for_each(part, &event->parts) {
+		free(part->pmu);
+		vector_deinit(&part->cpus);
+	}
+	vector_deinit(&event->parts);
+}
+
 void event_list_deinit(event_list *events)
 {
 	vector_for_each(event, events) {
 		free(event->requested);
 		free(event->name);
+		free(event->base_name);
+		free(event->label);
+		free(event->unit);
+		event_drop_parts(event);
 	}
 	vector_deinit(events);
+}
+
+size_t event_list_descriptors(const event_list *events)
+{
+	size_t count = 0;
+
+	vector_for_each(event, events)
+		count += event->parts.size ?: 1;
+	return count;
+}
+
+void attr_set_encoding(struct perf_event_attr *attr, const struct encoding *encoding)
+{
+	attr->type = encoding->type;
+	attr->config = encoding->config[0];
+	attr->config1 = encoding->config[1];
+	attr->config2 = encoding->config[2];
 }
 
 bool event_is_clock(const struct event *event)
@@ -26,8 +59,19 @@ bool event_is_clock(const struct event *event)
 		event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
+/* The kernel throttles interrupts, and other software events need none. */
+bool event_can_be_throttled(const struct event *event)
+{
+	if (event->counting || event->hook != HOOK_OVERFLOW ||
+	    event->attr.type == PERF_TYPE_BREAKPOINT)
+		return false;
+	return event->attr.type != PERF_TYPE_SOFTWARE || event_is_clock(event);
+}
+
 uint64_t event_expected_rate(const struct event *event)
 {
+	if (event->counting)
+		return 0;
 	if (event->attr.freq)
 		return event->attr.sample_freq;
 
@@ -37,17 +81,35 @@ uint64_t event_expected_rate(const struct event *event)
 	return rate < MOST_SAMPLES_PER_SECOND ? rate : MOST_SAMPLES_PER_SECOND;
 }
 
+char *event_spell(const char *base_name, const char *modifiers)
+{
+	bool has_terms = base_name[strlen(base_name) - 1] == '/';
+
+	return xasprintf("%s%s%s", base_name, *modifiers && !has_terms ? ":" : "", modifiers);
+}
+
 /* The user's own spelling, as long as it tells the truth. */
 static char *name_in_use(const struct event *event)
 {
-	if (!event->replaced && !event->max_precise)
-		return xstrdup(event->requested);
+	if (!event->replaced && (event->label || !event->max_precise))
+		return xstrdup(event->label ?: event->requested);
 
-	const char *level = event->drop_kernel ? "u" : event->drop_user ? "k" : "";
-	int precise_ip = event->attr.precise_ip;
+	auto_mem char *modifiers =
+		xasprintf("%s%.*s", event->modifiers, (int)event->attr.precise_ip, "ppp");
 
-	return xasprintf("%s%s%s%.*s", event->base_name, *level || precise_ip ? ":" : "", level,
-			 precise_ip, "ppp");
+	return event_spell(event->base_name, modifiers);
+}
+
+/* IBS refuses to exclude anything, and leaves that to the program. */
+static void exclude_levels(struct event *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+	bool can = event->ibs == IBS_NEVER || (event->ibs == IBS_IF_PRECISE && !attr->precise_ip) ||
+		   event->counting;
+
+	attr->exclude_user = can && event->drop_user;
+	attr->exclude_kernel = can && event->drop_kernel;
+	attr->exclude_hv = can && strpbrk(event->modifiers, "uk") && !strchr(event->modifiers, 'h');
 }
 
 void event_set_precision(struct event *event, unsigned precise_ip)
@@ -55,6 +117,7 @@ void event_set_precision(struct event *event, unsigned precise_ip)
 	struct perf_event_attr *attr = &event->attr;
 
 	attr->precise_ip = precise_ip;
+	exclude_levels(event);
 	/* Rules out large PEBS, which shows the program only the last record of each batch. */
 	attr->wakeup_events = precise_ip > 0;
 	/*

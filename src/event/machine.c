@@ -1,28 +1,17 @@
 #include "event/machine.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/perf_event.h>
-#include <string.h>
 
 #include "base/cleanup.h"
+#include "event/sysfs.h"
 
 #define KERNEL_DEFAULT_MAX_SAMPLE_RATE 100000
 
-static char *read_line(const char *path)
-{
-	auto_fclose FILE *file = fopen(path, "re");
-	auto_mem char *line = NULL;
-	size_t size = 0;
-
-	if (!file || getline(&line, &size, file) < 0)
-		return NULL;
-	line[strcspn(line, "\n")] = '\0';
-	return take(line);
-}
-
 static int read_cpus(const char *path, cpu_list *cpus, struct error *err)
 {
-	auto_mem char *line = read_line(path);
+	auto_mem char *line = sysfs_line(AT_FDCWD, "%s", path);
 
 	if (!line)
 		return error_from_errno(err, "cannot read %s (is /sys mounted?)", path);
@@ -48,7 +37,7 @@ int machine_online_cpus(cpu_list *cpus, struct error *err)
 
 static uint64_t read_number(const char *path, uint64_t otherwise)
 {
-	auto_mem char *line = read_line(path);
+	auto_mem char *line = sysfs_line(AT_FDCWD, "%s", path);
 	uint64_t number;
 
 	return line && parse_unsigned(line, &number) ? number : otherwise;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -18,7 +19,7 @@ static int check_rate(const struct event *event, uint64_t limit, struct error *e
 	const uint64_t fastest_clock = NS_PER_SECOND / SHORTEST_CLOCK_PERIOD_NS;
 	uint64_t value = event->attr.sample_period;
 
-	if (event->counting)
+	if (event->counting || event->hook != HOOK_OVERFLOW)
 		return 0;
 	if (event->attr.freq) {
 		if (value > limit)
@@ -71,7 +72,7 @@ static const char *cause_and_remedy(int code)
 		       "or sample fewer events or CPUs";
 	case ENOENT:
 	case ENXIO:
-		return "this machine has no such counter; use -e cpu-clock";
+		return "this machine has no such counter; see 'bpfprof list', or use -e cpu-clock";
 	case EOPNOTSUPP:
 		return "this machine's counter cannot take samples; use -e cpu-clock";
 	case EBUSY:
@@ -82,6 +83,8 @@ static const char *cause_and_remedy(int code)
 		       "use a kernel with CONFIG_PERF_EVENTS, outside any sandbox";
 	case ENOMEM:
 		return "the kernel is out of memory; sample fewer events or threads";
+	case ENOSPC:
+		return "no debug register is free; set fewer breakpoints";
 	case EINVAL:
 		return "the kernel refuses these settings; try a longer period or no modifiers";
 	default:
@@ -89,14 +92,63 @@ static const char *cause_and_remedy(int code)
 	}
 }
 
+/* The kernel has one answer for many mistakes, so go by the kind of event. */
+static const char *likely_mistake(const struct event *event)
+{
+	if (event->attr.type == PERF_TYPE_BREAKPOINT)
+		return "the CPU cannot set this breakpoint; align the address to a length of 1, 2, "
+		       "4 or 8, and on x86 watch rw instead of r";
+	if (event->follows_leader)
+		return "the kernel refuses it in this group, which may need more counters than "
+		       "there are; split the group, or add :W after its brace";
+	if (event->counting)
+		return "the kernel refuses these settings; try it without modifiers";
+	if (event->attr.type >= PERF_TYPE_MAX && !event->ibs)
+		return "its PMU refuses these settings, or takes no samples; try it without "
+		       "modifiers, or count it with 'bpfprof stat'";
+	return NULL;
+}
+
 static int explain(const struct event *event, int code, struct error *err)
 {
-	const char *advice = cause_and_remedy(code);
+	const char *verb = event->counting ? "count" : "sample";
+	const char *advice =
+		(code == EINVAL ? likely_mistake(event) : NULL) ?: cause_and_remedy(code);
 
 	if (advice)
-		return error_set(err, code, "cannot sample %s: %s", event->requested, advice);
-	return error_set(err, code, "cannot sample %s: %s; see dmesg, or try -e cpu-clock",
+		return error_set(err, code, "cannot %s %s: %s", verb, event->requested, advice);
+	return error_set(err, code, "cannot %s %s: %s; see dmesg, or try -e cpu-clock", verb,
 			 event->requested, strerror(code));
+}
+
+static struct perf_event_attr attr_on(const struct event *event, const struct event_part *part)
+{
+	struct perf_event_attr attr = event->attr;
+
+	if (part && event->parts.size)
+		attr_set_encoding(&attr, &part->encoding);
+	/* A tracepoint's program picks the samples, and its counters only count. */
+	if (event->hook != HOOK_OVERFLOW)
+		attr.freq = attr.sample_period = 0;
+	return attr;
+}
+
+/* All kinds of core get the same settings, so that one name is true of every sample. */
+static int open_if_all_agree(const struct event *event, const struct event_opener *opener)
+{
+	for (size_t i = 0; opener->part && !event->uncore && i < event->parts.size; i++) {
+		const struct event_part *part = &event->parts.items[i];
+		struct perf_event_attr attr = attr_on(event, part);
+		int code =
+			part == opener->part ? 0 : -opener->try_part(&attr, part, opener->context);
+
+		if (code == EOPNOTSUPP || (code == EINVAL && attr.precise_ip))
+			return -code;
+	}
+
+	struct perf_event_attr attr = attr_on(event, opener->part);
+
+	return opener->open(&attr, opener->context);
 }
 
 static bool lacks_counter(int code)
@@ -114,13 +166,15 @@ static bool may_be_precision(int code)
 /* Some PMUs cannot count in guests and want that said, while AMD's IBS refuses the flag. */
 static int open_with_or_without_guests(struct event *event, const struct event_opener *opener)
 {
+	if (strpbrk(event->modifiers, "GH"))
+		return open_if_all_agree(event, opener);
 	event->attr.exclude_guest = false;
 
-	int fd = opener->open(&event->attr, opener->context);
+	int fd = open_if_all_agree(event, opener);
 	if (fd != -EOPNOTSUPP)
 		return fd;
 	event->attr.exclude_guest = true;
-	return opener->open(&event->attr, opener->context);
+	return open_if_all_agree(event, opener);
 }
 
 static int open_most_precise(struct event *event, const struct event_opener *opener)
@@ -139,7 +193,10 @@ static void become_clock(struct event *event)
 {
 	event->attr.type = PERF_TYPE_SOFTWARE;
 	event->attr.config = PERF_COUNT_SW_CPU_CLOCK;
-	event->base_name = "cpu-clock";
+	free(event->base_name);
+	event->base_name = xstrdup("cpu-clock");
+	event->parts.size = 0;
+	event->ibs = IBS_NEVER;
 	event->replaced = true;
 	event_set_precision(event, 0);
 }
@@ -175,27 +232,42 @@ static int open_nearest(struct event *event, const struct event_opener *opener, 
 	return take_fd(fd);
 }
 
+/* The kernel may have lowered its limit since. Samples weigh their periods, so fewer will do. */
+static int open_again(const struct event *event, const struct event_opener *opener,
+		      struct error *err)
+{
+	struct perf_event_attr attr = attr_on(event, opener->part);
+
+	if (attr.freq)
+		attr.sample_freq = MIN(attr.sample_freq, opener->max_sample_rate);
+
+	int fd = opener->open(&attr, opener->context);
+
+	return fd < 0 ? explain(event, -fd, err) : fd;
+}
+
 int event_open(struct event *event, const struct event_opener *opener, bool strict,
 	       struct error *err)
 {
-	if (event->settled) {
-		int fd = opener->open(&event->attr, opener->context);
-
-		/* The kernel may have lowered its limit since. */
-		if (fd == -EINVAL && check_rate(event, opener->max_sample_rate, err) < 0)
-			return -1;
-		return fd < 0 ? explain(event, -fd, err) : fd;
-	}
+	if (event->settled)
+		return open_again(event, opener, err);
 
 	struct event candidate = *event;
 
 	candidate.name = xstrdup(event->name);
+	candidate.base_name = xstrdup(event->base_name);
+
 	int fd = open_nearest(&candidate, opener, strict, err);
-	if (fd < 0) {
-		free(candidate.name);
+	struct event *loser = fd < 0 ? &candidate : event;
+
+	free(loser->name);
+	free(loser->base_name);
+	if (fd < 0)
 		return -1;
+	if (!candidate.parts.size) {
+		event_drop_parts(event);
+		candidate.parts = event->parts;
 	}
-	free(event->name);
 	*event = candidate;
 	event->settled = true;
 	return fd;

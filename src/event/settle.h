@@ -9,6 +9,11 @@ struct event_opener {
 	int (*open)(const struct perf_event_attr *attr, const void *context);
 	const void *context;
 	uint64_t max_sample_rate;
+
+	/* For an event with parts: the one to open, and a way to try the others (0 or -errno). */
+	const struct event_part *part;
+	int (*try_part)(const struct perf_event_attr *attr, const struct event_part *part,
+			const void *context);
 };
 
 /*

@@ -1,162 +1,219 @@
-/* perf's event syntax. */
+/* perf's event syntax: lists and groups, and the order in which one event's settings apply. */
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/cleanup.h"
-#include "base/suggest.h"
-#include "event/event.h"
+#include "event/placement.h"
+#include "event/qualifiers.h"
+#include "event/resolve.h"
 
-static const struct named_event {
-	const char *name;
-	uint32_t type;
-	uint64_t config;
-} named_events[] = {
-	{ "cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES },
-	{ "cpu-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES },
-	{ "cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK },
-	{ "task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK },
-	{ "off-cpu", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY },
-	{ "wall", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK },
+/* Sixteen events with every term spelled out take a tenth of this. */
+#define LONGEST_TEXT 32768
+
+struct parser {
+	struct catalog *catalog;
+	const struct event_defaults *defaults;
+	event_list *events;
+	const char *text, *cursor;
+	struct error *err;
 };
 
-struct modifiers {
-	bool user, kernel, max_precise;
-	unsigned precise_ip;
+struct group {
+	const char *modifiers;
+	size_t leader; /* its index among the events */
 };
 
-static int find_event(const char *name, const char *text, const struct named_event **ret,
-		      struct error *err)
+static void apply_defaults(struct event *event, const struct event_defaults *defaults)
 {
-	const char *names[ARRAY_SIZE(named_events)];
+	struct perf_event_attr *attr = &event->attr;
 
-	for (size_t i = 0; i < ARRAY_SIZE(named_events); i++) {
-		names[i] = named_events[i].name;
-		if (!strcmp(name, names[i])) {
-			*ret = &named_events[i];
-			return 0;
-		}
-	}
-
-	const char *nearest = suggest_nearest(name, names, ARRAY_SIZE(names));
-	if (nearest)
-		return error_usage(err, "unknown event '%s': did you mean '%s'?", name, nearest);
-	return error_usage(err, "unknown event '%s': use cycles, cpu-clock or task-clock", text);
-}
-
-static int parse_modifiers(const char *letters, const char *text, struct modifiers *modifiers,
-			   struct error *err)
-{
-	if (!*letters || letters[strspn(letters, "ukpP")])
-		return error_usage(err,
-				   "unsupported modifier in event '%s': after the colon, "
-				   "combine u, k, P and up to three p",
-				   text);
-
-	modifiers->user = strchr(letters, 'u');
-	modifiers->kernel = strchr(letters, 'k');
-	modifiers->max_precise = strchr(letters, 'P');
-	for (; *letters; letters++)
-		modifiers->precise_ip += *letters == 'p';
-	if (modifiers->precise_ip > MAX_PRECISE_IP)
-		return error_usage(err, "too many p in event '%s': the most precise is :ppp", text);
-	return 0;
-}
-
-static struct event make_event(const char *text, const struct named_event *named,
-			       const struct modifiers *modifiers,
-			       const struct event_defaults *defaults)
-{
-	struct event event = {
-		.requested = xstrdup(text),
-		.base_name = named->name,
-		.max_precise = modifiers->max_precise && !defaults->counting,
-		.counting = defaults->counting,
-		.hook = strcmp(named->name, "off-cpu") ? HOOK_OVERFLOW : HOOK_SWITCH,
-		.adds_blocked = !strcmp(named->name, "wall"),
-		.call_graph = defaults->call_graph,
-		.max_stack = defaults->max_stack,
-		.timed = true,
-		.drop_user = modifiers->kernel && !modifiers->user,
-		.drop_kernel = modifiers->user && !modifiers->kernel,
-	};
-
-	event.kernel_stack = event.call_graph != CALL_GRAPH_NO && !event.drop_kernel;
+	event->counting = defaults->counting;
+	event->call_graph = defaults->call_graph;
+	event->max_stack = defaults->max_stack;
+	event->timed = true;
 	/*
 	 * The program sees the period without PERF_SAMPLE_PERIOD, which would make a software event
-	 * with a fixed period fire at every occurrence.
+	 * with a fixed period fire at every occurrence. So sample_type stays empty.
 	 */
-	event.attr = (struct perf_event_attr){
-		.size = sizeof(event.attr),
-		.type = named->type,
-		.config = named->config,
-		.freq = !defaults->period,
-		.sample_period = defaults->period ?: defaults->frequency,
-		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
-		.disabled = true,
-		.exclude_user = event.drop_user,
-		.exclude_kernel = event.drop_kernel,
-		.exclude_hv = modifiers->user || modifiers->kernel,
-	};
-	if (event.counting) {
-		event.attr.freq = event.attr.sample_period = 0;
-		event_set_precision(&event, 0);
-		return event;
+	attr->size = sizeof(*attr);
+	attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	attr->disabled = true;
+	if (!attr->sample_period || defaults->period || defaults->frequency_given) {
+		attr->freq = !defaults->period;
+		attr->sample_period = defaults->period ?: defaults->frequency;
 	}
-	event_set_precision(&event, event.max_precise ? MAX_PRECISE_IP : modifiers->precise_ip);
-	return event;
 }
 
-static int add_event(event_list *events, const char *text, const struct event_defaults *defaults,
-		     struct error *err)
+/* A group's D and e are for its leader alone. */
+static char *modifiers_from_group(const struct parser *parser, const struct group *group)
 {
-	const char *colon = strchrnul(text, ':');
-	auto_mem char *name = xstrndup(text, colon - text);
-	const struct named_event *named;
-	struct modifiers modifiers = { 0 };
+	char *letters = xstrdup(group ? group->modifiers : ""), *end = letters;
 
-	if (find_event(name, text, &named, err) < 0 ||
-	    (*colon && parse_modifiers(colon + 1, text, &modifiers, err) < 0))
-		return -1;
-	if (events->size == MAX_EVENTS)
-		return error_usage(err, "too many events: give at most %d", MAX_EVENTS);
-	vector_push(events, make_event(text, named, &modifiers, defaults));
+	for (const char *letter = letters; *letter; letter++) {
+		if (parser->events->size == group->leader || !strchr("De", *letter))
+			*end++ = *letter;
+	}
+	*end = '\0';
+	return letters;
+}
+
+static int check_role(const struct parser *parser, const struct event *event)
+{
+	if (event->follows_leader && (event->attr.pinned || event->attr.exclusive))
+		return error_usage(parser->err,
+				   "only a group's leader takes the modifiers D and e: "
+				   "move them from '%s' to after the brace",
+				   event->requested);
+	if (event->uncore && !event->counting)
+		return error_usage(parser->err,
+				   "'%s' counts for a whole package or device and "
+				   "cannot be sampled: use 'bpfprof stat'",
+				   event->requested);
+	if (event->counting && (event->hook == HOOK_SWITCH || event->adds_blocked))
+		return error_usage(parser->err,
+				   "'%s' has no counter: sample it with "
+				   "'bpfprof record'",
+				   event->requested);
+	if (parser->events->size == MAX_EVENTS)
+		return error_usage(parser->err, "too many events: give at most %d", MAX_EVENTS);
 	return 0;
 }
 
-/* A comma between slashes or braces belongs to the event. */
-static size_t event_length(const char *text)
+static int complete(const struct parser *parser, struct event *event,
+		    const struct spelling *spelling, const char *own, const struct group *group)
 {
-	bool in_terms = false, in_group = false;
-	size_t length = 0;
+	auto_mem char *shared = modifiers_from_group(parser, group);
+	auto_mem char *letters = xasprintf("%s%s", own, shared);
 
-	for (; text[length] && (text[length] != ',' || in_terms || in_group); length++) {
-		if (text[length] == '/')
-			in_terms = !in_terms;
-		else if (text[length] == '{' || text[length] == '}')
-			in_group = text[length] == '{';
+	event->requested = *shared || event->attr.type == PERF_TYPE_TRACEPOINT
+				   ? event_spell(event->base_name, letters)
+				   : xstrdup(spelling->text);
+	event->grouped = group;
+	event->follows_leader = group && parser->events->size != group->leader;
+	apply_defaults(event, parser->defaults);
+	if (terms_apply(event, &spelling->terms, event->requested, parser->err) < 0 ||
+	    modifiers_apply(event, letters, event->requested, parser->err) < 0)
+		return -1;
+	if (event->counting) {
+		event->attr.freq = false;
+		event->attr.sample_period = 0;
+		event->call_graph = CALL_GRAPH_NO;
 	}
-	return length;
+	event->kernel_stack = event->call_graph != CALL_GRAPH_NO && !event->drop_kernel;
+	place_on_ibs(event, parser->catalog);
+	return check_role(parser, event);
+}
+
+static int parse_event(struct parser *parser, const struct group *group)
+{
+	auto_spelling struct spelling spelling = { 0 };
+	auto_resolution struct resolution found = { 0 };
+	auto_vector term_list fields = { 0 };
+
+	if (spelling_read(&parser->cursor, &spelling, parser->err) < 0)
+		return -1;
+	if (!*spelling.head)
+		return error_usage(parser->err,
+				   "an event is missing in '%s': write EVENT[,EVENT...]",
+				   parser->text);
+
+	const char *tail = spelling.tail ?: "";
+
+	if (*tail) {
+		tail += *tail == ':';
+		if (modifiers_check(tail, spelling.text, parser->err) < 0)
+			return -1;
+	}
+	vector_for_each(term, &spelling.terms) {
+		if (!term_is_qualifier(term))
+			vector_push(&fields, *term);
+	}
+	if (resolve(parser->catalog, &spelling, &fields, &found, parser->err) < 0)
+		return -1;
+
+	auto_mem char *letters = xasprintf("%s%s", found.modifiers, tail);
+
+	vector_for_each(event, &found.events) {
+		if (complete(parser, event, &spelling, letters, group) < 0)
+			return -1;
+		vector_push(parser->events, take_leaving(*event, (struct event){ 0 }));
+	}
+	return 0;
+}
+
+static int bad_braces(const struct parser *parser)
+{
+	return error_usage(parser->err,
+			   "misplaced or missing brace in '%s': write a group as "
+			   "{EVENT,EVENT}[:MODIFIERS]",
+			   parser->text);
+}
+
+/* The modifiers come last but apply to every member, so look ahead for them. */
+static int find_closing_brace(const struct parser *parser, const char **ret)
+{
+	const char *cursor = parser->cursor;
+
+	do {
+		auto_spelling struct spelling member = { 0 };
+
+		cursor++;
+		if (spelling_read(&cursor, &member, parser->err) < 0)
+			return -1;
+	} while (*cursor == ',');
+	*ret = cursor;
+	return *cursor == '}' ? 0 : bad_braces(parser);
+}
+
+static int parse_group(struct parser *parser)
+{
+	const char *closing;
+
+	if (find_closing_brace(parser, &closing) < 0)
+		return -1;
+
+	bool has_modifiers = closing[1] == ':';
+	const char *after = closing + 1 + has_modifiers;
+	auto_mem char *letters = xstrndup(after, has_modifiers ? strcspn(after, "," BLANKS) : 0);
+	const struct group group = { letters, parser->events->size };
+
+	if (has_modifiers && modifiers_check(letters, parser->text, parser->err) < 0)
+		return -1;
+	while (parser->cursor != closing) {
+		parser->cursor++;
+		if (parse_event(parser, &group) < 0)
+			return -1;
+	}
+	after += strlen(letters);
+	parser->cursor = after + strspn(after, BLANKS);
+	return 0;
+}
+
+int event_list_parse_for(struct catalog *catalog, event_list *events, const char *text,
+			 const struct event_defaults *defaults, struct error *err)
+{
+	struct parser parser = { catalog, defaults, events, text, text, err };
+
+	if (strlen(text) > LONGEST_TEXT)
+		return error_usage(err, "the events are too long: give at most %d bytes to one -e",
+				   LONGEST_TEXT);
+	do {
+		/* A word before the brace names the group, and nothing shows that name. */
+		const char *stop = parser.cursor + strcspn(parser.cursor, "{,/:");
+
+		if (*stop == '{')
+			parser.cursor = stop;
+		if ((*stop == '{' ? parse_group(&parser) : parse_event(&parser, NULL)) < 0)
+			return -1;
+		if (*parser.cursor && *parser.cursor != ',')
+			return bad_braces(&parser);
+	} while (*parser.cursor++);
+	return 0;
 }
 
 int event_list_parse(event_list *events, const char *text, const struct event_defaults *defaults,
 		     struct error *err)
 {
-	const char *rest = text;
+	auto_catalog struct catalog catalog = catalog_of_this_machine();
 
-	do {
-		rest += strspn(rest, " ");
-
-		size_t length = event_length(rest);
-		auto_mem char *one = xstrndup(rest, length);
-
-		rest += length;
-		while (length && one[length - 1] == ' ')
-			one[--length] = '\0';
-		if (!length)
-			return error_usage(
-				err, "an event is missing in '%s': write EVENT[,EVENT...]", text);
-		if (add_event(events, one, defaults, err) < 0)
-			return -1;
-	} while (*rest++);
-	return 0;
+	return event_list_parse_for(&catalog, events, text, defaults, err);
 }

@@ -57,7 +57,9 @@ static event_list parse(const char *text, const struct event_defaults *defaults)
 static bool opens(struct event *event, const struct machine *machine, bool strict,
 		  struct error *err)
 {
-	struct event_opener opener = { open_on, machine, machine->max_sample_rate ?: 100000 };
+	struct event_opener opener = { .open = open_on,
+				       .context = machine,
+				       .max_sample_rate = machine->max_sample_rate ?: 100000 };
 	auto_close int fd = event_open(event, &opener, strict, err);
 
 	return fd >= 0;
@@ -102,9 +104,8 @@ TEST(bad_events_are_usage_errors)
 {
 	const char *cases[][2] = {
 		{ "cylces:pp", "did you mean 'cycles'" },
-		{ "cpu/event=1,umask=2/", "'cpu/event=1,umask=2/'" },
 		{ "cycles:pppp", ":ppp" },
-		{ "cycles:G", "modifier" },
+		{ "cycles:x", "modifier" },
 		{ "cycles:", "modifier" },
 		{ "cycles,", "missing" },
 		{ "", "missing" },
