@@ -85,8 +85,9 @@ int vendor_find(const char *name, struct vendor_event *ret, struct error *err)
 static void add_name(event_listing *listing, const pfm_pmu_info_t *pmu, const char *event,
 		     const char *mask, const char *description)
 {
-	char *name = xasprintf("%s%s%s%s%s", pmu->is_dfl ? "" : pmu->name,
-			       pmu->is_dfl ? "" : "::", event, mask ? "." : "", mask ?: "");
+	bool own = pmu->type == PFM_PMU_TYPE_CORE && pmu->pmu != PFM_PMU_INTEL_X86_ARCH;
+	char *name = xasprintf("%s%s%s%s%s", own ? "" : pmu->name, own ? "" : "::", event,
+			       mask ? "." : "", mask ?: "");
 
 	for (char *c = name; *c; c++)
 		*c = tolower((unsigned char)*c);

@@ -3,10 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "event/placement.h"
 #include "event/settle.h"
+#include "event/throttle.h"
 
 #define assert_says(err, text)                                           \
 	do {                                                             \
@@ -226,6 +229,78 @@ TEST(rates_past_a_limit_name_the_nearest_allowed)
 	}
 }
 
+static int try_on_small_core(const struct perf_event_attr *attr,
+			     const struct event_part *part __attribute__((unused)),
+			     const void *context __attribute__((unused)))
+{
+	assert_int_equal(attr->config, 10ULL << 32);
+	return attr->precise_ip > 1 ? -EOPNOTSUPP : 0;
+}
+
+TEST(hybrid_cores_agree_on_a_level_or_give_way_to_the_clock)
+{
+	const struct machine machines[] = { { .max_precise = 3 }, virtual_machine };
+	const char *names[] = { "cycles:p", "cpu-clock" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(machines); i++) {
+		auto_events event_list events = parse("cycles:P", &usual);
+		struct event *event = events.items;
+		struct error err;
+
+		event_drop_parts(event);
+		place_on_pmu(event, &(struct pmu){ .name = "cpu_core" },
+			     &(struct encoding){ .config = { 4ULL << 32 } });
+		place_on_pmu(event, &(struct pmu){ .name = "cpu_atom" },
+			     &(struct encoding){ .config = { 10ULL << 32 } });
+		event->attr.config = PERF_COUNT_HW_CPU_CYCLES;
+
+		const struct event_opener opener = { open_on, &machines[i], 100000,
+						     event->parts.items, try_on_small_core };
+		auto_close int fd = event_open(event, &opener, false, &err);
+
+		assert_true(fd >= 0);
+		assert_string_equal(event->name, names[i]);
+		assert_int_equal(event->parts.size, i ? 0 : 2);
+	}
+}
+
+TEST(a_level_is_excluded_again_when_ibs_is_given_up)
+{
+	auto_events event_list events = parse("cycles:uP", &usual);
+	struct error err;
+
+	events.items->ibs = IBS_IF_PRECISE;
+	event_set_precision(events.items, MAX_PRECISE_IP);
+	assert_false(events.items->attr.exclude_kernel);
+	assert_true(opens(events.items, &(struct machine){ .max_precise = 0 }, false, &err));
+	assert_true(events.items->attr.exclude_kernel);
+	assert_string_equal(events.items->name, "cycles:u");
+}
+
+/* A file stands in for the counter. The first record wraps around the ring's end. */
+TEST(throttling_is_counted_once_even_if_records_were_lost)
+{
+	const uint64_t page = getpagesize(), size = 16384, sized = 32ULL << 48;
+	const uint64_t words[] = { sized | PERF_RECORD_THROTTLE,   0, 0, 0,
+				   sized | PERF_RECORD_UNTHROTTLE, 0, 0, 0,
+				   24ULL << 48 | PERF_RECORD_LOST, 0, 10 };
+	const struct perf_event_mmap_page header = { .data_offset = page,
+						     .data_size = size,
+						     .data_tail = size - 8,
+						     .data_head = size - 8 + sizeof(words) };
+	auto_close int fd = memfd_create("ring", MFD_CLOEXEC);
+
+	assert_int_equal(pwrite(fd, &header, sizeof(header), 0), sizeof(header));
+	assert_int_equal(pwrite(fd, words, 8, page + size - 8), 8);
+	assert_int_equal(pwrite(fd, words + 1, sizeof(words) - 8, page), sizeof(words) - 8);
+
+	struct throttle_ring *ring = throttle_ring_map(fd);
+
+	assert_int_equal(throttle_ring_drain(ring), 6);
+	assert_int_equal(throttle_ring_drain(ring), 0);
+	throttle_ring_unmap(ring);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -236,6 +311,9 @@ int main(void)
 		cmocka_unit_test(each_machine_gets_its_nearest_event),
 		cmocka_unit_test(a_failure_changes_nothing_and_a_success_is_final),
 		cmocka_unit_test(rates_past_a_limit_name_the_nearest_allowed),
+		cmocka_unit_test(hybrid_cores_agree_on_a_level_or_give_way_to_the_clock),
+		cmocka_unit_test(a_level_is_excluded_again_when_ibs_is_given_up),
+		cmocka_unit_test(throttling_is_counted_once_even_if_records_were_lost),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
