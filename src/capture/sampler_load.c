@@ -141,9 +141,10 @@ static void fill_settings(struct sampler_settings *settings, const struct sample
 			.period = event->attr.freq ? 0 : event->attr.sample_period,
 			.interval_ns =
 				event->attr.freq ? NS_PER_SECOND / event->attr.sample_freq : 0,
-			.by_task = event->hook == HOOK_OVERFLOW ? filter->counters_see_all_tasks
-								: lists_tasks(filter),
-			.is_syscall = event->hook == HOOK_SYSCALL,
+			.by_task = event->hook == HOOK_OVERFLOW && !event->on_every_cpu
+					   ? filter->counters_see_all_tasks
+					   : lists_tasks(filter),
+			.is_syscall = event->hook == HOOK_SYSCALL || event->hook == HOOK_UPROBE,
 			.max_stack = MIN(event->max_stack, MAX_USER_FRAMES),
 			.walker = walker_for(event->call_graph),
 			.kernel_stack = event->kernel_stack,
@@ -186,7 +187,8 @@ static void configure(struct sampler *sampler, const struct sampler_options *opt
 
 		bpf_program__set_autoload(program,
 					  options->events->items[event].hook != HOOK_SWITCH);
-		if (options->events->items[event].hook == HOOK_KPROBE)
+		if (options->events->items[event].hook == HOOK_KPROBE ||
+		    options->events->items[event].hook == HOOK_UPROBE)
 			bpf_program__set_type(program, BPF_PROG_TYPE_KPROBE);
 		if (skeleton->rodata->settings.events[event].by_task)
 			bpf_program__set_autoload(skeleton->progs.follow_child, true);

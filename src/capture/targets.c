@@ -221,7 +221,8 @@ static enum coverage cover_threads(const struct targets *targets, struct counter
 /* Half of the descriptors are left for the binaries that samples will name. */
 static size_t affordable_threads(const struct targets *targets, const event_list *events)
 {
-	return targets->descriptor_limit / 2 / events->size / (targets->options->cpus.size ?: 1);
+	return targets->descriptor_limit / 2 / event_list_descriptors(events) /
+	       (targets->options->cpus.size ?: 1);
 }
 
 static int count_command(const struct targets *targets, struct counters *counters,

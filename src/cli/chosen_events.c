@@ -26,6 +26,7 @@ int chosen_events_parse(const struct settings *settings, event_list *events, str
 
 	if (defaults.frequency && defaults.period)
 		return error_usage(err, "-F and -c both set the rate: give only one of them");
+	defaults.frequency_given = defaults.frequency;
 	if (!defaults.frequency && !defaults.period)
 		defaults.frequency = default_frequency();
 
