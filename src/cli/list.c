@@ -82,10 +82,10 @@ static void print_event(const struct listed_event *event, enum event_kind kind)
 
 static size_t print_kind(struct catalog *catalog, enum event_kind kind, const char *pattern)
 {
-	auto_listing event_listing listing = { 0 };
+	auto_event_listing event_listing listing = { 0 };
 	size_t shown = 0;
 
-	listing_add(&listing, catalog, kind);
+	event_listing_add(&listing, catalog, kind);
 	vector_for_each(event, &listing) {
 		if (!matches(pattern, event->name) && !matches(pattern, event->synonym))
 			continue;
@@ -137,7 +137,8 @@ static int run(struct settings *settings)
 	if (shown)
 		return EXIT_SUCCESS;
 
-	auto_mem char *advice = only == KIND_COUNT ? listing_suggest(&catalog, pattern) : NULL;
+	auto_mem char *advice =
+		only == KIND_COUNT ? event_listing_suggest(&catalog, pattern) : NULL;
 
 	note("this machine has no event that matches '%s': %s", pattern,
 	     advice && has_counters ? advice : "'bpfprof list' shows all that it has");

@@ -31,7 +31,7 @@ static void add_tracepoints(event_listing *listing, struct catalog *catalog)
 		vector_push(listing, (struct listed_event){ .name = take(*name) });
 }
 
-void listing_add(event_listing *listing, struct catalog *catalog, enum event_kind kind)
+void event_listing_add(event_listing *listing, struct catalog *catalog, enum event_kind kind)
 {
 	if (kind == KIND_PMU)
 		add_aliases(listing, catalog);
@@ -43,7 +43,7 @@ void listing_add(event_listing *listing, struct catalog *catalog, enum event_kin
 		vendor_list(listing);
 }
 
-void listing_deinit(event_listing *listing)
+void event_listing_deinit(event_listing *listing)
 {
 	vector_for_each(event, listing)
 		free(event->name);
@@ -60,16 +60,16 @@ static char *comparable(const char *name, const char *word)
 	return xstrndup(separator + 1, strcspn(separator + 1, "/"));
 }
 
-char *listing_suggest(struct catalog *catalog, const char *word)
+char *event_listing_suggest(struct catalog *catalog, const char *word)
 {
-	auto_listing event_listing listing = { 0 };
+	auto_event_listing event_listing listing = { 0 };
 	auto_names name_list keys = { 0 };
 	auto_vector VECTOR(const char *) names = { 0 };
 	const char *found[MOST_SUGGESTIONS];
 	size_t count = 0;
 
 	for (enum event_kind kind = 0; kind < KIND_COUNT; kind++)
-		listing_add(&listing, catalog, kind);
+		event_listing_add(&listing, catalog, kind);
 	vector_for_each(event, &listing) {
 		vector_push(&names, event->name);
 		if (event->synonym)

@@ -24,9 +24,9 @@ typedef VECTOR(struct listed_event) event_listing;
 struct catalog;
 
 /* Appends what the machine names, whether or not it can count it. */
-void listing_add(event_listing *listing, struct catalog *catalog, enum event_kind kind);
-void listing_deinit(event_listing *listing);
-#define auto_listing __attribute__((cleanup(listing_deinit)))
+void event_listing_add(event_listing *listing, struct catalog *catalog, enum event_kind kind);
+void event_listing_deinit(event_listing *listing);
+#define auto_event_listing __attribute__((cleanup(event_listing_deinit)))
 
 /* "did you mean 'a' or 'b'?", or NULL if no name is near. The caller frees it. */
-char *listing_suggest(struct catalog *catalog, const char *word);
+char *event_listing_suggest(struct catalog *catalog, const char *word);

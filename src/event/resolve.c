@@ -317,7 +317,7 @@ static int refuse_unknown(const struct search *search, const char *name, const c
 	const char *last = strrchr(head, ':');
 	auto_mem char *word = last && modifiers_look_right(last + 1) ? xstrndup(head, last - head)
 								     : xstrdup(head);
-	auto_mem char *advice = listing_suggest(search->catalog, word);
+	auto_mem char *advice = event_listing_suggest(search->catalog, word);
 
 	if (search->catalog->vendor_names && !is_tracepoint && !vendor_available())
 		return error_usage(search->err,
