@@ -39,12 +39,13 @@ LIKE_PERF = """
     cpu-clock/time=0/ faults/call-graph=no,period=7/ task-clock/call-graph=fp,max-stack=8/
     software/config=2/ software/config=3,config1=5,config2=0x10,period=9/k
     mem:0x1000 mem:0x1000:x mem:0x1008/8:w mem:4096/2:rw:u
-    sched:sched_switch syscalls:sys_enter_getppid:u -c 5 sched:sched_wakeup
+    sched:sched_switch syscalls:sys_enter_getppid:u
     sched:sched_process_ex?c
     {cpu-clock,faults} {cpu-clock:k,faults,cs}:u {task-clock,faults/period=3/}:D
     faults,cs:k,task-clock/freq=10/
 """.split()
-WITH_RATES = [("-F", 99, "mem:0x1000"), ("-c", 5000, "mem:0x1000"), ("-c", 50000, "cpu-clock"),
+WITH_RATES = [("-c", 5, "sched:sched_wakeup"),
+              ("-F", 99, "mem:0x1000"), ("-c", 5000, "mem:0x1000"), ("-c", 50000, "cpu-clock"),
               ("-c", 50000, "cpu-clock/freq=99/"), ("-F", 99, "faults/period=11/")]
 
 # docs/events.md explains each. Whatever is not here must be equal.
