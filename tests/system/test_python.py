@@ -58,7 +58,7 @@ def test_coroutines_recursion_and_threads(python):
     folded = recorded(python).folded
     assert folded.ms(r";everything;run;.*;Handle\._run;.*;coroutine;spin") > 50, folded
     assert folded.ms(r";everything;(descend;){301}spin") > 50, folded
-    assert folded.ms(r";Thread\._bootstrap;.*;Thread\.run;in_thread;spin") > 50, folded
+    assert folded.ms(r";Thread\._bootstrap;.*;Thread\.run;(.*;)?in_thread;spin") > 50, folded
     assert folded.weight("<module>.*in_thread") == 0
 
 
