@@ -49,3 +49,10 @@ bool kernel_reads_user_safely(struct kernel_version version)
 	       (version.minor == 1 && version.patch >= 36) ||
 	       (version.minor == 3 && version.patch >= 10);
 }
+
+bool kernel_steps_over_arm64_breakpoints(struct kernel_version version)
+{
+	return version.major > 6 || version.minor > 5 ||
+	       (version.minor == 1 && version.patch >= 55) ||
+	       (version.minor == 5 && version.patch >= 5);
+}

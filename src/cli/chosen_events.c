@@ -1,9 +1,11 @@
 #include "cli/chosen_events.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/alloc.h"
 #include "base/suggest.h"
+#include "capture/kernel_version.h"
 #include "event/machine.h"
 
 /* Someone who named no frequency should not be refused because the kernel lowered its limit. */
@@ -15,6 +17,29 @@ static uint64_t default_frequency(void)
 		return DEFAULT_FREQUENCY;
 	note("sampling at %" PRIu64 " Hz, the limit in kernel.perf_event_max_sample_rate", limit);
 	return limit;
+}
+
+static bool can_sample_breakpoints(void)
+{
+#ifdef __aarch64__
+	return kernel_steps_over_arm64_breakpoints(kernel_version_running());
+#else
+	return true;
+#endif
+}
+
+static int refuse_harmful(const event_list *events, struct error *err)
+{
+	vector_for_each(event, events) {
+		if (event->attr.type == PERF_TYPE_BREAKPOINT && !event->counting &&
+		    !can_sample_breakpoints())
+			return error_set(
+				err, ENOSYS,
+				"on this kernel, sampling %s would hang whatever hits it: "
+				"use Linux 6.1.55, 6.5.5 or later, or count it with 'bpfprof stat'",
+				event->requested);
+	}
+	return 0;
 }
 
 int chosen_events_parse(const struct settings *settings, event_list *events, struct error *err)
@@ -36,7 +61,7 @@ int chosen_events_parse(const struct settings *settings, event_list *events, str
 		if (event_list_parse(events, texts->items[i], &defaults, err) < 0)
 			return -1;
 	}
-	return 0;
+	return refuse_harmful(events, err);
 }
 
 int chosen_events_select(struct settings *settings, const event_list *events, struct error *err)

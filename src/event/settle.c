@@ -69,7 +69,7 @@ static const char *cause_and_remedy(int code)
 	case EMFILE:
 	case ENFILE:
 		return "too many open files; raise the hard limit (ulimit -Hn), "
-		       "or sample fewer events or CPUs";
+		       "or give fewer events or targets";
 	case ENOENT:
 	case ENXIO:
 		return "this machine has no such counter; see 'bpfprof list', or use -e cpu-clock";

@@ -95,6 +95,7 @@ struct profile_event_info {
 	uint64_t truncated;
 
 	bool unsupported; /* only in stat: the machine has no such counter */
+	double scale;	  /* only in stat: unless 0, `count` times this is so many of `unit` */
 	uint64_t count;	  /* the counter's own reading */
 	uint64_t enabled_ns, running_ns;
 	uint64_t throttled; /* how often the kernel stopped the event for sampling too fast */

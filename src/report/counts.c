@@ -135,7 +135,7 @@ static struct metric derive(const struct profile *profile, const struct profile_
 	struct identity identity = identify(info->name);
 	double count = scaled_count(info);
 
-	if (!was_counted(info))
+	if (!was_counted(info) || info->scale)
 		return (struct metric){ NAN, "" };
 	if (is_clock(&identity))
 		return (struct metric){ quotient(count, profile->duration_ns), "CPUs utilized" };
@@ -169,6 +169,13 @@ static char *grouped(uint64_t number)
 	return xstrndup(text, end - text);
 }
 
+static void print_in_unit(const struct profile_event_info *info, FILE *out)
+{
+	auto_mem char *unit = text_printable(strcmp(info->unit, "count") != 0 ? info->unit : "");
+
+	fprintf(out, "%*.2f %-4s ", COUNT_WIDTH, info->scale * scaled_count(info), unit);
+}
+
 static void print_count(const struct profile_event_info *info, FILE *out)
 {
 	uint64_t count = scaled_count(info);
@@ -178,6 +185,8 @@ static void print_count(const struct profile_event_info *info, FILE *out)
 	if (!was_counted(info))
 		fprintf(out, "%*s      ", COUNT_WIDTH,
 			info->unsupported ? "<not supported>" : "<not counted>");
+	else if (info->scale)
+		print_in_unit(info, out);
 	else if (is_time)
 		fprintf(out, "%*s.%02llu msec ", COUNT_WIDTH - 3, whole, count % NS_PER_MS / 10000);
 	else
@@ -240,6 +249,8 @@ static json_t *event_json(const struct profile *profile, const struct profile_ev
 	json_put(object, "name", json_string(info->name));
 	json_put(object, "requested", json_string(info->requested));
 	json_put(object, "unit", json_string(info->unit));
+	if (info->scale)
+		json_put(object, "scale", json_real_or_null(info->scale));
 	json_put(object, "supported", json_boolean(!info->unsupported));
 	json_put(object, "count", json_count_if(was_counted(info), info->count));
 	json_put(object, "scaled", json_count_if(was_counted(info), scaled_count(info)));

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from event_support import write_tree
 from harness import TIMEOUT, new_directory, run, started
 from support import BPFPROF, need, need_root
 
@@ -128,6 +129,23 @@ def test_a_user_has_counts_but_no_time():
         counts = stat("-u", 61234, "0.2")
     assert 0 < count(counts, "task-clock") < 1.1 * counts["elapsed_ns"]
     assert counts["user_ns"] is None and counts["system_ns"] is None
+
+
+def test_an_event_is_shown_in_the_unit_that_sysfs_gives():
+    """The described PMU has the software one's type, so the kernel counts page faults for it."""
+    need("unshare")
+    tree = write_tree(new_directory(), {
+        "meter/type": 1, "meter/format/event": "config:0-7", "meter/events/touched": "event=2",
+        "meter/events/touched.scale": "3.90625e-3", "meter/events/touched.unit": "MiB"})
+    described = ["unshare", "--mount", "sh", "-c",
+                 'mount --bind "$0" /sys/bus/event_source/devices && exec "$@"', tree]
+    saved = new_directory() / "counts.json"
+    result = run("stat", "-e", "meter/touched/", "-o", saved, "--format", "table", *FAULTS,
+                 prefix=described)
+    assert result.returncode == 0, result.stderr
+    [event] = json.loads(saved.read_text())["events"]
+    assert (event["unit"], event["scale"]) == ("MiB", 1 / 256) and event["count"] > 10000
+    assert f" {event['count'] / 256:.2f} MiB  meter/touched/\n" in result.stdout
 
 
 def test_a_signal_ends_counting_with_a_report():

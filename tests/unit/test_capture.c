@@ -34,6 +34,17 @@ TEST(distributions_tell_their_real_version_elsewhere)
 	assert_false(safe("6.1.20-rpi", "#1 SMP Debian 12.2", ""));
 }
 
+static bool steps(const char *release)
+{
+	return kernel_steps_over_arm64_breakpoints(kernel_version_parse(release, "", ""));
+}
+
+TEST(arm64_breakpoints_are_sampled_only_on_fixed_kernels)
+{
+	assert_false(steps("6.1.54") || steps("6.2.16") || steps("6.4.16") || steps("6.5.4"));
+	assert_true(steps("6.1.55") && steps("6.5.5") && steps("6.6.0") && steps("7.0"));
+}
+
 TEST(kernels_before_6_1_are_refused)
 {
 	assert_false(kernel_is_supported(kernel_version_parse("5.15.0-91-generic", "", "")));
@@ -71,6 +82,7 @@ int main(void)
 		cmocka_unit_test(user_memory_is_read_only_on_fixed_kernels),
 		cmocka_unit_test(distributions_tell_their_real_version_elsewhere),
 		cmocka_unit_test(kernels_before_6_1_are_refused),
+		cmocka_unit_test(arm64_breakpoints_are_sampled_only_on_fixed_kernels),
 		cmocka_unit_test(the_maps_fit_any_budget_or_the_error_names_one_that_works),
 	};
 
