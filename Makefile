@@ -1,4 +1,4 @@
-# Targets: all (the default), test, lint, format, bench, clean. See README.md.
+# Targets: all (the default), test, lint, format, bench, clean, install, uninstall, deb. See README.md.
 
 BUILD ?= build
 CLANG ?= clang
@@ -104,5 +104,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(MESSAGES)
 
 clean:
 	$(RM) -r $(BUILD)
+
+include packaging/install.mk
 
 -include $(wildcard $(BUILD)/bpf/*.d $(BUILD)/src/*/*.d $(BUILD)/tests/*/*.d)

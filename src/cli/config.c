@@ -155,6 +155,15 @@ static bool reads(const struct subcommand *subcommand, const struct section *sec
 	       is_among(name_of(subcommand), section->guests);
 }
 
+bool config_is_read_by(const struct subcommand *subcommand)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+		if (reads(subcommand, &sections[i]))
+			return true;
+	}
+	return false;
+}
+
 /* Settings borrow their strings, so these last as long as the command line's. */
 static const char *kept(const char *text)
 {

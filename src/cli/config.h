@@ -19,6 +19,8 @@ struct command_line {
 	bool has_command, has_files;
 };
 
+bool config_is_read_by(const struct subcommand *subcommand);
+
 /* Applies what the config files say and the command line does not overrule. Call it first. */
 int config_apply(const struct subcommand *subcommand, const struct command_line *given,
 		 struct settings *settings, struct error *err);

@@ -1,43 +1,62 @@
 #include "cli/help.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
+#include "cli/config.h"
+#include "cli/help_pages.h"
 
 #define PAGE_WIDTH 80
 #define TEXT_COLUMN 26
 
-static const char examples[] =
-	"Examples:\n"
-	"  bpfprof -e cycles:pp -F 4000 -a 10     the whole machine, for 10 seconds\n"
-	"  bpfprof -- make -j8                    a command and its children\n"
-	"  bpfprof -p 1234 --order self           a process, until Ctrl-C or its exit\n"
-	"  bpfprof -G system.slice -s cgroup 30   which service uses the CPU\n"
-	"  bpfprof -f 5 | flamegraph.pl >cpu.svg  a flame graph\n";
-
-/* A term, and its text wrapped in a column beside it or, if the term is long, below. */
-static void print_entry(const char *term, const char *text, FILE *out)
+/* Wraps the text from `indent` on. It starts below if the line, at `column`, is already there. */
+static void print_wrapped(const char *text, int column, int indent, FILE *out)
 {
-	int column = fprintf(out, "  %s", term);
-
 	for (bool first = true; *text; first = false) {
 		int length = strcspn(text, " ");
 
-		if (first ? column >= TEXT_COLUMN - 1 : column + 1 + length > PAGE_WIDTH) {
+		if (first ? column && column >= indent - 1 : column + 1 + length > PAGE_WIDTH) {
 			fputc('\n', out);
 			column = 0;
 		}
-		column += fprintf(out, "%*s%.*s", column < TEXT_COLUMN ? TEXT_COLUMN - column : 1,
-				  "", length, text);
+		column += fprintf(out, "%*s%.*s", first || !column ? indent - column : 1, "",
+				  length, text);
 		text += length + strspn(text + length, " ");
 	}
 	fputc('\n', out);
 }
 
+static void print_entry(const char *term, const char *text, FILE *out)
+{
+	print_wrapped(text, fprintf(out, "  %s", term), TEXT_COLUMN, out);
+}
+
+static void print_paragraph(const char *label, const char *text, FILE *out)
+{
+	auto_mem char *paragraph = xasprintf("%s%s", label, text);
+
+	fputc('\n', out);
+	print_wrapped(paragraph, 0, 0, out);
+}
+
+static void print_examples(const struct help_example *examples, FILE *out)
+{
+	int width = 0;
+
+	for (const struct help_example *example = examples; example->command; example++)
+		width = MAX(width, (int)strlen(example->command));
+	fputs("Examples:\n", out);
+	for (const struct help_example *example = examples; example->command; example++)
+		print_wrapped(example->purpose, fprintf(out, "  %s", example->command), width + 4,
+			      out);
+}
+
 static void print_synopsis(const struct subcommand *subcommand, FILE *out)
 {
-	auto_mem char *synopsis = xasprintf("bpfprof %s%s[OPTIONS] %s", subcommand->name ?: "",
-					    subcommand->name ? " " : "", subcommand->operands);
+	auto_mem char *synopsis = xasprintf("bpfprof %s%s[OPTIONS]%s%s", subcommand->name ?: "",
+					    subcommand->name ? " " : "",
+					    *subcommand->operands ? " " : "", subcommand->operands);
 
 	print_entry(synopsis, subcommand->summary, out);
 }
@@ -53,20 +72,24 @@ static void print_option(const struct option_spec *option, FILE *out)
 
 void help_print(const struct subcommand *subcommand, FILE *out)
 {
-	fprintf(out, "%s\nUsage:\n", examples);
+	const struct help_page *page = help_page_of(subcommand);
+
+	print_examples(page->examples, out);
+	fputs("\nUsage:\n", out);
 	for (size_t i = 0; subcommands[i]; i++) {
 		if (!subcommand->name || subcommands[i] == subcommand)
 			print_synopsis(subcommands[i], out);
 	}
-	fputs("\nA duration is 10, 0.5, 250ms, 5m, 2h or 7d. Without one, sampling ends at\n"
-	      "SIGINT, SIGTERM or the targets' exit.\n",
-	      out);
+	print_paragraph("", page->details, out);
 
 	for (const struct option_group *const *group = subcommand->groups; *group; group++) {
 		fprintf(out, "\n%s:\n", (*group)->title);
 		for (const struct option_spec *option = (*group)->options; option->name; option++)
 			print_option(option, out);
+		if (*group == &general_option_group && config_is_read_by(subcommand))
+			print_entry("    --no-OPTION",
+				    "cancel what the config file sets for OPTION", out);
 	}
-	fputs("\nExit status: 0, 1 for a failure, 2 for wrong usage; with a command, its status.\n",
-	      out);
+	print_paragraph("Exit status: ", page->exit_status, out);
+	fprintf(out, "\nMore: man bpfprof, and %s in the documentation.\n", page->document);
 }

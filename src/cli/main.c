@@ -1,7 +1,10 @@
 #include <fcntl.h>
+#include <string.h>
 
 #include "cli/arguments.h"
+#include "cli/completion.h"
 #include "cli/help.h"
+#include "cli/manual.h"
 
 /* Else a descriptor of ours would take a closed stream's number, and receive its text. */
 static void reserve_standard_descriptors(void)
@@ -14,6 +17,16 @@ static void reserve_standard_descriptors(void)
 	cleanup_fd(&fd);
 }
 
+static int finish_stdout(void)
+{
+	struct error err;
+
+	if (fflush(stdout) == 0 && !ferror(stdout))
+		return EXIT_SUCCESS;
+	error_fill_errno(&err, "cannot write to stdout");
+	return fail(&err);
+}
+
 int main(int argc, char **argv)
 {
 	auto_free(settings) struct settings *settings = settings_new();
@@ -21,6 +34,14 @@ int main(int argc, char **argv)
 	struct error err;
 
 	reserve_standard_descriptors();
+	if (argc > 2 && !strcmp(argv[1], "__complete")) {
+		completion_print(argv + 2, stdout);
+		return finish_stdout();
+	}
+	if (argc == 2 && !strcmp(argv[1], "__manual")) {
+		manual_print(stdout);
+		return finish_stdout();
+	}
 	if (arguments_parse(argc, argv, &subcommand, settings, &err) < 0)
 		return fail(&err);
 
@@ -30,9 +51,5 @@ int main(int argc, char **argv)
 		puts("bpfprof " BPFPROF_VERSION);
 	else
 		return subcommand->run(settings);
-
-	if (fflush(stdout) == 0 && !ferror(stdout))
-		return EXIT_SUCCESS;
-	error_fill_errno(&err, "cannot write to stdout");
-	return fail(&err);
+	return finish_stdout();
 }

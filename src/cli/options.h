@@ -1,4 +1,4 @@
-/* The tables of options, from which both the parser and --help are made. */
+/* The tables of options, from which the parser, --help, the man page and completion are made. */
 #pragma once
 
 #include "cli/settings.h"
@@ -12,6 +12,8 @@ struct option_spec {
 	/* Without `apply`, the option sets a bool of the settings. */
 	size_t flag_offset;
 	bool flag_value;
+	/* Values to complete, between spaces. Without them, completion goes by the value's name. */
+	const char *choices;
 };
 
 #define SETS(member, to) .flag_offset = offsetof(struct settings, member), .flag_value = (to)

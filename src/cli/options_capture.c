@@ -95,12 +95,14 @@ const struct option_group event_option_group = {
 		{ "wall", 0, NULL, "sample the event wall: running and blocked time in one",
 		  SETS(wall, true) },
 		{ "freq", 'F', "HZ",
-		  "samples a second, or max (default " TEXT_OF(DEFAULT_FREQUENCY) ")",
+		  "samples a second, or max (default " TEXT_OF(
+			  DEFAULT_FREQUENCY) ", but less in the daemon)",
 		  .apply = set_frequency },
 		{ "count", 'c', "PERIOD", "events between samples; a clock counts nanoseconds",
 		  .apply = set_period },
-		{ "call-graph", 0, "MODE", "auto, fp or no; dwarf means auto (default auto)",
-		  .apply = set_call_graph },
+		{ "call-graph", 0, "MODE",
+		  "how to walk stacks: auto (default) needs no frame pointers, fp uses only them, no keeps just the leaf; dwarf means auto",
+		  .apply = set_call_graph, .choices = "auto fp no dwarf" },
 		{ "max-stack", 0, "N",
 		  "user frames to keep (default " TEXT_OF(DEFAULT_MAX_STACK) ")",
 		  .apply = set_max_stack },
@@ -126,7 +128,7 @@ static int set_interval(struct settings *settings, const char *value, struct err
 const struct option_group interval_option_group = {
 	"Intervals",
 	(const struct option_spec[]){
-		{ "interval", 'I', "TIME", "a profile for each such interval, such as 500ms or 10",
+		{ "interval", 'I', "TIME", "a report for each such interval, such as 500ms or 10",
 		  .apply = set_interval },
 		{ 0 },
 	},
@@ -188,12 +190,12 @@ static int set_user(struct settings *settings, const char *value, struct error *
 const struct option_group target_option_group = {
 	"Targets (default: the command, or else -a)",
 	(const struct option_spec[]){
-		{ "all-cpus", 'a', NULL, "every task", SETS(targets.all, true) },
+		{ "all-cpus", 'a', NULL, "the whole machine", SETS(targets.all, true) },
 		{ "pid", 'p', "PID,...", "these processes, and what they start",
 		  .apply = add_pids },
 		{ "tid", 't', "TID,...", "these threads, and what they start", .apply = add_tids },
 		{ "cpu", 'C', "CPUS", "only on these CPUs, such as 0,2-5", .apply = add_cpus },
-		{ "cgroup", 'G', "PATH", "only in this v2 cgroup and those below it",
+		{ "cgroup", 'G', "CGROUP", "only in this v2 cgroup and those below it",
 		  .apply = set_cgroup },
 		{ "uid", 'u', "USER", "only this user's tasks, by name or number",
 		  .apply = set_user },

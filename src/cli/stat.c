@@ -105,11 +105,11 @@ static const struct option_group counting_group = {
 	(const struct option_spec[]){
 		{ "events", 'e', "EVENT,...", "in perf's syntax (default: those of perf stat)",
 		  .apply = add_events },
-		{ "event", 0, "EVENT,...", "the same", .apply = add_events },
+		{ "event", 0, "EVENT,...", "the same as --events", .apply = add_events },
 		{ "output", 'o', "FILE", "write FILE.txt or .json instead of stdout; repeatable",
 		  .apply = add_output },
 		{ "format", 0, "FORMAT", "for stdout: table or json (default table)",
-		  .apply = set_format },
+		  .apply = set_format, .choices = "table json" },
 		{ 0 },
 	},
 };

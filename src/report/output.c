@@ -102,6 +102,10 @@ static int check_writable(const struct output *output, struct error *err)
 
 		if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY)
 			return cannot_write(output, EBADF, err);
+		if (output->format == FORMAT_PPROF && isatty(STDOUT_FILENO))
+			return error_usage(
+				err,
+				"pprof is binary, and stdout is a terminal: write -o FILE.pb.gz, or redirect stdout");
 	}
 	if (method == BY_REPLACING &&
 	    (atomic_file_create(output->path, &trial) < 0 || write(trial->fd, "\n", 1) < 0))
