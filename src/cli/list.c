@@ -148,7 +148,7 @@ static int run(struct settings *settings)
 const struct subcommand list_subcommand = {
 	.name = "list",
 	.operands = "[PATTERN | hw | sw | cache | pmu | vendor | tracepoint]",
-	.summary = "Show the events of this machine",
+	.summary = "show the events of this machine",
 	.groups = (const struct option_group *const[]){ &general_option_group, NULL },
 	.take_operands = take_pattern,
 	.run = run,
