@@ -3,8 +3,10 @@
 #include <signal.h>
 
 #include "cli/options_daemon.h"
+#include "cli/options_push.h"
 #include "cli/session.h"
 #include "cli/subcommand.h"
+#include "push/pusher.h"
 #include "store/times.h"
 
 #define LARGE_BLOCK_BYTES (128 << 10)
@@ -22,8 +24,11 @@ static int keep_history(struct session *session, void *context, struct error *er
 {
 	const struct daemon_options *options = context;
 	auto_free(daemon) struct daemon *daemon = NULL;
+	auto_free(pusher) struct pusher *pusher = NULL;
 
-	if (daemon_open(options, &daemon, err) < 0 || session_start_recorder(session, err) < 0)
+	if (pusher_open(&session->settings->push, options->window_ns, &pusher, err) < 0 ||
+	    daemon_open(options, &daemon, err) < 0 || session_start_recorder(session, err) < 0 ||
+	    pusher_start(pusher, daemon, err) < 0)
 		return -1;
 	note("writing a window to %s every %s", options->store,
 	     duration_text(options->window_ns).text);
@@ -38,7 +43,8 @@ static int run(struct settings *settings)
 	struct daemon_options options;
 	struct error err;
 
-	if (daemon_options_of(settings, &options, &err) < 0)
+	if (daemon_options_of(settings, &options, &err) < 0 ||
+	    push_options_settle(&settings->push, &err) < 0)
 		return fail(&err);
 	if (!defaults->frequency && !defaults->period)
 		defaults->frequency = DAEMON_FREQUENCY;
@@ -52,11 +58,8 @@ static int run(struct settings *settings)
 }
 
 static const struct option_group *const groups[] = {
-	&daemon_option_group,
-	&event_option_group,
-	&target_option_group,
-	&general_option_group,
-	NULL,
+	&daemon_option_group, &push_option_group,    &event_option_group,
+	&target_option_group, &general_option_group, NULL,
 };
 
 const struct subcommand daemon_subcommand = {

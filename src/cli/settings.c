@@ -25,5 +25,6 @@ void settings_free(struct settings *settings)
 	vector_deinit(&settings->targets.cpus);
 	vector_deinit(&settings->operands);
 	vector_deinit(&settings->output_paths);
+	labels_clear(&settings->push.labels);
 	free(settings);
 }

@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "cli/daemon_settings.h"
+#include "push/options.h"
 #include "recorder/recorder.h"
 #include "report/report.h"
 
@@ -25,6 +26,7 @@ struct settings {
 	uint64_t duration_ns; /* 0: no limit */
 	uint64_t interval_ns; /* -I, or 0 */
 	struct daemon_settings daemon;
+	struct push_options push;
 	struct history_settings history;
 
 	string_list operands; /* of the subcommands that read saved profiles */

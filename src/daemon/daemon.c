@@ -66,6 +66,16 @@ const struct store *daemon_store(const struct daemon *daemon)
 	return store_writer_store(daemon->writer);
 }
 
+struct piece daemon_newest_piece(const struct daemon *daemon)
+{
+	return store_writer_newest(daemon->writer);
+}
+
+void daemon_hold_windows(struct daemon *daemon, uint64_t first)
+{
+	store_writer_hold(daemon->writer, first);
+}
+
 struct daemon_totals daemon_totals(struct daemon *daemon)
 {
 	return archiver_totals(daemon->archiver);

@@ -39,6 +39,8 @@ DEFINE_AUTO_FREE(daemon)
 
 /* Before daemon_run(). Subscribers are called until daemon_finish() returns. */
 void daemon_subscribe(struct daemon *daemon, window_subscriber *subscriber, void *context);
+/* Before daemon_run(): the last piece that earlier daemons left, or a zeroed one. */
+struct piece daemon_newest_piece(const struct daemon *daemon);
 
 /* Cuts windows until `stop_fd` is readable or the targets exit. */
 int daemon_run(struct daemon *daemon, struct recorder *recorder, int stop_fd, struct error *err);
@@ -49,6 +51,8 @@ int daemon_finish(struct daemon *daemon, struct profile *last_cut, struct error 
 
 const struct store *daemon_store(const struct daemon *daemon);
 struct daemon_totals daemon_totals(struct daemon *daemon);
+/* See store_writer_hold(). */
+void daemon_hold_windows(struct daemon *daemon, uint64_t first);
 
 /*
  * Waits for a profile of the next `duration_ns`, whose samples are in their windows too. Fails with

@@ -23,7 +23,7 @@ struct store_writer {
 
 	pthread_mutex_t steps_lock;
 	step_list steps;
-	_Atomic uint64_t bytes;
+	_Atomic uint64_t bytes, first_held;
 	atomic_bool stopping;
 };
 
@@ -35,6 +35,7 @@ int store_writer_open(const char *path, struct store_limits limits, struct store
 
 	*writer = (struct store_writer){ .lock_fd = -1,
 					 .limits = limits,
+					 .first_held = UINT64_MAX,
 					 .steps_lock = PTHREAD_MUTEX_INITIALIZER };
 	if (directory_claim(path, &writer->store, &writer->lock_fd, err) < 0 ||
 	    directory_list(writer->store, true, &all, err) < 0)
@@ -61,6 +62,16 @@ void store_writer_free(struct store_writer *writer)
 const struct store *store_writer_store(const struct store_writer *writer)
 {
 	return writer->store;
+}
+
+struct piece store_writer_newest(const struct store_writer *writer)
+{
+	return writer->newest;
+}
+
+void store_writer_hold(struct store_writer *writer, uint64_t first)
+{
+	writer->first_held = first;
 }
 
 uint64_t store_writer_bytes(const struct store_writer *writer)
@@ -229,6 +240,10 @@ static void merge_tier(struct tidying *tidying, enum tier tier)
 
 	plan_merges(&tidying->all, &tidying->time, tier, &runs);
 	vector_for_each(run, &runs) {
+		const struct piece *last = &tidying->all.items[run->start + run->count - 1];
+
+		if (tier == TIER_MINUTE && last->last >= tidying->writer->first_held)
+			return;
 		while (run->count > 1) {
 			ssize_t done = merge_some(tidying, tier, &tidying->all.items[run->start],
 						  run->count);

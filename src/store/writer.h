@@ -31,6 +31,14 @@ const struct store *store_writer_store(const struct store_writer *writer);
 /* On success the window is on the disk; on failure nothing has changed. */
 int store_writer_add(struct store_writer *writer, const struct profile *window, struct piece *ret,
 		     struct error *err);
+/* For the thread that adds. Zeroed in an empty store. */
+struct piece store_writer_newest(const struct store_writer *writer);
+
+/*
+ * Windows from this number on are still needed one by one, and are not merged into minutes. The
+ * limits and the tier of ten minutes still apply, so a hold cannot make the store grow for ever.
+ */
+void store_writer_hold(struct store_writer *writer, uint64_t first);
 
 /* The clock has jumped by this much since the last window. That makes no history older. */
 void store_writer_clock_stepped(struct store_writer *writer, int64_t step_ns);

@@ -1,0 +1,39 @@
+/* One Pyroscope server, through libcurl. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+
+enum verdict {
+	VERDICT_ACCEPTED,
+	VERDICT_UNAVAILABLE, /* nothing looked at the request */
+	VERDICT_DECLINED,    /* for a reason that may pass, or that someone can mend */
+	VERDICT_TOO_LARGE,
+	VERDICT_REJECTED, /* for what the request holds */
+};
+
+struct answer {
+	enum verdict verdict;
+	long code; /* of HTTP, or libcurl's negated */
+	uint64_t retry_after_ns;
+	char reason[640]; /* holds no secret */
+};
+
+struct client;
+
+/* Its messages do not repeat the URL, in which a user may have put a secret. */
+int client_check_url(const char *url, struct error *err);
+
+/* Loads libcurl and reads the headers, if there is a file of them. It does not connect yet. */
+int client_open(const char *url, const char *headers_path, struct client **ret, struct error *err);
+void client_free(struct client *client);
+DEFINE_AUTO_FREE(client)
+
+/* Reads the headers again each time, so that a token can be replaced. */
+struct answer client_post(struct client *client, const char *json);
+
+/* From any thread: posts are broken off within a second of this time of monotonic_ns(). */
+void client_set_deadline(struct client *client, uint64_t deadline_ns);
+bool client_past_deadline(const struct client *client);

@@ -1,0 +1,26 @@
+/* Delivers one request at a time: waits and retries, gives up, and says so without flooding. */
+#pragma once
+
+#include "push/client.h"
+
+struct courier {
+	struct client *client;
+	const char *url;
+	uint64_t window_ns;
+	int stop_fd; /* once it is readable, a failure is not tried again */
+
+	_Atomic uint64_t failed_requests;
+	unsigned int failures; /* in a row */
+	long noted_code;       /* of the trouble that was noted last, or 0 */
+	uint64_t next_try_ns;
+};
+
+/*
+ * `end_ns` is when the request's window ended. Returns VERDICT_UNAVAILABLE only once the daemon is
+ * stopping; any other verdict is final.
+ */
+struct answer courier_deliver(struct courier *courier, const char *json, uint64_t end_ns);
+
+/* For trouble on our side: notes it once, and waits as after a failed request. */
+void courier_back_off(struct courier *courier, const struct error *err);
+bool courier_stopping(const struct courier *courier);

@@ -1,0 +1,143 @@
+#include "push/request.h"
+
+#include <ctype.h>
+#include <endian.h>
+#include <inttypes.h>
+#include <jansson.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/param.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "profile/save.h"
+
+#define MAX_ENTRIES 16000
+#define MODIFIERS "ukhIGHpPSDWeb"
+
+struct gzipped {
+	char *bytes;
+	size_t size;
+};
+
+/* A type's name is as strict as a metric's, and must not vary with a machine's precision. */
+static char *type_of(const char *event_name)
+{
+	const char *colon = strrchr(event_name, ':');
+	bool has_modifiers = colon && !colon[1 + strspn(colon + 1, MODIFIERS)];
+	char *type = xasprintf("%s%.*s", isalpha((unsigned char)*event_name) ? "" : "event_",
+			       (int)(has_modifiers ? colon - event_name : NAME_MAX), event_name);
+
+	if (!strcmp(type, "cpu-clock") || !strcmp(type, "task-clock"))
+		memcpy(type, "cpu", sizeof("cpu"));
+	for (char *at = type; *at; at++)
+		*at = isascii(*at) && isalnum(*at) ? *at : '_';
+	return type;
+}
+
+static struct gzipped encode(const struct profile *window, const struct position *from,
+			     const char *type, size_t entries)
+{
+	struct profile dated = *window;
+	struct profile_event part = window->events[from->event];
+	struct gzipped result;
+	FILE *out = must_have(open_memstream(&result.bytes, &result.size));
+
+	/* The server takes a series' profiles of one millisecond for replicas, and shows only one.
+	 */
+	dated.start_time_ns += from->part * NS_PER_MS;
+	part.info.name = type;
+	if (from->entry + entries < part.sample_count)
+		part.loss_count = 0;
+	if (entries)
+		part.samples += from->entry;
+	part.sample_count = entries;
+	profile_write_pprof(&dated, &part, out);
+	if (ferror(out) | fclose(out))
+		must_have(NULL);
+	return result;
+}
+
+/* Gzip ends with it. */
+static size_t plain_size(struct gzipped gzipped)
+{
+	uint32_t size;
+
+	memcpy(&size, gzipped.bytes + gzipped.size - sizeof(size), sizeof(size));
+	return le32toh(size);
+}
+
+static char *base64(struct gzipped gzipped)
+{
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+	char *text = xcalloc(gzipped.size / 3 + 2, 4), *out = text;
+
+	for (size_t at = 0; at < gzipped.size; at += 3) {
+		size_t count = MIN(gzipped.size - at, 3);
+		uint32_t group = 0;
+
+		memcpy(&group, gzipped.bytes + at, count);
+		group = be32toh(group);
+		for (size_t i = 0; i < 4; i++)
+			*out++ = i <= count ? digits[group >> (26 - 6 * i) & 63] : '=';
+	}
+	return text;
+}
+
+/* From the content, so a request that is sent again has the same. */
+static char *uuid_of(struct gzipped gzipped)
+{
+	XXH128_hash_t hash = XXH3_128bits(gzipped.bytes, gzipped.size);
+
+	return xasprintf("%08" PRIx64 "-%04" PRIx64 "-8%03" PRIx64 "-8%03" PRIx64 "-%012" PRIx64,
+			 hash.high64 >> 32, hash.high64 >> 16 & 0xffff, hash.high64 & 0xfff,
+			 hash.low64 >> 52, hash.low64 << 16 >> 16);
+}
+
+static void add_label(json_t *list, const char *name, const char *value)
+{
+	json_array_append_new(list, must_have(json_pack("{ssss}", "name", name, "value", value)));
+}
+
+static char *wrap(struct gzipped gzipped, const char *type, const char *event_name,
+		  const push_labels *labels)
+{
+	auto_mem char *id = uuid_of(gzipped);
+	auto_mem char *profile = base64(gzipped);
+	json_t *list = must_have(json_array());
+
+	add_label(list, "__name__", strcmp(type, "cpu") ? type : "process_cpu");
+	add_label(list, "event", event_name);
+	vector_for_each(label, labels)
+		add_label(list, label->name, label->value);
+
+	json_auto_t *body = must_have(json_pack("{s[{sos[{ssss}]}]}", "series", "labels", list,
+						"samples", "ID", id, "rawProfile", profile));
+
+	return must_have(json_dumps(body, JSON_COMPACT));
+}
+
+struct request request_make(const struct profile *window, const struct position *from,
+			    const push_labels *labels, size_t max_bytes)
+{
+	const struct profile_event *event = &window->events[from->event];
+	auto_mem char *type = type_of(event->info.name);
+	struct request request = { .entries = MIN(event->sample_count - from->entry,
+						  MAX_ENTRIES - event->loss_count) };
+	struct gzipped gzipped = encode(window, from, type, request.entries);
+
+	while ((request.plain_bytes = plain_size(gzipped)) > max_bytes && request.entries > 1) {
+		/* Fewer samples share less of their code, so aim below the proportion. */
+		request.entries = request.entries * max_bytes / request.plain_bytes * 3 / 4 ?: 1;
+		free(gzipped.bytes);
+		gzipped = encode(window, from, type, request.entries);
+	}
+	for (size_t i = 0; i < request.entries; i++)
+		request.samples += event->samples[from->entry + i].count;
+	request.json = wrap(gzipped, type, event->info.name, labels);
+	free(gzipped.bytes);
+	return request;
+}

@@ -1,0 +1,63 @@
+"""A running daemon that watches a puppet."""
+import subprocess
+import time
+from contextlib import contextmanager
+
+from harness import TIMEOUT, Folded, run, started, workload
+from support import BPFPROF, need_root
+
+
+class Daemon:
+    def __init__(self, process, puppet, store):
+        self.process, self.puppet, self.store = process, puppet, store
+        self.notes = ""
+
+    def wait_for_note(self, text):
+        while text not in self.notes:
+            line = self.process.stderr.readline()
+            assert line, f"the daemon exited: {self.notes}"
+            self.notes += line
+
+    def windows(self):
+        return set(self.store.glob("*_window_*"))
+
+    def wait_for_windows(self, count=2):
+        """With two, all that was done before the call is in a closed window."""
+        before, deadline = self.windows(), time.monotonic() + TIMEOUT
+        while len(self.windows() - before) < count:
+            assert self.process.poll() is None and time.monotonic() < deadline
+            time.sleep(0.01)
+
+    def work(self, orders):
+        for order in orders:
+            self.puppet.stdin.write(order)
+            self.puppet.stdin.flush()
+            assert self.puppet.stdout.readline() == "done\n"
+
+    def stop(self, status=0):
+        self.process.terminate()
+        self.notes += self.process.stderr.read()
+        assert self.process.wait(TIMEOUT) == status, self.notes
+
+    def report(self, *options):
+        result = run("report", "--store", self.store, "--no-inline", *options)
+        assert result.returncode == 0, result.stderr
+        return result
+
+    def ms(self, pattern):
+        return Folded(self.report("-f").stdout).ms(pattern)
+
+
+@contextmanager
+def daemon_on(store, *options, prefix=(), **popen):
+    need_root()
+    with started(workload("puppet")) as puppet:
+        puppet.stdout.readline()
+        with started(*prefix, BPFPROF, "daemon", "--store", store, "-e", "cpu-clock",
+                     "-p", puppet.pid, *options, stderr=subprocess.PIPE, **popen) as process:
+            daemon = Daemon(process, puppet, store)
+            daemon.wait_for_note("writing a window")
+            yield daemon
+
+
+FAST = ("-F", 1000, "-I", "100ms")
