@@ -21,18 +21,20 @@ _bpfprof() {
 	local cur prev words cword
 	_init_completion -n =: || return
 
-	local program=${words[0]/#\~\//$HOME/} answer offers offer
-	mapfile -t answer < <("$program" __complete "${words[@]:1:cword-1}" "$cur" 2>/dev/null)
+	local program=${words[0]/#\~\//$HOME/} answer offers offer unquoted
+	# shellcheck disable=SC2162 # to remove the backslashes
+	IFS= read unquoted <<<"$cur"
+	mapfile -t answer < <("$program" __complete "${words[@]:1:cword-1}" "$unquoted" 2>/dev/null)
 	local kind=${answer[0]-} kept=${answer[1]-}
-	local typed=${cur#"$kept"}
+	local typed=${unquoted#"$kept"}
 
 	case $kind in
 	command)
 		_bpfprof_command "${words[@]:0:kept+1}"
 		return
 		;;
-	files) cur=$typed _filedir ;;
-	directories) cur=$typed _filedir -d ;;
+	files) cur=${cur#"$kept"} _filedir ;;
+	directories) cur=${cur#"$kept"} _filedir -d ;;
 	users) mapfile -t offers < <(compgen -u) ;;
 	events) mapfile -t offers < <(_bpfprof_events "$program") ;;
 	words) offers=("${answer[@]:2}") ;;

@@ -7,6 +7,7 @@ import select
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -235,37 +236,15 @@ SETUP = {
 }
 
 
-@pytest.mark.parametrize("shell", SETUP)
-def test_tab_in_a_real_shell(prefix, tmp_path, shell):
+@pytest.fixture(params=SETUP)
+def after_tab(request, prefix, tmp_path):
+    """What the words after `bpfprof` become when Tab is pressed in an interactive shell."""
+    shell = request.param
     need(shell)
     if not os.path.exists("/usr/share/bash-completion/bash_completion"):
         pytest.skip("needs bash-completion")
-    (tmp_path / "saved here.pb.gz").touch()
-    (tmp_path / "store").mkdir()
-    (tmp_path / "stored.txt").touch()
     (tmp_path / "setup").write_text(SETUP[shell] + "PS1=ready:\n")
     (tmp_path / ".zshrc").symlink_to("setup")
-    completions = {
-        "ann": "annotate",
-        "--max-st": "--max-stack",
-        "diff --fail": "diff --fail-over",
-        "stat --fail": "stat --fail",
-        "report --no-foc": "report --no-focus",
-        "--format spe": "--format speedscope",
-        "stat --format spe": "stat --format spe",
-        "--format=fol": "--format=folded",
-        "-s comm,srcl": "-s comm,srcline",
-        "-e cycles:pp --sort=comm,incl": "-e cycles:pp --sort=comm,inclusive",
-        "-nscont": "-nscontainer",
-        "-e cycles:u,task-c": "-e cycles:u,task-clock",
-        "list task-c": "list task-clock",
-        "-u roo": "-u root",
-        "report sav": r"report saved\ here.pb.gz",
-        "--output=sav": r"--output=saved\ here.pb.gz",
-        "daemon --store sto": "daemon --store store/",
-        "-e cycles:u -- bpfpr": "-e cycles:u -- bpfprof",
-        "record -F 99 5 bpfprof evl": "record -F 99 5 bpfprof evlist",
-    }
     ours, theirs = pty.openpty()
     flags = ["--rcfile", "setup"] if shell == "bash" else ["--no-globalrcs"]
     environment = {**os.environ, "HOME": str(tmp_path), "ZDOTDIR": str(tmp_path), "TERM": "xterm",
@@ -286,15 +265,61 @@ def test_tab_in_a_real_shell(prefix, tmp_path, shell):
                           stderr=theirs, cwd=tmp_path, env=environment) as process:
         try:
             read_until("ready:")
-            assert {line: after_tab(line) for line in completions} == completions
+            yield after_tab
         finally:
             process.kill()
             os.close(ours)
             os.close(theirs)
 
 
+def test_tab_completes(after_tab, tmp_path):
+    (tmp_path / "saved here.pb.gz").touch()
+    (tmp_path / "store").mkdir()
+    (tmp_path / "stored.txt").touch()
+    completions = {
+        "ann": "annotate",
+        "--max-st": "--max-stack",
+        "diff --fail": "diff --fail-over",
+        "stat --fail": "stat --fail",
+        "report --no-foc": "report --no-focus",
+        "--format spe": "--format speedscope",
+        "stat --format spe": "stat --format spe",
+        "--format=fol": "--format=folded",
+        "-s comm,srcl": "-s comm,srcline",
+        "-e cycles:pp --sort=comm,incl": "-e cycles:pp --sort=comm,inclusive",
+        "-nscont": "-nscontainer",
+        "-e cycles:u,task-c": "-e cycles:u,task-clock",
+        "-e cpu-clock,context-sw": "-e cpu-clock,context-switches",
+        "list task-c": "list task-clock",
+        "-u roo": "-u root",
+        "report sav": r"report saved\ here.pb.gz",
+        "--output=sav": r"--output=saved\ here.pb.gz",
+        "daemon --store sto": "daemon --store store/",
+        "-e cycles:u -- bpfpr": "-e cycles:u -- bpfprof",
+        "record -F 99 5 bpfprof evl": "record -F 99 5 bpfprof evlist",
+    }
+    assert {line: after_tab(line) for line in completions} == completions
+
+
+def test_tab_quotes_the_names_of_cgroups(after_tab, tmp_path):
+    need_root()
+    mounts = re.findall(r"^\S+ (\S+) cgroup2 ", Path("/proc/self/mounts").read_text(), re.M)
+    if not mounts:
+        pytest.skip("needs cgroup v2")
+    stem = f"bpfprof-tab-{os.getpid()}-"
+    inner = Path(mounts[0], stem + r"a\x2d $(touch ran)", "inner")
+    inner.mkdir(parents=True)
+    try:
+        line = after_tab(f"-G {stem}")
+        assert shlex.split(after_tab(line + "i")) == ["-G", f"{inner.parent.name}/inner/"]
+    finally:
+        inner.rmdir()
+        inner.parent.rmdir()
+    assert not (tmp_path / "ran").exists()
+
+
 def test_completion_offers_tasks_by_name():
-    name = open("/proc/self/comm").read()
+    name = Path("/proc/self/comm").read_text()
     for option in "-p", "-t":
         answer = output(BPFPROF, "__complete", option, f"1,{os.getpid()}")
         assert answer.startswith("words\n1,\n") and f"\n{os.getpid()}\t{name}" in answer

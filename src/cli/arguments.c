@@ -82,6 +82,13 @@ static const char *nearest_name(const struct parser *parser, const char *name)
 {
 	const char *nearest = suggest_nearest(name, parser->names.items, parser->names.size);
 
+	/* Whole first words, as "percent" of "percent-limit", are no slip of the finger. */
+	for (size_t i = 0; i < parser->names.size; i++) {
+		const char *candidate = parser->names.items[i];
+
+		if (!strncmp(candidate, name, strlen(name)) && candidate[strlen(name)] == '-')
+			return candidate;
+	}
 	for (size_t i = 0; !nearest && *name && i < parser->names.size; i++) {
 		if (!strncmp(parser->names.items[i], name, strlen(name)))
 			nearest = parser->names.items[i];

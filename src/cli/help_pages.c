@@ -80,7 +80,7 @@ static const struct help_page pages[] = {
 	  EXAMPLES({ "bpfprof list", "every event that -e takes here" },
 		   { "bpfprof list 'sched:*'", "the scheduler's tracepoints" }),
 	  "PATTERN is a part of a name, or a glob. Only root sees the tracepoints.",
-	  "0 for success, 1 if nothing matches, 2 for wrong usage.", "usage.md" },
+	  "0 for success, 1 if nothing matches, 2 for wrong usage.", "events.md" },
 	{ &check_subcommand,
 	  EXAMPLES({ "bpfprof check", "try the kernel, the rights and the PMU" }),
 	  "It changes no setting. Without root it tells what it can, and marks the rest unknown.",
