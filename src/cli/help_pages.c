@@ -69,7 +69,7 @@ static const struct help_page pages[] = {
 	  EXAMPLES({ "bpfprof daemon --store hist", "keep a week of history in hist/" },
 		   { "bpfprof daemon --store hist --retain 30d", "keep a month, if it fits" },
 		   { "bpfprof report --store hist --since 1h", "ask about the last hour" }),
-	  "It stays in the foreground until SIGTERM or Ctrl-C, and has a default rate of its own. "
+	  "It stays in the foreground until SIGTERM or Ctrl-C. "
 	  "'systemctl enable --now bpfprof' runs it as a service. " PRIVILEGES,
 	  STATUS ".", "daemon.md" },
 	{ &evlist_subcommand,
