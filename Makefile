@@ -1,7 +1,19 @@
-# Targets: all (the default), test, lint, format, bench, clean, install, uninstall, deb. See README.md.
+# Targets: all (the default), test, fuzz, lint, format, bench, clean, install, uninstall, deb.
 
-BUILD ?= build
 CLANG ?= clang
+# SANITIZE=1 builds with ASan, LSan and UBSan. SANITIZE=fuzzer adds libFuzzer's coverage.
+ifdef SANITIZE
+FUZZING := $(filter fuzzer,$(SANITIZE))
+BUILD ?= build/$(if $(FUZZING),fuzz,sanitized)
+CC := $(CLANG)
+CFLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=address,undefined \
+	-fno-sanitize-recover=all $(if $(FUZZING),-fsanitize=fuzzer-no-link)
+# clang takes a variable that only guards a resource for an unused one.
+CFLAGS += -Wno-unused-variable
+# Older runtimes crash at random in a position-independent program if vm.mmap_rnd_bits is 32.
+LDFLAGS += -no-pie
+endif
+BUILD ?= build
 # Debian and Ubuntu keep bpftool outside an ordinary user's PATH.
 BPFTOOL ?= $(shell tools/find-bpftool)
 PKG_CONFIG ?= pkg-config
@@ -32,8 +44,10 @@ SKELETON_USERS := src/capture/sampler_load.c src/capture/scheduler_hooks.c
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_HELPERS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 PROBES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/probes/*.c))
+FUZZ := $(BUILD)/tests/fuzz
+FUZZ_TARGETS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %/fuzzer.c %/replay.c,$(wildcard tests/fuzz/*.c)))
 
-.PHONY: all test test-programs lint format bench clean
+.PHONY: all test test-programs fuzz lint format bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -77,10 +91,17 @@ $(UNIT_TESTS): %: %.o $(UNIT_HELPERS) $(LIBRARY)
 $(PROBES): %: %.o $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-test-programs: $(UNIT_TESTS) $(PROBES)
+$(FUZZ)/fuzzer: LDFLAGS += -fsanitize=fuzzer
+$(FUZZ)/fuzzer $(FUZZ)/replay: %: %.o $(FUZZ_TARGETS) $(LIBRARY)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+test-programs: $(UNIT_TESTS) $(PROBES) $(FUZZ)/replay
 
 test: all test-programs
-	BPFPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(TESTS)
+	BPFPROF_BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) $(PYTHON) -m pytest $(TESTS)
+
+fuzz:
+	tools/fuzz
 
 bench: all
 	BPFPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) tools/bench $(BENCH)

@@ -78,8 +78,19 @@ static void release_pages(Elf *elf)
 		madvise(image, size, MADV_DONTNEED);
 }
 
+struct dwarf_file {
+	Elf *elf;
+	Dwarf *dwarf; /* NULL if it cannot be read */
+};
+
+static void close_dwarf(struct dwarf_file *file)
+{
+	dwarf_end(file->dwarf);
+	elf_end(file->elf);
+}
+
 /* libdw unpacks every section that it knows, so it is shown only those that we use. */
-static Dwarf *open_dwarf(int fd)
+static struct dwarf_file open_dwarf(int fd)
 {
 	Elf *elf = fd >= 0 ? elf_begin(fd, ELF_C_READ_MMAP, NULL) : NULL;
 	GElf_Shdr header;
@@ -92,11 +103,11 @@ static Dwarf *open_dwarf(int fd)
 			gelf_update_shdr(section, &header);
 		} else if (part && (header.sh_flags & SHF_COMPRESSED)) {
 			if (elf_compress(section, 0, 0) < 0)
-				return NULL;
+				return (struct dwarf_file){ .elf = elf };
 			release_pages(elf);
 		}
 	}
-	return elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+	return (struct dwarf_file){ elf, elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL };
 }
 
 static struct dwarf_section find_section(Elf *elf, const char *wanted)
@@ -309,14 +320,15 @@ bool dwarf_frames_answer(struct line_query *query, int fd, int shared_fd, uint64
 {
 	elf_version(EV_CURRENT);
 
-	Dwarf *dwarf = open_dwarf(fd), *shared = open_dwarf(shared_fd);
+	__attribute__((cleanup(close_dwarf))) struct dwarf_file shared = open_dwarf(shared_fd);
+	__attribute__((cleanup(close_dwarf))) struct dwarf_file own = open_dwarf(fd);
 
-	if (!dwarf)
+	if (!own.dwarf)
 		return false;
-	if (shared)
-		dwarf_setalt(dwarf, shared);
+	if (shared.dwarf)
+		dwarf_setalt(own.dwarf, shared.dwarf);
 
-	Elf *elf = dwarf_getelf(dwarf);
+	Elf *elf = own.elf;
 	auto_mem struct finding *findings = xcalloc(query->places.size + 1, sizeof(*findings));
 	struct reader reader = { .query = query,
 				 .code_start = code_start,
@@ -326,7 +338,7 @@ bool dwarf_frames_answer(struct line_query *query, int fd, int shared_fd, uint64
 
 	vector_for_each(place, &query->places)
 		reader.unanswered += !place->answered;
-	read_units(&reader, dwarf);
+	read_units(&reader, own.dwarf);
 	vector_for_each(name, &reader.names)
 		free(*name);
 	vector_deinit(&reader.names);

@@ -1,0 +1,240 @@
+"""Small, valid inputs for each fuzz target. `seeds.py TARGET DIRECTORY` writes them."""
+import functools
+import gzip
+import lzma
+import struct
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent.parent
+# No padding between segments, so that most mutations hit something.
+LINK = "-Wl,-z,noseparate-code,-z,max-page-size=16,-z,common-page-size=16,-z,norelro,--build-id"
+TARGETS = {}
+
+
+def target(function):
+    TARGETS[function.__name__] = function
+    return function
+
+
+def shell(script, **files):
+    """What the script leaves in `out`."""
+    with tempfile.TemporaryDirectory() as directory:
+        for name, contents in files.items():
+            Path(directory, name).write_bytes(contents)
+        subprocess.run(["sh", "-ec", script], cwd=directory, check=True, timeout=120)
+        return Path(directory, "out").read_bytes()
+
+
+@functools.cache
+def library(flags="", source="c"):
+    return shell(f"gcc -O2 -shared -fPIC {LINK} {flags} -x {source} -o out in", **{"in": b"""
+        #ifdef __cplusplus
+        #define IN_SCOPE(...) namespace { struct S { __VA_ARGS__ }; }
+        #define inner S::inner_
+        #else
+        #define IN_SCOPE(...) __VA_ARGS__
+        #define inner inner_
+        #endif
+        extern int elsewhere(int, char *);
+        IN_SCOPE(static inline int inner_(int n) { char b[n]; return 3 * elsewhere(n, b); })
+        int outer(int n) { return n > 9 ? inner(n) + outer(n - 1) : n; }
+        int aligned(int n) { char a[64] __attribute__((aligned(64))), b[n];
+                             return elsewhere(n, a) + elsewhere(n, b); }
+        #ifndef __cplusplus
+        static void *choose(void) { return outer; }
+        static int chosen(int) __attribute__((ifunc("choose")));
+        int caller(void) { return chosen(1) + 1; }
+        #endif
+        __asm__(".text; .globl sizeless; sizeless: .cfi_startproc; ret; .cfi_endproc");
+        """})
+
+
+def words(*numbers):
+    return struct.pack(f"<{len(numbers)}I", *numbers)
+
+
+def pclntab(since_1_20):
+    """One function of 16 bytes with an inlined call. Offsets of its data count from the table."""
+    names, files = b"main.outer\0main.inner\0\0\0", b"/src/a.go\0\0\0"
+    values = bytes([0, 2, 16, 0, 20, 8, 4, 8, 0, 0, 8, 2, 8, 0, 0, 0])
+    starts = [72]
+    for part in names, words(0), files, values:
+        starts.append(starts[-1] + len(part))
+    record = words(0, 0, 0, 0, 0, 1, 4, 3, 0, *[9] * since_1_20, 4 << 24, 0, 0, 9, 0, 0, 0)
+    tree = words(0, 11, 2, 0) if since_1_20 else words(0, 0, 0, 11, 2)
+    functions = words(0, 12, 16) + record + words(starts[-1] + 16 + len(record)) + tree
+    header = struct.pack("<I4B8Q", 0xfffffff0 + since_1_20, 0, 0, 1, 8, 1, 1, 0, *starts)
+    return header + names + words(0) + files + values + functions
+
+
+@functools.cache
+def go_program():
+    """The table, and the runtime's record of where it is."""
+    return shell(f"gcc -shared -nostdlib -s {LINK} -x assembler -o out code",
+                 table=pclntab(True), code=b"""
+        .text; text: .fill 16; text_end:
+        .section .gopclntab, "a"; .balign 8; table: .incbin "table"; table_end:
+        .section .noptrdata, "aw"; .balign 8
+        .quad table, table + 72; .fill 11, 8; .quad table, table_end - table; .fill 6, 8
+        .quad text_end, text; .fill 17, 8; .quad table; .fill 7, 8
+        .section .note.GNU-stack, ""
+        """)
+
+
+def without_sections(image):
+    return image[:0x28] + bytes(8) + image[0x30:0x3c] + bytes(4) + image[0x40:]
+
+
+@target
+def elf():
+    embedded = lzma.compress(library(), preset=0, check=lzma.CHECK_NONE)
+    return [library(), library("-fuse-ld=lld -fcf-protection=none"), go_program(),
+            without_sections(library("-s")), without_sections(library("-s -Wl,--hash-style=sysv")),
+            shell("objcopy --add-gnu-debuglink=program --add-section .gnu_debugdata=packed"
+                  " --add-section .gnu_debugaltlink=link --add-section .debug_info=link"
+                  " program out", program=library("-s"), packed=embedded, link=b"none\0abcd")]
+
+
+@target
+def cfi():
+    only_debug = "-g1 -fno-asynchronous-unwind-tables -fno-unwind-tables"
+    return [library(), without_sections(library("-s")), library(only_debug),
+            library(f"{only_debug} -gz"),
+            library("-fno-asynchronous-unwind-tables -fno-omit-frame-pointer")]
+
+
+@target
+def dwarf():
+    return [library("-g"), library("-gdwarf-4"), library("-g -gz"), library("-g -gdwarf64"),
+            library("-g", "c++"), go_program()]
+
+
+@target
+def line_table():
+    return [shell("objcopy --dump-section .debug_line=out program", program=library(flags))
+            for flags in ("-gdwarf-4", "-gdwarf-2")] + [
+        words(61) + b"\5\0\x08\0" + words(34) + b"\1\1\1\xfb\x0e\x0d\0\1\1\1\1\0\0\0\1\0\0\1"
+        b"\1\1\x08\1/\0" b"\2\1\x08\2\x0b\1a\0\0\0"
+        b"\4\0\0\x09\2" + words(16, 0) + b"\1\x21\0\1\1\0"]
+
+
+@target
+def line_reply():
+    return [words(2, 1, 1, 0, 1, 7, 1, 2, 1, 9) + b"inner\0a.c\0\0"]
+
+
+@target
+def go_table():
+    return [pclntab(False), pclntab(True)]
+
+
+@target
+def demangle():
+    return [b"_ZN3geo4GridIdLi3EE5relaxEv.cold", b"_ZZ4mainENKUlT_E_clIiEEDaS_.llvm.123@plt",
+            b"_ZN4core3fmt5write17h0123456789abcdefE", b"_RNvMCs1_3appNtB2_4Grid5relax",
+            b"_RINvCs1_3app3runFG_RL0_hEuE", b"_RNvCs1_3appu8gdel_5qa"]
+
+
+@target
+def perf_map():
+    return [b"1000 80 first\n0x1040 0x100 a second one\n1200 8 last",
+            b"\xef\xbb\xbf1000 40 saved\r\n\r\n  1000 40 again \r\n"]
+
+
+@target
+def jitdump():
+    def record(kind, body):
+        return struct.pack("<IIQ", kind, 16 + len(body), 3) + body
+
+    return [words(0x4a695444, 1, 40, 62, 0, 1, 0, 0, 0, 0)
+            + record(0, struct.pack("<5Q", 1, 0x1000, 0x1000, 4, 1) + b"first\0code")
+            + record(2, bytes(16)) + record(1, struct.pack("<6Q", 1, 0, 0x1000, 0x1100, 4, 1))]
+
+
+@target
+def kallsyms():
+    lines = [(0, "T _stext"), (0x10, "T __pfx_read"), (0x20, "W read"), (0x20, "t __read"),
+             (0x100, "T _etext"), (0x110, "D data"), (0x200, "t xfs_a\t[xfs]"),
+             (0x280, "T xfs_b\t[xfs]"), (0x300, "t bpf_prog_1\t[bpf]")]
+    return ["".join(f"{0xffffffff81000000 + at:x} {rest}\n" for at, rest in lines).encode()]
+
+
+@target
+def pprof():
+    ours = (TESTS / "fixtures/format-1.pb.gz").read_bytes()
+    foreign = (b"\x0a\4\x08\1\x10\2" b"\x12\x0a\x08\1\x10\5\x1a\4\x08\3\x18\7"
+               b"\x1a\x0a\x08\1\x10\x10\x18\x70\x28\4\x30\4"
+               b"\x22\x0c\x08\1\x10\1\x18\x20\x22\4\x08\1\x10\x09" b"\x2a\4\x08\1\x10\4"
+               b"\x32\0\x32\3cpu\x32\5count\x32\3pid\x32\4main")
+    return [ours, gzip.decompress(ours), foreign, gzip.compress(foreign, mtime=0) * 2]
+
+
+@target
+def folded():
+    return [b"app;main;work 5\napp;main;read_[k] 2\napp;[truncated];f_[j];g_[i] 1\n",
+            b"\xef\xbb\xbf# note\r\napp;a b;[libc.so+0x10] 3\r\n\r\n[lost: full] 1",
+            gzip.compress(b"a;b;a;b 1\n", mtime=0)]
+
+
+@target
+def config():
+    return [b"[record]\nfreq = 99\nevents = cpu-clock:u\ncall-graph = fp\nmax-memory = 64M\n"
+            b"[report]\nsort = comm,symbol\nno-inline\nfocus = '^a.*b'\npercent_limit = 0.5\n",
+            b"\xef\xbb\xbf; saved\r\n[Daemon]\r\n  window = 10s # note\r\n"]
+
+
+@target
+def arguments():
+    return [line.replace(" ", "\n").encode() for line in [
+        "-F99 -e cpu-clock -C 0 -d 1.5s --max-stack=64 --call-graph fp -o a.svg",
+        "record -g -c 100000 -- true -x", "stat -a -I 100ms", "top -p 1,2", "diff a b --fail-over 1",
+        "report -s pid,symbol --graph fractal,0.5,caller --focus a|b --percent-limit 1 a",
+        "report --since 1h --until now", "daemon --window 10s"]]
+
+
+@target
+def event():
+    return [b"cpu-clock", b"cycles:Pu,page-faults:k", b"task-clock:upp,context-switches"]
+
+
+@target
+def quantity():
+    return [b"4096", b"1.5GiB", b"64m", b"0.25s", b"100us", b"2d", b"0,2-5,7"]
+
+
+@target
+def times():
+    return [b"1h..now", b"..5m", b"2026-03-01..2026-03-02T03:10:05+01:00", b"@1700000000..",
+            b"2026-03-01 03:10..2026-03-01T04:00Z", b"00:00.."]
+
+
+@target
+def piece_name():
+    return [path.name.encode() for path in sorted(TESTS.glob("fixtures/store-1/*.pb.gz"))]
+
+
+@target
+def cgroup_path():
+    return [b"/user.slice/user@1000.service/app.slice/a\\x2db.service", b"/lxc.payload.web/init",
+            b"/kubepods.slice/cri-containerd-" + b"0a" * 32 + b".scope", b"/docker/" + b"f" * 64]
+
+
+@target
+def printable():
+    return [b"a\x1b[2J\n\xff\xc2\x9b" + "\u00e9\u202e\u2028\U0001f600".encode()]
+
+
+def write(name, directory):
+    directory.mkdir(parents=True, exist_ok=True)
+    paths = []
+    for number, seed in enumerate(TARGETS[name]()):
+        paths.append(directory / f"seed-{number}")
+        paths[-1].write_bytes(seed)
+    return paths
+
+
+if __name__ == "__main__":
+    write(sys.argv[1], Path(sys.argv[2]))

@@ -1,0 +1,28 @@
+"""Replays each fuzz target's seeds, and the inputs with which tools/fuzz has found faults."""
+import subprocess
+
+import pytest
+
+from fuzz import seeds
+from support import BUILD, ROOT, need
+
+FOUND = ROOT / "tests/fuzz/found"
+
+
+def replay(*words):
+    return subprocess.run([BUILD / "tests/fuzz/replay", *words], capture_output=True,
+                          errors="replace", timeout=60)
+
+
+def test_targets_seeds_and_findings_go_together():
+    assert replay().stdout.split() == list(seeds.TARGETS)
+    assert {path.parent.name for path in FOUND.glob("*/*")} <= set(seeds.TARGETS)
+
+
+@pytest.mark.parametrize("target", seeds.TARGETS)
+def test_seeds_are_understood_and_findings_survived(target, tmp_path):
+    need("gcc", "g++", "ld.lld", "objcopy")
+    valid = seeds.write(target, tmp_path)
+    result = replay(target, *valid, *sorted(FOUND.glob(f"{target}/*")))
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.splitlines()[:len(valid)] == list(map(str, valid))
