@@ -1,11 +1,41 @@
-"""What all tests share: the closing line, and the rule that CI skips nothing."""
+"""What all tests share: the closing line, sanitizers' reports, and that CI skips nothing."""
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
+
+from support import SANITIZED
 
 # Whoever runs the tests may have a config file, or a debuginfod server.
 os.environ["BPFPROF_CONFIG"] = os.devnull
 os.environ.pop("DEBUGINFOD_URLS", None)
+
+
+if SANITIZED:
+    # Reports go to files, since a test may ignore stderr and the status. Any user may write one.
+    reports = tempfile.TemporaryDirectory(prefix="bpfprof-sanitizers-")
+    os.chmod(reports.name, 0o1777)
+    os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = (
+        f"log_path={reports.name}/report:print_stacktrace=1:allocator_may_return_null=1")
+
+
+@pytest.fixture(autouse=SANITIZED)
+def no_sanitizer_report():
+    yield
+    texts = []
+    for path in Path(reports.name).iterdir():
+        texts.append(path.read_text(errors="replace"))
+        path.unlink()
+    if texts:
+        pytest.fail("\n".join(texts), pytrace=False)
+
+
+def pytest_collection_modifyitems(config, items):
+    if SANITIZED:
+        left_out = [item for item in items if item.get_closest_marker("unsanitized")]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.hookimpl(hookwrapper=True)

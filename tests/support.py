@@ -8,6 +8,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("BPFPROF_BUILD", ROOT / "build"))
 BPFPROF = BUILD / "bpfprof"
+SANITIZED = bool(os.environ.get("SANITIZE"))
 
 
 def need(*tools):

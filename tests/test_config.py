@@ -9,11 +9,12 @@ from support import BPFPROF, ROOT, need, need_root
 
 FIXTURE = ROOT / "tests/fixtures/format-1.pb.gz"
 SOMEONE = 54321
+KEPT = ("PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS")
 
 
 def run(*args, prefix=(), **variables):
     return subprocess.run([*prefix, BPFPROF, *args], capture_output=True, text=True, timeout=60,
-                          env={"PATH": os.environ["PATH"], **variables})
+                          env={**{name: os.environ.get(name, "") for name in KEPT}, **variables})
 
 
 def plain(*args):

@@ -20,9 +20,10 @@ def test_targets_seeds_and_findings_go_together():
 
 
 @pytest.mark.parametrize("target", seeds.TARGETS)
-def test_seeds_are_understood_and_findings_survived(target, tmp_path):
+def test_seeds_are_understood_and_findings_survived(target, tmp_path, monkeypatch):
     need("gcc", "g++", "ld.lld", "objcopy")
-    valid = seeds.write(target, tmp_path)
+    monkeypatch.setenv("FUZZ_MACHINE", str(tmp_path))
+    valid = seeds.write(target, tmp_path, tmp_path)
     result = replay(target, *valid, *sorted(FOUND.glob(f"{target}/*")))
     assert result.returncode == 0, result.stderr
     assert result.stdout.splitlines()[:len(valid)] == list(map(str, valid))

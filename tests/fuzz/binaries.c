@@ -3,6 +3,8 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
+#include "base/alloc.h"
+#include "base/text.h"
 #include "binary/debug_file.h"
 #include "binary/demangle.h"
 #include "binary/dwarf_frames.h"
@@ -11,6 +13,7 @@
 #include "binary/go_binary.h"
 #include "binary/go_table.h"
 #include "binary/source_lines.h"
+#include "runtime/interpreter.h"
 #include "targets.h"
 #include "unwind/cfi.h"
 #include "unwind/copied_stack.h"
@@ -52,6 +55,7 @@ bool fuzz_elf(const uint8_t *data, size_t size)
 		}
 	}
 	borrow_symbols(binary_fd(binary));
+	interpreter_detect(binary_fd(binary), "input");
 	return named;
 }
 
@@ -110,8 +114,8 @@ bool fuzz_dwarf(const uint8_t *data, size_t size)
 	if (!text || text->sh_addr > INT64_MAX)
 		return false;
 	for (uint32_t i = 0; i < MIN(text->sh_size / 2, MAX_PLACES); i++)
-		vector_push(&query.places,
-			    (struct queried_place){ .address = text->sh_addr + 2 * i, .offset = i });
+		vector_push(&query.places, (struct queried_place){ .address = text->sh_addr + 2 * i,
+								   .offset = i });
 	go_binary_answer(&query, elf);
 	/* As there, libdw must not open the paths that it finds. */
 	getrlimit(RLIMIT_NOFILE, &usual);
@@ -185,6 +189,31 @@ bool fuzz_go_table(const uint8_t *data, size_t size)
 			inlined |= has_text(lines[n].function) && has_text(lines[n].file) && n;
 	}
 	return inlined;
+}
+
+/* BPF vouches for the sizes in a record. The rest is copied from the interpreter's memory. */
+bool fuzz_python_code(const uint8_t *data, size_t size)
+{
+	if (!size || size > UINT16_MAX)
+		return false;
+
+	auto_mem struct code_record *code = xcalloc(1, sizeof(*code) + size);
+	bool has_line = false;
+
+	memcpy(code + 1, data, size);
+	code->kind = INTERPRETER_PYTHON_3_11;
+	code->first_line = (int8_t)data[0];
+	code->sizes[CODE_LINES] = size;
+	for (uint32_t instruction = 0; instruction < 1 << 20; instruction = 2 * instruction + 1)
+		has_line |= interpreter_code_line(code, instruction) > 0;
+	code->sizes[0] = size;
+	code->widths[0] = data[0] % 8;
+	code->is_cut[0] = size % 2;
+
+	auto_mem char *name = interpreter_code_text(code, 0), *valid = text_valid_utf8(name);
+
+	assert(!strcmp(name, valid));
+	return has_line;
 }
 
 bool fuzz_demangle(const uint8_t *data, size_t size)

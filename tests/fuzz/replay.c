@@ -1,4 +1,5 @@
-/* replay TARGET FILE...: runs a target without libFuzzer, and lists the files that it understood. */
+/* replay TARGET FILE...: runs a target without libFuzzer, and lists the files that it understood.
+ */
 #include <err.h>
 #include <fcntl.h>
 

@@ -1,4 +1,7 @@
-"""Small, valid inputs for each fuzz target. `seeds.py TARGET DIRECTORY` writes them."""
+"""Small, valid inputs for each fuzz target.
+
+As a program, it takes the arguments of write().
+"""
 import functools
 import gzip
 import lzma
@@ -7,6 +10,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from event_support import COMMON, MACHINES, TRACING, write_tree
 
 TESTS = Path(__file__).resolve().parent.parent
 # No padding between segments, so that most mutations hit something.
@@ -91,7 +96,10 @@ def without_sections(image):
 @target
 def elf():
     embedded = lzma.compress(library(), preset=0, check=lzma.CHECK_NONE)
-    return [library(), library("-fuse-ld=lld -fcf-protection=none"), go_program(),
+    python = shell(f"gcc -shared -fPIC -s {LINK} -x c -o out code", code=b"""
+        long Py_Version = 0x030d0000, _PyRuntime[4] = { 1 }, PyCode_Type = 1;
+        void PyEval_EvalFrameEx(void) {} void _PyEval_EvalFrameDefault(void) {}""")
+    return [library(), library("-fuse-ld=lld -fcf-protection=none"), go_program(), python,
             without_sections(library("-s")), without_sections(library("-s -Wl,--hash-style=sysv")),
             shell("objcopy --add-gnu-debuglink=program --add-section .gnu_debugdata=packed"
                   " --add-section .gnu_debugaltlink=link --add-section .debug_info=link"
@@ -136,6 +144,12 @@ def demangle():
     return [b"_ZN3geo4GridIdLi3EE5relaxEv.cold", b"_ZZ4mainENKUlT_E_clIiEEDaS_.llvm.123@plt",
             b"_ZN4core3fmt5write17h0123456789abcdefE", b"_RNvMCs1_3appNtB2_4Grid5relax",
             b"_RINvCs1_3app3runFG_RL0_hEuE", b"_RNvCs1_3appu8gdel_5qa"]
+
+
+@target
+def python_code():
+    return [b"\x01\x80\x00\xd9\x04\x08\xe8\x43\x01\xf0\x04\x00\x01\x01\xf8",
+            b"\x04\0\0\0\0\xf6\1\0\x80\0\0\0"]
 
 
 @target
@@ -197,7 +211,10 @@ def arguments():
 
 @target
 def event():
-    return [b"cpu-clock", b"cycles:Pu,page-faults:k", b"task-clock:upp,context-switches"]
+    return [b"cpu-clock", b"cycles:Pu,page-faults:k", b"task-clock:upp,context-switches",
+            b"{cycles,instructions}:u", b"cpu_core/event=0x3c,umask=1,name='a b',period=99/k",
+            b"r01c2,L1-dcache-load-misses", b"sched:sched_wak*", b"mem:0x1000/8:rw",
+            b"cpu_atom/mem-loads,ldlat=30/pp", b"cpu-clock/call-graph=fp,max-stack=5,freq=9/"]
 
 
 @target
@@ -227,7 +244,11 @@ def printable():
     return [b"a\x1b[2J\n\xff\xc2\x9b" + "\u00e9\u202e\u2028\U0001f600".encode()]
 
 
-def write(name, directory):
+def write(name, directory, machine):
+    """Returns the seeds' paths. `machine` is for $FUZZ_MACHINE."""
+    if name == "event":
+        write_tree(machine / "pmus", {**COMMON, **MACHINES["intel"], **MACHINES["hybrid"]})
+        write_tree(machine / "tracing", TRACING)
     directory.mkdir(parents=True, exist_ok=True)
     paths = []
     for number, seed in enumerate(TARGETS[name]()):
@@ -237,4 +258,4 @@ def write(name, directory):
 
 
 if __name__ == "__main__":
-    write(sys.argv[1], Path(sys.argv[2]))
+    write(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))

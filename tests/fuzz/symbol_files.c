@@ -11,10 +11,12 @@ static bool names_anything(const struct jit_table *table)
 	bool named = false;
 
 	for (uint64_t address = 0xf00; address < 0x1400; address += 0x40) {
-		struct jit_answer answer = jit_table_find(table, address, (struct jit_span){ 5, 9 });
+		struct jit_answer answer =
+			jit_table_find(table, address, (struct jit_span){ 5, 9 });
 
 		if (answer.verdict == JIT_NAMED) {
-			assert(answer.start <= address && strlen(answer.name) <= JIT_MAX_NAME_BYTES);
+			assert(answer.start <= address &&
+			       strlen(answer.name) <= JIT_MAX_NAME_BYTES);
 			named = true;
 		}
 	}

@@ -23,7 +23,8 @@ fuzz_target *target_named(const char *name)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(targets); i++)
 		puts(targets[i].name);
-	exit(2);
+	fflush(stdout);
+	_exit(2);
 }
 
 int file_of(const void *data, size_t size)

@@ -14,6 +14,7 @@
 	X(line_reply)   \
 	X(go_table)     \
 	X(demangle)     \
+	X(python_code)  \
 	X(perf_map)     \
 	X(jitdump)      \
 	X(kallsyms)     \

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/config.h"
+#include "event/catalog.h"
 #include "profile/cgroup_path.h"
 #include "store/times.h"
 #include "targets.h"
@@ -44,6 +45,7 @@ bool fuzz_arguments(const uint8_t *data, size_t size)
 	return arguments_parse(words.size - 1, words.items, &subcommand, settings, &err) == 0;
 }
 
+/* For the machine that seeds.py describes in $FUZZ_MACHINE. */
 bool fuzz_event(const uint8_t *data, size_t size)
 {
 	const struct event_defaults defaults = { .frequency = 99,
@@ -51,9 +53,15 @@ bool fuzz_event(const uint8_t *data, size_t size)
 						 .counting = size % 4 == 0 };
 	auto_mem char *text = text_of(data, size);
 	auto_events event_list events = { 0 };
+	static struct catalog catalog;
 	struct error err;
 
-	if (event_list_parse(&events, text, &defaults, &err) < 0)
+	if (!catalog.pmu_directory) {
+		catalog = catalog_of_this_machine();
+		catalog.pmu_directory = xasprintf("%s/pmus", getenv("FUZZ_MACHINE"));
+		catalog.tracing_directory = xasprintf("%s/tracing", getenv("FUZZ_MACHINE"));
+	}
+	if (event_list_parse_for(&catalog, &events, text, &defaults, &err) < 0)
 		return false;
 	vector_for_each(event, &events) {
 		assert(has_text(event->name));

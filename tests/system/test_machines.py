@@ -41,8 +41,7 @@ def test_no_btf():
 def as_kernel(release, version):
     need("gcc")
     shim = build('gcc $FP -shared -fPIC -o uname.so "$SRC/fake_uname.c"') / "uname.so"
-    # The sanitizers want to be the first library.
-    return {**os.environ, "LD_PRELOAD": str(shim), "ASAN_OPTIONS": "verify_asan_link_order=0",
+    return {**os.environ, "LD_PRELOAD": str(shim),
             "FAKE_RELEASE": release, "FAKE_VERSION": version}
 
 
