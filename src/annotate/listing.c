@@ -151,7 +151,7 @@ static const char *check_identity(const struct profile_mapping *mapping,
 
 static const char *open_binary(const struct profile_mapping *mapping, struct binary **binary)
 {
-	int fd = mapping->path[0] == '/' ? open_regular_file(-1, mapping->path) : -1;
+	int fd = mapping->path[0] == '/' ? open_recorded_path(mapping->path) : -1;
 
 	if (fd >= 0)
 		*binary = binary_open(fd, &(struct binary_origin){ mapping->path, -1 });

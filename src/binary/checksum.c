@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "binary/holes.h"
 
 #define CHUNK_BYTES (128u << 10)
 #define MAX_FOREGROUND_BYTES (8u << 20)
@@ -25,22 +26,10 @@ struct checksum {
 	atomic_int state;
 };
 
-static bool is_mostly_holes(int fd, uint64_t size)
-{
-	off_t stored = 0;
-
-	for (off_t data = 0, hole; (hole = lseek(fd, data, SEEK_HOLE)) >= 0;) {
-		stored += hole - data;
-		data = lseek(fd, hole, SEEK_DATA);
-		if (data < 0)
-			break;
-	}
-	return size > 2 * (uint64_t)stored + MAX_HOLE_BYTES;
-}
-
 static enum checksum_state compute(const struct checksum *checksum)
 {
-	if (checksum->size > MAX_BYTES || is_mostly_holes(checksum->fd, checksum->size))
+	if (checksum->size > MAX_BYTES ||
+	    checksum->size > 2 * file_stored_bytes(checksum->fd) + MAX_HOLE_BYTES)
 		return CHECKSUM_WRONG;
 
 	auto_mem uint8_t *chunk = xmalloc(CHUNK_BYTES);

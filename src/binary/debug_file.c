@@ -79,10 +79,22 @@ static bool try_file(struct search *search, int fd)
 	return search->found.file.fd >= 0;
 }
 
+/* The binary's owner chose the path, and may have left a link there. */
+static int open_for_owner(const struct elf_file *binary, int root_fd, const char *path)
+{
+	auto_close int fd = open_regular_file(root_fd, path);
+
+	/* The owner's own file may be in a directory that only one of the owner's groups can enter.
+	 */
+	if (fd < 0 || held_file_from(fd).owner == binary->owner)
+		return take_fd(fd);
+	return open_regular_file_for(binary->owner, root_fd, path);
+}
+
 /* Takes over `path`. */
 static bool try_path(struct search *search, int root_fd, char *path)
 {
-	int fd = open_regular_file(root_fd, path);
+	int fd = open_for_owner(search->binary, root_fd, path);
 
 	free(path);
 	return try_file(search, fd);
@@ -188,9 +200,8 @@ struct held_file debug_file_find_shared(const struct elf_file *dwarf,
 	auto_mem char *link = elf_file_load_section(dwarf, section, PATH_MAX);
 	struct held_file found = NO_HELD_FILE;
 	char id[BUILD_ID_TEXT_SIZE];
-	struct stat status;
 
-	if (!link || fstat(dwarf->fd, &status) < 0)
+	if (!link)
 		return found;
 
 	size_t id_at = strlen(link) + 1, id_size = section->sh_size - id_at;
@@ -204,9 +215,8 @@ struct held_file debug_file_find_shared(const struct elf_file *dwarf,
 	const int roots[] = { origin->root_fd, -1 };
 
 	for (size_t i = origin->root_fd < 0; i < ARRAY_SIZE(roots); i++) {
-		if (try_shared(open_regular_file_for(status.st_uid, roots[i], linked), id,
-			       &found) ||
-		    try_shared(open_regular_file(roots[i], filed), id, &found))
+		if (try_shared(open_regular_file_for(dwarf->owner, roots[i], linked), id, &found) ||
+		    try_shared(open_regular_file_for(dwarf->owner, roots[i], filed), id, &found))
 			return found;
 	}
 	if (debuginfod)

@@ -18,6 +18,9 @@
 /* libiberty refuses longer C++ names, to bound its stack. */
 #define MAX_CXX_BYTES (DEMANGLE_RECURSION_LIMIT / 2)
 #define MAX_CPU_NS (20 * NS_PER_MS)
+/* For all the names of one demangler. Real ones take some microseconds each. */
+#define TOTAL_CPU_NS (500 * NS_PER_MS)
+#define MORE_CPU_NS_PER_NAME (NS_PER_MS / 5)
 #define TIMEOUT_SIGNAL SIGRTMAX
 
 #define RUST_HASH_PREFIX "17h"
@@ -179,7 +182,19 @@ void demangler_deinit(struct demangler *demangler)
 		free(*name);
 	vector_deinit(&demangler->names);
 	intern_deinit(&demangler->raw_names);
-	demangler->bytes = 0;
+	demangler->bytes = demangler->spent_ns = 0;
+}
+
+static char *demangle_within_total(struct demangler *demangler, const char *raw_name)
+{
+	if (demangler->spent_ns > TOTAL_CPU_NS + demangler->names.size * MORE_CPU_NS_PER_NAME)
+		return NULL;
+
+	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	char *name = demangle(raw_name);
+
+	demangler->spent_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+	return name;
 }
 
 const char *demangler_name(struct demangler *demangler, const char *raw_name)
@@ -190,7 +205,7 @@ const char *demangler_name(struct demangler *demangler, const char *raw_name)
 	uint32_t id = intern_add_string(&demangler->raw_names, raw_name);
 
 	if (id == demangler->names.size) {
-		char *name = demangle(raw_name);
+		char *name = demangle_within_total(demangler, raw_name);
 
 		vector_push(&demangler->names, name);
 		demangler->bytes += strlen(raw_name) + strlen(name ?: "") + 4 * sizeof(size_t);

@@ -10,11 +10,12 @@ bool is_mangled(const char *name);
  */
 char *demangle(const char *raw_name);
 
-/* Remembers the results. A zeroed one is empty. */
+/* Remembers the results, and gives up if they take too long in all. A zeroed one is empty. */
 struct demangler {
 	struct intern raw_names;
 	VECTOR(char *) names;
 	size_t bytes;
+	uint64_t spent_ns;
 };
 
 void demangler_deinit(struct demangler *demangler);

@@ -5,22 +5,17 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "binary/holes.h"
 
 #define MAX_SEGMENTS 256
 #define MAX_SECTION_NAME_BYTES (4u << 20)
 #define MAX_NOTE_BYTES (64u << 10)
-#define SMALL_READ_BYTES (1u << 20)
 
 bool elf_file_holds(const struct elf_file *elf, uint64_t offset, uint64_t size)
 {
 	if (size > MAX_SECTION_BYTES || offset > elf->size || size > elf->size - offset)
 		return false;
-	if (size <= SMALL_READ_BYTES)
-		return true;
-	/* A hole costs its author nothing, and no real table has a block of zeros in it. */
-	off_t hole = lseek(elf->fd, offset, SEEK_HOLE);
-
-	return hole < 0 || (uint64_t)hole >= offset + size;
+	return file_cut_at_hole(elf->fd, offset, size) == size;
 }
 
 bool elf_file_read(const struct elf_file *elf, uint64_t offset, void *buffer, size_t size)
@@ -129,6 +124,7 @@ struct elf_file *elf_file_new_of_any_type(int fd)
 	if (fstat(fd, &status) < 0 || !read_header(elf, &header))
 		return NULL;
 	elf->size = status.st_size;
+	elf->owner = status.st_uid;
 	read_segments(elf, &header);
 	read_sections(elf, &header);
 	return take(elf);

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/cleanup.h"
 #include "base/vector.h"
@@ -19,6 +20,7 @@
 struct elf_file {
 	int fd; /* borrowed */
 	uint64_t size;
+	uid_t owner;
 	bool is_64_bit, is_loadable;
 	uint16_t machine;
 	VECTOR(Elf64_Phdr) segments;

@@ -6,7 +6,6 @@
 #include "binary/alias.h"
 #include "binary/sizeless.h"
 
-#define MAX_SYMBOLS (8u << 20)
 #define SYMBOLS_PER_READ 2048
 #define MAX_DYNAMIC_ENTRIES 4096
 /* glibc puts this before the name that a function has in its source. */

@@ -4,6 +4,8 @@
 #include "binary/elf_file.h"
 #include "binary/symbol_table.h"
 
+#define MAX_SYMBOLS (8u << 20) /* in one table */
+
 /* Adds the binary's own .symtab and .dynsym. */
 void elf_symbols_add_own(struct symbol_list *list, const struct elf_file *binary);
 /* Adds the .symtab of its debug file, whose addresses are the binary's. */

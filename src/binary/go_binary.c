@@ -8,6 +8,7 @@
 #include "binary/alias.h"
 #include "binary/elf_symbols.h"
 #include "binary/go_table.h"
+#include "binary/holes.h"
 
 /* A multiple of every size of word and of relocation. */
 #define WINDOW_BYTES (96u << 10)
@@ -56,6 +57,12 @@ static bool scan(struct search *search, const char *name, size_t item_size, item
 	if (!section || section->sh_size > MAX_SECTION_BYTES)
 		return false;
 	for (uint64_t done = 0; done < section->sh_size; done += WINDOW_BYTES) {
+		uint64_t hole = file_hole_at(search->elf->fd, section->sh_offset + done);
+
+		done += hole - hole % WINDOW_BYTES;
+		if (done >= section->sh_size)
+			break;
+
 		size_t size = MIN(WINDOW_BYTES, section->sh_size - done);
 		auto_mem uint8_t *bytes =
 			elf_file_load(search->elf, section->sh_offset + done, size);
@@ -194,7 +201,7 @@ void go_binary_add_symbols(struct symbol_list *list, const struct elf_file *elf)
 
 	if (!read_part(elf, &module, bytes, (struct go_bytes){ bytes, GO_HEADER_BYTES }) ||
 	    !go_table_parse((struct go_bytes){ bytes, module.table.size }, &table) ||
-	    !read_part(elf, &module, bytes, table.names) ||
+	    table.function_count > MAX_SYMBOLS || !read_part(elf, &module, bytes, table.names) ||
 	    !read_part(elf, &module, bytes, table.functions) ||
 	    !parse_table(&module, bytes, &table))
 		return;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <stdint.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -62,11 +63,11 @@ static int open_if_regular(int handle)
 	return open(same_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-static int open_handle(int root_fd, const char *path)
+static int open_handle(int root_fd, const char *path, uint64_t resolve)
 {
 	struct open_how how = {
 		.flags = O_PATH | O_CLOEXEC,
-		.resolve = RESOLVE_NO_MAGICLINKS | (root_fd >= 0 ? RESOLVE_IN_ROOT : 0),
+		.resolve = resolve | RESOLVE_NO_MAGICLINKS | (root_fd >= 0 ? RESOLVE_IN_ROOT : 0),
 	};
 
 	return syscall(SYS_openat2, root_fd >= 0 ? root_fd : AT_FDCWD, path, &how, sizeof(how));
@@ -74,7 +75,7 @@ static int open_handle(int root_fd, const char *path)
 
 int open_regular_file(int root_fd, const char *path)
 {
-	auto_close int handle = open_handle(root_fd, path);
+	auto_close int handle = open_handle(root_fd, path, 0);
 
 	return open_if_regular(handle);
 }
@@ -88,7 +89,7 @@ int open_regular_file_for(uid_t author, int root_fd, const char *path)
 	int dumpable = prctl(PR_GET_DUMPABLE);
 	uid_t user = setfsuid(author);
 	gid_t group = setfsgid(NOBODY);
-	auto_close int handle = open_handle(root_fd, path);
+	auto_close int handle = open_handle(root_fd, path, 0);
 	struct stat status;
 
 	setfsuid(user);
@@ -97,6 +98,14 @@ int open_regular_file_for(uid_t author, int root_fd, const char *path)
 	if (fstat(handle, &status) < 0 || (status.st_uid != author && !(status.st_mode & S_IROTH)))
 		return -1;
 	return open_if_regular(handle);
+}
+
+int open_recorded_path(const char *path)
+{
+	auto_close int handle = open_handle(-1, path, RESOLVE_NO_SYMLINKS);
+
+	return handle >= 0 ? open_if_regular(handle)
+			   : open_regular_file_for(geteuid() ?: NOBODY, -1, path);
 }
 
 int open_regular_link(const char *path)

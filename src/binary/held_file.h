@@ -30,5 +30,10 @@ bool held_file_unchanged(const struct held_file *file);
 int open_regular_file(int root_fd, const char *path);
 /* The same, but only a file that `author`, who chose the path, could read. */
 int open_regular_file_for(uid_t author, int root_fd, const char *path);
+/*
+ * The same for a path that had no link in it when it was sampled. Anyone may have put one there
+ * since, so root follows it only to what all may read.
+ */
+int open_recorded_path(const char *path);
 /* The same for a link in /proc that the kernel made, such as those in map_files. */
 int open_regular_link(const char *path);

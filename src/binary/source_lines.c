@@ -2,11 +2,11 @@
 
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #include "binary/dwarf_frames.h"
 #include "binary/elf_file.h"
 #include "binary/go_binary.h"
+#include "binary/holes.h"
 
 /* A worker's limits grow with the files that it reads. */
 #define LEAST_MEMORY (64ULL << 20)
@@ -136,9 +136,9 @@ static void answer_request(void *context, FILE *out)
 
 static uint64_t size_of(int fd)
 {
-	struct stat status;
+	uint64_t size = file_stored_bytes(fd);
 
-	return fd >= 0 && fstat(fd, &status) == 0 ? MIN((uint64_t)status.st_size, MOST_MEMORY) : 0;
+	return MIN(size, MOST_MEMORY);
 }
 
 enum worker_result source_lines_read(const struct source_files *files, const offset_list *offsets,

@@ -32,6 +32,8 @@ static const char *const problems[JIT_PROBLEM_COUNT] = {
 	[JIT_DAMAGED] = "is damaged: remove it, and restart the process",
 	[JIT_TOO_LARGE] = "is over the limit (2 GiB a file, 256 MiB of names a file, 1 GiB of "
 			  "names in all): restart the process, or profile fewer at once",
+	[JIT_TOO_SLOW] = "takes more than the limit of 3 s, and a tenth of the time, to read: "
+			 "restart the process, or have it write the file less often",
 };
 
 const struct jit_runtime *jit_runtime_of_file(const char *name)

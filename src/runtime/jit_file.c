@@ -5,7 +5,6 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "base/clock.h"
 #include "runtime/jit_parse.h"
 
 /* Also the longest line of a map. */
@@ -14,10 +13,13 @@
 #define LONGEST_TICK_NS (10 * NS_PER_MS)
 /* stdio flushes multiples of this, wherever a line may end. */
 #define STDIO_BLOCK_BYTES 1024
+#define READING_SHARE 10
 
 void jit_file_init(struct jit_file *file, bool is_dump)
 {
-	*file = (struct jit_file){ .fd = -1, .is_dump = is_dump };
+	*file = (struct jit_file){ .fd = -1,
+				   .is_dump = is_dump,
+				   .spare_cpu_ns = JIT_MAX_READING_NS };
 }
 
 void jit_file_deinit(struct jit_file *file)
@@ -29,7 +31,8 @@ void jit_file_deinit(struct jit_file *file)
 
 bool jit_file_given_up(const struct jit_file *file)
 {
-	return file->problem == JIT_DAMAGED || file->problem == JIT_TOO_LARGE;
+	return file->problem == JIT_DAMAGED || file->problem == JIT_TOO_LARGE ||
+	       file->problem == JIT_TOO_SLOW;
 }
 
 static void give_up(struct jit_file *file, enum jit_problem problem)
@@ -105,8 +108,23 @@ static bool was_rewritten(const struct jit_file *file, const struct stat *now)
 	return tail_checksum(file) != file->tail_checksum;
 }
 
+static int64_t cpu_ns(void)
+{
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/* Its owner can have us read it again and again, or fill it with records that are slow to follow.
+ */
+static int64_t cpu_deadline(struct jit_file *file, uint64_t now_ns)
+{
+	int64_t earned_ns = (now_ns - file->spared_at_ns) / READING_SHARE;
+
+	file->spared_at_ns = now_ns;
+	return cpu_ns() + MIN(file->spare_cpu_ns + earned_ns, (int64_t)JIT_MAX_READING_NS);
+}
+
 static enum jit_problem parse_rest(struct jit_file *file, struct jit_piece piece, bool writer_gone,
-				   size_t most_bytes)
+				   size_t most_bytes, int64_t deadline_ns)
 {
 	const off_t end = file->seen.st_size;
 	auto_mem char *bytes = xmalloc(MIN(end - file->offset, PIECE_BYTES));
@@ -133,6 +151,8 @@ static enum jit_problem parse_rest(struct jit_file *file, struct jit_piece piece
 			return JIT_DAMAGED;
 		if (jit_table_bytes(&file->table) > most_bytes)
 			return JIT_TOO_LARGE;
+		if (cpu_ns() > deadline_ns)
+			return JIT_TOO_SLOW;
 		if (!used)
 			break;
 		file->offset += used;
@@ -155,20 +175,26 @@ void jit_file_read(struct jit_file *file, bool writer_gone, size_t spare_bytes)
 		give_up(file, JIT_TOO_LARGE);
 		return;
 	}
+
+	int64_t deadline_ns = cpu_deadline(file, before_ns);
+	enum jit_problem problem = JIT_FINE;
+
 	if (was_rewritten(file, &now))
 		start_over(file);
 	file->seen = now;
 
 	if (file->offset < now.st_size) {
 		uint64_t after_ns = MAX(jit_file_written_by(&now), (int64_t)file->unwritten_ns + 1);
-		enum jit_problem problem = parse_rest(
+
+		problem = parse_rest(
 			file, (struct jit_piece){ .written = { file->unwritten_ns, after_ns } },
 			writer_gone,
-			MIN(jit_table_bytes(&file->table) + spare_bytes, JIT_MAX_TABLE_BYTES));
-
-		if (problem)
-			give_up(file, problem);
+			MIN(jit_table_bytes(&file->table) + spare_bytes, JIT_MAX_TABLE_BYTES),
+			deadline_ns);
 	}
+	file->spare_cpu_ns = deadline_ns - cpu_ns();
+	if (problem || file->spare_cpu_ns < 0)
+		give_up(file, problem ?: JIT_TOO_SLOW);
 	/* Half an entry shows that the writer holds some back, and an empty file may be about to.
 	 */
 	if (file->offset == now.st_size && now.st_size)

@@ -211,9 +211,10 @@ static void find_map(struct jit_process *process, bool gone)
 
 	auto_close int root_fd = gone ? -1 : open_root(process);
 
+	/* A setuid process has two users, and one must not link to the other's file. */
 	offer(process, map,
-	      root_fd >= 0 ? open_regular_file(root_fd, path)
-			   : open_regular_file(process->tmp_fd, basename(path)));
+	      root_fd >= 0 ? open_regular_file_for(entry.st_uid, root_fd, path)
+			   : open_regular_file_for(entry.st_uid, process->tmp_fd, basename(path)));
 }
 
 void jit_process_read(struct jit_process *process, bool gone, size_t spare_bytes)

@@ -52,5 +52,5 @@ bool cfi_function_start(const struct cfi *cfi, uint64_t offset, uint64_t *start)
 
 size_t cfi_bytes(const struct cfi *cfi)
 {
-	return cfi->index.fdes.capacity * sizeof(struct fde);
+	return cfi->index.fdes.capacity * sizeof(struct fde) + cfi->index.uncompressed_bytes;
 }

@@ -9,8 +9,12 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/cursor.h"
+#include "binary/holes.h"
 
 #define MAX_CIES 4096
+/* Real sections shrink about sixfold. What is unpacked stays in memory. */
+#define MAX_PACKING_RATIO 64
+#define ALWAYS_UNPACKED_BYTES (1u << 20)
 #define NO_CIE (-1)
 
 enum source {
@@ -147,7 +151,8 @@ static void add_fde(struct fde_index *index, const struct layout *layout, struct
 static void add_section(struct fde_index *index, const struct layout *layout, enum source source,
 			int fd, struct extent extent)
 {
-	size_t size = MIN(extent.size, MAX_UNWIND_SECTION_BYTES);
+	size_t size =
+		file_cut_at_hole(fd, extent.offset, MIN(extent.size, MAX_UNWIND_SECTION_BYTES));
 	/* The slack is for libdw, which can read a number just past a section that is cut short. */
 	auto_mem uint8_t *bytes = xcalloc(size + 16, 1);
 	ssize_t got = pread(fd, bytes, size, extent.offset);
@@ -174,13 +179,15 @@ static void add_section(struct fde_index *index, const struct layout *layout, en
 /* Moves a compressed section into a file of its own, so that it reads like any other. */
 static int uncompress_section(int fd, struct extent *extent)
 {
-	if (extent->size < sizeof(Elf64_Chdr) || extent->size > MAX_UNWIND_SECTION_BYTES)
+	if (extent->size < sizeof(Elf64_Chdr) || extent->size > MAX_UNWIND_SECTION_BYTES ||
+	    file_cut_at_hole(fd, extent->offset, extent->size) < extent->size)
 		return -1;
 
 	auto_mem Elf64_Chdr *packed = xmalloc(extent->size);
 
 	if (pread(fd, packed, extent->size, extent->offset) != (ssize_t)extent->size ||
-	    packed->ch_type != ELFCOMPRESS_ZLIB || packed->ch_size > MAX_UNWIND_SECTION_BYTES)
+	    packed->ch_type != ELFCOMPRESS_ZLIB || packed->ch_size > MAX_UNWIND_SECTION_BYTES ||
+	    packed->ch_size > ALWAYS_UNPACKED_BYTES + MAX_PACKING_RATIO * extent->size)
 		return -1;
 
 	uLongf size = packed->ch_size;
@@ -201,8 +208,10 @@ static bool add_debug_frame(struct fde_index *index, const struct layout *layout
 
 	if (!extent.size)
 		return false;
-	if (holder->debug_frame_compressed)
+	if (holder->debug_frame_compressed) {
 		fd = index->uncompressed_fd = uncompress_section(fd, &extent);
+		index->uncompressed_bytes = fd >= 0 ? extent.size : 0;
+	}
 	if (fd >= 0)
 		add_section(index, layout, SOURCE_DEBUG_FRAME, fd, extent);
 	return true;

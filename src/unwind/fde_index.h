@@ -35,6 +35,7 @@ struct fde_index {
 		uint64_t offset;
 	} sources[MAX_FDE_SOURCES];
 	int uncompressed_fd;
+	size_t uncompressed_bytes;
 };
 
 /* The descriptors are borrowed, and `debug_fd` may be -1. A corrupt entry is left out. */

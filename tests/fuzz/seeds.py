@@ -155,7 +155,7 @@ def python_code():
 @target
 def perf_map():
     return [b"1000 80 first\n0x1040 0x100 a second one\n1200 8 last",
-            b"\xef\xbb\xbf1000 40 saved\r\n\r\n  1000 40 again \r\n"]
+            b"\xef\xbb\xbf1000 40 saved\r\n\r\n  1040 40 again \r\n"]
 
 
 @target
@@ -197,16 +197,16 @@ def folded():
 def config():
     return [b"[record]\nfreq = 99\nevents = cpu-clock:u\ncall-graph = fp\nmax-memory = 64M\n"
             b"[report]\nsort = comm,symbol\nno-inline\nfocus = '^a.*b'\npercent_limit = 0.5\n",
-            b"\xef\xbb\xbf; saved\r\n[Daemon]\r\n  window = 10s # note\r\n"]
+            b"\xef\xbb\xbf; saved\r\n[Daemon]\r\n  interval = 10s # note\r\n"]
 
 
 @target
 def arguments():
     return [line.replace(" ", "\n").encode() for line in [
-        "-F99 -e cpu-clock -C 0 -d 1.5s --max-stack=64 --call-graph fp -o a.svg",
+        "-F99 -e cpu-clock -C 0 --max-stack=64 --call-graph fp -o a.svg 1.5s",
         "record -g -c 100000 -- true -x", "stat -a -I 100ms", "top -p 1,2", "diff a b --fail-over 1",
         "report -s pid,symbol --graph fractal,0.5,caller --focus a|b --percent-limit 1 a",
-        "report --since 1h --until now", "daemon --window 10s"]]
+        "report --since 1h --until now", "daemon -I 10s --retain 2d"]]
 
 
 @target

@@ -180,8 +180,9 @@ static void check(enum moment sampled, enum moment interrupted, const char *expe
 	scene();
 	dl_iterate_phdr(find_our_code, &code);
 
-	struct copied_stack copy = { saved.state,	  saved.state.sp, saved.stack,
-				     sizeof(saved.stack), &code,	  1 };
+	struct copied_stack copy = {
+		saved.state, saved.state.sp, saved.stack, sizeof(saved.stack), &code, 1, NULL
+	};
 	size_t depth = 2 + (interrupted == BACK_IN_CALLER ? 0 : interrupted);
 
 	assert_int_equal(walk_copied_stack(&copy, depth, find_rule, cfi, &frames), WALK_MAX_STACK);
