@@ -3,7 +3,7 @@ import re
 import subprocess
 from collections import namedtuple
 
-from support import BUILD, ROOT, need
+from support import BUILD, ROOT, capped, need
 
 PROBE = BUILD / "tests/probes/symbols"
 SOURCES = ROOT / "tests/workloads/symbols"
@@ -27,7 +27,7 @@ class Names:
     """What bpfprof calls each offset of a file."""
 
     def __init__(self, path, root=None):
-        header, *lines = run(PROBE, path, *([root] if root else [])).split("\n")[:-1]
+        header, *lines = run(*capped(), PROBE, path, *([root] if root else [])).split("\n")[:-1]
         fields = dict(field.split("=") for field in header.split())
         self.build_id = fields["id"]
         self.has_debug_file = fields["debug"] == "1"

@@ -4,7 +4,7 @@ import subprocess
 from contextlib import contextmanager
 
 from elf_support import PROBE, functions, run
-from support import ROOT, need
+from support import ROOT, capped, need
 
 SOURCES = ROOT / "tests/workloads/lines"
 
@@ -44,7 +44,8 @@ def asking(program, **environment):
     """
     ours = {name: value for name, value in os.environ.items()
             if not name.startswith("DEBUGINFOD") and not name.lower().endswith("_proxy")}
-    with subprocess.Popen(["timeout", "60", PROBE, "--lines", program], errors="replace",
+    with subprocess.Popen([*capped(), "timeout", "60", PROBE, "--lines", program],
+                          errors="replace",
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
                           env={**ours, **environment}) as probe:
         def ask(offsets):

@@ -21,3 +21,8 @@ def need(*tools):
 def need_root():
     if os.geteuid() != 0:
         pytest.skip("needs root")
+
+
+def capped(mebibytes=512, seconds=30):
+    """A prefix that caps a command's memory and CPU time. ASan's own memory would pass any cap."""
+    return [] if SANITIZED else ["prlimit", f"--data={mebibytes << 20}", f"--cpu={seconds}"]

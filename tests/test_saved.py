@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support import BPFPROF, ROOT, need
+from support import BPFPROF, ROOT, capped, need
 
 FIXTURE = ROOT / "tests/fixtures/format-1.pb.gz"
 FOLDED = (b"Web Content ;main;parse;inlined_[i];read_[k] 7\n"
@@ -19,7 +19,8 @@ FOLDED = (b"Web Content ;main;parse;inlined_[i];read_[k] 7\n"
 
 
 def report(*args, data=b"", status=0):
-    result = subprocess.run([BPFPROF, "report", *args], input=data, capture_output=True, timeout=60)
+    result = subprocess.run([*capped(), BPFPROF, "report", *args], input=data, capture_output=True,
+                            timeout=60)
     assert result.returncode == status, result.stderr
     return result.stderr.decode() if status else result.stdout
 

@@ -179,6 +179,7 @@ def test_a_section_that_unpacks_to_too_much_is_refused(program, offsets):
     header = struct.unpack_from("<Q", image, 0x28)[0] + 64 * index
     struct.pack_into("<QQQQ", image, header + 8, 0x800, 0, len(image), len(packed))
     program.write_bytes(image + packed)
+    os.truncate(program, 64 << 20)  # a hole earns it no more memory
     with asking(program) as ask:
         assert {each[1:] for each in ask(offsets)} == {(":0",)}
     assert "lacks source lines" in ask.notes

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "binary/demangle.h"
 
 static void expect(const char *raw_name, const char *expected)
@@ -91,6 +92,22 @@ TEST(names_that_explode_are_refused)
 	expect(harmless, "f<a (a)>");
 }
 
+TEST(many_slow_names_do_not_add_up)
+{
+	auto_mem char *huge = doubling_type(60, 1);
+	struct demangler demangler = { 0 };
+	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	/* They would take 20 s. */
+	for (int i = 0; i < 1000; i++) {
+		auto_mem char *name = xasprintf("_Z4f%03dIDp%sEvv", i, huge);
+
+		assert_ptr_equal(demangler_name(&demangler, name), name);
+	}
+	assert_in_range(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns, 0, 2 * NS_PER_SECOND);
+	demangler_deinit(&demangler);
+}
+
 TEST(deep_names_are_refused)
 {
 	auto_mem char *cxx = repeated("_Z1fI", "P", 15000, "iEvv");
@@ -111,6 +128,7 @@ int main(void)
 		cmocka_unit_test(suffixes_stay_unless_they_are_hashes),
 		cmocka_unit_test(other_names_are_left_alone),
 		cmocka_unit_test(names_that_explode_are_refused),
+		cmocka_unit_test(many_slow_names_do_not_add_up),
 		cmocka_unit_test(deep_names_are_refused),
 	};
 

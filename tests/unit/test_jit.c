@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "base/alloc.h"
@@ -262,6 +263,28 @@ TEST(test_a_map_past_the_limit_is_given_up)
 	assert_string_equal(name_of(world, sample_later(world)), "-");
 }
 
+/* Each touch has all of it read again. The file starts with most of its time used up. */
+TEST(test_a_map_that_keeps_us_reading_is_given_up)
+{
+	int fd = memfd_create("map", MFD_CLOEXEC);
+	struct jit_file file;
+
+	for (int i = 0; i < 100; i++)
+		dprintf(fd, "1000 10 a%100000s\n", "");
+	jit_file_init(&file, false);
+	jit_file_adopt(&file, fd);
+	jit_file_read(&file, false, JIT_MAX_TABLE_BYTES);
+	assert_int_equal(file.problem, JIT_FINE);
+	file.spare_cpu_ns = 20 * NS_PER_MS;
+	for (int i = 0; i < 2000 && !file.problem; i++) {
+		futimens(fd, (struct timespec[]){ { .tv_sec = i }, { .tv_sec = i } });
+		file.spared_at_ns = monotonic_ns(); /* however busy the machine is */
+		jit_file_read(&file, false, JIT_MAX_TABLE_BYTES);
+	}
+	assert_int_equal(file.problem, JIT_TOO_SLOW);
+	assert_int_equal(jit_table_bytes(&file.table), 0);
+}
+
 static int open_files(void)
 {
 	auto_closedir DIR *directory = opendir("/proc/self/fd");
@@ -308,6 +331,7 @@ int main(void)
 		in_a_world(test_a_map_older_than_the_process_is_refused),
 		in_a_world(test_a_fifo_does_not_block),
 		in_a_world(test_a_map_past_the_limit_is_given_up),
+		cmocka_unit_test(test_a_map_that_keeps_us_reading_is_given_up),
 		in_a_world(test_a_process_that_has_gone_is_named_and_released),
 	};
 
