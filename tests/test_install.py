@@ -13,6 +13,8 @@ import pytest
 
 from support import BPFPROF, BUILD, ROOT, need, need_root
 
+pytestmark = pytest.mark.unsanitized
+
 TIMEOUT = 120
 VERSION = (ROOT / "VERSION").read_text().strip()
 PROFILE = ROOT / "tests/fixtures/format-1.pb.gz"

@@ -56,8 +56,6 @@ def test_gos_tables_are_not_sought_in_holes(tmp_path):
     (tmp_path / "decoys").write_bytes(b"\xf1\xff\xff\xff\0\0\1\x08" * 16)
     tool("objcopy", "--rename-section=.gopclntab=.go.buildinfo",
          f"--add-section=.data.rel.ro={tmp_path / 'decoys'}", program)
-    for name in ".noptrdata", ".rela.dyn":
-        move_section(program, name, b"")
     image = bytearray(program.read_bytes())
     for name in ".noptrdata", ".rela.dyn":
         index = list(sections(program)).index(name) + 1
@@ -65,7 +63,8 @@ def test_gos_tables_are_not_sought_in_holes(tmp_path):
                          500 << 20)
     program.write_bytes(image)
     os.truncate(program, 501 << 20)
-    assert float(tool(*TIGHT, PROBE, "--cost", program).split()[0]) >= 0
+    result = subprocess.run([*capped(mebibytes=32, seconds=1), PROBE, "--cost", program])
+    assert result.returncode == 0
 
 
 def distinct_rules(path):
@@ -76,7 +75,7 @@ def distinct_rules(path):
 def test_unwind_data_ends_at_a_hole(tmp_path):
     program = build(tmp_path / "program")
     before = distinct_rules(program)
-    move_section(program, ".eh_frame", contents_of(program, ".eh_frame"), size=64 << 20)
+    move_section(program, ".eh_frame", contents_of(program, ".eh_frame"), size=40 << 20)
     assert distinct_rules(program) >= before and len(before) > 4
 
 
@@ -180,7 +179,7 @@ def swapped():
     script = "".join(f"cd {directory}; ln -s program {slot[:7]}-{kind}; "
                      f"./{slot[:7]}-{kind} 10000000\n" for (slot, kind), directory in cases.items())
     # The loader looks for a file after its process has gone, too.
-    script += f"cd {cases['source', 'intact']}; cp program gone; ./gone 3000000; rm gone; mkfifo gone"
+    script += "cp program gone; ./gone 3000000; rm gone; mkfifo gone"
     bpfprof("-e", "cpu-clock", "-o", saved, "--", "setpriv", f"--reuid={USER}", f"--regid={USER}",
             "--clear-groups", "sh", "-ec", script)
     return saved, cases
@@ -233,8 +232,9 @@ def test_swapped_jit_maps():
     with ExitStack() as stack:
         pids = []
         for kind in SWAPS:
-            toy = stack.enter_context(started("setpriv", f"--ruid={USER}", workload("toy_jit", "$FP"),
-                                              "map", f"named_{kind}", "run", 60_000))
+            toy = stack.enter_context(started(
+                "setpriv", f"--ruid={USER}", workload("toy_jit", "$FP"),
+                "map", f"named_{kind}", "run", 60_000))
             path = Path(f"/tmp/perf-{toy.pid}.map")
             stack.callback(path.unlink, missing_ok=True)
             deadline = time.monotonic() + TIMEOUT

@@ -7,6 +7,8 @@ from browser import browser, console_errors, set_screen, wait_for  # noqa: F401
 from picture_support import (ODD_NAMES, ODD_STACKS, STACKS, STACKS_AFTER, Page, folded, picture,
                              random_stacks)
 
+pytestmark = pytest.mark.unsanitized
+
 # WebDriver's codes for keys.
 LEFT, UP, RIGHT, DOWN = "\ue012\ue013\ue014\ue015"
 BACKSPACE, ENTER, ESCAPE = "\ue003\ue007\ue00c"

@@ -15,6 +15,8 @@ import roots  # noqa: E402
 import stacks  # noqa: E402
 from descriptors import ProgramTime  # noqa: E402
 
+pytestmark = pytest.mark.unsanitized
+
 
 def install(directory, absent, unknown, *groups):
     """Run install-packages against stand-ins; return it and the commands given to apt-get."""

@@ -28,10 +28,6 @@ struct checksum {
 
 static enum checksum_state compute(const struct checksum *checksum)
 {
-	if (checksum->size > MAX_BYTES ||
-	    checksum->size > 2 * file_stored_bytes(checksum->fd) + MAX_HOLE_BYTES)
-		return CHECKSUM_WRONG;
-
 	auto_mem uint8_t *chunk = xmalloc(CHUNK_BYTES);
 	uint32_t crc = 0;
 
@@ -71,7 +67,9 @@ struct checksum *checksum_start(int fd, uint64_t size, uint32_t expected)
 	struct checksum *checksum = xmalloc(sizeof(*checksum));
 
 	*checksum = (struct checksum){ .fd = fd, .size = size, .expected = expected };
-	if (size <= MAX_FOREGROUND_BYTES || !start_thread(checksum))
+	if (size > MAX_BYTES || size > 2 * file_stored_bytes(fd) + MAX_HOLE_BYTES)
+		checksum->state = CHECKSUM_WRONG;
+	else if (size <= MAX_FOREGROUND_BYTES || !start_thread(checksum))
 		checksum->state = compute(checksum);
 	return checksum;
 }

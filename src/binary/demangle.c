@@ -61,7 +61,9 @@ static void append(const char *text, size_t size, void *context)
 
 	if (size > MAX_DEMANGLED_BYTES - output->size)
 		siglongjmp(*way_out, 1);
-	memcpy(output->text + output->size, text, size);
+	/* An empty Rust identifier comes as NULL. */
+	if (size)
+		memcpy(output->text + output->size, text, size);
 	output->size += size;
 	output->text[output->size] = '\0';
 }

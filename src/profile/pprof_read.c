@@ -48,7 +48,9 @@ struct pprof_reader {
 	VECTOR(uint32_t) frames;
 };
 
-static void *arena_alloc(void *context, size_t size)
+/* glibc's obstack aligns a pointer by adding it to NULL. */
+__attribute__((no_sanitize("pointer-overflow"))) static void *arena_alloc(void *context,
+									  size_t size)
 {
 	struct arena *arena = context;
 

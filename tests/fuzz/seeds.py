@@ -204,7 +204,8 @@ def config():
 def arguments():
     return [line.replace(" ", "\n").encode() for line in [
         "-F99 -e cpu-clock -C 0 --max-stack=64 --call-graph fp -o a.svg 1.5s",
-        "record -g -c 100000 -- true -x", "stat -a -I 100ms", "top -p 1,2", "diff a b --fail-over 1",
+        "record -g -c 100000 -- true -x", "stat -a -I 100ms", "top -p 1,2",
+        "diff a b --fail-over 1",
         "report -s pid,symbol --graph fractal,0.5,caller --focus a|b --percent-limit 1 a",
         "report --since 1h --until now", "daemon -I 10s --retain 2d"]]
 

@@ -9,6 +9,8 @@ import pytest
 from harness import FP, NO_FP, OUTPUTS, WORKLOADS, Profile, new_directory
 from support import BPFPROF, ROOT, need
 
+pytestmark = pytest.mark.unsanitized
+
 GUESTS = ["x86-6.1", "x86-6.12", "arm64"]
 CROSS = ROOT / "tools/cross-arm64"
 
