@@ -49,7 +49,7 @@ static void draw_summary(const struct view *view)
 	attrset(A_REVERSE);
 	pen_print(&pen, "%s%s", view->ended ? "TARGETS EXITED  " : "",
 		  view->paused ? "PAUSED  " : "");
-	if (event) {
+	if (view->profile && event) {
 		pen_print(&pen, "%" PRIu64 " samples, %" PRIu64 " lost, in %.1f s of %s",
 			  event->reported, lost_in(event),
 			  (double)view->profile->duration_ns / NS_PER_SECOND, event->info.name);

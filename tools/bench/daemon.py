@@ -18,7 +18,7 @@ MINUTE, HOUR, DAY = 60, 3600, 86400
 HERTZ = 99
 BINARIES = 2000
 # Each lives for three sampling periods, so that it is all but sure to be seen.
-SHORT_PROGRAM = "#include <time.h>\nint main(void) { while (clock() < CLOCKS_PER_SEC / 33); }\n"
+SHORT_PROGRAM = "#include <time.h>\nint main(void) { while (clock() < 3 * CLOCKS_PER_SEC / HZ); }\n"
 
 
 @dataclass(frozen=True)
@@ -123,10 +123,12 @@ def cost(bench: Bench) -> list[Target]:
 def plateau(bench: Bench) -> list[Target]:
     source, original, store = (bench.scratch / name for name in ("short.c", "short", "plateau"))
     source.write_text(SHORT_PROGRAM)
-    output_of([installed("gcc"), "-O2", "-o", original, source])
-    quarter = BINARIES // (20 if bench.quick else 4)
+    # Fewer binaries would not fill the daemon's caches, so a quick run has shorter ones.
+    hertz = 999 if bench.quick else HERTZ
+    output_of([installed("gcc"), "-O2", f"-DHZ={hertz}", "-o", original, source])
+    quarter = BINARIES // 4
     readings = []
-    with daemon_on(bench, store, "-I", "1s") as daemon:
+    with daemon_on(bench, store, "-I", "1s", "-F", str(hertz)) as daemon:
         for number in range(1, 4 * quarter + 1):
             copy = Path(shutil.copy(original, bench.scratch / f"short-{number}"))
             output_of([copy])
