@@ -241,6 +241,17 @@ def cgroup_path():
 
 
 @target
+def push_headers():
+    return [b"Authorization: Bearer abcdef\nX-Scope-OrgID: 1\n",
+            "\ufeff# note\r\n\r\n 'X-A:\u00a0a=bcde;\tf' \r\nX-B: \"c\"".encode()]
+
+
+@target
+def push_labels():
+    return [b"service_name=web\nzone=a b", b"hostname=\xc3\xa9"]
+
+
+@target
 def printable():
     return [b"a\x1b[2J\n\xff\xc2\x9b" + "\u00e9\u202e\u2028\U0001f600".encode()]
 

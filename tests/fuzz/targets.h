@@ -27,6 +27,8 @@
 	X(times)        \
 	X(piece_name)   \
 	X(cgroup_path)  \
+	X(push_headers) \
+	X(push_labels)  \
 	X(printable)
 
 /* Returns whether the parser made sense of the input, as it must of every seed. */

@@ -61,6 +61,7 @@ bool fuzz_event(const uint8_t *data, size_t size)
 
 	if (!catalog.pmu_directory) {
 		catalog = catalog_of_this_machine();
+		catalog.vendor_names = false; /* libpfm4 would take nearly all the time */
 		catalog.pmu_directory = xasprintf("%s/pmus", getenv("FUZZ_MACHINE"));
 		catalog.tracing_directory = xasprintf("%s/tracing", getenv("FUZZ_MACHINE"));
 	}
