@@ -191,8 +191,11 @@ static __always_inline void on_switch(bool preempted, struct task_struct *previo
 {
 	struct block *leaving = bpf_task_storage_get(&blocks, previous, NULL, 0);
 	struct block *arriving = bpf_task_storage_get(&blocks, next, NULL, 0);
+	bool leaves = leaving;
 
-	if (!leaving && !arriving)
+	/* Or the compiler ORs the two pointers, which older verifiers forbid. */
+	opaque(leaves);
+	if (!leaves && !arriving)
 		return;
 
 	struct cpu_state *cpu = state_of_cpu(SWITCHING_STATES, bpf_get_smp_processor_id());
