@@ -34,12 +34,19 @@ static __always_inline void buffer_leave(struct cpu_state *cpu)
 	__sync_lock_test_and_set(&cpu->ledger.sequence, cpu->ledger.sequence + 1);
 }
 
-/* Asks for a drain now. In NMI context this can fail; the next reason to ring tries again. */
+/*
+ * Asks for a drain now. This can fail; the next reason to ring tries again.
+ *
+ * One rings at a time. A probe can fire while the scheduler's program holds the ring's lock, and
+ * the probe's program would wait for that lock for ever.
+ */
 static __always_inline void ring_doorbell(struct cpu_state *cpu)
 {
-	if (!cpu->rang)
-		cpu->rang = !bpf_ringbuf_output(&doorbell, &cpu->generation, sizeof(__u64),
-						BPF_RB_FORCE_WAKEUP);
+	if (cpu->rang || __sync_val_compare_and_swap(&control.ringing, 0, 1))
+		return;
+	cpu->rang = !bpf_ringbuf_output(&doorbell, &cpu->generation, sizeof(__u64),
+					BPF_RB_FORCE_WAKEUP);
+	__sync_lock_test_and_set(&control.ringing, 0);
 }
 
 /* Up to BUFFER_SLACK bytes may be accessed from the result. */

@@ -80,6 +80,7 @@ struct control {
 
 	__u32 files_full; /* set by BPF, cleared by the loader */
 	__u32 files_seen CACHE_LINE;
+	__u64 ringing; /* a program is at the doorbell */
 	__u64 strays[MAX_EVENTS][STRAY_KINDS];
 	struct {
 		__u64 claimed CACHE_LINE;
