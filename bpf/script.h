@@ -39,8 +39,11 @@ static long pass_native_frame(__u32 step __attribute__((unused)), struct cpu_sta
 	struct cpu_state *cpu = *context;
 	__u64 index = cpu->script.native;
 
+	if (index + 1 >= cpu->depth - cpu->script_depth)
+		return true;
+	/* The bound comes last: Linux 6.12's verifier forgets it at the comparison above. */
 	opaque(index);
-	if (index >= MAX_FRAMES || index + 1 >= cpu->depth - cpu->script_depth)
+	if (index >= MAX_FRAMES)
 		return true;
 	if (cpu->script.anchor >= cpu->stack_pointers[index] &&
 	    cpu->script.anchor < cpu->stack_pointers[index + 1])
