@@ -71,8 +71,9 @@ $(BUILD)/gen/%.pb-c.c: src/profile/%.proto
 $(BUILD)/gen/%.o: $(BUILD)/gen/%.c
 	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
-$(BUILD)/src/cli/main.o: VERSION
+$(BUILD)/src/cli/main.o $(BUILD)/src/serve/metrics.o: VERSION
 $(BUILD)/src/report/assets.o: $(wildcard src/report/page/*)
+$(BUILD)/src/serve/files.o: $(wildcard src/serve/page/*)
 $(SKELETON_USERS:%.c=$(BUILD)/%.o): $(SKELETON)
 
 $(BUILD)/bpf/sampler.o: bpf/sampler.bpf.c

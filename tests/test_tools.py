@@ -27,6 +27,8 @@ def install(directory, absent, unknown, *groups):
         "apt-cache": f'case $2 in {unknown}) echo "Candidate: (none)" ;; '
                      '*) echo "Candidate: 1" ;; esac',
         "apt-get": f'echo "$*" >>{log}',
+        "ln": f'echo "ln $*" >>{log}',
+        "mkdir": "",
         "sudo": 'exec "$@"',
     }
     for name, script in scripts.items():
@@ -51,6 +53,13 @@ def test_only_missing_packages_are_installed_under_the_name_apt_has(tmp_path, un
     result, commands = install(tmp_path, "bpftool|linux-tools-*|libdw-dev", unknown, "build")
     assert result.returncode == 0
     assert commands[-1].endswith(f"=300 {chosen} libdw-dev")
+
+
+def test_the_prometheus_service_is_masked_before_it_could_start(tmp_path):
+    result, commands = install(tmp_path, "prometheus", "none", "test")
+    assert result.returncode == 0 and "Masking prometheus.service" in result.stdout
+    assert commands[-2] == "ln -s /dev/null /etc/systemd/system/prometheus.service"
+    assert commands[-1].endswith("=300 prometheus")
 
 
 def test_a_package_that_apt_lacks_is_named(tmp_path):

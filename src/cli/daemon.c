@@ -4,9 +4,11 @@
 
 #include "cli/options_daemon.h"
 #include "cli/options_push.h"
+#include "cli/options_serve.h"
 #include "cli/session.h"
 #include "cli/subcommand.h"
 #include "push/pusher.h"
+#include "serve/server.h"
 #include "store/times.h"
 
 #define LARGE_BLOCK_BYTES (128 << 10)
@@ -23,12 +25,15 @@ static int refuse_operand(struct settings *settings __attribute__((unused)), cha
 static int keep_history(struct session *session, void *context, struct error *err)
 {
 	const struct daemon_options *options = context;
+	const struct daemon_settings *given = &session->settings->daemon;
 	auto_free(daemon) struct daemon *daemon = NULL;
 	auto_free(pusher) struct pusher *pusher = NULL;
+	auto_free(server) struct server *server = NULL;
 
-	if (pusher_open(&session->settings->push, options->window_ns, &pusher, err) < 0 ||
+	if (server_open(given->listen, given->token_file, &server, err) < 0 ||
+	    pusher_open(&session->settings->push, options->window_ns, &pusher, err) < 0 ||
 	    daemon_open(options, &daemon, err) < 0 || session_start_recorder(session, err) < 0 ||
-	    pusher_start(pusher, daemon, err) < 0)
+	    pusher_start(pusher, daemon, err) < 0 || server_start(server, daemon, err) < 0)
 		return -1;
 	note("writing a window to %s every %s", options->store,
 	     duration_text(options->window_ns).text);
@@ -58,8 +63,13 @@ static int run(struct settings *settings)
 }
 
 static const struct option_group *const groups[] = {
-	&daemon_option_group, &push_option_group,    &event_option_group,
-	&target_option_group, &general_option_group, NULL,
+	&daemon_option_group,
+	&serve_option_group,
+	&push_option_group,
+	&event_option_group,
+	&target_option_group,
+	&general_option_group,
+	NULL,
 };
 
 const struct subcommand daemon_subcommand = {

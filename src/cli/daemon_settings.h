@@ -12,4 +12,5 @@ struct daemon_settings {
 	const char *store;
 	uint64_t retain_ns;
 	uint64_t max_bytes;
+	const char *listen, *token_file;
 };

@@ -6,6 +6,9 @@
 #include <sys/param.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
+
+#define GLANCE_NS (250 * NS_PER_MS)
 
 enum request_state {
 	REQUEST_FREE,
@@ -58,35 +61,56 @@ int captures_fd(const struct captures *captures)
 	return captures->fd;
 }
 
+/* Lets go of the lock meanwhile. Returns whether the profile is still wanted. */
+static bool wait_a_while(struct captures *captures, const struct capture_order *order)
+{
+	uint64_t end_ns = monotonic_ns() + GLANCE_NS;
+
+	pthread_cond_clockwait(
+		&captures->changed, &captures->lock, CLOCK_MONOTONIC,
+		&(struct timespec){ end_ns / NS_PER_SECOND, end_ns % NS_PER_SECOND });
+	pthread_mutex_unlock(&captures->lock);
+
+	bool wanted = !order->is_wanted || order->is_wanted(order->context);
+
+	pthread_mutex_lock(&captures->lock);
+	return wanted;
+}
+
 /* With the lock held. The cuts are the caller's even on failure. */
-static int gather(struct captures *captures, uint64_t duration_ns, cut_list *cuts,
+static int gather(struct captures *captures, const struct capture_order *order, cut_list *cuts,
 		  struct error *err)
 {
+	bool wanted = true;
+
 	for_each_request(request, captures)
 	{
 		if (request->state != REQUEST_FREE)
 			continue;
-		*request = (struct request){ .state = REQUEST_WAITING, .duration_ns = duration_ns };
+		*request = (struct request){ .state = REQUEST_WAITING,
+					     .duration_ns = order->duration_ns };
 		eventfd_write(captures->fd, 1);
-		while (request->state != REQUEST_DONE && !captures->cancelled)
-			pthread_cond_wait(&captures->changed, &captures->lock);
+		while (request->state != REQUEST_DONE && !captures->cancelled && wanted)
+			wanted = wait_a_while(captures, order);
 		*cuts = request->cuts;
 		if (take_leaving(request->state, REQUEST_FREE) != REQUEST_DONE)
-			return error_set(err, ECANCELED, "the daemon is stopping");
+			return error_set(err, ECANCELED,
+					 captures->cancelled ? "the daemon is stopping"
+							     : "the request was given up");
 		return 0;
 	}
 	return error_set(err, EBUSY, "%d profiles are being taken already: try again later",
 			 MAX_CAPTURES);
 }
 
-int captures_wait(struct captures *captures, uint64_t duration_ns, struct profile **ret,
-		  struct error *err)
+int captures_wait(struct captures *captures, const struct capture_order *order,
+		  struct profile **ret, struct error *err)
 {
 	__attribute__((cleanup(cuts_clear))) cut_list cuts = { 0 };
 
 	pthread_mutex_lock(&captures->lock);
 
-	int result = gather(captures, duration_ns, &cuts, err);
+	int result = gather(captures, order, &cuts, err);
 
 	pthread_mutex_unlock(&captures->lock);
 	return result < 0 ? -1 : cuts_add_up(&cuts, ret, err);

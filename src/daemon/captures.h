@@ -7,12 +7,19 @@
 
 struct captures;
 
+struct capture_order {
+	uint64_t duration_ns;
+	/* If set, it is asked now and then. It must not wait. */
+	bool (*is_wanted)(const void *context);
+	const void *context;
+};
+
 int captures_open(struct captures **ret, struct error *err);
 void captures_free(struct captures *captures);
 
 /* For the other threads: see daemon_capture(). */
-int captures_wait(struct captures *captures, uint64_t duration_ns, struct profile **ret,
-		  struct error *err);
+int captures_wait(struct captures *captures, const struct capture_order *order,
+		  struct profile **ret, struct error *err);
 
 /* Readable when captures_next_cut() may have a new answer. */
 int captures_fd(const struct captures *captures);

@@ -12,6 +12,8 @@
 
 /* Less than this may be a pause between the readings of two clocks. */
 #define MIN_STEP_NS (100 * (int64_t)NS_PER_MS)
+/* Each capture makes two cuts, and a long window must not hoard them. */
+#define MAX_CUTS_PER_WINDOW 256
 
 struct daemon {
 	uint64_t window_ns;
@@ -81,10 +83,10 @@ struct daemon_totals daemon_totals(struct daemon *daemon)
 	return archiver_totals(daemon->archiver);
 }
 
-int daemon_capture(struct daemon *daemon, uint64_t duration_ns, struct profile **ret,
+int daemon_capture(struct daemon *daemon, const struct capture_order *order, struct profile **ret,
 		   struct error *err)
 {
-	return captures_wait(daemon->captures, duration_ns, ret, err);
+	return captures_wait(daemon->captures, order, ret, err);
 }
 
 static void close_window(struct daemon *daemon)
@@ -149,7 +151,7 @@ static void cut_windows(struct daemon *daemon, struct recorder *recorder, int wa
 		uint64_t now_ns = monotonic_ns();
 
 		captures_offer(daemon->captures, add_cut(daemon, recorder_cut(recorder)), now_ns);
-		if (now_ns >= window_end_ns) {
+		if (now_ns >= window_end_ns || daemon->open_window.size >= MAX_CUTS_PER_WINDOW) {
 			close_window(daemon);
 			window_end_ns = end_of_window(daemon->window_ns);
 		}

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "daemon/captures.h"
 #include "recorder/recorder.h"
 #include "store/writer.h"
 
@@ -55,8 +56,8 @@ struct daemon_totals daemon_totals(struct daemon *daemon);
 void daemon_hold_windows(struct daemon *daemon, uint64_t first);
 
 /*
- * Waits for a profile of the next `duration_ns`, whose samples are in their windows too. Fails with
- * EBUSY if too many others are waiting, and with ECANCELED once daemon_run() has returned.
+ * Waits for a profile of the next moments, whose samples are in their windows too. Fails with EBUSY
+ * if too many others are waiting, and with ECANCELED once it is unwanted or daemon_run() is over.
  */
-int daemon_capture(struct daemon *daemon, uint64_t duration_ns, struct profile **ret,
+int daemon_capture(struct daemon *daemon, const struct capture_order *order, struct profile **ret,
 		   struct error *err);

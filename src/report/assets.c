@@ -18,21 +18,11 @@
 	X(tables, js)  \
 	X(words, js)
 
-#define EMBED(stem, ending)                                                                \
-	extern const char asset_##stem##_##ending[] __attribute__((visibility("hidden"))); \
-	__asm__(".pushsection .rodata\n"                                                   \
-		".globl asset_" #stem "_" #ending "\n"                                     \
-		"asset_" #stem "_" #ending ":\n"                                           \
-		".incbin \"src/report/page/" #stem "." #ending "\"\n"                      \
-		".byte 0\n"                                                                \
-		".popsection\n");
-#define ENTRY(stem, ending) { #stem "." #ending, asset_##stem##_##ending },
+#define EMBED(stem, ending) EMBED_ASSET("src/report/page", stem, ending)
 
 ASSETS(EMBED)
 
-static const struct {
-	const char *name, *text;
-} assets[] = { ASSETS(ENTRY) };
+static const struct asset assets[] = { ASSETS(ASSET_ENTRY) };
 
 const char *asset_text(const char *name, size_t length)
 {

@@ -8,7 +8,6 @@
 
 #include "base/alloc.h"
 #include "profile/load.h"
-#include "profile/merge.h"
 #include "store/directory.h"
 #include "store/plan.h"
 #include "store/times.h"
@@ -89,6 +88,7 @@ static void measure(span_list *spans, struct coverage *coverage)
 struct load {
 	const struct store *store;
 	struct span span;
+	const struct load_limits *limits;
 	piece_list all, damaged;
 	struct profile_merger *merger;
 	span_list added;
@@ -107,7 +107,7 @@ static void load_deinit(struct load *load)
 static void start_over(struct load *load)
 {
 	profile_merger_free(load->merger);
-	load->merger = profile_merger_new((struct merge_options){ 0 });
+	load->merger = profile_merger_new(load->limits->merge);
 	load->added.size = 0;
 	load->last_added = 0;
 }
@@ -155,6 +155,10 @@ static int follow_plan(struct load *load, struct error *err)
 			start_over(load);
 			return 1;
 		}
+		if (load->limits->check &&
+		    load->limits->check(load->limits->context, profile_merger_bytes(load->merger),
+					err) < 0)
+			return -1;
 		if (!add_piece(load, piece, err))
 			continue;
 		if (err->code == ENOENT && load->vanished++ < MAX_VANISHED)
@@ -192,7 +196,15 @@ static int refuse_empty(const struct load *load, struct error *err)
 int store_load(const struct store *store, struct span span, struct profile **ret,
 	       struct coverage *coverage, struct error *err)
 {
-	__attribute__((cleanup(load_deinit))) struct load load = { .store = store, .span = span };
+	return store_load_within(store, span, &(struct load_limits){ 0 }, ret, coverage, err);
+}
+
+int store_load_within(const struct store *store, struct span span, const struct load_limits *limits,
+		      struct profile **ret, struct coverage *coverage, struct error *err)
+{
+	__attribute__((cleanup(load_deinit))) struct load load = { .store = store,
+								   .span = span,
+								   .limits = limits };
 	int result = list_pieces(&load, err) ?: 1;
 
 	start_over(&load);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/profile.h"
+#include "profile/merge.h"
 #include "store/piece.h"
 
 struct store {
@@ -47,3 +47,13 @@ void coverage_deinit(struct coverage *coverage);
 /* Adds up all that store_list() would list. Fails with ENODATA if that is nothing. */
 int store_load(const struct store *store, struct span span, struct profile **ret,
 	       struct coverage *coverage, struct error *err);
+
+struct load_limits {
+	struct merge_options merge;
+	/* If set, it is asked before each piece, and its failure is the load's. */
+	int (*check)(void *context, size_t sum_bytes, struct error *err);
+	void *context;
+};
+
+int store_load_within(const struct store *store, struct span span, const struct load_limits *limits,
+		      struct profile **ret, struct coverage *coverage, struct error *err);

@@ -252,6 +252,21 @@ def push_labels():
 
 
 @target
+def address():
+    return [b"6060", b"localhost:80", b"0.0.0.0:6060", b"[::1]:6060", b"host-1.example"]
+
+
+@target
+def token():
+    return [b"0123456789abcdef\n", "\ufeff 0123456789+/abcdef== \r\n\r\n".encode()]
+
+
+@target
+def metric_label():
+    return [b'a"} 1\\\n\xff', "a\u00e9".encode() * 100]
+
+
+@target
 def printable():
     return [b"a\x1b[2J\n\xff\xc2\x9b" + "\u00e9\u202e\u2028\U0001f600".encode()]
 

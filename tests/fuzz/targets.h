@@ -29,6 +29,9 @@
 	X(cgroup_path)  \
 	X(push_headers) \
 	X(push_labels)  \
+	X(address)      \
+	X(token)        \
+	X(metric_label) \
 	X(printable)
 
 /* Returns whether the parser made sense of the input, as it must of every seed. */

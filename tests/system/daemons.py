@@ -49,9 +49,9 @@ class Daemon:
 
 
 @contextmanager
-def daemon_on(store, *options, prefix=(), **popen):
+def daemon_on(store, *options, prefix=(), program=None, **popen):
     need_root()
-    with started(workload("puppet")) as puppet:
+    with started(program or workload("puppet")) as puppet:
         puppet.stdout.readline()
         with started(*prefix, BPFPROF, "daemon", "--store", store, "-e", "cpu-clock",
                      "-p", puppet.pid, *options, stderr=subprocess.PIPE, **popen) as process:

@@ -151,7 +151,8 @@ static void *ask(void *argument)
 {
 	struct client *client = argument;
 
-	captures_wait(client->captures, 20, &client->profile, &client->err);
+	captures_wait(client->captures, &(struct capture_order){ .duration_ns = 20 },
+		      &client->profile, &client->err);
 	return NULL;
 }
 
@@ -192,7 +193,9 @@ TEST(test_captures_get_just_their_own_cuts)
 
 	for (int i = 0; i < MAX_CAPTURES; i++)
 		start_client(&clients[i], captures);
-	assert_int_equal(captures_wait(captures, 20, &extra.profile, &extra.err), -1);
+	assert_int_equal(captures_wait(captures, &(struct capture_order){ .duration_ns = 20 },
+				       &extra.profile, &extra.err),
+			 -1);
 	assert_int_equal(extra.err.code, EBUSY);
 	captures_cancel(captures);
 	for (int i = 0; i < MAX_CAPTURES; i++) {

@@ -39,6 +39,7 @@ function writeState(state, isStep) {
 		history.pushState(null, '', address);
 	else
 		history.replaceState(null, '', address);
+	dispatchEvent(new Event('statewritten'));
 }
 
 /** @param {Func} func */
