@@ -1,5 +1,6 @@
 /* /report: a span of the history, or two compared, in any format. */
 #include <errno.h>
+#include <malloc.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -7,7 +8,7 @@
 #include "serve/routes.h"
 #include "store/times.h"
 
-#define MAX_SUM_MIB 48
+#define MAX_SUM_MIB 256
 #define MAX_LOAD_SECONDS 60
 
 static const struct {
@@ -133,6 +134,8 @@ int route_report(struct exchange *exchange, struct error *err)
 
 	int result = write_report(&query, exchange->body, err);
 
+	/* Else each connection's arena would keep the memory of its largest report. */
+	malloc_trim(0);
 	gate_leave(&exchange->site->reports);
 	if (result < 0)
 		return -1;

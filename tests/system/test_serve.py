@@ -74,6 +74,11 @@ def write_history(store, *options):
     return list(map(int, subprocess.check_output(list(map(str, words)), text=True).split()))
 
 
+def ms(start):
+    """The made-up windows begin a little late, like real ones."""
+    return 1000 * start + 3
+
+
 @contextmanager
 def serving(store, *options, **more):
     with daemon_on(store, *FAST, "--listen", 0, *options, **more) as daemon:
@@ -179,13 +184,12 @@ def test_spans_in_other_formats(guarded):
     first, second, third = guarded.starts[:3]
     answer = get(guarded.port, f"/report?span=@{first}..@{third}&format=folded&value=samples")
     assert Folded(answer.body).stacks == {f"app;main;at_{first}": 1, f"app;main;at_{second}": 1}
-    assert answer.headers["Bpfprof-Covers"].startswith(f"start={first}000, end={third}000, gaps=0")
+    assert answer.headers["Bpfprof-Covers"].startswith(f"start={ms(first)}, end={ms(third)}, gaps=0")
     answer = get(guarded.port, f"/report?base=@{first}..@{second}&span=@{second}..@{third}"
                                "&format=folded&value=samples")
     assert answer.body == f"app;main;at_{first} 1 0\napp;main;at_{second} 0 1\n"
     bars = json.loads(get(guarded.port, f"/timeline?span=@{first}..@{third}").body)["bars"]
-    assert [bar[:3] for bar in bars] == [[first * 1000, second * 1000, 1],
-                                         [second * 1000, third * 1000, 1]]
+    assert [bar[:3] for bar in bars] == [[ms(first), ms(second), 1], [ms(second), ms(third), 1]]
 
 
 @pytest.mark.parametrize("path, status, advice", [
@@ -193,7 +197,7 @@ def test_spans_in_other_formats(guarded):
     ("/static/../../etc/passwd", 404, "no such file"),
     ("/report", 400, "name a span"),
     ("/report?span=%1b%0a<b>..", 400, "bad time"),
-    ("/report?span=@1..@2", 404, "holds"),
+    ("/report?span=@1..@2", 404, "history runs from"),
     ("/report?span=..&format=gif", 400, "speedscope"),
     ("/debug/pprof/profile?seconds=121", 400, "0.1 to 120"),
     ("/debug/pprof/profile?seconds=-1", 400, "0.1 to 120"),
@@ -351,7 +355,7 @@ class History(Page):
 def test_the_page(guarded, browser):  # noqa: F811
     starts = guarded.starts
     end = starts[-1] + OLD_LENGTH
-    page = History(browser, guarded, f"view={starts[0]}000-{end}000")
+    page = History(browser, guarded, f"view={ms(starts[0])}-{ms(end)}")
     page.log_in("wrong")
     wait_for(browser, lambda: page.find("#login-fault").text)
     page.log_in(TOKEN)
@@ -377,14 +381,14 @@ def test_the_page(guarded, browser):  # noqa: F811
     browser.switch_to.default_content()
     browser.refresh()
     page.wait_for_windows([starts[8]])
-    assert page.in_report("#matched")[0].startswith("50.00%")
+    assert page.in_report("#matched")[0].startswith("0.00% → 50.00%")
     browser.back()
     page.wait_for_windows(starts[2:5])
 
     page.find("#compare").click()
     page.drag(0.05, 0.05)
     page.wait_for_windows([starts[0], *starts[2:5]])
-    assert f"base={starts[0]}000-{starts[1]}000" in browser.current_url
+    assert f"base={ms(starts[0])}-{ms(starts[1])}" in browser.current_url
     page.find("#narrow").click()
     wait_for(browser, lambda: len(page.texts("#bars rect")) == 5)
     assert TOKEN not in browser.current_url

@@ -34,7 +34,7 @@ class HistoryPage {
 			byId(id).disabled = !span;
 		byId('compare').ariaPressed = String(this.wantsSecond || Boolean(base));
 		byId('hint').textContent = this.wantsSecond ? 'Now drag over the span to compare with.'
-			: 'Drag over a span for its flame graph. Shift-drag over a second to compare them.';
+			: 'Drag over a span for its flame graph. Shift-drag over another to compare them.';
 		this.timeline.mark({ span, base });
 	}
 

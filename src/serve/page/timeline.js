@@ -74,8 +74,8 @@ export class Timeline {
 
 	/** @param {number} perSecond */
 	rateText(perSecond) {
-		return this.activity.unit === 'nanoseconds' ? `${FIGURES.format(perSecond / 1e9)} s a second`
-			: `${FIGURES.format(perSecond)} a second`;
+		return this.activity.unit === 'nanoseconds' ? `${FIGURES.format(perSecond / 1e9)} s per second`
+			: `${FIGURES.format(perSecond)} per second`;
 	}
 
 	drawTicks() {
