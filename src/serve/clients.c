@@ -157,7 +157,7 @@ static ssize_t append(void *cookie, const char *bytes, size_t size)
 	struct client *client = cookie;
 	size_t new_size = client->answer.size + size;
 
-	if ((client->all->answer_bytes += size) > MAX_ANSWER_BYTES &&
+	if (atomic_fetch_add(&client->all->answer_bytes, size) + size > MAX_ANSWER_BYTES &&
 	    new_size > ALWAYS_ALLOWED_BYTES) {
 		client->all->answer_bytes -= size;
 		return 0;

@@ -184,7 +184,8 @@ def test_spans_in_other_formats(guarded):
     first, second, third = guarded.starts[:3]
     answer = get(guarded.port, f"/report?span=@{first}..@{third}&format=folded&value=samples")
     assert Folded(answer.body).stacks == {f"app;main;at_{first}": 1, f"app;main;at_{second}": 1}
-    assert answer.headers["Bpfprof-Covers"].startswith(f"start={ms(first)}, end={ms(third)}, gaps=0")
+    covers = answer.headers["Bpfprof-Covers"]
+    assert covers.startswith(f"start={ms(first)}, end={ms(third)}, gaps=0")
     answer = get(guarded.port, f"/report?base=@{first}..@{second}&span=@{second}..@{third}"
                                "&format=folded&value=samples")
     assert answer.body == f"app;main;at_{first} 1 0\napp;main;at_{second} 0 1\n"
