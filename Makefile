@@ -47,7 +47,7 @@ PROBES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/probes/*.c))
 FUZZ := $(BUILD)/tests/fuzz
 FUZZ_TARGETS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %/fuzzer.c %/replay.c,$(wildcard tests/fuzz/*.c)))
 
-.PHONY: all test test-programs fuzz lint format bench clean
+.PHONY: all test test-programs fuzz lint lint-format lint-scripts format bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -98,8 +98,11 @@ $(FUZZ)/fuzzer $(FUZZ)/replay: %: %.o $(FUZZ_TARGETS) $(LIBRARY)
 
 test-programs: $(UNIT_TESTS) $(PROBES) $(FUZZ)/replay
 
+# A file's tests share builds and recordings, so a file stays in one process.
+TEST_JOBS ?= $(shell nproc)
 test: all test-programs
-	BPFPROF_BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) $(PYTHON) -m pytest $(TESTS)
+	BPFPROF_BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) $(PYTHON) -m pytest \
+		-n $(TEST_JOBS) --maxprocesses 4 --dist loadfile $(TESTS)
 
 fuzz:
 	tools/fuzz
@@ -109,12 +112,18 @@ bench: all
 
 C_FILES := $(shell find bpf include vmlinux src tests tools -name '*.[ch]' -o -name '*.cc')
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+# How far the analyzer follows a function's paths. Its own default, 225000, takes five times as long.
+TIDY_NODES ?= 30000
 
 format:
 	clang-format -i $(C_FILES)
 
-lint: $(TIDY_STAMPS)
+lint: lint-scripts lint-format $(TIDY_STAMPS)
+
+lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
+
+lint-scripts:
 	tools/lint-scripts
 
 $(SKELETON_USERS:%=$(BUILD)/tidy/%.ok): $(SKELETON)
@@ -122,7 +131,8 @@ $(BUILD)/tidy/%.ok: TIDY_FLAGS = $(SOURCE_FLAGS) -Itests/workloads
 $(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_FLAGS)
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(MESSAGES)
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 	@touch $@
 
 clean:

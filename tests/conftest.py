@@ -31,7 +31,10 @@ def no_sanitizer_report():
         pytest.fail("\n".join(texts), pytrace=False)
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
+    # The guests fill every CPU, so they wait until the other tests are done.
+    items.sort(key=lambda item: item.path.name == "test_guests.py")
     if SANITIZED:
         left_out = [item for item in items if item.get_closest_marker("unsanitized")]
         config.hook.pytest_deselected(items=left_out)

@@ -9,9 +9,9 @@ import pytest
 from browser import browser, console_errors, wait_for  # noqa: F401
 from picture_support import (ODD_NAMES, ODD_STACKS, STACKS, STACKS_AFTER, folded, picture,
                              random_stacks)
-from support import BUILD
+from support import ROOT
 
-SPEEDSCOPE = BUILD / "speedscope"
+SPEEDSCOPE = ROOT / "build/speedscope"
 
 
 def need_speedscope():
