@@ -159,13 +159,15 @@ def test_arm64_plt_stubs(tmp_path, flags):
 
 
 def test_names_that_share_a_tail_and_very_long_names(tmp_path):
-    names = ["read", "pread", "__GI_spread", "x" * 100000]
-    source = tmp_path / "tails.c"
-    source.write_text("".join(f"int {name}(void) {{ return {i}; }}\n"
-                              for i, name in enumerate(names)))
-    found = Names(build(tmp_path / "library", "-shared", "-nostdlib", source=source))
+    def names_of(stem, *names):
+        source = tmp_path / f"{stem}.c"
+        source.write_text("".join(f"int {name}(void) {{ return {i}; }}\n"
+                                  for i, name in enumerate(names)))
+        return Names(build(tmp_path / stem, "-shared", "-nostdlib", source=source))
+
+    found = names_of("tails", "read", "pread", "__GI_spread", "x" * 100000)
     assert found.all == {"read", "pread", "spread", "x" * 4096}  # the probe prints no more
-    assert 16384 < found.bytes < 17000
+    assert 16384 < found.bytes - names_of("least", "x").bytes < 16384 + 200
 
 
 def test_the_vdso_has_names():
