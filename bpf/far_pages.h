@@ -28,7 +28,7 @@ static __always_inline struct far_pages *far_pages_get(void)
 {
 	__u32 zero = 0;
 
-	/* The map exists only then, and before 6.8 even a function that nothing calls is verified. */
+	/* The map exists only then, and before 6.8 even an uncalled function is verified. */
 	return settings.tracks_blocked ? bpf_map_lookup_elem(&far_pages, &zero) : NULL;
 }
 

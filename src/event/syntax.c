@@ -46,7 +46,10 @@ static void apply_defaults(struct event *event, const struct event_defaults *def
 /* A group's D and e are for its leader alone. */
 static char *modifiers_from_group(const struct parser *parser, const struct group *group)
 {
-	char *letters = xstrdup(group ? group->modifiers : ""), *end = letters;
+	if (!group)
+		return xstrdup("");
+
+	char *letters = xstrdup(group->modifiers), *end = letters;
 
 	for (const char *letter = letters; *letter; letter++) {
 		if (parser->events->size == group->leader || !strchr("De", *letter))

@@ -22,8 +22,8 @@ void files_take_announcements(struct files *files, const struct buffer *buffer);
 const struct code_file *files_get(const struct files *files, uint32_t number);
 void files_note_use(struct files *files, uint32_t number);
 
-/* Loads the frame's chunk into the rule store if it is not there. A `rule_finder`. */
-const struct unwind_rule *files_find_rule(void *files, uint64_t frame);
+/* A `rule_finder` over `struct files`. Loads the frame's chunk into the rule store if need be. */
+const struct unwind_rule *files_find_rule(void *context, uint64_t frame);
 
 /*
  * Call these after each drain, in this order. Files that were retired before it can be in no later

@@ -30,7 +30,7 @@ static void find_exports(const struct elf_file *elf, uint64_t addresses[EXPORT_C
 	const Elf64_Shdr *strings = table ? elf_file_section_at(elf, table->sh_link) : NULL;
 	auto_mem char *names = elf_file_load_section(elf, strings, MAX_EXPORT_BYTES);
 
-	if (!names || !memmem(names, strings->sh_size, "PyEval_EvalFrameEx", 18))
+	if (!strings || !names || !memmem(names, strings->sh_size, "PyEval_EvalFrameEx", 18))
 		return;
 
 	auto_mem Elf64_Sym *symbols = elf_file_load_section(elf, table, MAX_EXPORT_BYTES);

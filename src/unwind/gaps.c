@@ -206,7 +206,8 @@ static void paint_musl_thread_start(struct chunk *chunk, const struct text *text
 	const uint8_t *found = memmem(first, end - start, code, sizeof(code) - 1);
 
 	if (found)
-		chunk_paint_kind(chunk, start + (found - first), start + (found - first) + sizeof(code) - 1, RULE_END);
+		chunk_paint_kind(chunk, start + (found - first),
+				 start + (found - first) + sizeof(code) - 1, RULE_END);
 }
 
 static void paint_gap(struct chunk *chunk, const struct binary *binary, const struct layout *layout,

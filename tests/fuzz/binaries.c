@@ -202,7 +202,8 @@ bool fuzz_python_code(const uint8_t *data, size_t size)
 
 	memcpy(code + 1, data, size);
 	code->kind = INTERPRETER_PYTHON_3_11;
-	code->first_line = (int8_t)data[0];
+	/* Lines near both ends of the range. */
+	code->first_line = data[0] < 128 ? data[0] : data[0] - 256;
 	code->sizes[CODE_LINES] = size;
 	for (uint32_t instruction = 0; instruction < 1 << 20; instruction = 2 * instruction + 1)
 		has_line |= interpreter_code_line(code, instruction) > 0;

@@ -44,7 +44,7 @@ bool fuzz_arguments(const uint8_t *data, size_t size)
 	vector_push(&words, NULL);
 	/* Makes getopt forget its place in the last input. */
 	optind = 0;
-	getopt(1, words.items, "");
+	(void)getopt(1, words.items, "");
 	return arguments_parse(words.size - 1, words.items, &subcommand, settings, &err) == 0;
 }
 

@@ -94,7 +94,8 @@ def measure_cost(bench: Bench, unmerged: Path, cpus: int) -> tuple[Usage, Usage]
         before = usage_of(daemon.pid)
         for _ in range(1 if bench.quick else 6):
             wait_for_window(daemon, store)
-        return before, usage_of(daemon.pid)
+        after = usage_of(daemon.pid)
+    return before, after
 
 
 def cost(bench: Bench) -> list[Target]:

@@ -22,7 +22,7 @@ INLINE void Hidden::step()
 {
 	sink = 2;
 }
-}
+} // namespace
 
 static INLINE void local()
 {
@@ -34,9 +34,11 @@ __attribute__((noinline)) void run(int value)
 	Grid<int>().relax(value);
 	Hidden().step();
 	local();
+	// clang-format off
 	[value]() __attribute__((always_inline)) { sink = value + 4; }();
+	// clang-format on
 }
-}
+} // namespace geo
 
 int main(int argc, char **)
 {
