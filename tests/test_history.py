@@ -90,7 +90,8 @@ def test_tiers(store):
             (now - 80, now - 40, now - 90, now - 30),
             (T0 + DAY + 90, T0 + DAY + 3 * HOUR, T0 + DAY + 60, T0 + DAY + 3 * HOUR),
             (T0 + 10 * MINUTE, T0 + 15 * MINUTE, T0 + 10 * MINUTE, T0 + 20 * MINUTE)]:
-        assert between(store, since, until)[0] == [start for start in closed if first <= start < end]
+        assert between(store, since, until)[0] == [
+            start for start in closed if first <= start < end]
     assert read(store, "--since", "2026-03-01 00:10", "--until", "00:15")[1] == (
         "bpfprof: covers 2026-03-01 00:10:00 to 00:20:00 +0000 (10m)\n")
 
@@ -282,7 +283,8 @@ def test_refusals(store):
     assert "is empty" in refusal(1, *report)
     write(store, T0, 10, 1)
     assert {path.stat().st_mode & 0o077 for path in (store, *store.iterdir())} == {0}
-    assert "runs from 2026-03-01 00:00:00 to 00:00:10" in refusal(1, *report, "--until", "2026-02-01")
+    assert "runs from 2026-03-01 00:00:00 to 00:00:10" in refusal(
+        1, *report, "--until", "2026-02-01")
     assert "bad time 'noonish'" in refusal(2, *report, "--since", "noonish")
     assert "either --store or files" in refusal(2, *report, "a.pb.gz")
     assert "--store DIR" in refusal(2, "report", "--since", "1h")

@@ -247,7 +247,8 @@ def test_debuginfod_gives_symbols_lines_and_dwz_files(program, offsets, tmp_path
 def test_debuginfod_is_not_believed(program, offsets, tmp_path):
     other = compile_program(tmp_path / "other", *SMALL, "-Dmiddle=impostor")
     split(program, link=False)
-    with debuginfod(tmp_path, {Names(program).build_id: other.read_bytes()}) as (environment, asked):
+    files = {Names(program).build_id: other.read_bytes()}
+    with debuginfod(tmp_path, files) as (environment, asked):
         assert set(chains(program, offsets, **environment)) == {("-", ":0")}
         assert len(asked) == 1
 
