@@ -18,6 +18,8 @@
 /* Below this, a place in the list is chance, and each newcomer is a new series for Prometheus. */
 #define MIN_SHARE 0.005
 #define OTHER "[other]"
+/* Shown from 0 on, since rate() misses the first value of a series. */
+#define USUAL_LOSS "buffer-full"
 
 enum counter {
 	COUNTER_TAKEN,
@@ -85,6 +87,7 @@ static void count_event(struct window_sums *sums, const struct profile_event *ev
 	const struct profile_event_info *info = &event->info;
 	auto_mem char *labels = labels_text("event", info->name, NULL);
 	auto_mem char *with_unit = labels_text("event", info->name, "unit", info->unit, NULL);
+	auto_mem char *usual_loss = labels_text("event", info->name, "reason", USUAL_LOSS, NULL);
 
 	series_add(&sums->counters[COUNTER_TAKEN], labels, info->taken);
 	series_add(&sums->counters[COUNTER_REPORTED], labels, event->reported);
@@ -92,6 +95,7 @@ static void count_event(struct window_sums *sums, const struct profile_event *ev
 	series_add(&sums->counters[COUNTER_THROTTLED], labels, info->throttled);
 	series_add(&sums->counters[COUNTER_WEIGHT], with_unit, event->weight);
 	series_add(&sums->slices[0].events, labels, event->weight);
+	series_add(&sums->counters[COUNTER_LOST], usual_loss, 0);
 	for (size_t i = 0; i < event->loss_count; i++) {
 		auto_mem char *with_reason =
 			labels_text("event", info->name, "reason", event->losses[i].reason, NULL);

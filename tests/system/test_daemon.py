@@ -45,6 +45,30 @@ def test_windows_follow_on_and_survive_a_kill(tmp_path):
     parse_json(daemon.report("--format", "json").stdout)
 
 
+def test_samples_keep_their_unit_and_container(tmp_path):
+    container = "0123456789abcdef" * 4
+    with daemon_on(tmp_path / "store", *FAST) as daemon:
+        mount = re.search(r"(\S+) cgroup2 ", Path("/proc/mounts").read_text())[1]
+        unit = Path(mount, f"bpfprof-test-{daemon.puppet.pid}.service")
+        (unit / container).mkdir(parents=True)
+        try:
+            for group, order in (unit, "m"), (unit / container, "o"):
+                (group / "cgroup.procs").write_text(str(daemon.puppet.pid))
+                daemon.work(order)
+            daemon.stop()
+        finally:
+            daemon.puppet.kill()
+            daemon.puppet.wait()
+            (unit / container).rmdir()
+            unit.rmdir()
+    keys = "cgroup,unit,container,symbol"
+    [event] = parse_json(daemon.report("--format", "json", "-s", keys).stdout)
+    rows = {row["symbol"]: row for row in event["rows"]}
+    assert rows["main_work"]["cgroup"] == f"/{unit.name}"
+    assert rows["main_work"]["unit"] == rows["old_thread_work"]["unit"] == unit.name
+    assert rows["main_work"]["container"] != rows["old_thread_work"]["container"] == container
+
+
 def test_retention(tmp_path):
     with daemon_on(tmp_path / "store", *FAST, "--retain", "500ms") as daemon:
         daemon.wait_for_windows(1)

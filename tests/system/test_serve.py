@@ -80,8 +80,8 @@ def ms(start):
 
 
 @contextmanager
-def serving(store, *options, **more):
-    with daemon_on(store, *FAST, "--listen", 0, *options, **more) as daemon:
+def serving(store, *options, listen=0, **more):
+    with daemon_on(store, *FAST, "--listen", listen, *options, **more) as daemon:
         daemon.port = int(re.search(r"serving http://\S+:(\d+)/", daemon.notes)[1])
         daemon.url = f"http://127.0.0.1:{daemon.port}"
         yield daemon
@@ -243,6 +243,16 @@ def test_off_by_default(tmp_path):
         assert "microhttpd" not in Path(f"/proc/{daemon.process.pid}/maps").read_text()
 
 
+def test_a_token_opens_every_address(tmp_path):
+    (tmp_path / "token").write_text(TOKEN)
+    (tmp_path / "token").chmod(0o644)
+    with serving(tmp_path / "store", "--token-file", tmp_path / "token",
+                 listen="0.0.0.0:0") as daemon:
+        assert listening_addresses(daemon) == [f"00000000:{daemon.port:04X}"]
+        assert [get(daemon.port, "/", headers).status for headers in ({}, BEARER)] == [401, 200]
+        assert "chmod 600" in daemon.notes
+
+
 def test_guards_without_a_token(tmp_path):
     with serving(tmp_path / "store") as daemon:
         assert listening_addresses(daemon) == [f"0100007F:{daemon.port:04X}"]
@@ -300,7 +310,7 @@ def test_slow_clients_hold_up_neither_windows_nor_others_nor_the_end(tmp_path):
         head = deaf.recv(1000, socket.MSG_PEEK)
         silent = [client() for _ in range(30)]
         eventually(lambda: not is_open(silent[0]))
-        assert get(daemon.port, "/metrics").status == 200
+        assert get(daemon.port, "/metrics").status == 200 and is_open(silent[-1])
 
         # A byte now and then would satisfy a time-out that counts only silence.
         trickling, deadline = client("GET / HTTP/1.1\r\nX: "), time.monotonic() + 30
@@ -403,4 +413,5 @@ def test_prometheus_scrapes_it(prometheus):
               for labels, share in prometheus("bpfprof_function_self_ratio")}
     assert 2 < shares[SHOWN_PROGRAM, "main_work"] / shares[SHOWN_PROGRAM, SHOWN_FUNCTION] < 4.5
     assert prometheus("bpfprof_samples_total{event='cpu-clock'} > 300")
+    assert prometheus("bpfprof_samples_lost_total{reason='buffer-full'}")
     assert prometheus("bpfprof_forged") == []
