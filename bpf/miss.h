@@ -8,6 +8,9 @@
 #define MISS_BURST_BYTES (16 << 20)
 #define MISS_NS_PER_BYTE 32
 
+/* With AMX's or SVE's registers it takes about 11 KiB. */
+#define LARGEST_SIGNAL_FRAME 16384
+
 static __always_inline bool afford_miss(struct cpu_state *cpu, __u64 size)
 {
 	__u64 now = bpf_ktime_get_ns();
@@ -93,23 +96,102 @@ GLOBAL int recover_saved_registers(struct cpu_state *cpu)
 	return 0;
 }
 
+/* What a walk from `sp` may read. The span stays empty if nothing is mapped there. */
+GLOBAL int measure_stack(struct cpu_state *cpu, __u64 sp, struct stack_span *span)
+{
+	if (!cpu || !span || !find_area(cpu, sp) || !cpu->area.flags)
+		return false;
+	sp &= ~7ULL;
+
+	const struct stack_span *alternate = &cpu->scan.alternate;
+	__u64 start = sp - cpu->area.start < RED_ZONE ? cpu->area.start : sp - RED_ZONE;
+	__u64 end = cpu->area.end, top = cpu->unwind.initial_sp;
+
+	/* Above these are the arguments and the environment, or the neighbours on the heap. */
+	if (sp - alternate->start < alternate->size)
+		top = alternate->start + alternate->size;
+	if (top - sp < end - sp)
+		end = top & ~7ULL;
+	span->start = start;
+	span->size = end - start > MISS_STACK_BYTES ? MISS_STACK_BYTES : end - start;
+	remember_range(&cpu->scan, cpu->area.start, cpu->area.end);
+	return true;
+}
+
+static long try_signal_frame(__u32 index, struct cpu_state **context)
+{
+	struct miss_scan *scan = &(*context)->scan;
+	struct {
+		__u64 start, flags, size;
+	} described;
+	__u64 at = ((scan->alternate.start + scan->alternate.size) & ~7ULL) - sizeof(described) -
+		   8ULL * index;
+	__u64 registers = at - SIGNAL_STACK_OFFSET + SIGNAL_CONTEXT_OFFSET;
+
+	if (!settings.may_read_user || at < scan->stack.start)
+		return true;
+	if (bpf_probe_read_user(&described, sizeof(described), (void *)at) ||
+	    described.start != scan->alternate.start || described.size != scan->alternate.size)
+		return false;
+	bpf_probe_read_user(&scan->interrupted_sp, sizeof(scan->interrupted_sp),
+			    (void *)(registers + 8 * signal_word_of(REG_SP)));
+	return true;
+}
+
+/*
+ * A handler on an alternate stack has its callers on another. The signal's frame says where. Its
+ * size depends on the CPU, but it is the topmost thing there that describes the alternate stack.
+ */
+GLOBAL int measure_stacks(struct cpu_state *cpu)
+{
+	if (!cpu)
+		return false;
+
+	struct task_struct *task = (void *)cpu->task;
+	struct miss_scan *scan = &cpu->scan;
+	struct cpu_state *context = cpu;
+
+	scan->range_count = scan->interrupted_sp = scan->interrupted.size = 0;
+	scan->alternate.start = BPF_CORE_READ(task, sas_ss_sp);
+	scan->alternate.size = BPF_CORE_READ(task, sas_ss_size);
+	if (!measure_stack(cpu, cpu->unwind.sp, &scan->stack))
+		return false;
+	if (cpu->unwind.sp - scan->alternate.start < scan->alternate.size)
+		bpf_loop(LARGEST_SIGNAL_FRAME / 8, try_signal_frame, &context, 0);
+	if (scan->interrupted_sp)
+		measure_stack(cpu, scan->interrupted_sp, &scan->interrupted);
+	return true;
+}
+
+static __always_inline __u64 copied_bytes(const struct miss_scan *scan)
+{
+	return scan->stack.size + scan->interrupted.size;
+}
+
+/* Apart, since Linux 6.1 does not see the bound of a value that was spilled before its check. */
+GLOBAL int copy_frames(struct cpu_state *cpu)
+{
+	struct miss_record *miss = cpu ? buffer_at(cpu, cpu->scan.position) : NULL;
+
+	if (!miss)
+		return 0;
+
+	__u64 depth = cpu->depth - cpu->first;
+
+	opaque(depth);
+	if (depth <= MAX_FRAMES)
+		bpf_probe_read_kernel(miss->words, 8 * depth, frame_slot(cpu, cpu->first));
+	return 0;
+}
+
 /* Writes all but the stack and the mappings. Returns false if there is no room or budget. */
 GLOBAL int start_miss(struct cpu_state *cpu)
 {
-	if (!cpu || !find_area(cpu, cpu->unwind.sp) || !cpu->area.flags)
+	if (!cpu || !measure_stacks(cpu))
 		return false;
 
-	__u64 sp = cpu->unwind.sp & ~7ULL, end = cpu->area.end;
-	__u64 start = sp - cpu->area.start < RED_ZONE ? cpu->area.start : sp - RED_ZONE;
-
-	/* Above that are only the arguments and the environment. */
-	if (cpu->unwind.initial_sp - sp < end - sp)
-		end = cpu->unwind.initial_sp & ~7ULL;
-	if (end - start > MISS_STACK_BYTES)
-		end = start + MISS_STACK_BYTES;
-
 	__u64 depth = cpu->depth - cpu->first;
-	__u64 size = sizeof(struct miss_record) + 8 * depth + end - start;
+	__u64 size = sizeof(struct miss_record) + 8 * depth + copied_bytes(&cpu->scan);
 
 	if (!afford_miss(cpu, size))
 		return false;
@@ -117,26 +199,34 @@ GLOBAL int start_miss(struct cpu_state *cpu)
 
 	struct miss_record *miss = buffer_at(cpu, cpu->scan.position);
 
-	opaque(depth);
-	if (!miss || depth > MAX_FRAMES)
+	if (!miss)
 		return false;
 	recover_saved_registers(cpu);
 	miss->key = cpu->key;
 	miss->period = cpu->period;
-	miss->stack_start = start;
-	miss->stack_bytes = end - start;
+	miss->stack = cpu->scan.stack;
+	miss->interrupted = cpu->scan.interrupted;
 	miss->depth = depth;
 	miss->user_depth = cpu->depth - cpu->script_depth - 1 - cpu->first_user;
 	miss->kernel_cut = cpu->kernel_cut;
 	bpf_probe_read_kernel(&miss->state, sizeof(miss->state), &cpu->unwind);
-	bpf_probe_read_kernel(miss->words, 8 * depth, frame_slot(cpu, cpu->first));
+	copy_frames(cpu);
 
 	cpu->scan.words_at = cpu->scan.position + sizeof(*miss) + 8 * depth;
-	cpu->scan.stack_start = start;
-	cpu->scan.stack_end = end;
-	cpu->scan.range_count = 0;
-	remember_range(&cpu->scan, cpu->area.start, cpu->area.end);
 	return true;
+}
+
+GLOBAL int copy_span(struct cpu_state *cpu, const struct stack_span *span, __u64 position)
+{
+	if (!cpu || !span)
+		return 0;
+
+	__u64 done = 0;
+
+	for (int i = 0; i <= MISS_STACK_BYTES / SMALLEST_PAGE && done < span->size; i++)
+		done += copy_stack_page(cpu, position + done, span->start + done,
+					span->start + span->size);
+	return 0;
 }
 
 GLOBAL int copy_stack(struct cpu_state *cpu)
@@ -144,13 +234,8 @@ GLOBAL int copy_stack(struct cpu_state *cpu)
 	if (!cpu)
 		return 0;
 
-	__u64 address = cpu->scan.stack_start;
-
-	for (int i = 0; i <= MISS_STACK_BYTES / SMALLEST_PAGE && address < cpu->scan.stack_end; i++)
-		address +=
-			copy_stack_page(cpu, cpu->scan.words_at + address - cpu->scan.stack_start,
-					address, cpu->scan.stack_end);
-
+	copy_span(cpu, &cpu->scan.stack, cpu->scan.words_at);
+	copy_span(cpu, &cpu->scan.interrupted, cpu->scan.words_at + cpu->scan.stack.size);
 	add_mapping_of(cpu, cpu->unwind.pc);
 	/* A function that has made no call may hold its return address in a register. */
 	for (int i = 0; i < SAVED_WORDS && cpu->unwind.interrupted; i++)
@@ -182,7 +267,7 @@ static __always_inline bool hand_over_miss(struct cpu_state *cpu)
 
 	if (handed_over) {
 		copy_stack(cpu);
-		bpf_loop((cpu->scan.stack_end - cpu->scan.stack_start) / 8, scan_word, &context, 0);
+		bpf_loop(copied_bytes(&cpu->scan) / 8, scan_word, &context, 0);
 	} else {
 		ask_for_chunk(cpu);
 	}

@@ -82,7 +82,8 @@ struct path_walk {
 struct miss_scan {
 	__u64 position; /* of the miss's record */
 	__u64 words_at; /* of its copy of the stack */
-	__u64 stack_start, stack_end;
+	struct stack_span stack, interrupted, alternate;
+	__u64 interrupted_sp;
 	__u64 range_count;
 	struct {
 		__u64 start, size;

@@ -30,6 +30,8 @@
 /* From the stack pointer in the sigreturn trampoline to the interrupted registers. */
 #define SIGNAL_CONTEXT_OFFSET 40
 #define SIGNAL_PC 16
+/* And to the stack_t that describes the alternate stack. */
+#define SIGNAL_STACK_OFFSET 16
 
 /* Leaf functions keep data below the stack pointer, and epilogues leave saved registers there. */
 #define RED_ZONE 128
@@ -76,6 +78,7 @@ SHARED_INLINE __u64 strip_authentication(__u64 address)
 
 #define SIGNAL_CONTEXT_OFFSET 312
 #define SIGNAL_PC 32
+#define SIGNAL_STACK_OFFSET 144
 
 #define RED_ZONE 0
 

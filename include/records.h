@@ -106,21 +106,25 @@ _Static_assert(sizeof(struct file_record) == 80, "implicit padding");
 #define MISS_MAPPINGS 64
 #define MISS_STACK_BYTES (128 * 1024)
 
+struct stack_span {
+	__u64 start, size;
+};
+
 /* A sample that met code without rules. It needs nothing from its process, which may have gone. */
 struct miss_record {
 	struct record header;
 	struct sample_key key;
 	__u64 period;
 	struct unwind_state state;
-	__u64 stack_start;
-	__u32 stack_bytes;
-	__u16 depth;	  /* of the words so far: frames up to the one without a rule, and an
+	struct stack_span stack;
+	struct stack_span interrupted; /* if `stack` is an alternate signal stack */
+	__u32 depth;	  /* of the words so far: frames up to the one without a rule, and an
 			     interpreter's */
-	__u16 user_depth; /* the user frames before that one */
+	__u32 user_depth; /* the user frames before that one */
 	__u32 kernel_cut;
 	__u32 mapping_count;
 	struct code_mapping mappings[MISS_MAPPINGS];
-	__u64 words[]; /* the frames so far, then the copy of the stack */
+	__u64 words[]; /* the frames so far, then the copies of both spans */
 };
 
 /* Asks for the rules of a chunk, where there was no room for a whole miss. */

@@ -196,6 +196,7 @@ struct task_struct {
 	struct fs_struct *fs;
 	__u64 start_time;
 	__u64 self_exec_id;
+	unsigned long sas_ss_sp, sas_ss_size;
 };
 
 struct bpf_iter__task {

@@ -170,9 +170,11 @@ static void take_count(struct pass *pass, const struct count_record *record)
 static void take_miss(struct pass *pass, const struct miss_record *miss)
 {
 	const struct copied_stack copy = { .state = miss->state,
-					   .start = miss->stack_start,
+					   .start = miss->stack.start,
 					   .bytes = miss->words + miss->depth,
-					   .size = miss->stack_bytes,
+					   .size = miss->stack.size,
+					   .interrupted_start = miss->interrupted.start,
+					   .interrupted_size = miss->interrupted.size,
 					   .mappings = miss->mappings,
 					   .mapping_count = miss->mapping_count,
 					   .stack_pointers = &pass->stack_pointers };

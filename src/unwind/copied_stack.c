@@ -6,14 +6,22 @@ struct stack_reader {
 	const struct copied_stack *copy;
 };
 
+static bool read_within(const char *bytes, size_t size, uint64_t offset, __u64 *word)
+{
+	if (offset > size || size - offset < sizeof(*word))
+		return false;
+	memcpy(word, bytes + offset, sizeof(*word));
+	return true;
+}
+
 static bool stack_read(struct stack_reader *stack, __u64 address, __u64 *word)
 {
-	uint64_t offset = address - stack->copy->start;
+	const struct copied_stack *copy = stack->copy;
 
-	if (offset > stack->copy->size || stack->copy->size - offset < sizeof(*word))
-		return false;
-	memcpy(word, (const char *)stack->copy->bytes + offset, sizeof(*word));
-	return true;
+	return read_within(copy->bytes, copy->size, address - copy->start, word) ||
+	       (copy->interrupted_size &&
+		read_within((const char *)copy->bytes + copy->size, copy->interrupted_size,
+			    address - copy->interrupted_start, word));
 }
 
 #include "unwind_step.h"

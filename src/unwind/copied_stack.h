@@ -14,6 +14,9 @@ struct copied_stack {
 	uint64_t start; /* the address that the copy was taken from */
 	const void *bytes;
 	size_t size;
+	/* Of the stack that a signal took the thread away from. Its bytes follow the others. */
+	uint64_t interrupted_start;
+	size_t interrupted_size;
 	const struct code_mapping *mappings;
 	size_t mapping_count;
 	frame_vector *stack_pointers; /* if not NULL, gets each frame's */

@@ -181,7 +181,12 @@ static void check(enum moment sampled, enum moment interrupted, const char *expe
 	dl_iterate_phdr(find_our_code, &code);
 
 	struct copied_stack copy = {
-		saved.state, saved.state.sp, saved.stack, sizeof(saved.stack), &code, 1, NULL
+		.state = saved.state,
+		.start = saved.state.sp,
+		.bytes = saved.stack,
+		.size = sizeof(saved.stack),
+		.mappings = &code,
+		.mapping_count = 1,
 	};
 	size_t depth = 2 + (interrupted == BACK_IN_CALLER ? 0 : interrupted);
 
