@@ -8,8 +8,6 @@ BUILD ?= build/$(if $(FUZZING),fuzz,sanitized)
 CC := $(CLANG)
 CFLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all $(if $(FUZZING),-fsanitize=fuzzer-no-link)
-# clang takes a variable that only guards a resource for an unused one.
-CFLAGS += -Wno-unused-variable
 # Older runtimes crash at random in a position-independent program if vm.mmap_rnd_bits is 32.
 LDFLAGS += -no-pie
 endif

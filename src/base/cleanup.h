@@ -13,11 +13,12 @@
 		name##_free(*object);                             \
 	}
 
-#define auto_free(name) __attribute__((cleanup(name##_auto_free)))
-#define auto_mem __attribute__((cleanup(cleanup_memory)))
-#define auto_close __attribute__((cleanup(cleanup_fd)))
-#define auto_fclose __attribute__((cleanup(cleanup_stream)))
-#define auto_closedir __attribute__((cleanup(cleanup_directory)))
+/* Without `unused`, clang warns of a variable that does nothing but guard a resource. */
+#define auto_free(name) __attribute__((cleanup(name##_auto_free), unused))
+#define auto_mem __attribute__((cleanup(cleanup_memory), unused))
+#define auto_close __attribute__((cleanup(cleanup_fd), unused))
+#define auto_fclose __attribute__((cleanup(cleanup_stream), unused))
+#define auto_closedir __attribute__((cleanup(cleanup_directory), unused))
 
 /* Hand a guarded resource to a new owner. */
 #define take(pointer) take_leaving(pointer, NULL)
