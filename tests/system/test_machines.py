@@ -1,10 +1,11 @@
 """Machines on which sampling is impossible or restricted."""
+import json
 import os
 import re
 
 import pytest
 
-from harness import build, profile, run, workload
+from harness import build, profile, run, started, workload
 from support import need
 
 
@@ -73,3 +74,33 @@ def test_a_later_kernel_gives_whole_stacks(release, version):
     result = profile("--", workload("chain"), env=as_kernel(release, version))
     result.folded.expect("95 100 ^chain;_start;.*;main;c;b;a(;|$)")
     assert result.stderr == ""
+
+
+@pytest.fixture(name="crowd", scope="module")
+def fixture_crowd():
+    need("prlimit")
+    with started(workload("crowd")) as process:
+        process.stdout.readline()
+        yield process
+
+
+def sampled_work(crowd):
+    """A command that has the crowd work once, and ends when that is done."""
+    return ["-p", crowd.pid, "--", "sh", "-c",
+            f"echo >/proc/{crowd.pid}/fd/0; read line </proc/{crowd.pid}/fd/1"]
+
+
+@pytest.mark.parametrize("limits", ["256:256", "256:8192"])
+def test_more_threads_than_descriptors(crowd, limits):
+    result = profile(*sampled_work(crowd), event="cpu-clock,task-clock",
+                     prefix=["prlimit", f"--nofile={limits}"])
+    assert result.folded.ms("^crowd;.*;last_thread") > 50, result.folded
+    assert result.folded.share("^crowd;") == 100, result.folded
+    assert result.events[1]["period"] > 50e6
+
+
+def test_counting_more_threads_than_descriptors(crowd):
+    arguments = ["stat", "-e", "task-clock", "--format", "json", *sampled_work(crowd)]
+    result = run(*arguments, prefix=["prlimit", "--nofile=256:8192"])
+    assert json.loads(result.stdout)["events"][0]["count"] > 90e6, result.stderr
+    assert_refused(run(*arguments, prefix=["prlimit", "--nofile=256:256"]), "ulimit")
