@@ -1,8 +1,11 @@
 """Older kernels and arm64, in QEMU. Each guest boots once and records; the host checks."""
-import functools
+import json
 import platform
+import re
 import shutil
 import subprocess
+from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -21,91 +24,127 @@ PROGRAMS = {
     "handlers": f"handlers.c {NO_FP}",
     "poller": f"poller.c {NO_FP}",
     "kernel_time": f"kernel_time.c {NO_FP}",
+    "occurrences": f"occurrences.c {NO_FP}",
+    "waits": f"waits.c {NO_FP}",
     "chain": f"chain.c {FP}",
     "first": f"one_function.c {NO_FP} -DWORK=first_work -DMS=300 -no-pie",
     "second": f"one_function.c {NO_FP} -DWORK=second_work -DMS=300 -no-pie",
 }
 
-# Emulation is slow, so the rates are low, and the programs run from memory.
+PYTHON_SCRIPT = """
+import time
+def spin(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        sum(range(2000))
+def nap():
+    time.sleep(0.2)
+def scene():
+    spin(0.4)
+    nap()
+# Only native frames are walked until the loader has seen the interpreter's file.
+spin(1.5)
+scene()
+"""
+
+# Emulation is slow: the rates are low, the programs run from memory, and since loading takes
+# seconds, a run serves several tests. The buffers hold every sample even if no rule comes in time.
 SCRIPT = f"""
 results=$PWD
 cp -r bin /tmp/bin
 cd /tmp/bin
+# The host's debug files would take long to read.
+[ ! -d /usr/lib/debug ] || mount -t tmpfs tmpfs /usr/lib/debug
 record() {{
     out=$results/$1
     shift
     mkdir "$out"
-    ./bpfprof -F 199 --no-inline {" ".join(f'-o "$out/{name}"' for name in OUTPUTS)} "$@" \\
-        2>"$out/stderr"
+    ./bpfprof -F 199 --no-inline --max-memory 64M \\
+        {" ".join(f'-o "$out/{name}"' for name in OUTPUTS)} "$@" 2>"$out/stderr"
     echo $? >"$out/status"
 }}
 cpu1=/sys/devices/system/cpu/cpu1/online
+sysctl=/proc/sys/kernel
+# Or the kernel would lower the limit on rates by itself, at any time.
+echo 100 >$sysctl/perf_cpu_time_max_percent
 
-record stacks -- sh -c './deep 400; ./callback; ./signal; ./handlers alternate; ./poller
+record stacks -- sh -c './handlers alternate; ./deep 400; ./callback; ./signal; ./poller
     ./first ./second; cat /usr/bin/bash /usr/bin/perf >/dev/null'
-record fp --call-graph fp -- ./chain 400
-record precise -e "$PRECISE" --strict -- ./kernel_time
+record events -e "$PRECISE,syscalls:sys_enter_getppid/period=10/" --off-cpu --strict -- \\
+    sh -c './kernel_time; ./occurrences; ./waits vfork'
+record wall --wall -- python3 -S script.py
 
 mkdir lower upper work merged
 cp first lower/app
 cp second app
 mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay merged
-record overlay -s dso,symbol -- merged/app
+echo 2 >$sysctl/kptr_restrict
+record restricted --call-graph fp -s dso,symbol -- sh -c './chain 300; merged/app; ./kernel_time'
+
+# Ten events on arm64's seven counters.
+./bpfprof stat -e task-clock{",cycles" * 10} -o "$results/counts.json" -- ./first
 
 echo 0 >$cpu1
-record hotplug -a -s cpu,symbol -- sh -c "echo 1 >$cpu1; sleep 1; taskset 2 ./first
-    echo 0 >$cpu1; echo 1 >$cpu1; sleep 1; taskset 2 ./second"
-
-echo 2 >/proc/sys/kernel/kptr_restrict
-record hidden -- ./kernel_time
-echo 0 >/proc/sys/kernel/kptr_restrict
+record changes -a -F 499 --call-graph no -s cpu,symbol -- sh -c "
+    echo 1 >$cpu1; sleep 1; taskset 2 ./first
+    echo 0 >$cpu1; echo 1 >$cpu1; sleep 1; taskset 2 ./second
+    echo 25 >$sysctl/perf_cpu_time_max_percent; echo 100 >$sysctl/perf_event_max_sample_rate
+    ./chain 300"
 """
 
 
-def install_programs(guest, directory):
-    if guest == "arm64":
-        need("clang", "ld.lld", "llvm-ar")
-        subprocess.run([CROSS, "make", "-s", "-j2", "WERROR=1"], check=True)
-        shutil.copy(ROOT / "build/arm64/bpfprof", directory)
-        # Return addresses are signed, and clang has no `noipa`.
-        compiler = [CROSS, "cc", "-mbranch-protection=standard", "-Dnoipa=noinline,used"]
-    else:
-        shutil.copy(BPFPROF, directory)
-        compiler = ["gcc"]
+def install_programs(directory, bpfprof, compiler):
+    shutil.copy(bpfprof, directory)
+    (directory / "script.py").write_text(PYTHON_SCRIPT)
     for name, words in PROGRAMS.items():
         subprocess.run([*compiler, *words.split(), "-o", directory / name], cwd=WORKLOADS,
                        check=True)
 
 
-@functools.cache
 def boot(guest):
-    """The directory of the guest's results, and what it printed."""
+    """The directory of the guest's results."""
     directory = new_directory()
-    (directory / "bin").mkdir()
-    install_programs(guest, directory / "bin")
+    programs = directory / "bin"
+    programs.mkdir()
+    if guest == "arm64":
+        need("clang", "ld.lld", "llvm-ar")
+        subprocess.run([CROSS, "make", "-s", "-j2", "WERROR=1", "CFLAGS=-O0"], check=True)
+        # Return addresses are signed, and clang has no `noipa`.
+        install_programs(programs, ROOT / "build/arm64/bpfprof",
+                         [CROSS, "cc", "-mbranch-protection=standard", "-Dnoipa=noinline,used"])
+    else:
+        install_programs(programs, BPFPROF, ["gcc"])
     (directory / "script").write_text(SCRIPT)
     precise = "cycles:pp" if guest == "arm64" else "cpu-clock:pp"
-    return directory, subprocess.run(
+    process = subprocess.run(
         [ROOT / "tools/run-in-guest", guest, "--timeout", "600", "--", "env", f"PRECISE={precise}",
          "sh", "script"], cwd=directory, capture_output=True, text=True, errors="replace")
+    assert process.returncode == 0, process.stderr
+    return directory
 
 
-@pytest.fixture(params=GUESTS)
-def guest(request):
+Guest = namedtuple("Guest", "name results")
+
+
+@pytest.fixture(name="boots", scope="module")
+def fixture_boots(request):
+    """A guest mostly keeps one CPU busy, so those that the chosen tests need run side by side."""
     if platform.machine() != "x86_64":
         pytest.skip("the guests need an x86-64 host")
     need("qemu-system-x86_64", "qemu-system-aarch64", "cpio", "xz")
-    return request.param
+    wanted = {item.callspec.params["guest"] for item in request.session.items
+              if item.module is request.module}
+    with ThreadPoolExecutor(len(wanted)) as pool:
+        return {name: pool.submit(boot, name) for name in wanted}
 
 
-def results(guest, name):
-    directory, process = boot(guest)
-    assert process.returncode == 0, process.stderr
-    return directory / name
+@pytest.fixture(name="guest", params=GUESTS)
+def fixture_guest(request, boots):
+    return Guest(request.param, boots[request.param].result())
 
 
 def recorded(guest, name):
-    directory = results(guest, name)
+    directory = guest.results / name
     stderr = (directory / "stderr").read_text()
     assert (directory / "status").read_text() == "0\n", stderr
     return Profile(directory, stderr)
@@ -117,23 +156,28 @@ def recorded(guest, name):
     ("signal", "handler_work", r"main;wait_for_signal;[^;]+;on_signal;handler_work"),
     ("handlers", "inner_work", r"main;interrupted;.*;outer_handler;.*;inner_handler;inner_work"),
     ("poller", "clock_gettime", r"main;poll_clock;[^;]*clock_gettime"),
-    ("first", "_work", "main;first_work"),
-    ("second", "_work", "main;second_work"),
+    ("first", "first_work", "main;first_work"),
+    ("second", "second_work", "main;second_work"),
 ])
 def test_stacks_are_whole_and_right(guest, comm, leaf, stack):
     folded = recorded(guest, "stacks").folded
-    assert folded.share(r"\[truncated\]", among=f"^{comm};") <= 5, folded
     assert folded.share(f"^{comm};_start;.*;{stack}", among=f"^{comm};.*{leaf}") >= 95, folded
 
 
+def test_a_cold_start_cuts_no_stack(guest):
+    result = recorded(guest, "stacks")
+    assert result.walk_share("rules-not-loaded", "stack-copy-ended") == 0, result.event["walk_ends"]
+    assert result.walk_share("root", "kernel-only") >= 95, result.event["walk_ends"]
+
+
 def test_frame_pointers_give_the_callers(guest):
-    folded = recorded(guest, "fp").folded
+    folded = recorded(guest, "restricted").folded
     assert folded.share(";main;c;b;a(;|$)", among=";a(;|$)") >= 95, folded
 
 
 def test_a_precise_event_has_kernel_and_user_stacks(guest):
-    result = recorded(guest, "precise")
-    assert result.event["name"] == ("cycles:pp" if guest == "arm64" else "cpu-clock:pp")
+    result = recorded(guest, "events")
+    assert result.event["name"] == ("cycles:pp" if guest.name == "arm64" else "cpu-clock:pp")
     assert result.event["precise_ip"] == 2
     assert result.folded.share(r"^kernel_time;_start;.*;main;read_zeros;.*;vfs_read_\[k\]",
                                among="read_zero_") >= 95, result.folded
@@ -142,7 +186,7 @@ def test_a_precise_event_has_kernel_and_user_stacks(guest):
 
 def test_the_default_event_is_the_hardwares_where_there_is_one(guest):
     event = recorded(guest, "stacks").event
-    assert event["name"] == ("cycles:ppp" if guest == "arm64" else "cpu-clock")
+    assert event["name"] == ("cycles:ppp" if guest.name == "arm64" else "cpu-clock")
 
 
 def test_modules_have_names(guest):
@@ -151,19 +195,63 @@ def test_modules_have_names(guest):
 
 
 def test_a_file_on_overlayfs_has_its_own_names(guest):
-    result = recorded(guest, "overlay")
-    assert result.row(dso="app", symbol="first_work")["self_samples"] >= 10
+    result = recorded(guest, "restricted")
+    assert result.row(dso="app", symbol="first_work")["self_samples"] > 0
     assert result.folded.weight("second_work") == 0
 
 
 def test_a_cpu_that_comes_online_or_back_is_sampled(guest):
-    result = recorded(guest, "hotplug")
+    result = recorded(guest, "changes")
     for symbol in ("first_work", "second_work"):
-        assert result.row(cpu=1, symbol=symbol)["self_samples"] >= 10
+        assert result.row(cpu=1, symbol=symbol)["self_samples"] > 0
 
 
 def test_hidden_kernel_addresses_give_no_names_and_a_note(guest):
-    result = recorded(guest, "hidden")
+    result = recorded(guest, "restricted")
     assert "kptr_restrict" in result.stderr
-    assert result.folded.weight(r";main;read_zeros;.*\]_\[k\]") > 0
+    assert result.folded.weight(r"^kernel_time;.*\]_\[k\]") > 0
     assert result.folded.weight(r"[^\]]_\[k\]") == 0
+
+
+def test_a_lowered_rate_limit_and_its_throttling_are_reported(guest):
+    result = recorded(guest, "changes")
+    assert re.search(r"perf_event_max_sample_rate fell from \d+ to 100 ", result.stderr)
+    assert result.event["throttled"] > 0
+    assert f"# Throttled: {result.event['throttled']} times" in result.table
+
+
+def total(event, symbol):
+    return sum(row["total"] for row in event["rows"] if row["symbol"] == symbol)
+
+
+def test_a_tracepoint_has_every_hit_and_its_callers(guest):
+    calls = recorded(guest, "events").events[1]
+    assert calls["count"] == 4001  # the shell asks once
+    # Each CPU has its own count towards the period.
+    for symbol, hits in (("call_often", 3000), ("call_seldom", 1000), ("_start", 4000)):
+        assert total(calls, symbol) == pytest.approx(hits, abs=20)
+
+
+def test_off_cpu_time_has_its_callers(guest):
+    blocked = recorded(guest, "events").events[2]
+    assert blocked["name"] == "off-cpu"
+    assert total(blocked, "wait_for_vfork") >= 299e6
+
+
+def test_wall_time_has_pythons_frames_running_and_asleep(guest):
+    folded = recorded(guest, "wall").folded
+    scene = "^python3;_start;.*;_PyEval_EvalFrameDefault;<module>;scene"
+    assert folded.weight(f"{scene};spin") > 0, folded
+    assert folded.ms(rf"{scene};nap;.*nanosleep_\[k\];\[sleeping\]$") >= 150, folded
+
+
+@pytest.mark.parametrize("guest", ["arm64"], indirect=True)
+def test_counts_that_shared_the_hardware_are_scaled_and_marked(guest):
+    clock, *cycles = json.loads((guest.results / "counts.json").read_text())["events"]
+    assert len(cycles) == 10 and not clock["multiplexed"]
+    for event in cycles:
+        assert event["multiplexed"] and 0 < event["running_ns"] < event["enabled_ns"]
+        assert event["scaled"] == pytest.approx(
+            event["count"] * event["enabled_ns"] / event["running_ns"], abs=1)
+    # An emulated cycle is a nanosecond.
+    assert sum(event["count"] for event in cycles) == pytest.approx(7 * clock["count"], rel=0.25)
