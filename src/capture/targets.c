@@ -8,6 +8,7 @@
 #include "capture/cpu_time.h"
 #include "capture/exit_watch.h"
 #include "capture/targets_lookup.h"
+#include "capture/targets_proc.h"
 #include "event/machine.h"
 
 /* How often to try for a moment without new threads: before the filter is fixed, and after. */
@@ -119,7 +120,8 @@ int targets_open(const struct target_options *options, struct targets **ret, str
 		return -1;
 	targets->descriptor_limit = raise_descriptor_limit();
 
-	if (check_cpus(targets, err) < 0 || watch_tasks(options, &targets->exits, err) < 0)
+	if (proc_make_ours(err) < 0 || check_cpus(targets, err) < 0 ||
+	    watch_tasks(options, &targets->exits, err) < 0)
 		return -1;
 	if (targets->command && watch_command_instead(targets, err) < 0)
 		return -1;
@@ -259,6 +261,19 @@ static int count_tasks(struct targets *targets, struct counters *counters, size_
 	}
 }
 
+/* The kernel shows the sweep for open blocks only the tasks of our own pid namespace. */
+static void note_unseen_blocks(const struct targets *targets, const event_list *events)
+{
+	if (!targets_already_running(targets) || names_tasks(targets->options))
+		return;
+	vector_for_each(event, events) {
+		if ((event->hook == HOOK_SWITCH || event->adds_blocked) &&
+		    in_nested_pid_namespace())
+			note("blocked time is counted only for the tasks in our pid namespace: "
+			     "run in the host's for the others");
+	}
+}
+
 int targets_open_counters(struct targets *targets, event_list *events, bool strict,
 			  struct counters **ret, struct target_filter *filter, struct error *err)
 {
@@ -285,6 +300,7 @@ int targets_open_counters(struct targets *targets, event_list *events, bool stri
 		rc = count_cpus(targets, counters, err);
 	if (rc < 0)
 		return -1;
+	note_unseen_blocks(targets, events);
 	*ret = take(counters);
 	return 0;
 }

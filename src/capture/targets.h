@@ -41,7 +41,8 @@ struct targets;
 /*
  * Checks that the targets exist, and forks the command, which waits for targets_start(). It gets
  * the signal mask, dispositions and limits of this moment, so change ours only afterwards. Raises
- * our limit of open files. `options` must outlive the targets.
+ * our limit of open files, and sees to it that /proc has our pids. `options` must outlive the
+ * targets.
  */
 int targets_open(const struct target_options *options, struct targets **ret, struct error *err);
 /* A command that was never started is ended; one that was is left alone. */
