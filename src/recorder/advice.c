@@ -65,16 +65,19 @@ static void advise_on_gaps(struct advice *given, const struct profile_event *eve
 		     unsampled, info->name);
 }
 
-static bool is_nameless(const struct profile *profile, const struct profile_frame *frame)
+/* Only a file that was read has a size. */
+static bool is_nameless(const struct profile *profile, const struct profile_frame *frame, bool read)
 {
 	const char *name = profile->functions[frame->lines[0].function].raw_name;
 	const struct profile_mapping *mapping = &profile->mappings[frame->mapping];
 
-	return mapping->kind == CODE_USER && mapping->path[0] == '/' && name[0] == '[';
+	return mapping->kind == CODE_USER && mapping->path[0] == '/' && name[0] == '[' &&
+	       read == (mapping->size > 0);
 }
 
-static void advise_on_names(struct advice *given, const struct profile *profile,
-			    const struct profile_event *event)
+/* For the files that we could read, or for those that we could not. */
+static void advise_on_names(bool *given, const struct profile *profile,
+			    const struct profile_event *event, bool read)
 {
 	auto_mem uint64_t *weights = xcalloc(profile->mapping_count, sizeof(*weights));
 	auto_mem char *files = xstrdup("");
@@ -85,12 +88,12 @@ static void advise_on_names(struct advice *given, const struct profile *profile,
 		const struct profile_frame *leaf =
 			&profile->frames[profile->stacks[sample->stack].frames[0]];
 
-		if (is_nameless(profile, leaf)) {
+		if (is_nameless(profile, leaf, read)) {
 			weights[leaf->mapping] += sample->weight;
 			total += sample->weight;
 		}
 	}
-	if (percent(total, event->weight) < NOTABLE_PERCENT || !first_time(&given->on_names))
+	if (percent(total, event->weight) < NOTABLE_PERCENT || !first_time(given))
 		return;
 
 	for (int named = 0; named < FILES_NAMED; named++) {
@@ -108,9 +111,15 @@ static void advise_on_names(struct advice *given, const struct profile *profile,
 				  percent(weights[worst], event->weight));
 		weights[worst] = 0;
 	}
-	note("%.0f%% of the profile is in functions without names, in %s. Install their debug "
-	     "symbols (the -dbgsym, -dbg or -debuginfo package), or do not strip them",
-	     percent(total, event->weight), files);
+	if (read)
+		note("%.0f%% of the profile is in functions without names, in %s. Install their debug "
+		     "symbols (the -dbgsym, -dbg or -debuginfo package), or do not strip them",
+		     percent(total, event->weight), files);
+	else
+		note("%.0f%% of the profile has no names or callers, as we could not open %s. Unless "
+		     "they were gone by then, run as root in the host's pid namespace, or grant "
+		     "CAP_DAC_READ_SEARCH, CAP_SYS_PTRACE and CAP_CHECKPOINT_RESTORE",
+		     percent(total, event->weight), files);
 }
 
 void advise_on_profile(struct advice *given, const struct profile *profile,
@@ -118,7 +127,8 @@ void advise_on_profile(struct advice *given, const struct profile *profile,
 {
 	for (size_t i = 0; i < events->size; i++)
 		advise_on_gaps(given, &profile->events[i], event_expected_rate(&events->items[i]));
-	advise_on_names(given, profile, &profile->events[0]);
+	advise_on_names(&given->on_names, profile, &profile->events[0], true);
+	advise_on_names(&given->on_unread_files, profile, &profile->events[0], false);
 	if (kernel_hidden && first_time(&given->on_hidden_kernel))
 		note("kernel addresses are hidden, so kernel frames have no names: "
 		     "grant CAP_SYSLOG, and set kernel.kptr_restrict below 2");
