@@ -19,6 +19,7 @@ int signals_init(struct signals *signals, struct error *err)
 	signals->interrupt_was_ignored = signal(SIGINT, SIG_DFL) == SIG_IGN;
 	signal(SIGTERM, SIG_DFL);
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 
 	signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 	return signals->fd < 0 ? error_from_errno(err, "cannot receive signals") : 0;

@@ -8,7 +8,7 @@ struct signals {
 	bool interrupt_was_ignored; /* and so still is, in the command */
 };
 
-/* Also ignores SIGPIPE. Call it after targets_open(): the command must inherit none of this. */
+/* Also ignores SIGPIPE and SIGXFSZ. Call it after targets_open(), or the command inherits that. */
 int signals_init(struct signals *signals, struct error *err);
 /* The signals stay blocked, so that a late one cannot change the exit status. */
 void signals_deinit(struct signals *signals);

@@ -2,8 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
@@ -13,6 +17,8 @@
 
 #define BUFFER_SIZE (64 << 10)
 #define READER_POLL_MS 20
+/* After a signal to stop, a reader that takes nothing for this long is given up. */
+#define READER_PATIENCE_MS 1000
 
 struct output {
 	char *path; /* NULL for stdout */
@@ -30,7 +36,8 @@ struct outputs {
 /* How a path is written. It is decided anew for the report: the command may have changed it. */
 enum method {
 	BY_REPLACING,
-	IN_PLACE, /* a device, a FIFO, or a file that is a mount point, as in containers */
+	BY_OVERWRITING, /* a file that is a mount point, as in containers */
+	IN_PLACE,	/* a device or a FIFO */
 	THROUGH_STDOUT,
 };
 
@@ -47,7 +54,9 @@ static const char *remedy_for(int code)
 	case EROFS:
 		return "; choose a file and a directory that you can write to";
 	case EINTR:
-		return "; start a reader of the FIFO";
+		return "; start a reader, or let it read on";
+	case EFBIG:
+		return "; raise ulimit -f, or write to another file system";
 	case EISDIR:
 		return "; name a file";
 	default:
@@ -84,9 +93,9 @@ static int choose_method(const char *path)
 	}
 	if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0)
 		return -1;
-	if (!S_ISREG(file.stx_mode) || (file.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+	if (!S_ISREG(file.stx_mode))
 		return IN_PLACE;
-	return BY_REPLACING;
+	return file.stx_attributes & STATX_ATTR_MOUNT_ROOT ? BY_OVERWRITING : BY_REPLACING;
 }
 
 /* A FIFO is not opened here: that would wait for its reader, and closing it would dismiss it. */
@@ -174,9 +183,32 @@ bool outputs_all_closed(const struct outputs *outputs)
 	return true;
 }
 
+/* Commands block these signals, so nothing else would end a wait for a reader. */
+static bool asked_to_stop(void)
+{
+	sigset_t pending;
+
+	sigpending(&pending);
+	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM);
+}
+
+static bool wait_for_room(int fd)
+{
+	struct pollfd room = { .fd = fd, .events = POLLOUT };
+
+	for (int waited_ms = 0; !poll(&room, 1, READER_POLL_MS); waited_ms += READER_POLL_MS) {
+		if (!asked_to_stop())
+			waited_ms = 0;
+		else if (waited_ms >= READER_PATIENCE_MS)
+			return false;
+	}
+	return true;
+}
+
 /* stdio would forget the cause of a failure, and take a signal or a full pipe for one. */
 struct sink {
 	int fd;
+	size_t most_at_once; /* so that a write to a pipe with any room does not block */
 	int failure;
 };
 
@@ -186,13 +218,17 @@ static ssize_t sink_write(void *cookie, const char *bytes, size_t size)
 	size_t done = 0;
 
 	while (done < size && !sink->failure) {
-		ssize_t written = write(sink->fd, bytes + done, size - done);
+		if (!wait_for_room(sink->fd)) {
+			sink->failure = EINTR;
+			break;
+		}
+
+		ssize_t written =
+			write(sink->fd, bytes + done, MIN(size - done, sink->most_at_once));
 
 		if (written >= 0)
 			done += written;
-		else if (errno == EAGAIN)
-			poll(&(struct pollfd){ .fd = sink->fd, .events = POLLOUT }, 1, -1);
-		else if (errno != EINTR)
+		else if (errno != EAGAIN && errno != EINTR)
 			sink->failure = errno;
 	}
 	return done;
@@ -211,7 +247,8 @@ struct document {
 static int write_report(struct output *output, int fd, const struct document *document,
 			struct error *err)
 {
-	struct sink sink = { .fd = fd };
+	struct sink sink = { .fd = fd,
+			     .most_at_once = lseek(fd, 0, SEEK_CUR) < 0 ? PIPE_BUF : SIZE_MAX };
 	auto_mem char *buffer = xmalloc(BUFFER_SIZE);
 	FILE *stream =
 		must_have(fopencookie(&sink, "w", (cookie_io_functions_t){ .write = sink_write }));
@@ -242,6 +279,32 @@ static int replace_file(struct output *output, const struct document *document, 
 	return 0;
 }
 
+/* The old content is touched only once the new one is complete, and has its space. */
+static int overwrite_file(struct output *output, const struct document *document, struct error *err)
+{
+	auto_close int draft = memfd_create("report", MFD_CLOEXEC);
+	auto_close int fd = open(output->path, O_WRONLY | O_CLOEXEC);
+
+	if (draft < 0 || fd < 0)
+		return cannot_write(output, errno, err);
+	if (write_report(output, draft, document, err) < 0)
+		return -1;
+
+	off_t size = lseek(draft, 0, SEEK_CUR);
+
+	if (size && fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, size) < 0 && errno != EOPNOTSUPP)
+		return cannot_write(output, errno, err);
+	for (off_t done = 0; done < size;) {
+		if (sendfile(fd, draft, &done, size - done) < 0)
+			return cannot_write(output, errno, err);
+	}
+	if (ftruncate(fd, size) < 0)
+		return cannot_write(output, errno, err);
+	output->fd = take_fd(fd);
+	output->can_undo = true;
+	return 0;
+}
+
 static int append_report(struct output *output, const struct document *document, struct error *err)
 {
 	off_t end = output->can_undo ? lseek(output->fd, 0, SEEK_END) : -1;
@@ -252,19 +315,17 @@ static int append_report(struct output *output, const struct document *document,
 	return rc;
 }
 
-/* Commands block SIGINT and SIGTERM, so nothing would end a plain open() of a readerless FIFO. */
+/* A plain open() of a FIFO would block until it has a reader. */
 static int open_in_place(const char *path)
 {
 	for (;;) {
-		int fd = open(path, O_WRONLY | O_TRUNC | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+		int fd = open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 		struct stat file;
-		sigset_t pending;
 
 		if (fd >= 0 || errno != ENXIO || stat(path, &file) < 0 || !S_ISFIFO(file.st_mode))
 			return fd;
 		poll(NULL, 0, READER_POLL_MS);
-		sigpending(&pending);
-		if (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM)) {
+		if (asked_to_stop()) {
 			errno = EINTR;
 			return -1;
 		}
@@ -278,6 +339,8 @@ static int write_output(struct output *output, const struct document *document, 
 
 		if (method == BY_REPLACING)
 			return replace_file(output, document, err);
+		if (method == BY_OVERWRITING)
+			return overwrite_file(output, document, err);
 		if (method == IN_PLACE)
 			output->fd = open_in_place(output->path);
 		else if (method == THROUGH_STDOUT)
