@@ -14,6 +14,15 @@
 #define MAX_OPEN_ATTEMPTS 32
 #define MAX_MISSES_WITHOUT_FILE 256
 
+/*
+ * When the running code has more rules than the store holds, every copied stack would have them
+ * computed anew. So loading runs up a debt of some times its duration, which time pays off. Past
+ * the limit, a full store stays as it is, and stacks that need more are cut. This goes by the
+ * clock, since a loader that waits for a CPU falls behind all the more.
+ */
+#define DEBT_PER_LOADING_NS 4
+#define MAX_DEBT_NS NS_PER_SECOND
+
 #define IDLE_NS NS_PER_SECOND
 #define COMFORTABLE_FILES 512
 /* The file, its debug file, the one which that shares with others, and a decompressed section. */
@@ -36,7 +45,8 @@ struct files {
 	size_t comfortable_count, most_count;
 	uint64_t budget;
 	uint64_t now_ns;
-	bool any_retired;
+	uint64_t debt_paid_at_ns;
+	bool store_full, any_retired;
 };
 
 static void wait_for_programs(void *sampler)
@@ -149,12 +159,19 @@ static void read_file(struct files *files, struct opened_file *opened)
 					 (struct interpreter){ 0 });
 }
 
+static bool may_flush(const struct files *files, uint64_t now_ns)
+{
+	return files->debt_paid_at_ns < now_ns + MAX_DEBT_NS;
+}
+
 void files_take_announcements(struct files *files, const struct buffer *buffer)
 {
 	auto_vector VECTOR(struct opened_file) batch = { 0 };
 	struct record *record = NULL;
 
 	files->now_ns = monotonic_ns();
+	if (may_flush(files, files->now_ns))
+		files->store_full = false;
 	do {
 		/* Reading takes far longer than opening, so open many before their processes go. */
 		while (batch.size <= files->comfortable_count / 2 &&
@@ -202,12 +219,13 @@ const struct unwind_rule *files_find_rule(void *context, uint64_t frame)
 	const struct unwind_rule *rule = store_find(&files->rules, frame);
 	struct file *file = find(files, frame_file(frame));
 
-	if (rule || !file)
+	if (rule || !file || files->store_full)
 		return rule;
 	/* Another process may yet lead us to the file, and a rule, once given, is never revised. */
 	if (!file->code.cfi && ++file->misses < MAX_MISSES_WITHOUT_FILE)
 		return NULL;
 
+	uint64_t start_ns = monotonic_ns();
 	auto_free(chunk) struct chunk *chunk =
 		file->code.cfi ? cfi_chunk(file->code.cfi, frame_offset(frame))
 			       : chunk_new(frame_offset(frame));
@@ -216,7 +234,10 @@ const struct unwind_rule *files_find_rule(void *context, uint64_t frame)
 		file->stale = true;
 		return NULL;
 	}
-	store_add_chunk(&files->rules, file->number, chunk);
+	files->rules.keep_when_full = !may_flush(files, start_ns);
+	files->store_full = !store_add_chunk(&files->rules, file->number, chunk);
+	files->debt_paid_at_ns = MAX(files->debt_paid_at_ns, start_ns) +
+				 DEBT_PER_LOADING_NS * (monotonic_ns() - start_ns);
 	return store_find(&files->rules, frame);
 }
 

@@ -144,10 +144,11 @@ enum recorder_pause recorder_run(struct recorder *recorder, uint64_t deadline_ns
 			recorder->next_drain_ns = now + DRAIN_INTERVAL_NS;
 			drain(recorder);
 			counters_follow_cpus(recorder->counters);
-			continue;
+			now = monotonic_ns();
 		}
 
-		uint64_t wait_ns = MIN(deadline_ns, recorder->next_drain_ns) - now;
+		/* Even if the next drain is due already, look for signals and exits first. */
+		uint64_t wait_ns = MAX(MIN(deadline_ns, recorder->next_drain_ns), now) - now;
 		struct timespec wait = { wait_ns / NS_PER_SECOND, wait_ns % NS_PER_SECOND };
 
 		if (ppoll(fds, ARRAY_SIZE(fds), &wait, NULL) <= 0)
@@ -156,7 +157,7 @@ enum recorder_pause recorder_run(struct recorder *recorder, uint64_t deadline_ns
 			return RECORDER_WOKEN;
 		if (fds[1].revents && targets_exited(recorder->targets))
 			return RECORDER_TARGETS_EXITED;
-		if (fds[0].revents)
+		if (fds[0].revents && wait_ns)
 			drain(recorder);
 	}
 	return RECORDER_DEADLINE;

@@ -47,7 +47,7 @@ static bool starts_row(const struct chunk *chunk, uint32_t offset)
 	return !offset || chunk->rule_at[offset] != chunk->rule_at[offset - 1];
 }
 
-void store_add_chunk(struct store_writer *writer, uint32_t file, const struct chunk *chunk)
+bool store_add_chunk(struct store_writer *writer, uint32_t file, const struct chunk *chunk)
 {
 	uint64_t key = chunk_of(file_frame(file, chunk->start));
 	uint16_t stored_rule[MAX_CHUNK_RULES];
@@ -56,8 +56,11 @@ void store_add_chunk(struct store_writer *writer, uint32_t file, const struct ch
 	for (uint32_t offset = 0; offset < CHUNK_BYTES; offset++)
 		count += starts_row(chunk, offset);
 	if (writer->rows_used + count > writer->row_count ||
-	    writer->rules.count + chunk->rules.count > STORE_RULES || !free_slot(writer, key))
+	    writer->rules.count + chunk->rules.count > STORE_RULES || !free_slot(writer, key)) {
+		if (writer->keep_when_full)
+			return false;
 		flush(writer);
+	}
 
 	for (uint32_t i = 0; i < chunk->rules.count; i++) {
 		const struct unwind_rule *rule = intern_key(&chunk->rules, i, NULL);
@@ -78,6 +81,7 @@ void store_add_chunk(struct store_writer *writer, uint32_t file, const struct ch
 	__atomic_store_n(free_slot(writer, key), key << GROUP_BITS | writer->rows_used / ROW_GROUP,
 			 __ATOMIC_RELEASE);
 	writer->rows_used += roundup(count, ROW_GROUP);
+	return true;
 }
 
 const struct unwind_rule *store_find(const struct store_writer *writer, uint64_t frame)
