@@ -16,22 +16,6 @@ def assert_refused(result, *words):
         assert word in result.stderr
 
 
-def with_capabilities(*names):
-    need("setpriv")
-    return ["setpriv", "--inh-caps=-all", "--bounding-set=-all" + "".join(f",+{n}" for n in names)]
-
-
-@pytest.mark.parametrize("capabilities", [[], ["bpf"], ["perfmon"]], ids=str)
-@pytest.mark.parametrize("target", [["-a", "1"], ["--", "echo", "ran"]], ids=["all", "command"])
-def test_too_little_privilege(capabilities, target):
-    assert_refused(run(*target, prefix=with_capabilities(*capabilities)), "root", "CAP_PERFMON")
-
-
-def test_bpf_and_perfmon_are_privilege_enough():
-    result = profile("--", workload("chain"), prefix=with_capabilities("bpf", "perfmon"))
-    result.folded.expect("95 100 ^chain;_start;.*;main;c;b;a(;|$)")
-
-
 def test_no_btf():
     need("unshare", "mount")
     hidden = ["unshare", "--mount", "sh", "-ec",

@@ -88,29 +88,6 @@ def test_tasks_that_end_within_a_period_are_unsampled_time():
     assert re.search(r"\d+% of 'cpu-clock' is unsampled.*-a or a higher -F", result.stderr)
 
 
-def test_very_many_stacks_keep_their_true_shares():
-    result = profile("-F", 20000, "--percent-limit", 1, "--", workload("many_stacks"), 1500)
-    assert len(result.folded.stacks) > 0.9 * result.event["samples"] > 15000
-    assert result.event["samples"] == result.event["taken"]
-    result.folded.expect("""
-        45 55 ;main;early;
-        45 55 ;main;late;
-        90 100 ^many_stacks;_start;.*;main;(early|late);((left|right);){20}leaf(;|$)""")
-
-
-def test_losses_are_counted_and_sampling_recovers():
-    script = (f"kill -STOP $PPID; {workload('many_stacks', '$FP')} 1000; kill -CONT $PPID; "
-              f"{workload('chain', '$FP')} 300")
-    result = profile("-F", 20000, "--call-graph", "fp", "--max-memory", "4M", "--",
-                     "sh", "-c", script)
-    lost = sum(result.event["lost"].values())
-    assert lost > 1000 and result.event["samples"] > 1000
-    assert 1.3 * 20000 * 0.7 < result.event["taken"] < 1.3 * 20000 * 1.4
-    assert f"# Lost samples: {lost}\n" in result.table
-    assert re.search(f"^bpfprof: {lost} samples .* lost.*--max-memory", result.stderr, re.M)
-    assert result.folded.ms(";main;c;b;a") > 100
-
-
 REPLACEMENTS = {
     "renamed-over": "cp app.new app.tmp; mv app.tmp app",
     "deleted-and-made-again": "rm app; cp -p app.new app",

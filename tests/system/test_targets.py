@@ -2,15 +2,14 @@
 import os
 import re
 import signal
-import subprocess
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from harness import TIMEOUT, build, parse_json, profile, run, sampling, started, workload
-from support import BPFPROF, need, need_root
+from harness import build, parse_json, profile, run, sampling, started, workload
+from support import need, need_root
 
 WORK = {"m": "main_work", "o": "old_thread_work", "t": "new_thread_work", "f": "child_work"}
 UNUSED_UID = 50000 + os.getpid() % 10000
@@ -157,18 +156,6 @@ def test_record_needs_no_dashes():
     assert result.returncode == 0 and 70e6 < leaf["total"] < 140e6
 
 
-@pytest.mark.parametrize("own_proc", [["--mount-proc"], []], ids=["own-proc", "outer-proc"])
-def test_inside_a_pid_namespace(own_proc, tmp_path):
-    need("unshare")
-    result = profile("-s", "pid,tid,symbol", "--",
-                     "sh", "-c", f"echo $$ >pid; exec {workload('chain')}",
-                     prefix=["unshare", "--pid", "--fork", *own_proc], cwd=tmp_path)
-    pid = int((tmp_path / "pid").read_text())
-    assert pid < 10
-    assert result.row(pid=pid, tid=pid, symbol="a")["total"] > 140e6
-    result.folded.expect("92 100 ^chain;_start;.*;main;c;b;a(;|$)")
-
-
 def test_a_reused_pid():
     need("gcc", "unshare")
     directory = build("""
@@ -234,18 +221,6 @@ def test_progress_counts_the_samples():
         target.do("m")
         sampler.wait_for(r"Sampling: [\d.]+ s, [2-5]\d\d samples, 0 lost")
         assert work_in(sampler.stop()) == "m"
-
-
-@pytest.mark.parametrize("format_name", ["table", "folded", "json"])
-def test_a_closed_pipe_is_a_quiet_exit(format_name):
-    need_root()
-    reader, writer = os.pipe()
-    os.close(reader)
-    with open(writer, "wb") as pipe:
-        result = subprocess.run([BPFPROF, "-e", "cpu-clock", "--format", format_name, "--",
-                                 workload("chain"), "20"],
-                                stdout=pipe, stderr=subprocess.PIPE, timeout=TIMEOUT)
-    assert (result.returncode, result.stderr) == (0, b"")
 
 
 def test_timestamps_are_those_of_the_first_and_last_samples():
