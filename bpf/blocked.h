@@ -155,8 +155,9 @@ static __always_inline void keep_wait_without_stack(struct task_struct *task)
 
 static __always_inline void on_fork(struct task_struct *parent, struct task_struct *child)
 {
-	struct block *block =
-		!settings.blocked_by_task || task_is_followed(parent) ? add_block(child) : NULL;
+	/* No sweep would reach a task outside our pid namespace. */
+	bool wanted = settings.blocked_by_task ? task_is_followed(parent) : visible_id(child);
+	struct block *block = wanted ? add_block(child) : NULL;
 
 	if (block)
 		begin_block(block, TASK_RUNNING, bpf_ktime_get_ns());
