@@ -16,6 +16,7 @@
 
 #define INSTRUCTION_STEP (ARCH_X86_64 ? 1 : 4)
 #define PLT_STUB_BYTES 16
+#define GO_FUNCTION_ALIGNMENT 16
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define PUSH_RBP 0x55
@@ -210,6 +211,19 @@ static void paint_musl_thread_start(struct chunk *chunk, const struct text *text
 				 start + (found - first) + sizeof(code) - 1, RULE_END);
 }
 
+/* A thread of Go's starts with its creator's frame pointer, which leads to strangers' frames. */
+static void paint_go_thread_start(struct chunk *chunk, const struct binary *binary)
+{
+	for (uint64_t offset = chunk->start; offset < chunk->end; offset += GO_FUNCTION_ALIGNMENT) {
+		struct symbol symbol;
+
+		if (binary_find_symbol(binary, offset, &symbol) &&
+		    (!strcmp(symbol.name, "runtime.mstart") ||
+		     !strcmp(symbol.name, "runtime.mstart.abi0")))
+			chunk_paint_kind(chunk, offset, offset + GO_FUNCTION_ALIGNMENT, RULE_END);
+	}
+}
+
 static void paint_gap(struct chunk *chunk, const struct binary *binary, const struct layout *layout,
 		      const struct text *text, uint64_t start, uint64_t end)
 {
@@ -305,6 +319,8 @@ void paint_gaps(struct chunk *chunk, const struct binary *binary, const struct l
 	if (start < chunk->end)
 		paint_gap(chunk, binary, layout, text, start, text->end);
 
+	if (layout->is_go)
+		paint_go_thread_start(chunk, binary);
 	paint_lazy_plt(chunk, text, layout->lazy_plt);
 	for (size_t i = 0; i < ARRAY_SIZE(layout->plain_plts); i++)
 		paint_extent(chunk, layout->plain_plts[i], after_pushes(0));
