@@ -1,11 +1,12 @@
-"""What all tests share: the closing line, sanitizers' reports, and that CI skips nothing."""
+"""What all tests share: the closing line, sanitizers' reports, turns, and that CI skips nothing."""
+import fcntl
 import os
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from support import SANITIZED
+from support import ROOT, SANITIZED
 
 # Whoever runs the tests may have a config file, or a debuginfod server.
 os.environ["BPFPROF_CONFIG"] = os.devnull
@@ -31,14 +32,23 @@ def no_sanitizer_report():
         pytest.fail("\n".join(texts), pytrace=False)
 
 
-@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    # The guests fill every CPU, so they wait until the other tests are done.
-    items.sort(key=lambda item: item.path.name == "test_guests.py")
     if SANITIZED:
         left_out = [item for item in items if item.get_closest_marker("unsanitized")]
         config.hook.pytest_deselected(items=left_out)
         items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """Tests share the machine, but for those marked `alone`. Any two files serve as the locks."""
+    with open(ROOT / "pytest.ini") as machine:
+        # While one waits for the machine, no other may pass it.
+        with open(__file__) as queue:
+            fcntl.flock(queue, fcntl.LOCK_EX)
+            fcntl.flock(machine,
+                        fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH)
+        yield
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -12,7 +12,7 @@ import pytest
 from harness import FP, NO_FP, OUTPUTS, WORKLOADS, Profile, new_directory
 from support import BPFPROF, ROOT, need
 
-pytestmark = pytest.mark.unsanitized
+pytestmark = [pytest.mark.unsanitized, pytest.mark.alone]
 
 GUESTS = ["x86-6.1", "x86-6.12", "arm64"]
 CROSS = ROOT / "tools/cross-arm64"

@@ -47,8 +47,10 @@ def work_in(result):
     return found
 
 
+@pytest.mark.alone
 def test_all_tasks():
-    with puppet() as early, sampling("-a", "-s", "pid,tid,symbol") as sampler, puppet() as late:
+    with (puppet() as early, sampling("-a", "-F", 999, "-s", "pid,tid,symbol") as sampler,
+          puppet() as late):
         early.do("mo")
         late.do("tf")
         result = sampler.stop()

@@ -62,7 +62,7 @@ def test_very_many_blocks_give_a_bounded_number_of_samples():
     assert result.folded.ms(";(echo|call_out);") > 450
 
 
-@pytest.mark.parametrize("target", ["-p", "-a", "-u"])
+@pytest.mark.parametrize("target", ["-p", pytest.param("-a", marks=pytest.mark.alone), "-u"])
 def test_a_block_that_outlasts_the_run_has_its_time_and_its_stack(target):
     with puppet(user=UNUSED_UID) as program:
         program.do("s")
