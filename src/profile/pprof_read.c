@@ -49,14 +49,18 @@ struct pprof_reader {
 };
 
 /* glibc's obstack aligns a pointer by adding it to NULL. */
-__attribute__((no_sanitize("pointer-overflow"))) static void *arena_alloc(void *context,
+__attribute__((no_sanitize("pointer-overflow"))) static void *stack_alloc(struct obstack *stack,
 									  size_t size)
+{
+	return obstack_alloc(stack, size);
+}
+
+static void *arena_alloc(void *context, size_t size)
 {
 	struct arena *arena = context;
 
 	arena->budget -= size;
-	return arena->budget < 0 || size > INT32_MAX / 2 ? NULL
-							 : obstack_alloc(&arena->stack, size);
+	return arena->budget < 0 || size > INT32_MAX / 2 ? NULL : stack_alloc(&arena->stack, size);
 }
 
 static void arena_keep(void *context __attribute__((unused)), void *memory __attribute__((unused)))
@@ -315,7 +319,7 @@ static int read_samples(struct pprof_reader *reader, struct error *err)
 	int64_t budget = reader->arena.budget;
 
 	for (size_t i = 0; i < file->n_sample; i++) {
-		void *mark = obstack_alloc(stack, 1);
+		void *mark = stack_alloc(stack, 1);
 
 		if (read_sample(reader, file->sample[i], err) < 0)
 			return -1;
