@@ -136,10 +136,14 @@ static uint32_t add_task(struct namer *namer, uint32_t id)
 			.cgroup = intern_string(&namer->tally->cgroups, task->cgroup) });
 }
 
-/* A clock counts on at a privilege level that it does not sample, so there its gap says nothing. */
+/*
+ * Two gaps say nothing. A clock counts on at a privilege level that it does not sample. And a
+ * tracepoint's counter sees no hit that the program missed, but it does see those that it dropped.
+ */
 static uint64_t unsampled(const struct event *event, uint64_t count, uint64_t period_seen)
 {
-	if (event_is_clock(event) && (event->attr.exclude_user || event->attr.exclude_kernel))
+	if (event->hook != HOOK_OVERFLOW ||
+	    (event_is_clock(event) && (event->attr.exclude_user || event->attr.exclude_kernel)))
 		return 0;
 	return count > period_seen ? count - period_seen : 0;
 }

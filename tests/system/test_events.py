@@ -47,6 +47,13 @@ def test_a_kernel_tracepoint_has_both_stacks_and_takes_a_period(program):
     assert 2900 <= result.folded.weight(rf"{MAIN}call_often;syscall;.*_\[k\]$") <= 3100
 
 
+def test_hits_that_the_filter_drops_are_not_called_unsampled(program):
+    result = profile("-a", "-u", 61236, "--", program, event=CALLS)
+    assert result.event["count"] >= 4000
+    assert (result.event["samples"], result.event["unsampled"]) == (0, 0)
+    assert "unsampled" not in result.stderr
+
+
 def test_breakpoints(program):
     stores = f"mem:{address_of(program, 'watched')}/8:w:u"
     result = profile("--", program, event=f"{stores},mem:{address_of(program, 'nap')}:x")
