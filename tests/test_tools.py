@@ -24,8 +24,9 @@ def install(directory, absent, unknown, *groups):
     log.touch()
     scripts = {
         "dpkg-query": f'case $4 in {absent}) exit 1 ;; esac; echo installed',
-        "apt-cache": f'case $2 in {unknown}) echo "Candidate: (none)" ;; '
-                     '*) echo "Candidate: 1" ;; esac',
+        "apt-cache": f'shift; for each; do name=${{each#*(}}; echo "${{name%)}}:"; case $each in '
+                     f'{unknown}) echo "  Candidate: (none)" ;; *) echo "  Candidate: 1" ;; esac; '
+                     'done',
         "apt-get": f'echo "$*" >>{log}',
         "ln": f'echo "ln $*" >>{log}',
         "mkdir": "",
