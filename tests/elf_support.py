@@ -13,7 +13,7 @@ Range = namedtuple("Range", "first end start name")
 
 def run(*command, **options):
     return subprocess.run([str(word) for word in command], check=True, stdout=subprocess.PIPE,
-                          errors="replace", timeout=60, **options).stdout
+                          errors="replace", timeout=120, **options).stdout
 
 
 def build(output, *flags, source="program.c", compiler="gcc"):

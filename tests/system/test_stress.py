@@ -18,6 +18,8 @@ from support import BPFPROF, ROOT, need, need_root
 from test_targets import puppet, work_in
 from test_unwinding import program_with
 
+pytestmark = pytest.mark.alone
+
 FAST = 15000
 THREADS = 2000
 ENDINGS = {"table": "txt", "folded": "folded", "json": "json", "pprof": "pb.gz", "html": "html",
