@@ -16,12 +16,12 @@
 
 /*
  * When the running code has more rules than the store holds, every copied stack would have them
- * computed anew. So loading runs up a debt of some times its duration, which time pays off. Past
+ * computed anew. So loading runs up a debt of twice its duration, which time pays off. Past
  * the limit, a full store stays as it is, and stacks that need more are cut. This goes by the
  * clock, since a loader that waits for a CPU falls behind all the more.
  */
-#define DEBT_PER_LOADING_NS 4
-#define MAX_DEBT_NS NS_PER_SECOND
+#define DEBT_PER_LOADING_NS 2
+#define MAX_DEBT_NS (2 * NS_PER_SECOND)
 
 #define IDLE_NS NS_PER_SECOND
 #define COMFORTABLE_FILES 512
