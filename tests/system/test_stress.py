@@ -251,24 +251,31 @@ def test_a_limit_on_file_size_is_a_full_disk(tmp_path):
     assert (tmp_path / "old.html").read_text() == "older"
 
 
-@pytest.mark.parametrize("format_name", ENDINGS)
-def test_stdout_as_a_closed_pipe_and_on_a_full_disk(format_name, tmp_path):
-    def run_into(stdout, *args):
-        with open(stdout, "wb") as stream:
-            return subprocess.run([BPFPROF, *args], stdout=stream, stderr=subprocess.PIPE,
-                                  text=True, timeout=TIMEOUT)
+def run_into(stdout, *args):
+    with open(stdout, "wb") as stream:
+        result = subprocess.run([BPFPROF, *args], stdout=stream, stderr=subprocess.PIPE, text=True,
+                                timeout=TIMEOUT)
+    return result.returncode, result.stderr
 
+
+def closed_pipe():
     reader, writer = os.pipe()
     os.close(reader)
+    return writer
+
+
+def test_stdout_as_a_closed_pipe_and_on_a_full_disk(tmp_path):
     saved = tmp_path / "saved.pb.gz"
-    closed = run_into(writer, *CLOCK, "--format", format_name, "-o", saved, "--",
-                      workload("chain"), "20")
-    assert (closed.returncode, closed.stderr) == (0, "")
+    assert run_into(closed_pipe(), *CLOCK, "--format", "table", "-o", saved, "--",
+                    workload("chain"), "20") == (0, "")
     assert Folded(run("report", "-f", saved).stdout).weight(";main;c;b;a") > 0
 
-    full = run_into("/dev/full", "report", "--format", format_name, saved)
-    assert full.returncode == 1
-    assert re.fullmatch("bpfprof: cannot write to stdout: No space left.*\n", full.stderr)
+    for format_name in ENDINGS:
+        report = ["report", "--format", format_name, saved]
+        assert run_into(closed_pipe(), *report) == (0, ""), format_name
+        status, message = run_into("/dev/full", *report)
+        assert status == 1, format_name
+        assert re.fullmatch("bpfprof: cannot write to stdout: No space left.*\n", message)
 
 
 def test_a_signal_ends_the_wait_for_a_reader_that_has_stalled(tmp_path):
