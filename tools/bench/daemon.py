@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from descriptors import bpf_statistics, map_bytes, program_time
-from measuring import WORKLOADS, Bench, Process, Unmeasurable, installed, interleave, output_of
+from descriptors import bpf_statistics, map_bytes, program_time, running_seconds
+from measuring import (MIB, WORKLOADS, Bench, Process, Unmeasurable, installed, interleave,
+                       output_of)
 from results import Figure, Target, at_most, print_table
 
-MIB = 1 << 20
 MINUTE, HOUR, DAY = 60, 3600, 86400
 HERTZ = 99
 BINARIES = 2000
@@ -36,9 +36,8 @@ def usage_of(pid: int) -> Usage:
     process = Path(f"/proc/{pid}")
     status = dict(line.split(":", 1) for line in (process / "status").read_text().splitlines())
     resident, peak = (int(status[key].split()[0]) * 1024 for key in ("VmRSS", "VmHWM"))
-    running = sum(int(path.read_text().split()[0]) for path in process.glob("task/*/schedstat"))
     maps = map_bytes(pid)
-    return Usage(time.monotonic(), running / 1e9, program_time(pid).nanoseconds / 1e9,
+    return Usage(time.monotonic(), running_seconds(pid), program_time(pid).nanoseconds / 1e9,
                  (resident + maps) / MIB, (peak + maps) / MIB, len(os.listdir(process / "fd")))
 
 

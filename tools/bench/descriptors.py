@@ -58,3 +58,8 @@ def program_time(pid: int) -> ProgramTime:
 
 def map_bytes(pid: int) -> int:
     return sum_over_objects(pid, "map", "memlock")
+
+
+def running_seconds(pid: int) -> float:
+    return sum(int(path.read_text().split()[0])
+               for path in Path(f"/proc/{pid}").glob("task/*/schedstat")) / 1e9

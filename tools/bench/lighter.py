@@ -1,7 +1,7 @@
 """What /time=0/ and /call-graph=no/ save of a sample's BPF time, beside bpftrace with stacks."""
 from functools import partial
 
-from cost import CHAIN, PEER, build_workload, microseconds_per_sample
+from cost import CHAIN, PEER, deep_with_fp, microseconds_per_sample
 from descriptors import bpf_statistics
 from measuring import FREQUENCY, Bench, interleave
 from profilers import Bpfprof, Bpftrace
@@ -18,9 +18,8 @@ EVENTS = {
 
 
 def run(bench: Bench) -> list[Target]:
-    program = build_workload(bench, "deep-fp", "-fno-omit-frame-pointer",
-                             "-mno-omit-leaf-frame-pointer")
-    seconds = 1 if bench.quick else 10
+    program = [deep_with_fp(bench)]
+    seconds = bench.seconds(10)
     rows = {PEER: partial(microseconds_per_sample, PEER, Bpftrace(bench), program, seconds)}
     for event, chain in EVENTS.items():
         rows[event] = partial(microseconds_per_sample, event, Bpfprof(bench, event=event), program,

@@ -1,13 +1,15 @@
 """What every section needs to take measurements: settings, interleaving and processes."""
 import os
 import re
+import resource
 import shlex
 import shutil
 import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -18,6 +20,7 @@ Value = TypeVar("Value")
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
 FREQUENCY = 4000
+MIB = 1 << 20
 TIMEOUT_SECONDS = 300
 # The distribution's programs are measured, not ones that shadow them on the user's PATH.
 SYSTEM_PATH = "/usr/bin:/usr/sbin:/bin:/sbin"
@@ -37,6 +40,9 @@ class Bench:
 
     def rounds(self, usual: int) -> int:
         return self.chosen_rounds or (1 if self.quick else usual)
+
+    def seconds(self, usual: int) -> int:
+        return 1 if self.quick else usual
 
 
 def interleave(rounds: int, runs: Mapping[Key, Callable[[], Value]]) -> dict[Key, list[Value]]:
@@ -99,13 +105,28 @@ class Process:
                 raise self._failure(f"did not {goal}")
             time.sleep(0.01)
 
+    def wait_until_stopped(self) -> None:
+        status = Path(f"/proc/{self.pid}/status")
+        self.wait_until(lambda: "(stopped)" in status.read_text(), "stop")
+
+    def run_for(self, seconds: float) -> None:
+        """Let a stopped workload go on, until it ends or the time is up."""
+        self.send(signal.SIGCONT)
+        try:
+            self._child.wait(seconds)
+        except subprocess.TimeoutExpired:
+            self.send(signal.SIGSTOP)
+            self.wait_until_stopped()
+        else:
+            self.finish()
+
     def finish(self) -> None:
         try:
             status = self._child.wait(TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
             raise self._failure(f"did not end in {TIMEOUT_SECONDS} s") from None
         # perf, once it has saved its data, dies of the signal that stopped it.
-        if status not in (0, -signal.SIGINT):
+        if status not in (0, -signal.SIGINT, 128 + signal.SIGINT):
             raise self._failure(f"ended with status {status}")
 
     def interrupt(self) -> None:
@@ -115,6 +136,64 @@ class Process:
     def _failure(self, what: str) -> Unmeasurable:
         self._errors.seek(0)
         return Unmeasurable(f"`{self.name}` {what}\n{self._errors.read()[-2000:]}".rstrip())
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a process took, with the children that it waited for."""
+    cpu_seconds: float
+    peak_bytes: int
+
+    def then(self, next_step: "Usage") -> "Usage":
+        return Usage(self.cpu_seconds + next_step.cpu_seconds,
+                     max(self.peak_bytes, next_step.peak_bytes))
+
+
+class Timed(Process):
+    """The small GNU time starts the command, since a child's peak begins at its parent's size."""
+
+    def __init__(self, command: Command, output: Path = Path(os.devnull)) -> None:
+        self._peak = tempfile.NamedTemporaryFile("r")
+        super().__init__([installed("time"), "-q", "-f", "%M", "-o", self._peak.name, *command],
+                         output)
+
+    def inner_pid(self) -> int:
+        children = Path(f"/proc/{self.pid}/task/{self.pid}/children")
+        self.wait_until(lambda: bool(children.read_text()), "start")
+        return int(children.read_text())
+
+    def usage(self, interrupt: bool = False) -> Usage:
+        """Waits for the end. The kernel's account of time is finer than what GNU time prints."""
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        if interrupt:
+            self.send(signal.SIGINT)
+        self.finish()
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return Usage(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime,
+                     int(self._peak.read()) * 1024)
+
+
+def usage_of(command: Command) -> Usage:
+    with Timed(command) as process:
+        return process.usage()
+
+
+def compiled(bench: Bench, source: str, name: str, *flags: str) -> Path:
+    program = bench.scratch / name
+    output_of([installed("gcc"), "-O2", *flags, "-o", program, WORKLOADS / source])
+    return program
+
+
+@contextmanager
+def held_back(command: Command, output: Path = Path(os.devnull)) -> Iterator[Process]:
+    """A workload that has stopped itself, for a profiler to attach. SIGCONT lets it go."""
+    with Process(command, output) as workload:
+        workload.wait_until_stopped()
+        yield workload
+
+
+def stopping_first(command: Command) -> Command:
+    return [installed("sh"), "-c", 'kill -STOP $$; exec "$@"', "sh", *command]
 
 
 def output_of(command: Command) -> str:

@@ -1,45 +1,22 @@
 """What `report` costs beside `perf report`, how that grows, and the size of a saved profile."""
 import random
-import resource
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import programs
-from measuring import FREQUENCY, Bench, Command, Process, installed, interleave, output_of
+from measuring import FREQUENCY, MIB, Bench, Command, installed, interleave, output_of, usage_of
 from results import Figure, Target, at_most, print_table
 
-MIB = 1 << 20
 FUNCTIONS = 20_000
 CALLEES = 4
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    peak_bytes: int
-
-
-def children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def measure(bench: Bench, command: Command) -> Cost:
-    """The small GNU time starts the command, since a child's peak begins at its parent's size."""
-    peak = bench.scratch / "peak"
-    before = children_seconds()
-    with Process([installed("time"), "-f", "%M", "-o", peak, *command]) as process:
-        process.finish()
-    return Cost(children_seconds() - before, int(peak.read_text()) * 1024)
 
 
 def compare(bench: Bench, title: str,
             commands: dict[str, Command]) -> tuple[list[Figure], list[Figure]]:
     """Print a table, and return the commands' times and their peaks."""
-    costs = interleave(bench.rounds(5), {name: partial(measure, bench, command)
+    costs = interleave(bench.rounds(5), {name: partial(usage_of, command)
                                          for name, command in commands.items()})
-    times = [Figure(cost.seconds for cost in rounds) for rounds in costs.values()]
+    times = [Figure(cost.cpu_seconds for cost in rounds) for rounds in costs.values()]
     peaks = [Figure(cost.peak_bytes / MIB for cost in rounds) for rounds in costs.values()]
     print_table(title, ["Command", "CPU seconds", "Peak MiB"],
                 [[name, f"{time:.3f}", f"{peak:.1f}"]

@@ -15,6 +15,9 @@ class Figure:
     def __truediv__(self, other: "Figure") -> "Figure":
         return Figure(a / b for a, b in zip(self.values, other.values, strict=True))
 
+    def __add__(self, other: "Figure") -> "Figure":
+        return Figure(a + b for a, b in zip(self.values, other.values, strict=True))
+
     def __sub__(self, other: "Figure") -> "Figure":
         return Figure(a - b for a, b in zip(self.values, other.values, strict=True))
 
@@ -36,12 +39,25 @@ class Target:
 
 def at_most(name: str, figure: Figure, limit: float, unit: str) -> Target:
     return Target(name, figure.median <= limit,
-                  f"{figure.median:.2f}{unit}, target at most {limit}{unit}")
+                  f"{figure.median:.3g}{unit}, target at most {limit}{unit}")
 
 
 def at_least(name: str, figure: Figure, limit: float, unit: str) -> Target:
     return Target(name, figure.median >= limit,
                   f"{figure.median:.2f}{unit}, target at least {limit}{unit}")
+
+
+def below(name: str, figure: Figure, limit: float, unit: str) -> Target:
+    return Target(name, figure.median < limit,
+                  f"{figure.median:.3f}{unit}, target below {limit}{unit}")
+
+
+def no_more_within_noise(name: str, excess: Figure, unit: str) -> Target:
+    """The noise is two standard errors of the rounds' differences."""
+    rounds = len(excess.values)
+    noise = 2 * statistics.stdev(excess.values) / rounds**0.5 if rounds > 1 else 0
+    return Target(name, excess.median <= noise,
+                  f"{excess.median:+.1f}{unit}, target at most the noise, {noise:.1f}{unit}")
 
 
 def print_table(title: str, heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

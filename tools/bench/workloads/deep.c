@@ -1,8 +1,12 @@
 /*
  * Spins 32 distinct functions below main. Most frames are small and a few hold a buffer, as in
  * real programs: about 4 KiB of stack in all. It stops itself first, for a profiler to attach.
+ * With the argument "remap", a second thread changes the mappings many times in each period.
  */
+#include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 /* Never outlive a benchmark that was killed. */
@@ -61,8 +65,22 @@ LEVEL(3, 4, 112)
 LEVEL(2, 3, 16)
 LEVEL(1, 2, 48)
 
-int main(void)
+static void *remap(void *unused)
 {
+	void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	prctl(PR_SET_TIMERSLACK, 1);
+	while (!mprotect(page, 1, PROT_NONE) && !mprotect(page, 1, PROT_READ))
+		usleep(100);
+	return unused;
+}
+
+int main(int argc, char **argv __attribute__((unused)))
+{
+	pthread_t thread;
+
+	if (argc > 1)
+		pthread_create(&thread, NULL, remap, NULL);
 	raise(SIGSTOP);
 	alarm(LIFETIME_SECONDS);
 	return level_1();
