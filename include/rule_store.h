@@ -11,6 +11,13 @@
 #define CHUNK_BITS 16
 #define CHUNK_BYTES (1U << CHUNK_BITS)
 
+/*
+ * A real program leaves little of the store in the CPU's caches, and each step of a search then
+ * waits for memory. So an index leads to the few rows of one slice of the chunk.
+ */
+#define SLICE_BITS 9
+#define CHUNK_SLICES (CHUNK_BYTES >> SLICE_BITS)
+
 #define STORE_CHUNKS 8192
 #define STORE_PROBES 8
 #define STORE_RULES 8192
@@ -19,19 +26,25 @@
 #define ROW_GROUP 16
 #define GROUP_BITS 18
 #define STORE_MAX_ROWS (ROW_GROUP << GROUP_BITS)
+/* Any one chunk fits in this, with its index. */
+#define STORE_MIN_ROWS (2 * CHUNK_BYTES)
 
-/* The rule holds from `start` up to the next row's. A chunk's first row starts at 0. */
-struct rule_row {
-	__u16 start;
-	__u16 rule;
+/* A chunk has one of these for each slice, and then its rows. */
+union rule_row {
+	struct {
+		__u16 first, count; /* the rows that overlap it, counted from the chunk's first */
+	} slice;
+	/* The rule holds from `start` up to the next row's. The first row starts at 0. */
+	struct {
+		__u16 start, rule;
+	};
 };
 
 struct rule_store {
 	/* (chunk << GROUP_BITS) | first row / ROW_GROUP: one word, so it is published at once. */
 	__u64 slots[STORE_CHUNKS];
 	struct unwind_rule rules[STORE_RULES];
-	/* A chunk's first row needs no start, so that field holds the index of its last row. */
-	struct rule_row rows[];
+	union rule_row rows[];
 };
 
 SHARED_INLINE __u64 chunk_of(__u64 frame)
@@ -58,11 +71,12 @@ SHARED_INLINE const struct unwind_rule *rule_store_find(const struct rule_store 
 	if (slot >> GROUP_BITS != chunk)
 		return (void *)0;
 
-	__u64 row = slot * ROW_GROUP & row_mask, offset = frame % CHUNK_BYTES;
-	__u64 count = store->rows[row].start + 1;
+	__u64 index = slot * ROW_GROUP, offset = frame % CHUNK_BYTES;
+	const union rule_row *entry = &store->rows[(index + (offset >> SLICE_BITS)) & row_mask];
+	__u64 row = index + CHUNK_SLICES + entry->slice.first, count = entry->slice.count;
 
 	/* Without a branch on the rows, which neither the CPU nor the verifier could predict. */
-	for (int step = 0; step < CHUNK_BITS && count > 1; step++) {
+	for (int step = 0; step < SLICE_BITS && count > 1; step++) {
 		__u64 half = count / 2;
 		__s64 reached = store->rows[(row + half) & row_mask].start - offset - 1;
 

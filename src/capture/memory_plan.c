@@ -23,24 +23,26 @@
 #define MAX_BUFFER (256 * MIB)
 #define MIN_BLOCKS_PER_CPU 8
 
-/* All of libc takes 25,000 rows, and all of LLVM 860,000. */
-#define DEFAULT_RULE_ROWS (1 << 19)
+/* All of libc takes 25,000 rows, and a run of clang 900,000. Larger machines run more programs. */
+#define DEFAULT_RULE_ROWS (1 << 20)
+#define RULE_ROWS_PER_CPU (1 << 17)
 
 size_t memory_plan_rule_bytes(const struct memory_plan *plan)
 {
-	return sizeof(struct rule_store) + plan->rule_rows * sizeof(struct rule_row);
+	return sizeof(struct rule_store) + plan->rule_rows * sizeof(union rule_row);
 }
 
-/* Rules get up to a quarter of a budget. The least is what any one chunk fits in. */
+/* Rules get up to a quarter of a budget. */
 static uint32_t rule_rows(const struct memory_needs *needs)
 {
-	uint32_t rows = CHUNK_BYTES;
+	uint64_t wanted = needs->budget ? needs->budget / 4 / sizeof(union rule_row)
+					: MAX(DEFAULT_RULE_ROWS,
+					      (uint64_t)needs->sampled_cpus * RULE_ROWS_PER_CPU);
+	uint32_t rows = STORE_MIN_ROWS;
 
 	if (!needs->uses_rules)
 		return 1;
-	if (!needs->budget)
-		return DEFAULT_RULE_ROWS;
-	while (rows < STORE_MAX_ROWS && 2 * rows * sizeof(struct rule_row) <= needs->budget / 4)
+	while (rows < STORE_MAX_ROWS && 2ULL * rows <= wanted)
 		rows *= 2;
 	return rows;
 }

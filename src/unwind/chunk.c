@@ -1,5 +1,6 @@
 #include "unwind/chunk.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/alloc.h"
@@ -29,20 +30,54 @@ void chunk_free(struct chunk *chunk)
 	free(chunk);
 }
 
-void chunk_paint(struct chunk *chunk, uint64_t start, uint64_t end, struct unwind_rule rule)
+uint16_t chunk_rule_id(struct chunk *chunk, struct unwind_rule rule)
 {
 	uint32_t id;
 
+	if (intern_find(&chunk->rules, &rule, sizeof(rule), &id))
+		return id;
+	return chunk->rules.count < MAX_CHUNK_RULES - 1
+		       ? intern_add(&chunk->rules, &rule, sizeof(rule))
+		       : add_kind(chunk, RULE_UNSUPPORTED);
+}
+
+/* Rows are some fifty bytes long, so they are painted and read by the word. */
+#define IDS_PER_WORD 4
+
+static uint64_t word_of(uint16_t id)
+{
+	return id * 0x0001000100010001ULL;
+}
+
+void chunk_paint_id(struct chunk *chunk, uint64_t start, uint64_t end, uint16_t id)
+{
+	uint64_t word = word_of(id);
+
 	start = MAX(start, chunk->start);
 	end = MIN(end, chunk->end);
-	if (start >= end)
-		return;
-	if (!intern_find(&chunk->rules, &rule, sizeof(rule), &id))
-		id = chunk->rules.count < MAX_CHUNK_RULES - 1
-			     ? intern_add(&chunk->rules, &rule, sizeof(rule))
-			     : add_kind(chunk, RULE_UNSUPPORTED);
-	for (uint64_t offset = start; offset < end; offset++)
-		chunk->rule_at[offset % CHUNK_BYTES] = id;
+	for (; start < end && end - start >= IDS_PER_WORD; start += IDS_PER_WORD)
+		memcpy(&chunk->rule_at[start % CHUNK_BYTES], &word, sizeof(word));
+	for (; start < end; start++)
+		chunk->rule_at[start % CHUNK_BYTES] = id;
+}
+
+uint32_t chunk_row_end(const struct chunk *chunk, uint32_t start)
+{
+	uint64_t word = word_of(chunk->rule_at[start]);
+	uint32_t end = start + 1;
+
+	while (end + IDS_PER_WORD <= CHUNK_BYTES &&
+	       !memcmp(&chunk->rule_at[end], &word, sizeof(word)))
+		end += IDS_PER_WORD;
+	while (end < CHUNK_BYTES && chunk->rule_at[end] == chunk->rule_at[start])
+		end++;
+	return end;
+}
+
+void chunk_paint(struct chunk *chunk, uint64_t start, uint64_t end, struct unwind_rule rule)
+{
+	if (MAX(start, chunk->start) < MIN(end, chunk->end))
+		chunk_paint_id(chunk, start, end, chunk_rule_id(chunk, rule));
 }
 
 void chunk_paint_kind(struct chunk *chunk, uint64_t start, uint64_t end, enum rule_kind kind)

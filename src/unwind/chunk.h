@@ -21,9 +21,14 @@ void chunk_free(struct chunk *chunk);
 /* The range may reach outside the chunk. */
 void chunk_paint(struct chunk *chunk, uint64_t start, uint64_t end, struct unwind_rule rule);
 void chunk_paint_kind(struct chunk *chunk, uint64_t start, uint64_t end, enum rule_kind kind);
+/* In two steps, for a rule that many ranges share. */
+uint16_t chunk_rule_id(struct chunk *chunk, struct unwind_rule rule);
+void chunk_paint_id(struct chunk *chunk, uint64_t start, uint64_t end, uint16_t id);
 /* Also paints the byte after it, where a task is while its last instruction, sigreturn, runs. */
 void chunk_paint_trampoline(struct chunk *chunk, uint64_t start, uint64_t end);
 
 const struct unwind_rule *chunk_rule(const struct chunk *chunk, uint64_t offset);
+/* Where the rule next changes, or CHUNK_BYTES. Both count from the chunk's start. */
+uint32_t chunk_row_end(const struct chunk *chunk, uint32_t start);
 
 DEFINE_AUTO_FREE(chunk)

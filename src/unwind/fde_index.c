@@ -15,6 +15,7 @@
 /* Real sections shrink about sixfold. What is unpacked stays in memory. */
 #define MAX_PACKING_RATIO 64
 #define ALWAYS_UNPACKED_BYTES (1u << 20)
+#define READ_AHEAD_BYTES 4096
 #define NO_CIE (-1)
 
 enum source {
@@ -281,8 +282,27 @@ const struct cie *fde_cie(const struct fde_index *index, const struct fde *fde)
 	return intern_key(&index->cies, fde->cie, NULL);
 }
 
-bool fde_read_instructions(const struct fde_index *index, const struct fde *fde, uint8_t *to)
+static bool holds(const struct fde_reader *reader, const struct fde *fde)
 {
-	return pread(index->sources[fde->source].fd, to, fde->instruction_bytes,
-		     index->sources[fde->source].offset + fde->position) == fde->instruction_bytes;
+	return reader->bytes.size && fde->source == reader->source &&
+	       fde->position >= reader->position &&
+	       fde->position - reader->position + fde->instruction_bytes <= reader->bytes.size;
+}
+
+const uint8_t *fde_read_instructions(struct fde_reader *reader, const struct fde *fde)
+{
+	if (!holds(reader, fde)) {
+		size_t wanted = MAX(fde->instruction_bytes, READ_AHEAD_BYTES);
+
+		vector_reserve(&reader->bytes, wanted);
+
+		ssize_t got =
+			pread(reader->index->sources[fde->source].fd, reader->bytes.items, wanted,
+			      reader->index->sources[fde->source].offset + fde->position);
+
+		reader->bytes.size = MAX(got, 0);
+		reader->source = fde->source;
+		reader->position = fde->position;
+	}
+	return holds(reader, fde) ? reader->bytes.items + (fde->position - reader->position) : NULL;
 }

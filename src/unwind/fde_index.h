@@ -46,4 +46,13 @@ void fde_index_deinit(struct fde_index *index);
 size_t fde_index_search(const struct fde_index *index, uint64_t offset);
 
 const struct cie *fde_cie(const struct fde_index *index, const struct fde *fde);
-bool fde_read_instructions(const struct fde_index *index, const struct fde *fde, uint8_t *to);
+
+/* Neighbouring functions' FDEs lie together, so one read serves many. The caller frees `bytes`. */
+struct fde_reader {
+	const struct fde_index *index;
+	VECTOR(uint8_t) bytes;
+	uint32_t source, position;
+};
+
+/* NULL if the file has become too short. Valid until the next call. */
+const uint8_t *fde_read_instructions(struct fde_reader *reader, const struct fde *fde);

@@ -17,6 +17,7 @@
 #define INSTRUCTION_STEP (ARCH_X86_64 ? 1 : 4)
 #define PLT_STUB_BYTES 16
 #define GO_FUNCTION_ALIGNMENT 16
+#define LEAST_MARGIN_BYTES 256
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define PUSH_RBP 0x55
@@ -297,14 +298,24 @@ static void paint_init_or_fini(struct chunk *chunk, const struct text *text, str
 	}
 }
 
+/* Code outside the chunk matters only in a gap, a stub or a prologue that reaches into it. */
+static uint64_t margin_at(const struct fde_index *index, uint64_t edge)
+{
+	size_t next = fde_index_search(index, edge);
+
+	return next < index->fdes.size && index->fdes.items[next].start < edge ? LEAST_MARGIN_BYTES
+									       : CHUNK_BYTES;
+}
+
 void paint_gaps(struct chunk *chunk, const struct binary *binary, const struct layout *layout,
 		const struct fde_index *index)
 {
 	auto_mem struct text *text = xmalloc(sizeof(*text));
 
-	text->start = chunk->start - MIN(chunk->start, CHUNK_BYTES);
+	text->start = chunk->start - MIN(chunk->start, margin_at(index, chunk->start));
 
-	ssize_t size = pread(binary_fd(binary), text->bytes, sizeof(text->bytes), text->start);
+	ssize_t size = pread(binary_fd(binary), text->bytes,
+			     chunk->end + margin_at(index, chunk->end) - text->start, text->start);
 
 	text->end = text->start + MAX(size, 0);
 

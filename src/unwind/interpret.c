@@ -79,10 +79,10 @@ static void finish_image(byte_vector *image)
 	memcpy(image->items, &header, sizeof(header));
 }
 
-/* Returns a rule for each state. */
-static struct unwind_rule *interpret_states(const struct intern *states)
+/* Returns the id of each state's rule in the chunk. */
+static uint16_t *interpret_states(struct chunk *chunk, const struct intern *states)
 {
-	struct unwind_rule *rules = xcalloc(states->count, sizeof(*rules));
+	uint16_t *rules = xcalloc(states->count, sizeof(*rules));
 	auto_vector byte_vector image = { 0 };
 
 	vector_resize(&image, sizeof(struct image_header));
@@ -97,9 +97,10 @@ static struct unwind_rule *interpret_states(const struct intern *states)
 	for (uint32_t id = 0; id < states->count; id++) {
 		auto_mem Dwarf_Frame *row = NULL;
 
-		rules[id] = dwarf_cfi_addrframe(cfi, id + 1, &row)
-				    ? (struct unwind_rule){ .kind = RULE_UNSUPPORTED }
-				    : translate_row(row);
+		rules[id] = chunk_rule_id(chunk,
+					  dwarf_cfi_addrframe(cfi, id + 1, &row)
+						  ? (struct unwind_rule){ .kind = RULE_UNSUPPORTED }
+						  : translate_row(row));
 	}
 	dwarf_cfi_end(cfi);
 	elf_end(elf);
@@ -111,7 +112,7 @@ void interpret_fdes(struct chunk *chunk, const struct fde_index *index)
 	struct row_states found = { .start = chunk->start,
 				    .end = chunk->end,
 				    .max_states = MAX_CHUNK_STATES };
-	auto_vector byte_vector instructions = { 0 };
+	struct fde_reader reader = { .index = index };
 	size_t budget = MAX_CHUNK_INSTRUCTION_BYTES;
 
 	for (size_t i = fde_index_search(index, chunk->start);
@@ -127,14 +128,17 @@ void interpret_fdes(struct chunk *chunk, const struct fde_index *index)
 		if (fde->instruction_bytes > budget)
 			continue;
 		budget -= fde->instruction_bytes;
-		vector_resize(&instructions, fde->instruction_bytes);
-		if (fde_read_instructions(index, fde, instructions.items))
-			row_states_add(&found, cie, fde, instructions.items);
-	}
 
-	auto_mem struct unwind_rule *rules = interpret_states(&found.states);
+		const uint8_t *instructions = fde_read_instructions(&reader, fde);
+
+		if (instructions)
+			row_states_add(&found, cie, fde, instructions);
+	}
+	vector_deinit(&reader.bytes);
+
+	auto_mem uint16_t *rules = interpret_states(chunk, &found.states);
 
 	vector_for_each(row, &found.rows)
-		chunk_paint(chunk, row->start, row->end, rules[row->state]);
+		chunk_paint_id(chunk, row->start, row->end, rules[row->state]);
 	row_states_deinit(&found);
 }

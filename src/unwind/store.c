@@ -1,10 +1,11 @@
 #include "unwind/store.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 size_t store_bytes(uint32_t row_count)
 {
-	return sizeof(struct rule_store) + row_count * sizeof(struct rule_row);
+	return sizeof(struct rule_store) + row_count * sizeof(union rule_row);
 }
 
 void store_writer_init(struct store_writer *writer, struct rule_store *store, uint32_t row_count,
@@ -42,20 +43,31 @@ static __u64 *free_slot(struct store_writer *writer, uint64_t chunk)
 	return NULL;
 }
 
-static bool starts_row(const struct chunk *chunk, uint32_t offset)
+typedef VECTOR(union rule_row) row_vector;
+
+/* The chunk's index and rows, with its own numbers for the rules. */
+static void list_rows(const struct chunk *chunk, row_vector *rows)
 {
-	return !offset || chunk->rule_at[offset] != chunk->rule_at[offset - 1];
+	vector_resize(rows, CHUNK_SLICES);
+	for (uint32_t start = 0, end; start < CHUNK_BYTES; start = end) {
+		end = chunk_row_end(chunk, start);
+		for (uint32_t slice = start >> SLICE_BITS; slice << SLICE_BITS < end; slice++) {
+			if (!rows->items[slice].slice.count++)
+				rows->items[slice].slice.first = rows->size - CHUNK_SLICES;
+		}
+		vector_push(rows,
+			    (union rule_row){ .start = start, .rule = chunk->rule_at[start] });
+	}
 }
 
 bool store_add_chunk(struct store_writer *writer, uint32_t file, const struct chunk *chunk)
 {
 	uint64_t key = chunk_of(file_frame(file, chunk->start));
 	uint16_t stored_rule[MAX_CHUNK_RULES];
-	uint32_t count = 0;
+	auto_vector row_vector rows = { 0 };
 
-	for (uint32_t offset = 0; offset < CHUNK_BYTES; offset++)
-		count += starts_row(chunk, offset);
-	if (writer->rows_used + count > writer->row_count ||
+	list_rows(chunk, &rows);
+	if (writer->rows_used + rows.size > writer->row_count ||
 	    writer->rules.count + chunk->rules.count > STORE_RULES || !free_slot(writer, key)) {
 		if (writer->keep_when_full)
 			return false;
@@ -71,16 +83,13 @@ bool store_add_chunk(struct store_writer *writer, uint32_t file, const struct ch
 			writer->store->rules[unused] = *rule;
 	}
 
-	struct rule_row *first = &writer->store->rows[writer->rows_used], *row = first;
-
-	for (uint32_t offset = 0; offset < CHUNK_BYTES; offset++) {
-		if (starts_row(chunk, offset))
-			*row++ = (struct rule_row){ offset, stored_rule[chunk->rule_at[offset]] };
-	}
-	first->start = count - 1;
+	for (size_t i = CHUNK_SLICES; i < rows.size; i++)
+		rows.items[i].rule = stored_rule[rows.items[i].rule];
+	memcpy(&writer->store->rows[writer->rows_used], rows.items,
+	       rows.size * sizeof(*rows.items));
 	__atomic_store_n(free_slot(writer, key), key << GROUP_BITS | writer->rows_used / ROW_GROUP,
 			 __ATOMIC_RELEASE);
-	writer->rows_used += roundup(count, ROW_GROUP);
+	writer->rows_used += roundup(rows.size, ROW_GROUP);
 	return true;
 }
 

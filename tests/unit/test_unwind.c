@@ -36,12 +36,12 @@ static struct chunk *random_chunk(uint64_t offset, int longest_row)
 TEST(the_store_finds_every_rule_and_stays_bounded)
 {
 	static const int longest_rows[] = { 1, 2, 40, 5000, 1000000 };
-	auto_mem struct rule_store *store = xcalloc(1, store_bytes(CHUNK_BYTES));
+	auto_mem struct rule_store *store = xcalloc(1, store_bytes(STORE_MIN_ROWS));
 	struct store_writer writer;
 	int waits = 0;
 
 	srandom(1);
-	store_writer_init(&writer, store, CHUNK_BYTES, count_wait, &waits);
+	store_writer_init(&writer, store, STORE_MIN_ROWS, count_wait, &waits);
 	for (uint32_t round = 0; round < 20; round++) {
 		uint64_t start = (uint64_t)round << 30;
 		auto_free(chunk) struct chunk *chunk = random_chunk(start, longest_rows[round % 5]);
@@ -52,7 +52,7 @@ TEST(the_store_finds_every_rule_and_stays_bounded)
 			assert_memory_equal(store_find(&writer, file_frame(7, offset)),
 					    chunk_rule(chunk, offset), sizeof(struct unwind_rule));
 		assert_null(store_find(&writer, file_frame(8, start)));
-		assert_in_range(writer.rows_used, 1, CHUNK_BYTES);
+		assert_in_range(writer.rows_used, 1, STORE_MIN_ROWS);
 	}
 	assert_true(waits > 0);
 	assert_null(store_find(&writer, file_frame(7, 0)));

@@ -1,4 +1,4 @@
-"""Each tool's own CPU time, memory and file, from the start of recording to the end of the report."""
+"""Each tool's own CPU time, memory and file, from its start to the end of its report."""
 from functools import partial
 
 import peers
