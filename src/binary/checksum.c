@@ -1,7 +1,5 @@
 #include "binary/checksum.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -9,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/thread.h"
 #include "binary/holes.h"
 
 #define CHUNK_BYTES (128u << 10)
@@ -53,12 +52,7 @@ static void *run_thread(void *context)
 
 static bool start_thread(struct checksum *checksum)
 {
-	sigset_t all, before;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	checksum->has_thread = pthread_create(&checksum->thread, NULL, run_thread, checksum) == 0;
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	checksum->has_thread = thread_start_helper(&checksum->thread, run_thread, checksum);
 	return checksum->has_thread;
 }
 

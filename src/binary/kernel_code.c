@@ -208,6 +208,13 @@ static void read_kallsyms(struct kernel_code *code)
 	}
 }
 
+void kernel_code_read_ahead(struct kernel_code *code)
+{
+	/* A second listing makes the modules known, so that this reading serves them too. */
+	kernel_code_refresh(code);
+	read_kallsyms(code);
+}
+
 static struct kernel_name name_in_image(struct kernel_code *code, uint64_t address)
 {
 	if (!code->readings.size)

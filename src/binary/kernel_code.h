@@ -32,6 +32,9 @@ struct kernel_code *kernel_code_new_from(const struct kernel_source *source);
 void kernel_code_free(struct kernel_code *code);
 DEFINE_AUTO_FREE(kernel_code)
 
+/* Reads the symbols now, which takes some 60 ms, and not for the first name. */
+void kernel_code_read_ahead(struct kernel_code *code);
+
 /* Lists them again. Call it between collecting samples and asking for their owners. */
 void kernel_code_refresh(struct kernel_code *code);
 

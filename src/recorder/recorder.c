@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/thread.h"
 #include "recorder/advice.h"
 #include "recorder/assemble.h"
 #include "recorder/intake.h"
@@ -65,13 +66,41 @@ static void connect_stages(struct recorder *recorder, const struct recorder_opti
 		.events = recorder->events,
 		.files = files_new(recorder->sampler, use_unwind_data,
 				   options->max_memory ?: DEFAULT_FILE_BUDGET),
-		.kernel = kernel_code_new(),
+		.kernel = recorder->intake.kernel,
 		.jit = jit_new(),
 		.cgroups = &recorder->cgroups,
 		.tally = &recorder->tally,
 	};
 	recorder->source_lines = options->source_lines;
 	start_namer(recorder);
+}
+
+static void *read_kernel_symbols(void *kernel)
+{
+	kernel_code_read_ahead(kernel);
+	return NULL;
+}
+
+/* These two are most of a short run, and take about as long as each other. */
+static int load_beside_kernel_symbols(struct recorder *recorder,
+				      const struct sampler_options *options, struct error *err)
+{
+	bool samples_kernel = false;
+	pthread_t reader;
+
+	vector_for_each(event, recorder->events)
+		samples_kernel |= !event->drop_kernel;
+	recorder->intake.kernel = kernel_code_new();
+
+	bool reads = samples_kernel &&
+		     thread_start_helper(&reader, read_kernel_symbols, recorder->intake.kernel);
+	int result = sampler_load(options, &recorder->sampler, err);
+
+	if (reads)
+		pthread_join(reader, NULL);
+	/* Our own programs are loaded by now, and may be sampled. */
+	kernel_code_refresh(recorder->intake.kernel);
+	return result;
 }
 
 int recorder_open(const struct recorder_options *options, event_list *events,
@@ -92,7 +121,7 @@ int recorder_open(const struct recorder_options *options, event_list *events,
 	if (sampler_check_machine(err) < 0 ||
 	    targets_open_counters(targets, events, options->strict, &recorder->counters, &filter,
 				  err) < 0 ||
-	    sampler_load(&sampler_options, &recorder->sampler, err) < 0)
+	    load_beside_kernel_symbols(recorder, &sampler_options, err) < 0)
 		return -1;
 	for (size_t i = 0; i < events->size; i++) {
 		if (events->items[i].hook == HOOK_OVERFLOW &&
