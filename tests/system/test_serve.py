@@ -317,11 +317,6 @@ def test_slow_clients_hold_up_neither_windows_nor_others_nor_the_end(tmp_path):
         daemon.work("mmm")
         daemon.wait_for_windows()
         assert 250 < daemon.ms("main_work") < 350
-        with pytest.raises(ConnectionError):
-            while time.monotonic() < deadline:
-                trickling.send(b"x")
-                time.sleep(0.05)
-        assert not any(map(is_open, silent))
 
         long = request_for("/debug/pprof/profile?seconds=120")
         waiting = [client(long) for _ in range(9)]
@@ -329,6 +324,12 @@ def test_slow_clients_hold_up_neither_windows_nor_others_nor_the_end(tmp_path):
         assert read_to_end(refused).startswith(b"HTTP/1.1 503")
         next(filter(is_open, waiting)).close()
         eventually(lambda: get(daemon.port, "/debug/pprof/profile?seconds=0.1").status == 200)
+
+        with pytest.raises(ConnectionError):
+            while time.monotonic() < deadline:
+                trickling.send(b"x")
+                time.sleep(0.05)
+        assert not any(map(is_open, silent))
 
         daemon.stop()
         assert len(read_to_end(deaf)) < int(re.search(rb"Content-Length: (\d+)", head)[1])
