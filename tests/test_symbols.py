@@ -111,6 +111,17 @@ def test_the_signal_trampoline_is_named_to_its_end(tmp_path):
     assert program.read_bytes()[first:end] == bytes.fromhex("48c7c00f000000 0f05")
 
 
+@x86_only
+def test_the_loaders_entry_is_named_by_its_instructions(tmp_path):
+    source = tmp_path / "entry.s"
+    source.write_text(".globl _start\n_start: mov %rsp, %rdi; call _start\n"
+                      "_dl_start_user: mov %rax, %r12; call _start; jmp *%r12\n.fill 100\n")
+    run("gcc", "-nostdlib", "-static", "-o", tmp_path / "entry", source)
+    names = Names(tmp_path / "entry")
+    [(first, middle)] = names.extents("_start")
+    assert (middle - first, names.extents("_dl_start_user")) == (8, [(middle, middle + 11)])
+
+
 def called_from(program, function, names, objdump="objdump"):
     """Our names for the targets of a function's calls, in order."""
     code = run(objdump, "-d", f"--disassemble{'-symbols' * (objdump != 'objdump')}={function}",

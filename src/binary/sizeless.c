@@ -95,12 +95,31 @@ static uint64_t size_of_signal_return(const struct elf_file *binary, uint64_t ad
 	return memcmp(code, expected, sizeof(code)) == 0 ? sizeof(code) : 0;
 }
 
+/* glibc's dynamic loader begins with two pieces of assembly that have no unwind data. */
+static uint64_t size_of_loader_entry(const struct elf_file *binary, uint64_t address)
+{
+	uint8_t code[96];
+
+	if (!elf_file_read_address(binary, address, code, sizeof(code)))
+		return 0;
+	/* mov %rsp, %rdi; call _dl_start */
+	if (memcmp(code, "\x48\x89\xe7\xe8", 4) == 0)
+		return 8;
+
+	/* From mov %rax, %r12 to jmp *%r12 */
+	const uint8_t *last = memmem(code, sizeof(code), "\x41\xff\xe4", 3);
+
+	return last && memcmp(code, "\x49\x89\xc4", 3) == 0 ? last + 3 - code : 0;
+}
+
 uint64_t sizeless_measure(struct sizeless_ruler *ruler, const char *name, uint64_t address)
 {
 	uint64_t size = 0;
 
 	if (strcmp(name, "__restore_rt") == 0)
 		size = size_of_signal_return(ruler->binary, address);
+	else if (strcmp(name, "_start") == 0 || strcmp(name, "_dl_start_user") == 0)
+		size = size_of_loader_entry(ruler->binary, address);
 	else if (strcmp(name, "_init") == 0)
 		size = size_of_section(ruler->init, address);
 	else if (strcmp(name, "_fini") == 0)
