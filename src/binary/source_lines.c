@@ -151,6 +151,7 @@ enum worker_result source_lines_read(const struct source_files *files, const off
 		.context = &(struct request){ files, offsets },
 		.deadline_ns = deadline_ns,
 		.confined = true,
+		.fds = { files->binary_fd, files->dwarf_fd, files->shared_dwarf_fd },
 		.cpu_seconds = MIN(MOST_SECONDS, LEAST_SECONDS + size / BYTES_PER_SECOND),
 		.memory_bytes = MIN(MOST_MEMORY, LEAST_MEMORY + size * MEMORY_PER_BYTE),
 	};

@@ -9,7 +9,9 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "binary/held_file.h"
@@ -33,12 +35,32 @@ static uint64_t data_bytes(void)
 		       : 0;
 }
 
-static void confine(const struct worker_job *job)
+static int compare_fds(const void *left, const void *right)
+{
+	return compare_numbers(*(const int *)left, *(const int *)right);
+}
+
+/* The rest are other users' binaries, the kernel maps, the reports and the server's sockets. */
+static void close_others(const struct worker_job *job, int out)
+{
+	int kept[] = { job->fds[0], job->fds[1], job->fds[2], out, STDERR_FILENO }, next = 0;
+
+	qsort(kept, ARRAY_SIZE(kept), sizeof(*kept), compare_fds);
+	for (size_t i = 0; i < ARRAY_SIZE(kept); i++) {
+		if (kept[i] > next)
+			close_range(next, kept[i] - 1, 0);
+		next = kept[i] + 1;
+	}
+	close_range(next, ~0U, 0);
+}
+
+static void confine(const struct worker_job *job, int out)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
 	lower_limit(RLIMIT_DATA, data_bytes() + job->memory_bytes);
+	close_others(job, out);
 	lower_limit(RLIMIT_CPU, job->cpu_seconds);
 	lower_limit(RLIMIT_CORE, 0);
 	/* libdw opens paths that it finds in DWARF. This stops it before any is looked up. */
@@ -59,7 +81,7 @@ static __attribute__((noreturn)) void be_worker(const struct worker_job *job, in
 	if (!out)
 		_exit(EXIT_FAILURE);
 	if (job->confined)
-		confine(job);
+		confine(job, fd);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	job->run(job->context, out);
 	_exit(fflush(out) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);

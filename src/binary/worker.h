@@ -17,8 +17,9 @@ struct worker_job {
 	void *context;
 	uint64_t deadline_ns;
 
-	/* A confined job can open nothing, has no privileges, and is held to these limits. */
+	/* A confined job has only these files and no privileges, and is held to these limits. */
 	bool confined;
+	int fds[3]; /* or -1 */
 	unsigned int cpu_seconds;
 	uint64_t memory_bytes;
 };

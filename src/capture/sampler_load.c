@@ -210,8 +210,8 @@ static int share_map(const struct bpf_map *map, struct shared_map *shared)
 	if (bytes == MAP_FAILED)
 		return -1;
 	*shared = (struct shared_map){ bytes, value_size, size };
-	/* They hold pieces of other programs' stacks. */
-	return madvise(bytes, size, MADV_DONTDUMP);
+	/* They hold pieces of other programs' stacks, and a child reads what others control. */
+	return madvise(bytes, size, MADV_DONTDUMP) ?: madvise(bytes, size, MADV_DONTFORK);
 }
 
 static int ignore_ring(void *context __attribute__((unused)), void *data __attribute__((unused)),
