@@ -88,7 +88,7 @@ echo 0 >$cpu1
 record changes -a -F 499 --call-graph no -s cpu,symbol -- sh -c "
     echo 1 >$cpu1; sleep 1; taskset 2 ./first
     echo 0 >$cpu1; echo 1 >$cpu1; sleep 1; taskset 2 ./second
-    echo 25 >$sysctl/perf_cpu_time_max_percent; echo 100 >$sysctl/perf_event_max_sample_rate
+    echo 99 >$sysctl/perf_cpu_time_max_percent; echo 100 >$sysctl/perf_event_max_sample_rate
     ./chain 300"
 """
 
@@ -215,7 +215,8 @@ def test_hidden_kernel_addresses_give_no_names_and_a_note(guest):
 
 def test_a_lowered_rate_limit_and_its_throttling_are_reported(guest):
     result = recorded(guest, "changes")
-    assert re.search(r"perf_event_max_sample_rate fell from \d+ to 100 ", result.stderr)
+    # After slow interrupts the kernel may have put its own floor, one sample a tick, in our place.
+    assert re.search(r"perf_event_max_sample_rate fell from \d+ to (100|250) ", result.stderr)
     assert result.event["throttled"] > 0
     assert f"# Throttled: {result.event['throttled']} times" in result.table
 
