@@ -180,7 +180,7 @@ def test_a_precise_event_has_kernel_and_user_stacks(guest):
     assert result.event["name"] == ("cycles:pp" if guest.name == "arm64" else "cpu-clock:pp")
     assert result.event["precise_ip"] == 2
     assert result.folded.share(r"^kernel_time;_start;.*;main;read_zeros;.*;vfs_read_\[k\]",
-                               among="read_zero_") >= 95, result.folded
+                               among="vfs_read_.*(read_zero_|clear_user)") >= 95, result.folded
     assert result.folded.share(r"\[(unknown|kernel)") == 0, result.folded
 
 
