@@ -26,23 +26,30 @@
 /* All of libc takes 25,000 rows, and a run of clang 900,000. Larger machines run more programs. */
 #define DEFAULT_RULE_ROWS (1 << 20)
 #define RULE_ROWS_PER_CPU (1 << 17)
+#define HIGH_RATE 500
 
 size_t memory_plan_rule_bytes(const struct memory_plan *plan)
 {
 	return sizeof(struct rule_store) + plan->rule_rows * sizeof(union rule_row);
 }
 
-/* Rules get up to a quarter of a budget. */
+static uint64_t wanted_rule_rows(const struct memory_needs *needs)
+{
+	if (needs->budget)
+		return needs->budget / 4 / sizeof(union rule_row);
+	/* At a low rate the store is refilled too seldom for that to matter. */
+	if (needs->whole_machine && needs->samples_per_cpu_second >= HIGH_RATE)
+		return STORE_MAX_ROWS;
+	return MAX(DEFAULT_RULE_ROWS, (uint64_t)needs->sampled_cpus * RULE_ROWS_PER_CPU);
+}
+
 static uint32_t rule_rows(const struct memory_needs *needs)
 {
-	uint64_t wanted = needs->budget ? needs->budget / 4 / sizeof(union rule_row)
-					: MAX(DEFAULT_RULE_ROWS,
-					      (uint64_t)needs->sampled_cpus * RULE_ROWS_PER_CPU);
 	uint32_t rows = STORE_MIN_ROWS;
 
 	if (!needs->uses_rules)
 		return 1;
-	while (rows < STORE_MAX_ROWS && 2ULL * rows <= wanted)
+	while (rows < STORE_MAX_ROWS && 2ULL * rows <= wanted_rule_rows(needs))
 		rows *= 2;
 	return rows;
 }

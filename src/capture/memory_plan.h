@@ -13,7 +13,7 @@ struct memory_needs {
 	size_t cpu_state_bytes;
 	size_t sampled_cpus;
 	uint64_t samples_per_cpu_second;
-	bool uses_rules;
+	bool uses_rules, whole_machine;
 };
 
 struct memory_plan {

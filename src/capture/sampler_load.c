@@ -80,6 +80,11 @@ static enum walker walker_for(enum call_graph call_graph)
 					     : WALKER_RULES;
 }
 
+static bool lists_tasks(const struct target_filter *filter)
+{
+	return filter->pid_count || filter->tid_count || filter->command;
+}
+
 static int plan_memory(struct sampler *sampler, const struct sampler_options *options,
 		       struct error *err)
 {
@@ -88,6 +93,7 @@ static int plan_memory(struct sampler *sampler, const struct sampler_options *op
 		.cpu_state_bytes = (size_t)sampler->state_count *
 				   bpf_map__value_size(sampler->skeleton->maps.cpus),
 		.sampled_cpus = options->sampled_cpus,
+		.whole_machine = !lists_tasks(options->filter),
 	};
 
 	vector_for_each(event, options->events) {
@@ -95,11 +101,6 @@ static int plan_memory(struct sampler *sampler, const struct sampler_options *op
 		needs.uses_rules |= walker_for(event->call_graph) == WALKER_RULES;
 	}
 	return memory_plan_make(&needs, &sampler->plan, err);
-}
-
-static bool lists_tasks(const struct target_filter *filter)
-{
-	return filter->pid_count || filter->tid_count || filter->command;
 }
 
 static uint64_t cgroup_id(int fd)

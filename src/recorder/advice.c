@@ -11,6 +11,7 @@
 #define NOTABLE_PERCENT 10.0
 /* Each counter leaves a part of a period unsampled, so a short run always has some. */
 #define NOTABLE_UNSAMPLED_SAMPLES 25
+#define NOTABLE_SAMPLES 100
 #define FILES_NAMED 3
 
 static double percent(uint64_t part, uint64_t whole)
@@ -63,6 +64,20 @@ static void advise_on_gaps(struct advice *given, const struct profile_event *eve
 		     "use -a or a higher -F. The kernel also skips samples when it throttles, and "
 		     "during BPF map calls",
 		     unsampled, info->name);
+}
+
+static void advise_on_rules(struct advice *given, const struct profile_event *event)
+{
+	for (size_t i = 0; i < event->walk_end_count; i++) {
+		const struct profile_tally *end = &event->walk_ends[i];
+		double share = percent(end->count, event->reported);
+
+		if (!strcmp(end->reason, "rules-not-loaded") && share >= NOTABLE_PERCENT &&
+		    end->count >= NOTABLE_SAMPLES && first_time(&given->on_rules))
+			note("%.0f%% of the stacks are cut, as new code came faster than its unwind rules "
+			     "could be loaded or kept: give --max-memory 256M, or a lower -F",
+			     share);
+	}
 }
 
 /* Only a file that was read has a size. */
@@ -127,6 +142,7 @@ void advise_on_profile(struct advice *given, const struct profile *profile,
 {
 	for (size_t i = 0; i < events->size; i++)
 		advise_on_gaps(given, &profile->events[i], event_expected_rate(&events->items[i]));
+	advise_on_rules(given, &profile->events[0]);
 	advise_on_names(&given->on_names, profile, &profile->events[0], true);
 	advise_on_names(&given->on_unread_files, profile, &profile->events[0], false);
 	if (kernel_hidden && first_time(&given->on_hidden_kernel))

@@ -153,6 +153,7 @@ def test_more_rules_than_the_store_holds_cut_stacks_and_stall_nothing():
     assert result.event["samples"] == result.event["taken"]
     assert result.walk_share("rules-not-loaded") > 10
     assert result.walk_share("rules-not-loaded", "root") > 99
+    assert "of the stacks are cut" in result.stderr
     links = ";".join(f"link_{number}" for number in range(12))
     cut_or_whole = rf"^through;(\[truncated\]|_start;.*;outer;{links});"
     assert result.folded.share(cut_or_whole, among=";leaf") == 100

@@ -56,7 +56,9 @@ TEST(the_maps_fit_any_budget_or_the_error_names_one_that_works)
 {
 	for (size_t cpus = 1; cpus <= 512; cpus *= 2) {
 		for (uint64_t budget = 1 << 16; budget < 1ULL << 34; budget += budget / 2) {
-			struct memory_needs needs = { budget, cpus * 170000, cpus, 4000, true };
+			struct memory_needs needs = {
+				budget, cpus * 170000, cpus, 4000, true, true
+			};
 			struct memory_plan plan;
 			struct error err;
 			unsigned megabytes;
