@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import Folded, new_directory, parse_json, run, started, workload
+from harness import TIMEOUT, Folded, new_directory, parse_json, run, started, workload
 from support import BPFPROF, need_root
 
 
@@ -53,10 +53,11 @@ def test_a_file_of_another_format_holds_the_whole_run():
 
 def test_a_closed_pipe_ends_the_intervals():
     need_root()
-    with started(BPFPROF, "-e", "cpu-clock", "-a", "-I", "50ms") as process:
+    with (started(workload("chain"), 2000 * TIMEOUT) as target,
+          started(BPFPROF, "-e", "cpu-clock", "-p", target.pid, "-I", "50ms") as process):
         assert process.stdout.readline().startswith("#")
         process.stdout.close()
-        assert process.wait(30) == 0
+        assert process.wait(TIMEOUT) == 0
 
 
 @pytest.mark.parametrize("value", ["0", "1ms", "soon"])
