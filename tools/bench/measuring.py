@@ -68,6 +68,9 @@ def need(*names: str) -> None:
         installed(name)
 
 
+AnyProcess = TypeVar("AnyProcess", bound="Process")
+
+
 class Process:
     """A process group in the background, which does not outlive its `with` block."""
 
@@ -83,7 +86,7 @@ class Process:
                                            start_new_session=True)
         self.pid = self._child.pid
 
-    def __enter__(self) -> "Process":
+    def __enter__(self: AnyProcess) -> AnyProcess:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -8,6 +8,8 @@ from results import Figure, Target, at_most, print_table
 
 TARGET_MIB = 30
 
+MODES: dict[str, list[str]] = {"--call-graph fp": ["--call-graph", "fp"], "default": []}
+
 
 def run(bench: Bench) -> list[Target]:
     rows, targets = [], []
@@ -17,7 +19,7 @@ def run(bench: Bench) -> list[Target]:
         peaks = interleave(bench.rounds(3), {
             name: partial(peers.follow, peers.bpfprof(bench, *options),
                           stopping_first(job.command), TIMEOUT_SECONDS)
-            for name, options in (("--call-graph fp", ["--call-graph", "fp"]), ("default", []))})
+            for name, options in MODES.items()})
         totals = {}
         for name, rounds in peaks.items():
             totals[name] = Figure(peak.resident_mib + peak.maps_mib for peak in rounds)
