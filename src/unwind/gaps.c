@@ -212,6 +212,17 @@ static void paint_musl_thread_start(struct chunk *chunk, const struct text *text
 				 start + (found - first) + sizeof(code) - 1, RULE_END);
 }
 
+/*
+ * glibc's makecontext() has a coroutine return to the first byte of a function, so its caller seems
+ * to lie in the padding before: mov %rbx, %rsp; mov (%rsp), %rdi
+ */
+static void paint_coroutine_start(struct chunk *chunk, const struct text *text, uint64_t end)
+{
+	if (text_has(text, end + (text_has(text, end, ENDBR64) ? 4 : 0),
+		     "\x48\x89\xdc\x48\x8b\x3c\x24"))
+		chunk_paint_kind(chunk, end - 1, end, RULE_END);
+}
+
 /* A thread of Go's starts with its creator's frame pointer, which leads to strangers' frames. */
 static void paint_go_thread_start(struct chunk *chunk, const struct binary *binary)
 {
@@ -240,6 +251,7 @@ static void paint_gap(struct chunk *chunk, const struct binary *binary, const st
 	if (ARCH_X86_64) {
 		paint_clone(chunk, text, start);
 		paint_musl_thread_start(chunk, text, start, end);
+		paint_coroutine_start(chunk, text, end);
 	} else {
 		paint_arm64_leaves(chunk, binary, text, start, end);
 	}

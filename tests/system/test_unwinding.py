@@ -195,3 +195,10 @@ def test_a_32_bit_task_gives_its_leaf():
     result = profile("--", program)
     result.folded.expect(r"92 100 ^legacy;\[truncated\];legacy_work$")
     assert result.walk_share("32-bit-task") > 92
+
+
+def test_a_coroutines_stack_is_whole_from_its_first_function():
+    need_x86()
+    result = profile("--", workload("coroutine"))
+    assert result.folded.share(r"^coroutine;(?!\[truncated)[^;]+;coroutine_work",
+                               among=";coroutine_work") == 100
