@@ -90,12 +90,15 @@ class Folded:
         matching = sum(weight for stack, weight in stacks.items() if re.search(pattern, stack))
         return 100 * matching / sum(stacks.values())
 
-    def expect(self, rules):
-        """Each line is `MIN MAX PATTERN`: the bounds of the pattern's share."""
+    def expect(self, rules, among=""):
+        """Each line is `MIN MAX PATTERN`: the bounds of the pattern's share.
+
+        If MIN is not 0, the share is of the stacks that match `among`.
+        """
         failures = []
         for rule in rules.strip().splitlines():
             low, high, pattern = rule.split(None, 2)
-            share = self.share(pattern)
+            share = self.share(pattern, among if float(low) else "")
             if not float(low) <= share <= float(high):
                 failures.append(f"{share:.2f}% is outside {low} to {high}: {pattern}")
         assert rules.strip() and not failures, "\n".join([*failures, str(self)])

@@ -11,6 +11,6 @@ static KEEP void call_library(int calls)
 
 int main(void)
 {
-	REPEAT_FOR(300, call_library(20000));
+	REPEAT_FOR(300, call_library(100000));
 	return 0;
 }

@@ -28,7 +28,7 @@ static KEEP void first(void)
 
 static KEEP void loop(void)
 {
-	for (int i = 0; i < 100000; i++)
+	for (int i = 0; i < 300000; i++)
 		first();
 }
 
