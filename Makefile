@@ -96,8 +96,9 @@ $(FUZZ)/fuzzer $(FUZZ)/replay: %: %.o $(FUZZ_TARGETS) $(LIBRARY)
 
 test-programs: $(UNIT_TESTS) $(PROBES) $(FUZZ)/replay
 
-# A file's tests share builds and recordings, so a file stays in one process.
-TEST_JOBS ?= $(shell nproc)
+# A file's tests share builds and recordings, so a file stays in one process. One process more than
+# there are CPUs fills the time in which tests wait.
+TEST_JOBS ?= $(shell expr $$(nproc) + 1)
 test: all test-programs
 	BPFPROF_BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) $(PYTHON) -m pytest \
 		-n $(TEST_JOBS) --maxprocesses 4 --dist loadfile $(TESTS)
