@@ -34,6 +34,25 @@ def test_folded_stacks_are_a_fixed_point_through_pprof_too():
     assert report("-f", "-", data=report("--format", "pprof", data=FOLDED)) == FOLDED
 
 
+@pytest.mark.parametrize("args, expected", [
+    (["-f", FIXTURE, "-"], "hold one event"),
+    (["--format", "svg", FIXTURE, "-"], "such as 'folded', with --event"),
+    (["-f", "--event", "folded", FIXTURE, "-"], ""),
+    (["-f", "-o", "/dev/null", FIXTURE, "-"], ""),
+    (["-f"], ""),
+    (["--format", "pprof", "--focus", "main"], "always whole"),
+    (["--format", "pprof", "--focus", "main", "-o", "/dev/null"], ""),
+])
+def test_what_no_output_shows_is_noted(args, expected):
+    notes = subprocess.run([BPFPROF, "report", *args], input=FOLDED, capture_output=True,
+                           check=True, timeout=60).stderr.decode()
+    assert expected in notes if expected else not notes
+
+
+def test_stdin_is_read_once():
+    assert "only once" in report("-", "-", data=FOLDED, status=2)
+
+
 def test_folded_names_keep_their_meaning():
     event, = events("--value", "samples", data=FOLDED)
     rows = {row["symbol"]: row for row in event["rows"]}

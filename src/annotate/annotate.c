@@ -200,7 +200,8 @@ int annotate(const struct profile *profile, const struct report_options *options
 			fputc('\n', out);
 		print_heading(&page, event, options->demangle);
 		print_source_lines(&page);
-		print_instructions(&page);
+		if (!subject_is_script(*subject))
+			print_instructions(&page);
 	}
 	return 0;
 }

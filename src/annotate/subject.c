@@ -194,6 +194,11 @@ int subjects_choose(struct subjects *subjects, const struct profile *profile,
 	return 0;
 }
 
+bool subject_is_script(const struct subject *subject)
+{
+	return *subject->function->file && !strcmp(subject->function->file, subject->mapping->path);
+}
+
 void subjects_deinit(struct subjects *subjects)
 {
 	vector_for_each(subject, &subjects->all)

@@ -12,6 +12,7 @@ struct intervals {
 	struct outputs *each;
 	struct outputs *whole; /* NULL if there are none, as is `sum` */
 	struct profile_merger *sum;
+	bool has_reported;
 };
 
 static bool takes_intervals(enum report_format format)
@@ -50,6 +51,9 @@ static int report_interval(const struct session *session, struct intervals *inte
 	struct report_options options = session->settings->report;
 
 	options.intervals = true;
+	if (!intervals->has_reported && !intervals->whole)
+		outputs_note_left_out(intervals->each, profile, &options);
+	intervals->has_reported = true;
 	if (intervals->sum && profile_merger_add(intervals->sum, profile, err) < 0)
 		return -1;
 	return outputs_write(intervals->each, profile, &options, err);

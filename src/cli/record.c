@@ -43,6 +43,7 @@ static int sample_and_report(struct session *session, void *outputs, struct erro
 
 	auto_free(profile) struct profile *profile = session_finish_recorder(session);
 
+	outputs_note_left_out(outputs, profile, &settings->report);
 	return outputs_write(outputs, profile, &settings->report, err);
 }
 

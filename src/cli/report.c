@@ -57,8 +57,10 @@ static int run_report(struct settings *settings)
 	signal(SIGXFSZ, SIG_IGN);
 	if (outputs_open(settings->output_paths.items, settings->output_paths.size,
 			 settings->stdout_format, &outputs, &err) < 0 ||
-	    load(settings, &profile, &err) < 0 || choose_event(settings, profile, &err) < 0 ||
-	    outputs_write(outputs, profile, &settings->report, &err) < 0)
+	    load(settings, &profile, &err) < 0 || choose_event(settings, profile, &err) < 0)
+		return fail(&err);
+	outputs_note_left_out(outputs, profile, &settings->report);
+	if (outputs_write(outputs, profile, &settings->report, &err) < 0)
 		return fail(&err);
 	return EXIT_SUCCESS;
 }

@@ -166,11 +166,17 @@ int profile_load(const char *const *paths, size_t path_count, bool folded_counts
 		 struct profile **ret, struct error *err)
 {
 	auto_pile struct pile pile = { 0 };
+	bool stdin_was_read = false;
 
 	if (!path_count)
 		return error_usage(err, "no profile was named: give a file, or - for stdin");
 	for (size_t i = 0; i < path_count; i++) {
 		bool is_stdin = !strcmp(paths[i], "-");
+
+		if (is_stdin && stdin_was_read)
+			return error_usage(err, "stdin can be read only once: give one -");
+		stdin_was_read |= is_stdin;
+
 		auto_close int fd = is_stdin ? -1 : open(paths[i], O_RDONLY | O_NOCTTY | O_CLOEXEC);
 
 		if (!is_stdin && fd < 0)

@@ -391,6 +391,23 @@ static int write_profile(const void *subject, enum report_format format, bool co
 	return report_write(report->profile, &options, format, out, err);
 }
 
+void outputs_note_left_out(const struct outputs *outputs, const struct profile *profile,
+			   const struct report_options *options)
+{
+	bool only_saved = true, only_one_event = true;
+
+	vector_for_each(output, &outputs->list) {
+		only_saved &= output->format == FORMAT_PPROF;
+		only_one_event &= output->format == FORMAT_FOLDED || output->format == FORMAT_SVG;
+	}
+	if (only_saved && selection_is_filtered(options))
+		note("a saved profile is always whole: give the filters when you report it");
+	if (only_one_event && profile->event_count > 1 && !options->event)
+		note("folded stacks and SVG hold one event, here '%.100s': choose another, such as '%.100s', with --event",
+		     profile->events[0].info.name,
+		     profile->events[profile->event_count - 1].info.name);
+}
+
 int outputs_write(struct outputs *outputs, const struct profile *profile,
 		  const struct report_options *options, struct error *err)
 {

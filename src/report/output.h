@@ -29,6 +29,10 @@ bool outputs_use(const struct outputs *outputs, enum report_format format);
 int outputs_write(struct outputs *outputs, const struct profile *profile,
 		  const struct report_options *options, struct error *err);
 
+/* Tells of the events and filters that none of the outputs will show. */
+void outputs_note_left_out(const struct outputs *outputs, const struct profile *profile,
+			   const struct report_options *options);
+
 /* Errors of the stream are left in it. `colour` says that it is a terminal that wants some. */
 typedef int output_writer(const void *subject, enum report_format format, bool colour, FILE *out,
 			  struct error *err);

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, profile, sampling, started
+from harness import WORKLOADS, new_directory, profile, run, sampling, started
 from support import ROOT
 
 SCRIPT = WORKLOADS / "script.py"
@@ -52,6 +52,15 @@ def test_frames_have_their_file_and_line(python):
               key=lambda row: row["total"])
     assert (row["dso"], row["srcline"]) == ("script.py", f"script.py:{line}")
     assert row["total"] > 200e6
+
+
+def test_annotate_shows_lines_and_no_offsets():
+    saved = new_directory() / "saved.pb.gz"
+    profile("--wall", "-o", saved, "--", interpreter("system"), "-c", "import time\n"
+            "def nap():\n    time.sleep(0.05)\nnap()", event=None)
+    result = run("annotate", saved, "nap")
+    assert re.search(r"Source line\n( +[\d.]+%){2}  <string>:3\n", result.stdout), result.stdout
+    assert "Offset" not in result.stdout and not result.stderr
 
 
 def test_coroutines_recursion_and_threads(python):
