@@ -257,10 +257,27 @@ static void unify_main_program(struct aligner *aligner)
 		alignment->programs[side] = *files[side] ? files[side] : comms[side];
 }
 
+/* As folded stacks do: they name code by a file and an offset, and do not say which build it was.
+ */
+static bool has_offsets_without_files(const struct profile *profile)
+{
+	for (uint32_t i = 0; i < profile->frame_count; i++) {
+		const struct profile_frame *frame = &profile->frames[i];
+		const char *name =
+			profile->functions[frame->lines[frame->line_count - 1].function].name;
+
+		if (!*profile->mappings[frame->mapping].path && *name == '[' && strstr(name, "+0x"))
+			return true;
+	}
+	return false;
+}
+
 /* Adds the names of the files in which an offset may mean two different functions. */
 static void find_changed_files(const struct alignment *alignment, struct name_set *changed)
 {
 	auto_name_set struct name_set files = { 0 }, builds = { 0 };
+	bool builds_unknown = has_offsets_without_files(&alignment->profiles[BEFORE]) ||
+			      has_offsets_without_files(&alignment->profiles[AFTER]);
 
 	for (int pass = 0; pass < 2; pass++) {
 		for (int side = 0; side < SIDE_COUNT; side++) {
@@ -274,8 +291,7 @@ static void find_changed_files(const struct alignment *alignment, struct name_se
 				if (!pass) {
 					name_set_add(&files, file->path, side);
 					name_set_add(&builds, build, side);
-				} else if (!*file->build_id ||
-					   sides_with(&files, "") == 1U << !side ||
+				} else if (!*file->build_id || builds_unknown ||
 					   sides_with(&builds, build) !=
 						   sides_with(&files, file->path)) {
 					name_set_add(changed, file->path, side);

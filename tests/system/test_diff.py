@@ -161,6 +161,15 @@ def test_two_different_programs_stay_apart(diff):
     assert "no row is in both" in result.stderr
 
 
+def test_a_stripped_program_that_waits_equals_its_own_folded_stacks(tmp_path):
+    saved, folded = tmp_path / "saved.pb.gz", tmp_path / "saved.folded"
+    assert run("--wall", "-o", saved, "-o", folded, "--", "sleep", 0.05).returncode == 0
+    assert "[sleep+0x" in folded.read_text()
+    for pair in ((folded, saved), (saved, folded)):
+        rows = rows_of(run("diff", *pair, "--format", "json"))
+        assert {row["total"]["change"] for row in rows.values()} == {0}
+
+
 def test_two_builds_of_a_real_program(tmp_path):
     need("gcc")
     directory = build("""
