@@ -52,7 +52,7 @@ def test_a_config_as_people_type_it(configured, text):
     ("focus = work", "--no-focus", ""),
     ("symbols = helper", "--symbols script", "--symbols script"),
     ("graph = flat", "-g", "-g"),
-    ("output = /nowhere/a.txt", "-f", "-f"),
+    ("output = /nowhere/a.txt", "--format json", "--format json"),
 ])
 def test_the_command_line_wins(configured, text, given, meant):
     result = configured(f"[report]\n{text}", "report", FIXTURE, *given.split())

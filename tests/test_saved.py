@@ -49,6 +49,18 @@ def test_what_no_output_shows_is_noted(args, expected):
     assert expected in notes if expected else not notes
 
 
+def test_annotate_invents_no_offsets_for_folded_stacks():
+    result = subprocess.run([BPFPROF, "annotate", "-", "main"], input=FOLDED, capture_output=True,
+                            check=True, timeout=60)
+    assert result.stdout.endswith(b"# Share: 92.50% total, 0.00% self of event 'folded'\n")
+
+
+def test_an_unknown_option_leads_to_the_subcommands_help():
+    assert "see 'bpfprof report --help'" in report("--zzzzzz", status=2)
+    assert b"see 'bpfprof record --help'" in subprocess.run(
+        [BPFPROF, "--zzzzzz"], capture_output=True, timeout=60).stderr
+
+
 def test_stdin_is_read_once():
     assert "only once" in report("-", "-", data=FOLDED, status=2)
 

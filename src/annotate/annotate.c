@@ -157,6 +157,16 @@ static void print_instructions(const struct page *page)
 	}
 }
 
+/* Folded stacks have none. */
+static bool has_addresses(const struct listing *listing)
+{
+	vector_for_each(instruction, &listing->instructions) {
+		if (instruction->address || instruction->text)
+			return true;
+	}
+	return false;
+}
+
 static void print_heading(const struct page *page, const struct profile_event *event, bool demangle)
 {
 	const struct subject *subject = page->subject;
@@ -200,7 +210,7 @@ int annotate(const struct profile *profile, const struct report_options *options
 			fputc('\n', out);
 		print_heading(&page, event, options->demangle);
 		print_source_lines(&page);
-		if (!subject_is_script(*subject))
+		if (!subject_is_script(*subject) && has_addresses(&listing))
 			print_instructions(&page);
 	}
 	return 0;

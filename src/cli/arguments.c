@@ -96,12 +96,14 @@ static const char *nearest_name(const struct parser *parser, const char *name)
 	return nearest;
 }
 
-static int refuse_option(const char *dashes, const char *name, const char *meant, struct error *err)
+static int refuse_option(const struct parser *parser, const char *dashes, const char *name,
+			 const char *meant, struct error *err)
 {
 	if (meant)
 		return error_usage(err, "unknown option '%s%s': did you mean '--%s'?", dashes, name,
 				   meant);
-	return error_usage(err, "unknown option '%s%s': see 'bpfprof --help'", dashes, name);
+	return error_usage(err, "unknown option '%s%s': see 'bpfprof %s --help'", dashes, name,
+			   parser->subcommand->name ?: "record");
 }
 
 /* `letters` may be several short options, or a long one that lacks a dash. */
@@ -110,7 +112,7 @@ static int refuse_letter(const struct parser *parser, const char *letters, char 
 {
 	const char *meant = strlen(letters) > 2 ? nearest_name(parser, letters) : NULL;
 
-	return refuse_option("-", meant ? letters : (char[]){ letter, '\0' }, meant, err);
+	return refuse_option(parser, "-", meant ? letters : (char[]){ letter, '\0' }, meant, err);
 }
 
 static int take_negation(struct parser *parser, struct named_option option, const char *word,
@@ -143,7 +145,7 @@ static int take_option(struct parser *parser, int argc, char *const *argv,
 	 * not "-p id 1".
 	 */
 	if (is_long != (spec != NULL))
-		return refuse_option(dashes, name, nearest_name(parser, name), err);
+		return refuse_option(parser, dashes, name, nearest_name(parser, name), err);
 
 	int code = getopt_long(argc, argv, parser->letters.items, parser->long_options.items, NULL);
 
