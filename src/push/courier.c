@@ -64,7 +64,6 @@ struct answer courier_deliver(struct courier *courier, const char *json, uint64_
 
 		struct answer answer = client_post(courier->client, json);
 
-		courier->failed_requests += answer.verdict != VERDICT_ACCEPTED;
 		if (answer.verdict != VERDICT_UNAVAILABLE && answer.verdict != VERDICT_DECLINED) {
 			courier->failures = 0;
 			if (take_leaving(courier->noted_code, 0))

@@ -9,7 +9,6 @@ struct courier {
 	uint64_t window_ns;
 	int stop_fd; /* once it is readable, a failure is not tried again */
 
-	_Atomic uint64_t failed_requests;
 	unsigned int failures; /* in a row */
 	long noted_code;       /* of the trouble that was noted last, or 0 */
 	uint64_t next_try_ns;

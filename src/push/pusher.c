@@ -39,7 +39,6 @@ struct pusher {
 	pthread_cond_t changed;
 	struct piece newest;
 	uint64_t windows_done; /* the number of the last */
-	struct push_totals totals;
 	bool stopping;
 };
 
@@ -67,17 +66,14 @@ int pusher_open(const struct push_options *options, uint64_t window_ns, struct p
 	return 0;
 }
 
-struct push_totals pusher_totals(struct pusher *pusher)
+static uint64_t windows_waiting(struct pusher *pusher)
 {
 	pthread_mutex_lock(&pusher->lock);
 
-	struct push_totals totals = pusher->totals;
+	uint64_t waiting = MAX(pusher->newest.last, pusher->windows_done) - pusher->windows_done;
 
-	totals.windows_waiting =
-		MAX(pusher->newest.last, pusher->windows_done) - pusher->windows_done;
 	pthread_mutex_unlock(&pusher->lock);
-	totals.failed_requests = pusher->courier.failed_requests;
-	return totals;
+	return waiting;
 }
 
 static void move_to(struct pusher *pusher, struct position position)
@@ -92,11 +88,9 @@ static void move_to(struct pusher *pusher, struct position position)
 	daemon_hold_windows(pusher->daemon, position.window);
 }
 
-/* Counts the windows from the position up to `last`, and moves past them. */
-static void finish_windows(struct pusher *pusher, uint64_t last, uint64_t *total)
+static void finish_windows(struct pusher *pusher, uint64_t last)
 {
 	pthread_mutex_lock(&pusher->lock);
-	*total += last + 1 - pusher->position.window;
 	pusher->windows_done = last;
 	pthread_mutex_unlock(&pusher->lock);
 	move_to(pusher, (struct position){ .window = last + 1 });
@@ -106,7 +100,7 @@ static void skip_windows(struct pusher *pusher, uint64_t last, const char *reaso
 {
 	note("%" PRIu64 " windows will not be pushed: %s", last + 1 - pusher->position.window,
 	     reason);
-	finish_windows(pusher, last, &pusher->totals.windows_lost);
+	finish_windows(pusher, last);
 }
 
 static void note_further_refusals(struct pusher *pusher)
@@ -191,8 +185,7 @@ static bool send_window(struct pusher *pusher, const struct piece *piece,
 		note_refusal(pusher, piece, refused_samples);
 	if (at->event < window->event_count)
 		return false;
-	finish_windows(pusher, piece->last,
-		       refused ? &pusher->totals.windows_lost : &pusher->totals.windows_pushed);
+	finish_windows(pusher, piece->last);
 	return true;
 }
 
@@ -325,7 +318,7 @@ int pusher_start(struct pusher *pusher, struct daemon *daemon, struct error *err
 	pthread_mutex_unlock(&pusher->lock);
 	if (newest.last >= pusher->position.window)
 		note("catching up: %" PRIu64 " windows in the store were not pushed yet",
-		     pusher_totals(pusher).windows_waiting);
+		     windows_waiting(pusher));
 	daemon_subscribe(daemon, on_window, pusher);
 
 	int code = pthread_create(&pusher->thread, NULL, run, pusher);
@@ -344,7 +337,7 @@ static void stop(struct pusher *pusher)
 	pthread_mutex_unlock(&pusher->lock);
 	pthread_join(pusher->thread, NULL);
 
-	uint64_t waiting = pusher_totals(pusher).windows_waiting;
+	uint64_t waiting = windows_waiting(pusher);
 
 	if (waiting)
 		note("%" PRIu64 " windows are not pushed yet: the next start will send them",

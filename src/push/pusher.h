@@ -7,14 +7,6 @@
 #include "daemon/daemon.h"
 #include "push/options.h"
 
-/* Since the daemon started. */
-struct push_totals {
-	uint64_t windows_pushed;
-	uint64_t windows_lost; /* in whole or in part: refused, or gone from the store */
-	uint64_t windows_waiting;
-	uint64_t failed_requests;
-};
-
 struct pusher;
 
 /* Finds what faults it can without connecting. Without a URL, `*ret` stays NULL. */
@@ -26,6 +18,3 @@ DEFINE_AUTO_FREE(pusher)
 
 /* Before daemon_run(). It accepts NULL. */
 int pusher_start(struct pusher *pusher, struct daemon *daemon, struct error *err);
-
-/* For any thread. */
-struct push_totals pusher_totals(struct pusher *pusher);

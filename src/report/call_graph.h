@@ -1,5 +1,4 @@
-/* The call graphs of a histogram's rows, and a row's neighbours. Nothing here prints to a report.
- */
+/* The call graphs of a histogram's rows. Nothing here prints to a report. */
 #pragma once
 
 #include "report/histogram.h"
@@ -33,12 +32,3 @@ void call_graphs_of_row(const struct call_graphs *graphs, const struct histogram
 			branch_list *branches);
 
 const struct graph_function *call_graphs_function(const struct call_graphs *graphs, uint32_t id);
-
-typedef VECTOR(struct histogram_row) row_list;
-
-/*
- * The rows that call `row` directly, and those that it calls, the heaviest first. Their totals are
- * of the samples that hold that call. Calls of a row to itself are left out.
- */
-void row_neighbours(const struct row_keys *keys, const struct histogram *histogram,
-		    const struct histogram_row *row, row_list *callers, row_list *callees);

@@ -223,25 +223,6 @@ TEST(a_recursion_that_branches_at_every_depth_has_short_lines)
 	assert_int_equal(names, 1 + DEEPEST);
 }
 
-TEST(a_row_knows_its_callers_and_callees)
-{
-	struct report_options options = sketch_options("symbol");
-	auto_free(profile) struct profile *profile =
-		example((const char *[]){ "a|f|f|g", "b|f|g|f|g", "a|f", NULL },
-			(const uint64_t[]){ 1, 2, 4 });
-	auto_free(row_keys) struct row_keys *keys = row_keys_new(profile, &options);
-	auto_free(histogram) struct histogram *histogram = histogram_new(keys, profile->events);
-	auto_vector row_list callers = { 0 };
-	auto_vector row_list callees = { 0 };
-
-	row_neighbours(keys, histogram, histogram->rows.items, &callers, &callees);
-	assert_int_equal(callers.size, 3);
-	assert_string_equal(row_value(keys, callers.items, SORT_SYMBOL).text, "a");
-	assert_int_equal(callers.items[0].total, 5);
-	assert_int_equal(callees.size, 1);
-	assert_int_equal(callees.items[0].total, 3);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -249,7 +230,6 @@ int main(void)
 		cmocka_unit_test(wrong_graph_options_advise),
 		cmocka_unit_test(graphs_equal_a_naive_count),
 		cmocka_unit_test(a_recursion_that_branches_at_every_depth_has_short_lines),
-		cmocka_unit_test(a_row_knows_its_callers_and_callees),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
