@@ -2,7 +2,6 @@
 
 #include <stdatomic.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <zlib.h>
 
 #include "base/alloc.h"
@@ -19,8 +18,7 @@ struct checksum {
 	int fd;
 	uint64_t size;
 	uint32_t expected;
-	bool has_thread;
-	pthread_t thread;
+	struct thread thread;
 	atomic_bool abandoned;
 	atomic_int state;
 };
@@ -44,16 +42,9 @@ static void *run_thread(void *context)
 {
 	struct checksum *checksum = context;
 
-	/* It has inherited the priority that draining needs. */
-	setpriority(PRIO_PROCESS, gettid(), MAX(0, getpriority(PRIO_PROCESS, gettid())));
+	thread_step_back(0);
 	checksum->state = compute(checksum);
 	return NULL;
-}
-
-static bool start_thread(struct checksum *checksum)
-{
-	checksum->has_thread = thread_start_helper(&checksum->thread, run_thread, checksum);
-	return checksum->has_thread;
 }
 
 struct checksum *checksum_start(int fd, uint64_t size, uint32_t expected)
@@ -63,7 +54,8 @@ struct checksum *checksum_start(int fd, uint64_t size, uint32_t expected)
 	*checksum = (struct checksum){ .fd = fd, .size = size, .expected = expected };
 	if (size > MAX_BYTES || size > 2 * file_stored_bytes(fd) + MAX_HOLE_BYTES)
 		checksum->state = CHECKSUM_WRONG;
-	else if (size <= MAX_FOREGROUND_BYTES || !start_thread(checksum))
+	else if (size <= MAX_FOREGROUND_BYTES ||
+		 !thread_start_helper(&checksum->thread, run_thread, checksum))
 		checksum->state = compute(checksum);
 	return checksum;
 }
@@ -79,7 +71,7 @@ void checksum_free(struct checksum *checksum)
 
 enum checksum_state checksum_state(struct checksum *checksum, bool wait)
 {
-	if (wait && take_leaving(checksum->has_thread, false))
-		pthread_join(checksum->thread, NULL);
+	if (wait)
+		thread_join(&checksum->thread);
 	return checksum->state;
 }

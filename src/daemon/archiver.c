@@ -1,11 +1,10 @@
 #include "daemon/archiver.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "base/alloc.h"
+#include "base/thread.h"
 #include "daemon/keeper.h"
 
 struct window {
@@ -29,8 +28,7 @@ struct archiver {
 	struct store_writer *writer;
 	struct keeper *keeper;
 	VECTOR(struct subscription) subscriptions;
-	pthread_t thread;
-	bool running;
+	struct thread thread;
 
 	/* The thread's own. */
 	struct queue refused; /* by the disk; each is one cut */
@@ -240,9 +238,7 @@ static void *run(void *argument)
 	struct window window;
 	struct piece piece;
 
-	/* The thread that drains may have raised its priority, and this one must not compete. */
-	if (getpriority(PRIO_PROCESS, 0) < 0)
-		setpriority(PRIO_PROCESS, 0, 0);
+	thread_step_back(0);
 	while (next_window(archiver, &window))
 		archive(archiver, window);
 	write_waiting(archiver, &piece);
@@ -253,22 +249,18 @@ int archiver_start(struct archiver *archiver, struct error *err)
 {
 	if (keeper_start(archiver->keeper, err) < 0)
 		return -1;
-
-	int code = pthread_create(&archiver->thread, NULL, run, archiver);
-
-	archiver->running = !code;
-	return code ? error_set(err, code, "cannot start a thread: %s", strerror(code)) : 0;
+	return thread_start(&archiver->thread, run, archiver, err);
 }
 
 int archiver_finish(struct archiver *archiver, struct error *err)
 {
-	if (!take_leaving(archiver->running, false))
+	if (!archiver->thread.running)
 		return 0;
 	pthread_mutex_lock(&archiver->lock);
 	archiver->stopping = true;
 	pthread_cond_signal(&archiver->changed);
 	pthread_mutex_unlock(&archiver->lock);
-	pthread_join(archiver->thread, NULL);
+	thread_join(&archiver->thread);
 	if (!archiver->refused.size)
 		return 0;
 	while (archiver->refused.size)

@@ -1,13 +1,11 @@
 #include "daemon/keeper.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
-#include <string.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/thread.h"
 
 /* Listing a week's files costs more than writing a window, so not every window brings it. */
 #define TIDY_INTERVAL_NS (60 * NS_PER_SECOND)
@@ -17,8 +15,7 @@
 struct keeper {
 	struct store_writer *writer;
 	uint64_t interval_ns;
-	pthread_t thread;
-	bool running;
+	struct thread thread;
 	_Atomic uint64_t failures;
 
 	pthread_mutex_t lock;
@@ -48,8 +45,7 @@ static void *keep(void *argument)
 	struct error err;
 	uint64_t now_ns;
 
-	/* On Linux this is the thread's own. */
-	setpriority(PRIO_PROCESS, 0, KEEPER_NICE);
+	thread_step_back(KEEPER_NICE);
 	while (wait_until_due(keeper, &now_ns)) {
 		bool failed = store_writer_tidy(keeper->writer, now_ns, &err) < 0;
 
@@ -76,10 +72,7 @@ struct keeper *keeper_new(struct store_writer *writer, uint64_t retain_ns)
 
 int keeper_start(struct keeper *keeper, struct error *err)
 {
-	int code = pthread_create(&keeper->thread, NULL, keep, keeper);
-
-	keeper->running = !code;
-	return code ? error_set(err, code, "cannot start a thread: %s", strerror(code)) : 0;
+	return thread_start(&keeper->thread, keep, keeper, err);
 }
 
 void keeper_free(struct keeper *keeper)
@@ -91,8 +84,7 @@ void keeper_free(struct keeper *keeper)
 	keeper->stopping = true;
 	pthread_cond_signal(&keeper->changed);
 	pthread_mutex_unlock(&keeper->lock);
-	if (keeper->running)
-		pthread_join(keeper->thread, NULL);
+	thread_join(&keeper->thread);
 	free(keeper);
 }
 

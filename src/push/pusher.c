@@ -2,14 +2,13 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/thread.h"
 #include "push/courier.h"
 #include "push/request.h"
 #include "push/reshape.h"
@@ -24,8 +23,7 @@ struct pusher {
 	const push_labels *labels;
 	struct courier courier;
 	struct daemon *daemon;
-	pthread_t thread;
-	bool running;
+	struct thread thread;
 
 	/* The thread's own. */
 	struct position position;
@@ -269,8 +267,7 @@ static void *run(void *argument)
 	struct piece newest;
 	struct error err;
 
-	/* On Linux this is the thread's own. */
-	setpriority(PRIO_PROCESS, 0, PUSHER_NICE);
+	thread_step_back(PUSHER_NICE);
 	while (wait_for_window(pusher, &newest)) {
 		int result = catch_up(pusher, &newest, &err);
 
@@ -320,11 +317,7 @@ int pusher_start(struct pusher *pusher, struct daemon *daemon, struct error *err
 		note("catching up: %" PRIu64 " windows in the store were not pushed yet",
 		     windows_waiting(pusher));
 	daemon_subscribe(daemon, on_window, pusher);
-
-	int code = pthread_create(&pusher->thread, NULL, run, pusher);
-
-	pusher->running = !code;
-	return code ? error_set(err, code, "cannot start a thread: %s", strerror(code)) : 0;
+	return thread_start(&pusher->thread, run, pusher, err);
 }
 
 static void stop(struct pusher *pusher)
@@ -335,7 +328,7 @@ static void stop(struct pusher *pusher)
 	pusher->stopping = true;
 	pthread_cond_signal(&pusher->changed);
 	pthread_mutex_unlock(&pusher->lock);
-	pthread_join(pusher->thread, NULL);
+	thread_join(&pusher->thread);
 
 	uint64_t waiting = windows_waiting(pusher);
 
@@ -348,7 +341,7 @@ void pusher_free(struct pusher *pusher)
 {
 	if (!pusher)
 		return;
-	if (pusher->running)
+	if (pusher->thread.running)
 		stop(pusher);
 	client_free(pusher->courier.client);
 	cleanup_fd(&pusher->courier.stop_fd);

@@ -86,18 +86,17 @@ static int load_beside_kernel_symbols(struct recorder *recorder,
 				      const struct sampler_options *options, struct error *err)
 {
 	bool samples_kernel = false;
-	pthread_t reader;
+	struct thread reader = { 0 };
 
 	vector_for_each(event, recorder->events)
 		samples_kernel |= !event->drop_kernel;
 	recorder->intake.kernel = kernel_code_new();
+	if (samples_kernel)
+		thread_start_helper(&reader, read_kernel_symbols, recorder->intake.kernel);
 
-	bool reads = samples_kernel &&
-		     thread_start_helper(&reader, read_kernel_symbols, recorder->intake.kernel);
 	int result = sampler_load(options, &recorder->sampler, err);
 
-	if (reads)
-		pthread_join(reader, NULL);
+	thread_join(&reader);
 	/* Our own programs are loaded by now, and may be sampled. */
 	kernel_code_refresh(recorder->intake.kernel);
 	return result;

@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "serve/address.h"
 #include "serve/routes.h"
 #include "serve/window_sums.h"
@@ -21,8 +21,7 @@ struct server {
 	int fd; /* until the library takes it */
 	struct clients *clients;
 	struct MHD_Daemon *http;
-	pthread_t watcher;
-	bool watching;
+	struct thread watcher;
 };
 
 /* A flame graph is one file, with its code inside, and in the page's frame it has the page's
@@ -79,21 +78,13 @@ void server_free(struct server *server)
 	if (!server)
 		return;
 	clients_stop(server->clients);
-	if (server->watching)
-		pthread_join(server->watcher, NULL);
+	thread_join(&server->watcher);
 	if (server->http)
 		server->site.mhd.stop_daemon(server->http);
 	cleanup_fd(&server->fd);
 	clients_free(server->clients);
 	window_sums_free(server->site.sums);
 	free(server);
-}
-
-/* We have inherited the priority that draining needs, and must not compete with it. */
-static void step_back(void)
-{
-	if (getpriority(PRIO_PROCESS, 0) < SERVER_NICE)
-		setpriority(PRIO_PROCESS, 0, SERVER_NICE);
 }
 
 /* On the thread that accepts, whose priority the connections' threads inherit. */
@@ -111,7 +102,7 @@ static void follow_connection(void *context, struct MHD_Connection *connection, 
 		server->site.mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
 			->connect_fd;
 
-	step_back();
+	thread_step_back(SERVER_NICE);
 	*client = client_arrive(server->clients, fd);
 	if (!*client)
 		shutdown(fd, SHUT_RDWR);
@@ -215,7 +206,7 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 
 static void *watch(void *clients)
 {
-	step_back();
+	thread_step_back(SERVER_NICE);
 	clients_watch(clients);
 	return NULL;
 }
@@ -224,12 +215,8 @@ int server_start(struct server *server, struct daemon *daemon, struct error *err
 {
 	if (!server)
 		return 0;
-
-	int code = pthread_create(&server->watcher, NULL, watch, server->clients);
-
-	if (code)
-		return error_set(err, code, "cannot start a thread: %s", strerror(code));
-	server->watching = true;
+	if (thread_start(&server->watcher, watch, server->clients, err) < 0)
+		return -1;
 	server->site.daemon = daemon;
 	daemon_subscribe(daemon, window_sums_add, server->site.sums);
 	/* poll(), because the recorder's descriptors can push ours beyond the reach of select(). */
