@@ -14,6 +14,11 @@ static inline uint64_t clock_ns(clockid_t clock)
 	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
+static inline struct timespec timespec_of(uint64_t ns)
+{
+	return (struct timespec){ ns / NS_PER_SECOND, ns % NS_PER_SECOND };
+}
+
 /* The clock of sample timestamps. */
 static inline uint64_t monotonic_ns(void)
 {

@@ -1,10 +1,22 @@
 #include "base/text.h"
 
-#include <stdbool.h>
-#include <string.h>
 #include <unistr.h>
 
 #include "base/alloc.h"
+
+char *text_trimmed_between(const char *start, const char *end)
+{
+	while (start < end && strchr(BLANKS, *start))
+		start++;
+	while (start < end && strchr(BLANKS, end[-1]))
+		end--;
+	return xstrndup(start, end - start);
+}
+
+char *text_trimmed(const char *text)
+{
+	return text_trimmed_between(text, text + strlen(text));
+}
 
 static bool is_control(ucs4_t c)
 {

@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/vector.h"
 
 /* Keeps the cost of a comparison constant, whatever a file holds. */
@@ -21,7 +22,7 @@ static int leading_underscores(const char *name)
 /* It is also called clock_gettime, but so is the function in libc that calls it. */
 static bool is_vdso_name(const char *name)
 {
-	return strncmp(name, "__vdso_", strlen("__vdso_")) == 0;
+	return starts_with(name, "__vdso_");
 }
 
 int compare_aliases(const char *a, enum binding a_binding, const char *b, enum binding b_binding)

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/text.h"
 
 #define LIBIBERTY_H /* keeps out its own xmalloc() and ARRAY_SIZE */
 #include <libiberty/demangle.h>
@@ -138,7 +139,7 @@ static void copy_suffix(char *to, const char *suffix)
 		const char *before = suffix;
 
 		for (size_t i = 0; i < ARRAY_SIZE(hashes); i++) {
-			if (strncmp(suffix, hashes[i], strlen(hashes[i])) == 0) {
+			if (starts_with(suffix, hashes[i])) {
 				suffix += strlen(hashes[i]);
 				suffix += strspn(suffix, "0123456789ABCDEF");
 			}

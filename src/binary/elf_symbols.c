@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/text.h"
 #include "binary/alias.h"
 #include "binary/sizeless.h"
 
@@ -87,7 +88,7 @@ static void add_symbol(struct table_reader *reader, const Elf64_Sym *symbol)
 
 	if (!name[0] || (type == STT_NOTYPE && !size && is_marker(name)))
 		return;
-	if (strncmp(name, GLIBC_INTERNAL, strlen(GLIBC_INTERNAL)) == 0)
+	if (starts_with(name, GLIBC_INTERNAL))
 		listed.name += strlen(GLIBC_INTERNAL);
 	if (!size) {
 		size = sizeless_measure(reader->ruler, name, symbol->st_value);

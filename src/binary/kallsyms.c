@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/intern.h"
+#include "base/text.h"
 #include "binary/alias.h"
 
 #define NO_NAME UINT32_MAX
@@ -24,11 +25,6 @@ struct kallsyms {
 	uint64_t text_start, text_end;
 	bool saw_address;
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static bool ends_with(const char *text, const char *suffix)
 {

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/task_stat.h"
+#include "base/text.h"
 #include "capture/command.h"
 #include "capture/targets_lookup.h"
 
@@ -53,7 +54,7 @@ static struct profile_cpu_time time_of_cpus(const cpu_list *chosen)
 	while (file && fgets(line, sizeof(line), file) &&
 	       sscanf(line, "%15s %" SCNu64 " %" SCNu64 " %" SCNu64 " %*s %*s %" SCNu64 " %" SCNu64,
 		      name, &user, &nice, &system, &irq, &softirq) == 6 &&
-	       !strncmp(name, "cpu", strlen("cpu"))) {
+	       starts_with(name, "cpu")) {
 		bool is_one = parse_unsigned(name + strlen("cpu"), &cpu);
 
 		if (chosen->size ? !is_one || !cpu_list_has(chosen, cpu) : is_one)

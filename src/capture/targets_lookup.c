@@ -9,6 +9,7 @@
 #include <sys/vfs.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 
 int lookup_user(const char *user, uid_t *uid, struct error *err)
 {
@@ -125,7 +126,7 @@ static long status_field(pid_t tid, const char *field)
 	char line[256];
 
 	while (status && fgets(line, sizeof(line), status)) {
-		if (!strncmp(line, field, strlen(field)))
+		if (starts_with(line, field))
 			return atol(line + strlen(field));
 	}
 	return -1;

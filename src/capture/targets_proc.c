@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/text.h"
 
 /* The kernel's PROC_PID_INIT_INO. */
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU
@@ -19,7 +20,7 @@ static bool proc_is_ours(void)
 	size_t capacity = 0;
 
 	while (status && getline(&line, &capacity, status) > 0) {
-		if (!strncmp(line, "NSpid:", strlen("NSpid:")))
+		if (starts_with(line, "NSpid:"))
 			return strchr(line, '\t') == strrchr(line, '\t');
 	}
 	return status;

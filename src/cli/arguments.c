@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "cli/config.h"
 
 /* One subcommand's options. All but `letters` share their indexes. */
@@ -86,11 +87,11 @@ static const char *nearest_name(const struct parser *parser, const char *name)
 	for (size_t i = 0; i < parser->names.size; i++) {
 		const char *candidate = parser->names.items[i];
 
-		if (!strncmp(candidate, name, strlen(name)) && candidate[strlen(name)] == '-')
+		if (starts_with(candidate, name) && candidate[strlen(name)] == '-')
 			return candidate;
 	}
 	for (size_t i = 0; !nearest && *name && i < parser->names.size; i++) {
-		if (!strncmp(parser->names.items[i], name, strlen(name)))
+		if (starts_with(parser->names.items[i], name))
 			nearest = parser->names.items[i];
 	}
 	return nearest;

@@ -9,11 +9,6 @@
 #include "cli/config.h"
 #include "cli/operands.h"
 
-static bool starts_with(const char *text, const char *start)
-{
-	return !strncmp(text, start, strlen(start));
-}
-
 static void print_heading(const char *kind, const char *word, const char *typed, FILE *out)
 {
 	fprintf(out, "%s\n%.*s\n", kind, (int)(typed - word), word);

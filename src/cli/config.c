@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "cli/config_file.h"
 
 #define NEGATION "no-"
@@ -63,9 +64,8 @@ static struct named_option find_exactly(const struct subcommand *subcommand, con
 struct named_option option_find(const struct subcommand *subcommand, const char *name)
 {
 	struct named_option option = find_exactly(subcommand, name, false);
-	auto_mem char *opposite = strncmp(name, NEGATION, strlen(NEGATION))
-					  ? xasprintf(NEGATION "%s", name)
-					  : xstrdup(name + strlen(NEGATION));
+	auto_mem char *opposite = !starts_with(name, NEGATION) ? xasprintf(NEGATION "%s", name)
+							       : xstrdup(name + strlen(NEGATION));
 
 	return option.spec ? option : find_exactly(subcommand, opposite, true);
 }

@@ -64,11 +64,9 @@ int captures_fd(const struct captures *captures)
 /* Lets go of the lock meanwhile. Returns whether the profile is still wanted. */
 static bool wait_a_while(struct captures *captures, const struct capture_order *order)
 {
-	uint64_t end_ns = monotonic_ns() + GLANCE_NS;
+	struct timespec end = timespec_of(monotonic_ns() + GLANCE_NS);
 
-	pthread_cond_clockwait(
-		&captures->changed, &captures->lock, CLOCK_MONOTONIC,
-		&(struct timespec){ end_ns / NS_PER_SECOND, end_ns % NS_PER_SECOND });
+	pthread_cond_clockwait(&captures->changed, &captures->lock, CLOCK_MONOTONIC, &end);
 	pthread_mutex_unlock(&captures->lock);
 
 	bool wanted = !order->is_wanted || order->is_wanted(order->context);

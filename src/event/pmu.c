@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/suggest.h"
+#include "base/text.h"
 
 #define UNCORE_PREFIX "uncore_"
 
@@ -69,7 +70,7 @@ static bool is_instance_of(const char *name, const char *word)
 bool pmu_matches(const struct pmu *pmu, const char *word)
 {
 	return is_instance_of(pmu->name, word) ||
-	       (!strncmp(pmu->name, UNCORE_PREFIX, strlen(UNCORE_PREFIX)) &&
+	       (starts_with(pmu->name, UNCORE_PREFIX) &&
 		is_instance_of(pmu->name + strlen(UNCORE_PREFIX), word));
 }
 

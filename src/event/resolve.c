@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "event/generic.h"
 #include "event/placement.h"
 #include "event/qualifiers.h"
@@ -335,7 +336,7 @@ int resolve(struct catalog *catalog, const struct spelling *spelling, const term
 	const struct search search = { catalog, spelling, fields, ret, err };
 	const char *rest = strchrnul(spelling->head, ':');
 	auto_mem char *name = xstrndup(spelling->head, rest - spelling->head);
-	int outcome = !strncmp(spelling->head, BREAKPOINT_PREFIX, strlen(BREAKPOINT_PREFIX))
+	int outcome = starts_with(spelling->head, BREAKPOINT_PREFIX)
 			      ? find_breakpoint(&search)
 			      : find_generic(&search, name, rest);
 

@@ -5,16 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "event/sysfs.h"
-
-static char *trimmed(const char *start, const char *end)
-{
-	while (start < end && strchr(BLANKS, *start))
-		start++;
-	while (start < end && strchr(BLANKS, end[-1]))
-		end--;
-	return xstrndup(start, end - start);
-}
 
 /* The first `stop` outside quotes, or the end of the text. */
 static const char *find_unquoted(const char *text, char stop)
@@ -26,7 +18,7 @@ static const char *find_unquoted(const char *text, char stop)
 
 static char *unquoted(const char *start, const char *end)
 {
-	auto_mem char *value = trimmed(start, end);
+	auto_mem char *value = text_trimmed_between(start, end);
 	size_t length = strlen(value);
 
 	if (length >= 2 && value[0] == '\'' && value[length - 1] == '\'')
@@ -43,7 +35,7 @@ int terms_parse(const char *text, term_list *terms, struct error *err)
 	do {
 		const char *end = find_unquoted(rest, ',');
 		const char *equals = memchr(rest, '=', end - rest);
-		struct term term = { trimmed(rest, equals ?: end),
+		struct term term = { text_trimmed_between(rest, equals ?: end),
 				     equals ? unquoted(equals + 1, end) : NULL };
 
 		vector_push(terms, term);
@@ -79,8 +71,7 @@ static const char *end_of_head(const char *text)
 	const char *end = text + strcspn(text, "/,{}");
 
 	/* A breakpoint's length follows a slash that has no partner. */
-	if (!strncmp(text, BREAKPOINT_PREFIX, strlen(BREAKPOINT_PREFIX)) && *end == '/' &&
-	    isdigit((unsigned char)end[1]))
+	if (starts_with(text, BREAKPOINT_PREFIX) && *end == '/' && isdigit((unsigned char)end[1]))
 		end += 1 + strcspn(end + 1, "/,{}");
 	return end;
 }
@@ -90,7 +81,7 @@ int spelling_read(const char **cursor, struct spelling *spelling, struct error *
 	const char *start = *cursor + strspn(*cursor, BLANKS);
 	const char *head_end = end_of_head(start);
 
-	spelling->head = trimmed(start, head_end);
+	spelling->head = text_trimmed_between(start, head_end);
 	if (*head_end != '/') {
 		spelling->text = xstrdup(spelling->head);
 		*cursor = head_end;
@@ -108,7 +99,7 @@ int spelling_read(const char **cursor, struct spelling *spelling, struct error *
 	auto_mem char *terms = xstrndup(head_end + 1, closing - head_end - 1);
 
 	*cursor = closing + strcspn(closing, ",{}");
-	spelling->text = trimmed(start, *cursor);
+	spelling->text = text_trimmed_between(start, *cursor);
 	spelling->tail = spelling->text + (closing + 1 - start);
 	return terms_parse(terms, &spelling->terms, err);
 }

@@ -4,10 +4,10 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/vector.h"
 
 #define BREAKPOINT_PREFIX "mem:"
-#define BLANKS " \t\r\n"
 
 struct term {
 	char *key;

@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/text.h"
 
 static int open_directory(const char *path)
 {
@@ -98,7 +99,7 @@ static bool defines_probe(int tracefs, const char *list, const char *path)
 	size_t size = 0;
 
 	while (file && getline(&line, &size, file) >= 0) {
-		if (!strncmp(strchrnul(line, ':'), wanted, strlen(wanted)))
+		if (starts_with(strchrnul(line, ':'), wanted))
 			return true;
 	}
 	return false;
@@ -118,9 +119,9 @@ int tracefs_describe(int tracefs, const char *name, uint64_t *id, enum event_hoo
 				 "cannot read the number of the tracepoint %s: "
 				 "run as root, or choose another",
 				 name);
-	*hook = !strncmp(name, "syscalls:", strlen("syscalls:")) ? HOOK_SYSCALL
-		: defines_probe(tracefs, "kprobe_events", path)	 ? HOOK_KPROBE
-		: defines_probe(tracefs, "uprobe_events", path)	 ? HOOK_UPROBE
-								 : HOOK_TRACEPOINT;
+	*hook = starts_with(name, "syscalls:")			? HOOK_SYSCALL
+		: defines_probe(tracefs, "kprobe_events", path) ? HOOK_KPROBE
+		: defines_probe(tracefs, "uprobe_events", path) ? HOOK_UPROBE
+								: HOOK_TRACEPOINT;
 	return 0;
 }

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/text.h"
 
 #define CONTAINER_ID_LENGTH 64
 #define LXC_PREFIX "lxc.payload."
@@ -64,7 +65,7 @@ char *cgroup_path_container(const char *path)
 	const char *container = NULL, *parent = "";
 
 	for (char *rest = copy, *name; (name = strsep(&rest, "/")); parent = name) {
-		if (!strncmp(name, LXC_PREFIX, strlen(LXC_PREFIX)))
+		if (starts_with(name, LXC_PREFIX))
 			container = name + strlen(LXC_PREFIX);
 		else if (!strcmp(parent, "lxc") || !strcmp(parent, "lxc.payload"))
 			container = name;

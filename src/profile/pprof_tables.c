@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "profile/pprof_notes.h"
 #include "profile/readers.h"
 
@@ -55,7 +56,7 @@ static int build_mapping(struct pprof_tables *tables, uint32_t position, struct 
 	if (pprof_string(tables, message->filename, &mapping.path, err) < 0 ||
 	    pprof_string(tables, message->build_id, &mapping.build_id, err) < 0)
 		return -1;
-	if (!strncmp(mapping.path, "[kernel", strlen("[kernel")) ||
+	if (starts_with(mapping.path, "[kernel") ||
 	    ((message->memory_start | message->file_offset) >> 63 &&
 	     strcmp(mapping.path, "[vsyscall]")))
 		mapping.kind = CODE_KERNEL;
@@ -74,7 +75,7 @@ static int build_function(struct pprof_tables *tables, uint32_t position, bool e
 	    pprof_string(tables, message->system_name, &function.raw_name, err) < 0 ||
 	    pprof_string(tables, message->filename, &function.file, err) < 0)
 		return -1;
-	if (even_a_loss || strncmp(function.name, LOST_PREFIX, strlen(LOST_PREFIX)))
+	if (even_a_loss || !starts_with(function.name, LOST_PREFIX))
 		tables->functions.built[position] =
 			1 + profile_builder_function(tables->builder, &function);
 	return 0;

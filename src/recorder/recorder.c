@@ -177,7 +177,7 @@ enum recorder_pause recorder_run(struct recorder *recorder, uint64_t deadline_ns
 
 		/* Even if the next drain is due already, look for signals and exits first. */
 		uint64_t wait_ns = MAX(MIN(deadline_ns, recorder->next_drain_ns), now) - now;
-		struct timespec wait = { wait_ns / NS_PER_SECOND, wait_ns % NS_PER_SECOND };
+		struct timespec wait = timespec_of(wait_ns);
 
 		if (ppoll(fds, ARRAY_SIZE(fds), &wait, NULL) <= 0)
 			continue;

@@ -53,7 +53,7 @@ static const char *print_opening(FILE *out)
 {
 	const char *line = asset_text(TEMPLATE, strlen(TEMPLATE));
 
-	while (strncmp(line, DATA_TAG, strlen(DATA_TAG))) {
+	while (!starts_with(line, DATA_TAG)) {
 		size_t length = strcspn(line, "\n") + 1;
 
 		if (!print_referenced(line, out))

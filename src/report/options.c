@@ -3,11 +3,10 @@
 
 #include "base/alloc.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "report/choices.h"
 #include "report/report.h"
 #include "report/selection.h"
-
-#define BLANKS " \t\r\n"
 
 /* No key of its own: the symbol, ordered by total. */
 #define SORT_INCLUSIVE SORT_KEY_COUNT
@@ -59,20 +58,9 @@ static void add_key(struct report_options *options, enum sort_key key)
 		options->keys[options->key_count++] = key;
 }
 
-static char *trimmed(const char *text)
-{
-	text += strspn(text, BLANKS);
-
-	size_t length = strlen(text);
-
-	while (length && strchr(BLANKS, text[length - 1]))
-		length--;
-	return xstrndup(text, length);
-}
-
 int report_choose(const char *text, const struct choices *choices, struct error *err)
 {
-	auto_mem char *word = trimmed(text);
+	auto_mem char *word = text_trimmed(text);
 
 	for (size_t i = 0; i < choices->count; i++) {
 		if (!strcasecmp(word, choices->names[i]))
@@ -175,7 +163,7 @@ int report_parse_percentage(const char *text, struct report_options *options, st
 
 static int parse_percent(const char *text, double *percent, struct error *err)
 {
-	auto_mem char *word = trimmed(text);
+	auto_mem char *word = text_trimmed(text);
 	char *end;
 	double limit = strtod(word, &end);
 
@@ -278,8 +266,8 @@ int report_find_ratio(const struct profile *profile, const char *text,
 	/* Names may hold slashes too, so each is tried. */
 	for (const char *slash = text; (slash = strchr(slash, '/')); slash++) {
 		auto_mem char *left = xstrndup(text, slash - text);
-		auto_mem char *above = trimmed(left);
-		auto_mem char *below = trimmed(slash + 1);
+		auto_mem char *above = text_trimmed(left);
+		auto_mem char *below = text_trimmed(slash + 1);
 
 		if (*above && *below && !report_find_event(profile, above, &pair[0], &cause) &&
 		    !report_find_event(profile, below, &pair[1], &cause))

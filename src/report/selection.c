@@ -5,9 +5,9 @@
 
 #include "base/alloc.h"
 #include "base/intern.h"
+#include "base/text.h"
 
 #define PATTERN_FLAGS (REG_EXTENDED | REG_NOSUB)
-#define BLANKS " \t\r\n"
 
 /* The filters that a task, a site or a stack matches. */
 enum match {

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "binary/held_file.h"
 #include "runtime/jit_advice.h"
 
@@ -59,11 +60,11 @@ static bool read_status(struct jit_process *process)
 	while (file && getline(&line, &capacity, file) > 0) {
 		const char *last = strrchr(line, '\t');
 
-		if (last && !strncmp(line, "Uid:", strlen("Uid:"))) {
+		if (last && starts_with(line, "Uid:")) {
 			process->real_uid = strtoul(line + strlen("Uid:"), NULL, 10);
 			process->file_uid = strtoul(last, NULL, 10);
 			has_user = true;
-		} else if (last && !strncmp(line, "NSpid:", strlen("NSpid:"))) {
+		} else if (last && starts_with(line, "NSpid:")) {
 			process->own_pid = atoi(last);
 		}
 	}

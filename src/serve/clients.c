@@ -64,9 +64,10 @@ void clients_watch(struct clients *clients)
 			if (client->all)
 				next_ns = MIN(next_ns, client->deadline_ns);
 		}
-		pthread_cond_clockwait(
-			&clients->changed, &clients->lock, CLOCK_MONOTONIC,
-			&(struct timespec){ next_ns / NS_PER_SECOND, next_ns % NS_PER_SECOND });
+
+		struct timespec next = timespec_of(next_ns);
+
+		pthread_cond_clockwait(&clients->changed, &clients->lock, CLOCK_MONOTONIC, &next);
 	}
 	pthread_mutex_unlock(&clients->lock);
 }

@@ -11,7 +11,7 @@ static int wait_for_turn(struct gate *gate, const struct client *client, struct 
 	uint64_t end_ns = monotonic_ns() + MAX_GATE_SECONDS * NS_PER_SECOND;
 
 	for (uint64_t next_ns; (next_ns = monotonic_ns() + GLANCE_NS) < end_ns;) {
-		struct timespec next = { next_ns / NS_PER_SECOND, next_ns % NS_PER_SECOND };
+		struct timespec next = timespec_of(next_ns);
 
 		if (!pthread_mutex_clocklock(&gate->lock, CLOCK_MONOTONIC, &next))
 			return 0;

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/parse.h"
+#include "base/text.h"
 #include "profile/save.h"
 #include "report/report.h"
 
@@ -57,7 +58,7 @@ int routes_answer(struct exchange *exchange, struct error *err)
 	if (guard_request(exchange, err) < 0)
 		return -1;
 	/* The page's files are the same on every machine, and it is they that ask for the token. */
-	if (!strncmp(exchange->path, FILES_PATH, strlen(FILES_PATH)))
+	if (starts_with(exchange->path, FILES_PATH))
 		return route_file(exchange, err);
 	if (guard_token(exchange, err) < 0)
 		return strcmp(exchange->path, "/") ? -1 : route_page(exchange, err);

@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/text.h"
 
 #define MAX_FILE_BYTES 4096
 #define GOOD_LENGTH 16
 #define UTF8_BOM "\xef\xbb\xbf"
-#define BLANKS " \t\r\n"
 #define HOW_TO_MAKE "make one with 'openssl rand -hex 32'"
 
 /* Returns what is wrong, or NULL. `text` has a zero after its `size` bytes. */
@@ -20,7 +20,7 @@ static const char *find_token(const char *text, size_t size, struct token *ret)
 		return "is too large for a token: " HOW_TO_MAKE;
 	if (strlen(text) < size)
 		return "is UTF-16 or binary: save the token as plain ASCII text";
-	if (!strncmp(text, UTF8_BOM, strlen(UTF8_BOM)))
+	if (starts_with(text, UTF8_BOM))
 		text += strlen(UTF8_BOM);
 	text += strspn(text, BLANKS);
 

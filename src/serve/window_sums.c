@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "report/histogram.h"
 #include "serve/exposition.h"
 
@@ -206,7 +207,7 @@ static void add_shares(struct series *shares, const char *event, double whole,
 	vector_for_each(function, functions) {
 		if (shown == HOTTEST_FUNCTIONS || function->weight < MIN_SHARE * whole)
 			break;
-		if (strncmp(function->labels, event, strlen(event)))
+		if (!starts_with(function->labels, event))
 			continue;
 		series_add(shares, function->labels, function->weight / whole);
 		rest -= function->weight;

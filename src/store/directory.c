@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "profile/save.h"
 
 #define VERSION_FILE "version"
@@ -70,7 +71,7 @@ static int check_version(const struct store *store, struct error *err)
 	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
 		return error_from_errno(err, "cannot read %s/" VERSION_FILE, store->path);
 
-	bool ours = !strncmp(text, VERSION_PREFIX, strlen(VERSION_PREFIX));
+	bool ours = starts_with(text, VERSION_PREFIX);
 	long version = ours ? strtol(text + strlen(VERSION_PREFIX), NULL, 10) : 0;
 
 	if (version > STORE_VERSION)
