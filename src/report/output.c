@@ -2,11 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
@@ -14,11 +11,7 @@
 #include "base/atomic_file.h"
 #include "base/vector.h"
 #include "report/selection.h"
-
-#define BUFFER_SIZE (64 << 10)
-#define READER_POLL_MS 20
-/* After a signal to stop, a reader that takes nothing for this long is given up. */
-#define READER_PATIENCE_MS 1000
+#include "report/sink.h"
 
 struct output {
 	char *path; /* NULL for stdout */
@@ -183,57 +176,6 @@ bool outputs_all_closed(const struct outputs *outputs)
 	return true;
 }
 
-/* Commands block these signals, so nothing else would end a wait for a reader. */
-static bool asked_to_stop(void)
-{
-	sigset_t pending;
-
-	sigpending(&pending);
-	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM);
-}
-
-static bool wait_for_room(int fd)
-{
-	struct pollfd room = { .fd = fd, .events = POLLOUT };
-
-	for (int waited_ms = 0; !poll(&room, 1, READER_POLL_MS); waited_ms += READER_POLL_MS) {
-		if (!asked_to_stop())
-			waited_ms = 0;
-		else if (waited_ms >= READER_PATIENCE_MS)
-			return false;
-	}
-	return true;
-}
-
-/* stdio would forget the cause of a failure, and take a signal or a full pipe for one. */
-struct sink {
-	int fd;
-	size_t most_at_once; /* so that a write to a pipe with any room does not block */
-	int failure;
-};
-
-static ssize_t sink_write(void *cookie, const char *bytes, size_t size)
-{
-	struct sink *sink = cookie;
-	size_t done = 0;
-
-	while (done < size && !sink->failure) {
-		if (!wait_for_room(sink->fd)) {
-			sink->failure = EINTR;
-			break;
-		}
-
-		ssize_t written =
-			write(sink->fd, bytes + done, MIN(size - done, sink->most_at_once));
-
-		if (written >= 0)
-			done += written;
-		else if (errno != EAGAIN && errno != EINTR)
-			sink->failure = errno;
-	}
-	return done;
-}
-
 static bool wants_colour(int fd)
 {
 	return isatty(fd) && !*(getenv("NO_COLOR") ?: "") && strcmp(getenv("TERM") ?: "", "dumb");
@@ -247,20 +189,17 @@ struct document {
 static int write_report(struct output *output, int fd, const struct document *document,
 			struct error *err)
 {
-	struct sink sink = { .fd = fd,
-			     .most_at_once = lseek(fd, 0, SEEK_CUR) < 0 ? PIPE_BUF : SIZE_MAX };
-	auto_mem char *buffer = xmalloc(BUFFER_SIZE);
-	FILE *stream =
-		must_have(fopencookie(&sink, "w", (cookie_io_functions_t){ .write = sink_write }));
+	struct sink sink;
 
-	setvbuf(stream, buffer, _IOFBF, BUFFER_SIZE);
+	sink_open(&sink, fd);
 
-	int rc = document->write(document->subject, output->format, wants_colour(fd), stream, err);
+	int rc = document->write(document->subject, output->format, wants_colour(fd), sink.stream,
+				 err);
+	int failure = sink_close(&sink);
 
-	fclose(stream);
-	output->closed = sink.failure == EPIPE;
-	if (sink.failure && !output->closed)
-		return cannot_write(output, sink.failure, err);
+	output->closed = failure == EPIPE;
+	if (failure && !output->closed)
+		return cannot_write(output, failure, err);
 	return rc;
 }
 
@@ -313,23 +252,6 @@ static int append_report(struct output *output, const struct document *document,
 	if (rc < 0 && end >= 0)
 		(void)!ftruncate(output->fd, end);
 	return rc;
-}
-
-/* A plain open() of a FIFO would block until it has a reader. */
-static int open_in_place(const char *path)
-{
-	for (;;) {
-		int fd = open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-		struct stat file;
-
-		if (fd >= 0 || errno != ENXIO || stat(path, &file) < 0 || !S_ISFIFO(file.st_mode))
-			return fd;
-		poll(NULL, 0, READER_POLL_MS);
-		if (asked_to_stop()) {
-			errno = EINTR;
-			return -1;
-		}
-	}
 }
 
 static int write_output(struct output *output, const struct document *document, struct error *err)
