@@ -74,6 +74,13 @@ def test_folded_names_keep_their_meaning():
     assert b"main;parse;read_[k] 7" in report("-f", "--no-inline", data=FOLDED)
 
 
+def test_folded_markers_of_waiting_stay_markers():
+    event, = events("--value", "samples", data=b"a;[stack unavailable];[sleeping] 3\n"
+                    b"a;[runnable] 2\na;[uninterruptible] 1\n")
+    assert [row["kind"] for row in event["rows"]] == ["marker"] * 4
+    assert event["truncated"] == 3
+
+
 @pytest.mark.parametrize("data", [
     FOLDED.replace(b"\n", b"\r\n"), FOLDED.replace(b"\n", b"\r"), b"\xef\xbb\xbf" + FOLDED,
     b"\n\n" + FOLDED.replace(b"\n", b"  \n\n  "), FOLDED.rstrip(), b"# run 12\n" + FOLDED,

@@ -68,8 +68,9 @@ static char suffix_of(struct span name)
 
 static bool is_marker(struct span name)
 {
-	return equals(name, TRUNCATED_NAME) || equals(name, "[sleeping]") ||
-	       equals(name, "[uninterruptible]") || equals(name, "[runnable]");
+	return equals(name, TRUNCATED_NAME) || equals(name, STACK_UNAVAILABLE_NAME) ||
+	       equals(name, SLEEPING_NAME) || equals(name, UNINTERRUPTIBLE_NAME) ||
+	       equals(name, RUNNABLE_NAME);
 }
 
 static struct profile_line line_of(struct profile_builder *builder, struct span name,
@@ -164,7 +165,8 @@ static void add_sample(struct folded_reader *reader, uint64_t weight)
 	for (size_t i = end; i-- > has_comm;) {
 		if (i > has_comm && suffix_of(names[i]) == 'i')
 			continue;
-		truncated |= equals(names[i], TRUNCATED_NAME);
+		truncated |= equals(names[i], TRUNCATED_NAME) ||
+			     equals(names[i], STACK_UNAVAILABLE_NAME);
 		vector_push(&reader->stack, frame_of(reader, names + i, end - i));
 		end = i;
 	}

@@ -19,7 +19,12 @@ enum code_kind {
 	CODE_MARKER, /* not code: a frame such as [truncated] */
 };
 
+/* The names of markers. Folded stacks have only these to know them by. */
 #define TRUNCATED_NAME "[truncated]"
+#define STACK_UNAVAILABLE_NAME "[stack unavailable]"
+#define SLEEPING_NAME "[sleeping]"
+#define UNINTERRUPTIBLE_NAME "[uninterruptible]"
+#define RUNNABLE_NAME "[runnable]"
 
 /* One file, or one stretch of code that has none, such as [vdso] or [kernel.kallsyms]. */
 struct profile_mapping {

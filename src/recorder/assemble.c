@@ -53,9 +53,9 @@ static int callers_to_skip(struct namer *namer, const struct tally_key *key)
 /* NULL unless the raw frame says how a thread waited. */
 static const char *wait_name(const struct tally *tally, uint32_t raw_frame)
 {
-	static const char *const names[] = { [FRAME_SLEEPING] = "[sleeping]",
-					     [FRAME_UNINTERRUPTIBLE] = "[uninterruptible]",
-					     [FRAME_RUNNABLE] = "[runnable]" };
+	static const char *const names[] = { [FRAME_SLEEPING] = SLEEPING_NAME,
+					     [FRAME_UNINTERRUPTIBLE] = UNINTERRUPTIBLE_NAME,
+					     [FRAME_RUNNABLE] = RUNNABLE_NAME };
 	const struct raw_frame *raw = intern_key(&tally->frames, raw_frame, NULL);
 
 	return raw->frame < ARRAY_SIZE(names) ? names[raw->frame] : NULL;
@@ -116,7 +116,7 @@ static uint32_t add_stack(struct namer *namer, const struct tally_key *key, id_v
 		vector_push(frames, callee.frame);
 	}
 	if (chain->end == WALK_STACK_UNAVAILABLE)
-		vector_push(frames, profile_builder_marker(namer->builder, "[stack unavailable]"));
+		vector_push(frames, profile_builder_marker(namer->builder, STACK_UNAVAILABLE_NAME));
 	else if (cut_to_mark || chain->end >= WALK_FIRST_TRUNCATED)
 		vector_push(frames, profile_builder_marker(namer->builder, TRUNCATED_NAME));
 	return profile_builder_stack(namer->builder, frames->items, frames->size);
