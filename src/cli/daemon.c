@@ -1,6 +1,5 @@
 /* `bpfprof daemon`: sample for ever, into a store. */
 #include <malloc.h>
-#include <signal.h>
 
 #include "cli/options_daemon.h"
 #include "cli/options_push.h"
@@ -54,8 +53,6 @@ static int run(struct settings *settings)
 	if (!defaults->frequency && !defaults->period)
 		defaults->frequency = DAEMON_FREQUENCY;
 
-	/* A limit on the size of files is a full disk like any other. */
-	signal(SIGXFSZ, SIG_IGN);
 	/* Else glibc raises the threshold after the first merge, and keeps the later ones' memory.
 	 */
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/text.h"
 
 /* What one drain may spend on source lines, while the other buffer fills. */
 #define RETIRED_LOOKUP_NS (100 * NS_PER_MS)
@@ -95,7 +96,7 @@ static char *name_by_place(const struct finding *found)
 /* The kernel's stubs for interrupts and exceptions. */
 static bool is_kernel_entry(const char *symbol)
 {
-	return symbol && (!strncmp(symbol, "asm_sysvec_", 11) || !strncmp(symbol, "asm_exc_", 8) ||
+	return symbol && (starts_with(symbol, "asm_sysvec_") || starts_with(symbol, "asm_exc_") ||
 			  !strcmp(symbol, "asm_common_interrupt") ||
 			  !strcmp(symbol, "el1h_64_irq") || !strcmp(symbol, "el1h_64_sync"));
 }
