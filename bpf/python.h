@@ -48,7 +48,8 @@ static const struct python_layout python_layouts[] = {
 #define PY_MAX_TEXT_BYTES 1024
 #define PY_NAME_WORDS 4
 
-#define object_field(type, bytes, offset) (*(type *)&(bytes)[masked(offset, SCRIPT_OBJECT_BYTES)])
+#define object_field(type, bytes, offset) \
+	load_as(type, &(bytes)[masked(offset, SCRIPT_OBJECT_BYTES)])
 
 static __always_inline const struct python_layout *python_layout(const struct cpu_state *cpu)
 {

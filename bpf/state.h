@@ -26,6 +26,9 @@
 		index_ % (limit);       \
 	})
 
+/* After a plain cast the compiler loads byte by byte. x86-64 and arm64 need no alignment. */
+#define load_as(type, address) (*(const type *)__builtin_assume_aligned(address, sizeof(type)))
+
 #define SMALLEST_PAGE 4096
 #define WINDOW_BYTES 1024
 #define SPACES 8

@@ -40,7 +40,7 @@ static __always_inline bool stack_read(struct stack_reader *stack, __u64 address
 			return false;
 		offset = 0;
 	}
-	*word = *(__u64 *)&stack->bytes[masked(offset, WINDOW_BYTES)];
+	*word = load_as(__u64, &stack->bytes[masked(offset, WINDOW_BYTES)]);
 	return true;
 }
 
