@@ -112,7 +112,7 @@ DAMAGE = {
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_corrupt_cfi_spoils_only_its_own_stacks(damage, tmp_path):
     need("gcc", "readelf")
-    built = build('gcc $NO_FP -shared -fPIC -o libdamaged.so "$SRC/library.c"\n'
+    built = build('gcc $NO_FP -shared -fPIC -Wl,-Bsymbolic -o libdamaged.so "$SRC/library.c"\n'
                   'gcc $NO_FP -o through "$SRC/through.c" -Wl,--no-as-needed ./libdamaged.so -ldl')
     shutil.copy(built / "through", tmp_path)
     image = bytearray((built / "libdamaged.so").read_bytes())
