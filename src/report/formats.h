@@ -10,4 +10,5 @@ report_writer report_table, report_folded, report_json, report_pprof, report_htm
 	report_speedscope;
 
 /* The comment lines above an event's table. */
-void report_event_header(const struct profile_event *event, FILE *out);
+void report_event_header(const struct profile *profile, const struct profile_event *event,
+			 FILE *out);

@@ -45,7 +45,24 @@ static void print_loss_reasons(const struct profile_event *event, FILE *out)
 	}
 }
 
-static void print_stack_quality(const struct profile_event *event, FILE *out)
+static uint64_t truncated_weight(const struct profile *profile, const struct profile_event *event)
+{
+	uint64_t weight = 0;
+
+	for (size_t i = 0; i < event->sample_count; i++) {
+		const struct profile_stack *stack = &profile->stacks[event->samples[i].stack];
+		const struct profile_frame *root =
+			&profile->frames[stack->frames[stack->depth - 1]];
+
+		if (profile->mappings[root->mapping].kind == CODE_MARKER &&
+		    !strcmp(profile->functions[root->lines[0].function].name, TRUNCATED_NAME))
+			weight += event->samples[i].weight;
+	}
+	return weight;
+}
+
+static void print_stack_quality(const struct profile *profile, const struct profile_event *event,
+				FILE *out)
 {
 	uint64_t truncated = MIN(event->info.truncated, event->reported);
 
@@ -58,8 +75,10 @@ static void print_stack_quality(const struct profile_event *event, FILE *out)
 		(unsigned __int128)(event->reported - truncated) * 10000 / event->reported;
 
 	fprintf(out, "# Whole stacks: %u.%02u%%\n", share / 100, share % 100);
+	/* One long block can outweigh thousands of samples. */
 	if (truncated)
-		fprintf(out, "# Truncated stacks: %" PRIu64 "\n", truncated);
+		fprintf(out, "# Truncated stacks: %" PRIu64 " (%.2f%% of the event count)\n",
+			truncated, percent_of(truncated_weight(profile, event), event->weight));
 }
 
 static void print_unsampled(const struct profile_event_info *info, FILE *out)
@@ -94,7 +113,8 @@ static void print_unit(const struct profile_event_info *info, FILE *out)
 		fprintf(out, "# Unit: %s\n", unit);
 }
 
-void report_event_header(const struct profile_event *event, FILE *out)
+void report_event_header(const struct profile *profile, const struct profile_event *event,
+			 FILE *out)
 {
 	const struct profile_event_info *info = &event->info;
 	auto_mem char *name = text_printable(info->name);
@@ -126,7 +146,7 @@ void report_event_header(const struct profile_event *event, FILE *out)
 			" times; lower the rate, or raise kernel.perf_event_max_sample_rate\n",
 			info->throttled);
 	print_unit(info, out);
-	print_stack_quality(event, out);
+	print_stack_quality(profile, event, out);
 	print_unsampled(info, out);
 	fputs("#\n", out);
 }

@@ -187,7 +187,7 @@ static void print_table(struct table *table)
 	for (uint32_t i = 0; i < table->event_count; i++) {
 		const struct selection *selection = table->histograms[i]->selection;
 
-		report_event_header(&table->events[i], table->out);
+		report_event_header(row_keys_profile(table->keys), &table->events[i], table->out);
 		if (selection->samples.size && selection_is_filtered(table->options))
 			fprintf(table->out, "# The filters keep %.2f%% of the event%s\n#\n",
 				percent_of(selection->weight, selection->unfiltered),
