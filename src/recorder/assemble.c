@@ -9,17 +9,6 @@
 
 typedef VECTOR(uint32_t) id_vector;
 
-static const struct chain *chain_of(const struct tally *tally, const struct tally_key *key,
-				    size_t *depth_or_null)
-{
-	size_t size;
-	const struct chain *chain = intern_key(&tally->chains, key->chain, &size);
-
-	if (depth_or_null)
-		*depth_or_null = (size - sizeof(*chain)) / sizeof(chain->callers[0]);
-	return chain;
-}
-
 static enum walk_end end_of(const struct chain *chain)
 {
 	return chain->kernel_cut && chain->end < WALK_FIRST_TRUNCATED ? WALK_KERNEL_MAX_STACK
@@ -34,7 +23,7 @@ static int callers_to_skip(struct namer *namer, const struct tally_key *key)
 		return 0;
 
 	size_t depth, count = 0;
-	const struct chain *chain = chain_of(namer->tally, key, &depth);
+	const struct chain *chain = tally_chain(namer->tally, key->chain, &depth);
 	struct function_place sampled = namer_name(namer, key->sampled).place;
 	struct function_place stack[SKID_MAX_CALLS + 1];
 
@@ -80,7 +69,7 @@ static bool is_in_scheduler(struct namer *namer, uint32_t raw_frame)
 static int callers_in_switch(struct namer *namer, const struct tally_key *key)
 {
 	size_t depth;
-	const struct chain *chain = chain_of(namer->tally, key, &depth);
+	const struct chain *chain = tally_chain(namer->tally, key->chain, &depth);
 	int count =
 		key->innermost == key->sampled || is_in_scheduler(namer, key->innermost) ? 0 : -1;
 
@@ -94,7 +83,7 @@ static int callers_in_switch(struct namer *namer, const struct tally_key *key)
 static uint32_t add_stack(struct namer *namer, const struct tally_key *key, id_vector *frames)
 {
 	size_t depth;
-	const struct chain *chain = chain_of(namer->tally, key, &depth);
+	const struct chain *chain = tally_chain(namer->tally, key->chain, &depth);
 	const char *wait = wait_name(namer->tally, key->sampled);
 	struct named_frame callee =
 		wait ? (struct named_frame){ .frame = profile_builder_marker(namer->builder, wait) }
@@ -205,7 +194,7 @@ void assemble_profile(struct namer *namer, const event_list *events,
 	for (uint32_t id = 0; id < tally->keys.count; id++) {
 		const struct tally_key *key = intern_key(&tally->keys, id, NULL);
 
-		walk_ends[key->event][end_of(chain_of(tally, key, NULL))] +=
+		walk_ends[key->event][end_of(tally_chain(tally, key->chain, NULL))] +=
 			tally->sums.items[id].count;
 	}
 	for (size_t i = 0; i < events->size; i++)

@@ -204,10 +204,10 @@ static bool *find_counted_frames(const struct tally *tally)
 		counted[key->sampled] = counted[key->innermost] = true;
 	}
 	for (uint32_t id = 0; id < tally->chains.count; id++) {
-		size_t size;
-		const struct chain *chain = intern_key(&tally->chains, id, &size);
+		size_t depth;
+		const struct chain *chain = tally_chain(tally, id, &depth);
 
-		for (size_t i = 0; i < (size - sizeof(*chain)) / sizeof(chain->callers[0]); i++)
+		for (size_t i = 0; i < depth; i++)
 			counted[chain->callers[i]] = true;
 	}
 	return counted;

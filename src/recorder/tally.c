@@ -33,6 +33,16 @@ uint32_t tally_frame(struct tally *tally, struct raw_frame frame)
 	return intern_add(&tally->frames, &frame, sizeof(frame));
 }
 
+const struct chain *tally_chain(const struct tally *tally, uint32_t id, size_t *depth_or_null)
+{
+	size_t size;
+	const struct chain *chain = intern_key(&tally->chains, id, &size);
+
+	if (depth_or_null)
+		*depth_or_null = (size - sizeof(*chain)) / sizeof(chain->callers[0]);
+	return chain;
+}
+
 void tally_add(struct tally *tally, const struct tally_key *key, struct tally_sum sum)
 {
 	uint32_t id = intern_add(&tally->keys, key, sizeof(*key));

@@ -51,4 +51,5 @@ void tally_deinit(struct tally *tally);
 void tally_restart(struct tally *tally);
 
 uint32_t tally_frame(struct tally *tally, struct raw_frame frame);
+const struct chain *tally_chain(const struct tally *tally, uint32_t id, size_t *depth_or_null);
 void tally_add(struct tally *tally, const struct tally_key *key, struct tally_sum sum);
