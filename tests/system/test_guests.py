@@ -181,7 +181,8 @@ def test_a_precise_event_has_kernel_and_user_stacks(guest):
     assert result.event["precise_ip"] == 2
     assert result.folded.share(r"^kernel_time;_start;.*;main;read_zeros;.*;vfs_read_\[k\]",
                                among="vfs_read_.*(read_zero_|clear_user)") >= 95, result.folded
-    assert result.folded.share(r"\[(unknown|kernel)") == 0, result.folded
+    # A context marker would be in every kernel stack. A sample in a trampoline has no name either.
+    assert result.folded.share(r"\[(unknown|kernel)", among=r"_\[k\]") < 20, result.folded
 
 
 def test_the_default_event_is_the_hardwares_where_there_is_one(guest):
