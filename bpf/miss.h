@@ -8,6 +8,8 @@
 #define MISS_BURST_BYTES (16 << 20)
 #define MISS_NS_PER_BYTE 32
 
+#define SCAN_BATCH 8
+
 /* With AMX's or SVE's registers it takes about 11 KiB. */
 #define LARGEST_SIGNAL_FRAME 16384
 
@@ -26,6 +28,11 @@ static __always_inline bool afford_miss(struct cpu_state *cpu, __u64 size)
 	return true;
 }
 
+static __always_inline __u64 copied_bytes(const struct miss_scan *scan)
+{
+	return scan->stack.size + scan->interrupted.size;
+}
+
 static __always_inline void remember_range(struct miss_scan *scan, __u64 start, __u64 end)
 {
 	__u64 index = masked(scan->range_count++, MISS_RANGES);
@@ -34,11 +41,13 @@ static __always_inline void remember_range(struct miss_scan *scan, __u64 start, 
 	scan->ranges[index].size = end - start;
 }
 
-GLOBAL int is_in_known_range(const struct miss_scan *scan, __u64 address)
+GLOBAL int is_in_known_range(struct miss_scan *scan, __u64 address)
 {
 	for (__u64 i = 0; scan && i < MISS_RANGES && i < scan->range_count; i++) {
-		if (address - scan->ranges[i].start < scan->ranges[i].size)
+		if (address - scan->ranges[i].start < scan->ranges[i].size) {
+			scan->last_range = scan->ranges[i];
 			return true;
+		}
 	}
 	return false;
 }
@@ -63,14 +72,29 @@ GLOBAL int add_mapping_of(struct cpu_state *cpu, __u64 word)
 	return 0;
 }
 
-static long scan_word(__u32 index, struct cpu_state **context)
+/* Nearly all are small numbers, or point into the stack or the same heap as the one before. */
+GLOBAL int scan_batch(struct cpu_state *cpu, __u64 first)
 {
-	struct cpu_state *cpu = *context;
-	const __u64 *word = buffer_at(cpu, cpu->scan.words_at + 8ULL * index);
+	const __u64 *words = cpu ? buffer_at(cpu, cpu->scan.words_at + 8 * first) : NULL;
 
-	if (word && *word >= SMALLEST_PAGE)
-		add_mapping_of(cpu, *word);
+	for (int i = 0; words && i < SCAN_BATCH; i++) {
+		const struct miss_scan *scan = &cpu->scan;
+		__u64 word = words[i];
+
+		if (word >= SMALLEST_PAGE && word - scan->stack.start >= scan->stack.size &&
+		    word - scan->last_range.start >= scan->last_range.size)
+			add_mapping_of(cpu, word);
+	}
 	return 0;
+}
+
+/* The last batch overlaps the one before, so as not to reach past the copy. */
+static long scan_words(__u32 batch, struct cpu_state **context)
+{
+	__u64 first = (__u64)batch * SCAN_BATCH,
+	      last = copied_bytes(&(*context)->scan) / 8 - SCAN_BATCH;
+
+	return scan_batch(*context, (__s64)last < (__s64)first ? last : first);
 }
 
 /* Page by page, since a large frame may hold pages that were never touched. Those stay zero. */
@@ -151,7 +175,8 @@ GLOBAL int measure_stacks(struct cpu_state *cpu)
 	struct miss_scan *scan = &cpu->scan;
 	struct cpu_state *context = cpu;
 
-	scan->range_count = scan->interrupted_sp = scan->interrupted.size = 0;
+	scan->range_count = scan->last_range.size = scan->interrupted_sp = scan->interrupted.size =
+		0;
 	scan->alternate.start = BPF_CORE_READ(task, sas_ss_sp);
 	scan->alternate.size = BPF_CORE_READ(task, sas_ss_size);
 	if (!measure_stack(cpu, cpu->unwind.sp, &scan->stack))
@@ -161,11 +186,6 @@ GLOBAL int measure_stacks(struct cpu_state *cpu)
 	if (scan->interrupted_sp)
 		measure_stack(cpu, scan->interrupted_sp, &scan->interrupted);
 	return true;
-}
-
-static __always_inline __u64 copied_bytes(const struct miss_scan *scan)
-{
-	return scan->stack.size + scan->interrupted.size;
 }
 
 /* Apart, since Linux 6.1 does not see the bound of a value that was spilled before its check. */
@@ -267,7 +287,7 @@ static __always_inline bool hand_over_miss(struct cpu_state *cpu)
 
 	if (handed_over) {
 		copy_stack(cpu);
-		bpf_loop(copied_bytes(&cpu->scan) / 8, scan_word, &context, 0);
+		bpf_loop(copied_bytes(&cpu->scan) / 8 / SCAN_BATCH + 1, scan_words, &context, 0);
 	} else {
 		ask_for_chunk(cpu);
 	}

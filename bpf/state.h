@@ -30,7 +30,7 @@
 #define load_as(type, address) (*(const type *)__builtin_assume_aligned(address, sizeof(type)))
 
 #define SMALLEST_PAGE 4096
-#define WINDOW_BYTES 1024
+#define WINDOW_BYTES SMALLEST_PAGE
 #define SPACES 8
 #define SPACE_MAPPINGS 16
 #define RULE_CACHE_BITS 11
@@ -42,7 +42,7 @@
 #define HASH_BATCH 8
 #define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
 
-/* A copy of some of the user stack: reading it costs about as much as reading one word. */
+/* A copy of the user stack to the end of a page: that costs little more than reading one word. */
 struct stack_reader {
 	__u64 start;
 	__u64 word_starts; /* how many of its bytes a whole word can start at */
@@ -88,9 +88,8 @@ struct miss_scan {
 	struct stack_span stack, interrupted, alternate;
 	__u64 interrupted_sp;
 	__u64 range_count;
-	struct {
-		__u64 start, size;
-	} ranges[MISS_RANGES];
+	struct stack_span last_range; /* that a word was found in */
+	struct stack_span ranges[MISS_RANGES];
 };
 
 /*
