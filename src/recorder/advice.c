@@ -61,8 +61,8 @@ static void advise_on_gaps(struct advice *given, const struct profile_event *eve
 	    unsampled / 100 * expected >= NOTABLE_UNSAMPLED_SAMPLES &&
 	    first_time(&given->on_unsampled))
 		note("%.0f%% of '%s' is unsampled. Tasks that end within one period give no sample: "
-		     "use -a or a higher -F. The kernel also skips samples when it throttles, and "
-		     "during BPF map calls",
+		     "use -a or a higher -F. The kernel also skips samples when it throttles, "
+		     "during BPF map calls, and while a hypervisor has the CPU",
 		     unsampled, info->name);
 }
 

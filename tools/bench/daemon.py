@@ -12,6 +12,7 @@ from pathlib import Path
 from descriptors import bpf_statistics, map_bytes, program_time, running_seconds
 from measuring import (MIB, WORKLOADS, Bench, Process, Unmeasurable, installed, interleave,
                        output_of)
+from programs import over_and_over
 from results import Figure, Target, at_most, print_table
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -82,11 +83,10 @@ def measure_cost(bench: Bench, unmerged: Path, cpus: int) -> tuple[Usage, Usage]
     store = bench.scratch / "cost"
     shutil.rmtree(store, ignore_errors=True)
     shutil.copytree(unmerged, store)
-    forever = 'while "$@"; do :; done'
     with ExitStack() as stack:
         for _ in range(cpus):
-            stack.enter_context(Process([installed("sh"), "-c", forever, "sh", installed("python3"),
-                                         WORKLOADS / "records.py", "3"]))
+            stack.enter_context(Process(over_and_over(
+                [installed("python3"), WORKLOADS / "records.py", "3"])))
         daemon = stack.enter_context(daemon_on(bench, store))
         daemon.wait_until(lambda: any(store.glob("*_hour_*")), "add up an hour")
         wait_for_window(daemon, store)

@@ -2,6 +2,7 @@
 import os
 import re
 import resource
+import select
 import shlex
 import shutil
 import signal
@@ -85,6 +86,7 @@ class Process:
                                            stderr=self._errors, env=environment,
                                            start_new_session=True)
         self.pid = self._child.pid
+        self._exit = os.pidfd_open(self.pid)
 
     def __enter__(self: AnyProcess) -> AnyProcess:
         return self
@@ -93,6 +95,7 @@ class Process:
         self.send(signal.SIGKILL)
         self._child.wait()
         self._errors.close()
+        os.close(self._exit)
 
     def running(self) -> bool:
         return self._child.poll() is None
@@ -115,19 +118,16 @@ class Process:
     def run_for(self, seconds: float) -> None:
         """Let a stopped workload go on, until it ends or the time is up."""
         self.send(signal.SIGCONT)
-        try:
-            self._child.wait(seconds)
-        except subprocess.TimeoutExpired:
+        if self._ends_within(seconds):
+            self.finish()
+        else:
             self.send(signal.SIGSTOP)
             self.wait_until_stopped()
-        else:
-            self.finish()
 
     def finish(self) -> None:
-        try:
-            status = self._child.wait(TIMEOUT_SECONDS)
-        except subprocess.TimeoutExpired:
-            raise self._failure(f"did not end in {TIMEOUT_SECONDS} s") from None
+        if not self._ends_within(TIMEOUT_SECONDS):
+            raise self._failure(f"did not end in {TIMEOUT_SECONDS} s")
+        status = self._child.wait()
         # perf, once it has saved its data, dies of the signal that stopped it.
         if status not in (0, -signal.SIGINT, 128 + signal.SIGINT):
             raise self._failure(f"ended with status {status}")
@@ -135,6 +135,10 @@ class Process:
     def interrupt(self) -> None:
         self.send(signal.SIGINT)
         self.finish()
+
+    def _ends_within(self, seconds: float) -> bool:
+        """Popen's own time-out polls, and would add up to 50 ms to a time."""
+        return bool(select.select([self._exit], [], [], seconds)[0])
 
     def _failure(self, what: str) -> Unmeasurable:
         self._errors.seek(0)

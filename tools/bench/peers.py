@@ -46,10 +46,14 @@ def perf(bench: Bench, *options: str) -> Tool:
                  "-i", saved], saved)
 
 
+def is_or_child_of(pid: str) -> str:
+    return f"(pid == {pid} || curtask->real_parent->tgid == {pid})"
+
+
 def bpftrace(action: str = "@[comm, kstack, ustack] = count();") -> Tool:
     """Only for `-p PID`."""
-    return Tool(lambda target: [installed("bpftrace"), "-e",
-                                f"profile:hz:{FREQUENCY} /pid == {target[1]}/ {{ {action} }}"])
+    return Tool(lambda target: [installed("bpftrace"), "-e", f"profile:hz:{FREQUENCY} "
+                                f"/{is_or_child_of(str(target[1]))}/ {{ {action} }}"])
 
 
 def with_tracefs(command: Command) -> Command:

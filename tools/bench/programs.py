@@ -93,6 +93,10 @@ def gcc(bench: Bench) -> Job:
                [shell, driver, cc1, installed("as")], [shell.name, driver.name, "cc1", "as"])
 
 
+def over_and_over(command: Command) -> Command:
+    return [installed("sh"), "-c", 'while "$@"; do :; done', "sh", *command]
+
+
 def profile_launched(profiler: Profiler, job: Job) -> None:
     with profiler.start(["--", *job.command]) as tool:
         job.drive(tool)

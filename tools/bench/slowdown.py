@@ -27,13 +27,15 @@ def seconds_under(tool: Tool | None, pid: int, work: Callable[[], object]) -> fl
 
 
 def build(bench: Bench, tool: Tool | None) -> float:
-    """Our own reports' source, a compiler to each CPU."""
+    """Our own source, a compiler to each CPU."""
     root = WORKLOADS.parents[2]
-    sources = sorted((root / "src/report").glob("[b-z]*.c"))[:4 if bench.quick else None]
+    sources = sorted(root.glob("src/[b-e]*/*.c"))[:8 if bench.quick else None]
     (bench.scratch / "Makefile").write_text(
-        f"VPATH = {root}/src/report\n"
-        f"CFLAGS = -O2 -g -D_GNU_SOURCE -I{root}/src -I{root}/include\n"
-        f"all: {' '.join(source.stem + '.o' for source in sources)}\n")
+        f"SOURCES = {' '.join(map(str, sources))}\n"
+        "all: $(SOURCES)\n"
+        "$(SOURCES):\n"
+        f"\tgcc -O2 -g -D_GNU_SOURCE -DBPFPROF_VERSION='\"0\"' -I{root}/src -I{root}/include "
+        f"-I{bench.bpfprof.parent}/gen -c -o $(subst /,_,$@).o $@\n")
     make: Command = [installed("make"), "-sB", f"-j{len(sched_getaffinity(0))}",
                      "-C", bench.scratch]
     with held_back(stopping_first(make)) as workload:
