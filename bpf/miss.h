@@ -72,13 +72,19 @@ GLOBAL int add_mapping_of(struct cpu_state *cpu, __u64 word)
 	return 0;
 }
 
-/* Nearly all are small numbers, or point into the stack or the same heap as the one before. */
-GLOBAL int scan_batch(struct cpu_state *cpu, __u64 first)
+/*
+ * Nearly all are small numbers, or point into the stack or the same heap as the one before. This
+ * is no global function, since calls below it reach the eight levels that older kernels allow.
+ */
+static long scan_words(__u32 batch, struct cpu_state **context)
 {
-	const __u64 *words = cpu ? buffer_at(cpu, cpu->scan.words_at + 8 * first) : NULL;
+	struct cpu_state *cpu = *context;
+	const struct miss_scan *scan = &cpu->scan;
+	__s64 first = (__s64)batch * SCAN_BATCH, last = copied_bytes(scan) / 8 - SCAN_BATCH;
+	/* The last batch overlaps the one before, so as not to reach past the copy. */
+	const __u64 *words = buffer_at(cpu, scan->words_at + 8 * (last < first ? last : first));
 
 	for (int i = 0; words && i < SCAN_BATCH; i++) {
-		const struct miss_scan *scan = &cpu->scan;
 		__u64 word = words[i];
 
 		if (word >= SMALLEST_PAGE && word - scan->stack.start >= scan->stack.size &&
@@ -86,15 +92,6 @@ GLOBAL int scan_batch(struct cpu_state *cpu, __u64 first)
 			add_mapping_of(cpu, word);
 	}
 	return 0;
-}
-
-/* The last batch overlaps the one before, so as not to reach past the copy. */
-static long scan_words(__u32 batch, struct cpu_state **context)
-{
-	__u64 first = (__u64)batch * SCAN_BATCH,
-	      last = copied_bytes(&(*context)->scan) / 8 - SCAN_BATCH;
-
-	return scan_batch(*context, (__s64)last < (__s64)first ? last : first);
 }
 
 /* Page by page, since a large frame may hold pages that were never touched. Those stay zero. */
