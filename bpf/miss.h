@@ -120,7 +120,13 @@ GLOBAL int recover_saved_registers(struct cpu_state *cpu)
 /* What a walk from `sp` may read. The span stays empty if nothing is mapped there. */
 GLOBAL int measure_stack(struct cpu_state *cpu, __u64 sp, struct stack_span *span)
 {
-	if (!cpu || !span || !find_area(cpu, sp) || !cpu->area.flags)
+	if (!cpu || !span || !find_area(cpu, sp))
+		return false;
+	/* During the fault that grows a stack, its pointer is still below the mapping. */
+	if (!cpu->area.flags && cpu->area.end - sp < MISS_STACK_BYTES &&
+	    !find_area(cpu, cpu->area.end))
+		return false;
+	if (!cpu->area.flags)
 		return false;
 	sp &= ~7ULL;
 
