@@ -12,8 +12,10 @@ from measuring import (FREQUENCY, MIB, Bench, Command, Unmeasurable, compiled, h
 from results import Figure, Target, at_most, print_table
 
 MODEL_CPUS = 256
+DRAINS_A_SECOND = 4
 # As in src/capture/memory_plan.c.
 BUFFER_BYTES_PER_SAMPLE_SECOND, LEAST_BUFFER_MIB, MOST_BUFFER_MIB = 256, 4, 64
+RULES_MIB_PER_CPU, LEAST_RULES_MIB, MOST_RULES_MIB = 0.5, 4, 16
 
 
 @dataclass(frozen=True)
@@ -62,18 +64,23 @@ def print_model(cpus: int, rows: dict[str, list[Cost]]) -> None:
         wanted = count * frequency * BUFFER_BYTES_PER_SAMPLE_SECOND / MIB
         return 2 * min(max(wanted, LEAST_BUFFER_MIB), MOST_BUFFER_MIB)
 
+    def maps_mib(count: int, frequency: int) -> float:
+        rules = min(max(count * RULES_MIB_PER_CPU, LEAST_RULES_MIB), MOST_RULES_MIB)
+        return count * state + buffers_mib(count, frequency) + rules
+
     state = median("one stack", "state_mib")
-    fixed = median("one stack", "maps_mib") - cpus * state - buffers_mib(cpus, FREQUENCY)
-    # One stack costs a drain the same at any rate, so that is the cost of a CPU and a drain.
-    per_second = median("one stack", "drain_microseconds") * FREQUENCY / 1e6 / cpus
-    per_sample = median("a million stacks", "drain_microseconds") / 1e6
-    print_table(f"A model of {MODEL_CPUS} busy CPUs, from {state:.2f} MiB for each CPU and "
-                f"{1e6 * per_sample:.2f} microseconds to drain a new stack. The loader is one "
-                "thread: past one core, it falls behind and samples are counted as lost.",
-                ["Hz", "Kernel maps MiB", "Cores to drain, at most, if stacks repeat",
-                 "If every stack is new"],
-                [[str(hertz), f"{fixed + MODEL_CPUS * state + buffers_mib(MODEL_CPUS, hertz):.0f}",
-                  f"{MODEL_CPUS * per_second:.2f}", f"{MODEL_CPUS * hertz * per_sample:.2f}"]
+    fixed = median("one stack", "maps_mib") - maps_mib(cpus, FREQUENCY)
+    # With one stack there is next to nothing to drain, so what that takes is the drains' own cost.
+    repeated, new = (median(row, "drain_microseconds") / 1000
+                     for row in ("one stack", "a million stacks"))
+    per_drain = repeated * FREQUENCY / DRAINS_A_SECOND
+    print_table(f"A model of {MODEL_CPUS} busy CPUs on which every stack is new, from {state:.2f} "
+                f"MiB for each CPU, {per_drain:.2f} ms for a drain and "
+                f"{1000 * (new - repeated):.2f} microseconds for a new stack. The loader is one "
+                "thread: past 250 ms it falls behind, and samples are counted as lost.",
+                ["Hz", "Kernel maps MiB", "Milliseconds to drain a quarter of a second"],
+                [[str(hertz), f"{fixed + maps_mib(MODEL_CPUS, hertz):.0f}",
+                  f"{per_drain + MODEL_CPUS * hertz / DRAINS_A_SECOND * (new - repeated):.0f}"]
                  for hertz in (99, 999, FREQUENCY)])
 
 
@@ -93,8 +100,8 @@ def run(bench: Bench) -> list[Target]:
     runs = {name: partial(measure, bench,
                           [forest, str(shape.depth), str(shape.stacks), str(shape.processes)],
                           shape.frequency, shape.seconds) for name, shape in shapes.items()}
-    runs["clang"] = partial(measure, bench, stopping_first(programs.clang(bench).command),
-                            FREQUENCY, base.seconds)
+    clang = stopping_first(programs.over_and_over(programs.clang(bench).command))
+    runs["clang, ten times as long"] = partial(measure, bench, clang, FREQUENCY, 10 * base.seconds)
     with bpf_statistics():
         rows = interleave(bench.rounds(3), runs)
 
