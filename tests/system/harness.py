@@ -184,6 +184,15 @@ def started(*command, **options):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
+def open_files(pid, directory="fd", read=os.readlink):
+    """What `read` gives for each of a running process's descriptors, which may close meanwhile."""
+    found = []
+    for path in Path(f"/proc/{pid}", directory).iterdir():
+        with suppress(FileNotFoundError):
+            found.append(read(path))
+    return found
+
+
 class Sampler:
     """A running bpfprof whose stderr is a terminal."""
 

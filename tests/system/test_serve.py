@@ -16,7 +16,7 @@ import pytest
 
 from browser import browser, console_errors, wait_for  # noqa: F401
 from daemons import FAST, daemon_on
-from harness import TIMEOUT, Folded, build, new_directory, run, started, workload
+from harness import TIMEOUT, Folded, build, new_directory, open_files, run, started, workload
 from picture_support import Page
 from support import BUILD, need, need_root
 
@@ -228,10 +228,7 @@ def test_everything_but_the_pages_files_needs_the_token(guarded):
 
 
 def listening_addresses(daemon):
-    ours = set()
-    for path in Path(f"/proc/{daemon.process.pid}/fd").iterdir():
-        with suppress(FileNotFoundError):
-            ours.add(os.readlink(path))
+    ours = open_files(daemon.process.pid)
     rows = [line.split() for table in Path("/proc/net").glob("tcp*")
             for line in table.read_text().splitlines()[1:]]
     return [row[1] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in ours]

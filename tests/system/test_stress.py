@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (OUTPUTS, TIMEOUT, Folded, Profile, build, new_directory, parse_json, profile,
-                     run, sampling, started, workload)
+from harness import (OUTPUTS, TIMEOUT, Folded, Profile, build, new_directory, open_files,
+                     parse_json, profile, run, sampling, started, workload)
 from support import BPFPROF, ROOT, need, need_root
 from test_targets import puppet, work_in
 from test_unwinding import program_with
@@ -301,7 +301,7 @@ def wait_until(condition):
 
 def bpf_objects(pid):
     """As (kind, id)."""
-    text = "".join(info.read_text() for info in Path(f"/proc/{pid}/fdinfo").iterdir())
+    text = "".join(open_files(pid, "fdinfo", Path.read_text))
     return set(re.findall(r"^(prog|map|link)_id:\s+(\d+)$", text, re.M))
 
 
@@ -338,8 +338,8 @@ def test_kill_9_leaves_nothing_although_the_command_lives_on(options, tmp_path):
         for found in objects:
             wait_until(lambda: not in_kernel(bpftool, *found))
         for task in command, thread:
-            links = [os.readlink(fd) for fd in Path(f"/proc/{task}/fd").iterdir()]
-            assert [link for link in links if link.startswith("anon_inode")] == []
+            links = open_files(task)
+            assert links and [link for link in links if link.startswith("anon_inode")] == []
             assert os.getpriority(os.PRIO_PROCESS, task) == os.getpriority(os.PRIO_PROCESS, 0)
         assert len(Path(f"/proc/{command}/mounts").read_text().splitlines()) == mounts
         assert list(tmp_path.iterdir()) == []
