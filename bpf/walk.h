@@ -138,8 +138,9 @@ GLOBAL int walk_by_frame_pointer(struct cpu_state *cpu)
 
 	for (int i = 0; i < FRAMES_PER_BATCH; i++) {
 		__u64 frame;
-		enum walk_end end = push_frame(cpu, &frame)
-					    ?: unwind_frame_pointer_step(&cpu->unwind, &cpu->stack);
+		enum walk_end end =
+			push_frame(cpu, &frame)
+				?: unwind_frame_pointer_step(&cpu->unwind, &cpu->stack, false);
 
 		if (end)
 			return end;

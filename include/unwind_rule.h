@@ -28,6 +28,7 @@ enum rule_flag {
 	RULE_FP_LOST = 1 << 3,
 	RULE_BX_LOST = 1 << 4,
 	RULE_INDEXED = 1 << 5,
+	RULE_SWITCHES_STACK = 1 << 6, /* the frame pointer may lead anywhere */
 };
 
 /*

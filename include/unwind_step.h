@@ -102,7 +102,8 @@ SHARED_INLINE enum walk_end unwind_common_step(const struct unwind_rule *rule,
 }
 
 SHARED_INLINE enum walk_end unwind_frame_pointer_step(struct unwind_state *state,
-						      struct stack_reader *stack)
+						      struct stack_reader *stack,
+						      bool switches_stack)
 {
 	enum walk_end end = unwind_recover(stack, &state->fp, &state->fp_at);
 	__u64 fp = state->fp, return_address;
@@ -113,11 +114,13 @@ SHARED_INLINE enum walk_end unwind_frame_pointer_step(struct unwind_state *state
 		return WALK_FRAME_POINTER_END;
 	if (fp & 7)
 		return WALK_BAD_FRAME_POINTER;
-	if (fp < state->sp &&
-	    (state->sp - fp < OTHER_STACK_DISTANCE || ++state->stack_switches > MAX_STACK_SWITCHES))
+	/* On arm64, Go keeps its caller's frame pointer in the word below its own frame. */
+	if (fp + (ARCH_ARM64 ? 8 : 0) < state->sp &&
+	    ((!switches_stack && state->sp - fp < OTHER_STACK_DISTANCE) ||
+	     ++state->stack_switches > MAX_STACK_SWITCHES))
 		return WALK_BAD_FRAME_POINTER;
 	if (!stack_read(stack, fp, &state->fp) || !stack_read(stack, fp + 8, &return_address))
-		return WALK_BAD_FRAME_POINTER;
+		return switches_stack ? WALK_UNREADABLE_STACK : WALK_BAD_FRAME_POINTER;
 	/* arm64's entry points end the chain with a record of zeros. */
 	if (ARCH_ARM64 && !state->fp && !return_address)
 		return WALK_FRAME_POINTER_END;
@@ -240,8 +243,10 @@ SHARED_INLINE enum walk_end unwind_step(const struct unwind_rule *rule, struct u
 	case RULE_NONE:
 		return unwind_at_process_entry(state) ? WALK_ROOT : WALK_NO_UNWIND_DATA;
 	case RULE_FRAME_POINTER:
-		return unwind_at_process_entry(state) ? WALK_ROOT
-						      : unwind_frame_pointer_step(state, stack);
+		return unwind_at_process_entry(state)
+			       ? WALK_ROOT
+			       : unwind_frame_pointer_step(state, stack,
+							   rule->flags & RULE_SWITCHES_STACK);
 	case RULE_SIGNAL:
 		return unwind_signal_step(state, stack);
 	case RULE_UNSUPPORTED:

@@ -7,6 +7,7 @@ import pytest
 from elf_support import Names, functions, offset_finder, run, sections
 from lines_support import SOURCES, asking, chains, offsets_of, place
 from support import need
+from test_rules import RULES
 
 GO = os.environ.get("GO", "go")
 CHAIN = ("main.innermost", place("inlined.go", "in innermost"),
@@ -87,4 +88,5 @@ def test_a_corrupt_table_causes_no_crash(plain, tmp_path):
         with asking(tmp_path / "corrupt") as ask:
             named += any(each[-2] != "-" for each in ask(offsets))
         assert not ask.notes
+        assert run(RULES, tmp_path / "corrupt")
     assert 0 < named < rounds

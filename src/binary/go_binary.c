@@ -188,22 +188,30 @@ static bool read_part(const struct elf_file *elf, const struct module *module, u
 	       elf_file_read(elf, module->table.offset + at, bytes + at, part.size);
 }
 
+/* Returns the bytes that `table` borrows, or NULL. The parts that are not read take no memory. */
+static uint8_t *load_functions(const struct elf_file *elf, struct module *module,
+			       struct go_table *table)
+{
+	if (!find_module(elf, module))
+		return NULL;
+
+	auto_mem uint8_t *bytes = xcalloc(module->table.size, 1);
+
+	if (!read_part(elf, module, bytes, (struct go_bytes){ bytes, GO_HEADER_BYTES }) ||
+	    !go_table_parse((struct go_bytes){ bytes, module->table.size }, table) ||
+	    table->function_count > MAX_SYMBOLS || !read_part(elf, module, bytes, table->names) ||
+	    !read_part(elf, module, bytes, table->functions) || !parse_table(module, bytes, table))
+		return NULL;
+	return take(bytes);
+}
+
 void go_binary_add_symbols(struct symbol_list *list, const struct elf_file *elf)
 {
 	struct module module;
 	struct go_table table;
+	auto_mem uint8_t *bytes = load_functions(elf, &module, &table);
 
-	if (!find_module(elf, &module))
-		return;
-
-	/* The parts that are not read take no memory. */
-	auto_mem uint8_t *bytes = xcalloc(module.table.size, 1);
-
-	if (!read_part(elf, &module, bytes, (struct go_bytes){ bytes, GO_HEADER_BYTES }) ||
-	    !go_table_parse((struct go_bytes){ bytes, module.table.size }, &table) ||
-	    table.function_count > MAX_SYMBOLS || !read_part(elf, &module, bytes, table.names) ||
-	    !read_part(elf, &module, bytes, table.functions) ||
-	    !parse_table(&module, bytes, &table))
+	if (!bytes)
 		return;
 
 	size_t first_name = list->names.size;
@@ -220,6 +228,33 @@ void go_binary_add_symbols(struct symbol_list *list, const struct elf_file *elf)
 			continue;
 		symbol.name = first_name + (function.name - (const char *)table.names.data);
 		vector_push(&list->symbols, symbol);
+	}
+}
+
+void go_binary_visit_code(const struct elf_file *elf, go_code_visitor *visit, void *context)
+{
+	struct module module;
+	struct go_table table;
+	auto_mem uint8_t *bytes = load_functions(elf, &module, &table);
+
+	if (!bytes)
+		return;
+
+	struct file_extent text = elf_file_locate(elf, module.words[MODULE_TEXT], PF_X);
+	uint64_t values_offset = module.table.offset + (table.values.data - bytes);
+
+	for (uint32_t i = 0; i < table.function_count; i++) {
+		struct go_function function;
+
+		if (!go_table_function(&table, i, &function) || function.end > text.size ||
+		    !function.frame_sizes || function.frame_sizes >= table.values.size)
+			continue;
+		visit(context,
+		      &(struct go_code){ .name = function.name,
+					 .text = { text.offset + function.start,
+						   function.end - function.start },
+					 .frame_sizes_offset = values_offset + function.frame_sizes,
+					 .sets_sp = function.sets_sp });
 	}
 }
 

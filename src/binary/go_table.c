@@ -2,8 +2,6 @@
 
 #include <sys/param.h>
 
-#include "base/cursor.h"
-
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
 #define MAX_STRING_BYTES 16384
@@ -12,15 +10,17 @@
 /* The 32-bit words of runtime._func. Go 1.20 put a start line before the last. */
 enum {
 	FUNC_NAME = 1,
-	FUNC_FILES = 5,
+	FUNC_FRAME_SIZES = 4,
+	FUNC_FILES,
 	FUNC_LINES,
 	FUNC_TABLE_COUNT,
 	FUNC_UNIT,
 	FUNC_FLAGS,
 };
 
-#define TABLE_INLINE_INDEX 2 /* PCDATA_InlTreeIndex */
-#define DATA_INLINE_TREE 3   /* FUNCDATA_InlTree */
+#define FLAG_SETS_SP (2 << 8) /* FuncFlagSPWrite, in the second byte */
+#define TABLE_INLINE_INDEX 2  /* PCDATA_InlTreeIndex */
+#define DATA_INLINE_TREE 3    /* FUNCDATA_InlTree */
 
 /* The words of runtime.inlinedCall. */
 struct call_layout {
@@ -104,8 +104,13 @@ bool go_table_function(const struct go_table *table, uint32_t index, struct go_f
 {
 	struct go_bytes record = record_of(table, index);
 
-	*function = (struct go_function){ string_at(table->names, word_at(record, FUNC_NAME)),
-					  start_of(table, index), start_of(table, index + 1ULL) };
+	*function = (struct go_function){
+		.name = string_at(table->names, word_at(record, FUNC_NAME)),
+		.start = start_of(table, index),
+		.end = start_of(table, index + 1ULL),
+		.frame_sizes = word_at(record, FUNC_FRAME_SIZES),
+		.sets_sp = word_at(record, FUNC_FLAGS + table->since_1_20) & FLAG_SETS_SP,
+	};
 	return index < table->function_count && function->name && function->start < function->end &&
 	       word_at(record, 0) == function->start;
 }
@@ -125,26 +130,38 @@ static uint32_t last_function_up_to(const struct go_table *table, uint32_t posit
 	return first;
 }
 
-/* A table of values is pairs of a change in the value and the instructions that have it. */
+struct go_values go_values_from(struct go_bytes bytes, uint8_t instruction_size)
+{
+	return (struct go_values){ .cursor = { bytes.data, bytes.data + bytes.size, false },
+				   .instruction_size = instruction_size,
+				   .value = NOTHING };
+}
+
+/* A table is pairs of a change in the value and the number of instructions that have it. */
+bool go_values_next(struct go_values *values)
+{
+	uint32_t change = cursor_leb128(&values->cursor), length = cursor_leb128(&values->cursor);
+
+	if (values->cursor.failed || (!change && values->end))
+		return false;
+	values->value += -(change & 1) ^ (change >> 1);
+	values->start = values->end;
+	values->end += (uint64_t)length * values->instruction_size;
+	return true;
+}
+
 static uint32_t value_at(const struct go_table *table, uint32_t offset, uint32_t within)
 {
 	struct go_bytes pairs = bytes_from(table->values, offset);
 
 	if (!offset || !pairs.size)
 		return NOTHING;
-
-	struct cursor cursor = { pairs.data, pairs.data + pairs.size, false };
-	uint32_t value = NOTHING;
-
-	for (uint64_t end = 0; end <= within;) {
-		uint32_t change = cursor_leb128(&cursor), length = cursor_leb128(&cursor);
-
-		if (cursor.failed || (!change && end))
-			return NOTHING;
-		value += -(change & 1) ^ (change >> 1);
-		end += (uint64_t)length * table->instruction_size;
+	for (struct go_values values = go_values_from(pairs, table->instruction_size);
+	     go_values_next(&values);) {
+		if (within < values.end)
+			return values.value;
 	}
-	return value;
+	return NOTHING;
 }
 
 static struct go_line line_at(const struct go_table *table, struct go_bytes record, uint32_t within)

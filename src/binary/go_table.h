@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/cursor.h"
+
 #define GO_HEADER_BYTES 72
 #define GO_MAX_INLINING 128
 
@@ -26,6 +28,16 @@ struct go_table {
 struct go_function {
 	const char *name;
 	uint32_t start, end;
+	uint32_t frame_sizes; /* where in `values` that table starts; 0 if there is none */
+	bool sets_sp;	      /* in ways that the table does not describe */
+};
+
+/* Reads one of the tables that give a value for each of a function's instructions. */
+struct go_values {
+	struct cursor cursor;
+	uint8_t instruction_size;
+	uint32_t value;
+	uint64_t start, end; /* where the value holds, from the function's start */
 };
 
 struct go_line {
@@ -40,6 +52,10 @@ bool go_table_parse(struct go_bytes bytes, struct go_table *table);
 bool go_table_function(const struct go_table *table, uint32_t index, struct go_function *function);
 /* Where the last function ends. */
 uint32_t go_table_text_size(const struct go_table *table);
+
+struct go_values go_values_from(struct go_bytes bytes, uint8_t instruction_size);
+/* False at the table's end. */
+bool go_values_next(struct go_values *values);
 
 /*
  * The source of an instruction, innermost first; returns how many lines there are. Inlined calls

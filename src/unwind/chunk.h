@@ -8,6 +8,8 @@
 /* Real code needs a few hundred. Further ones become RULE_UNSUPPORTED. */
 #define MAX_CHUNK_RULES 1024
 
+#define INSTRUCTION_STEP (ARCH_X86_64 ? 1 : 4)
+
 struct chunk {
 	uint64_t start, end; /* file offsets */
 	struct intern rules;
@@ -30,5 +32,18 @@ void chunk_paint_trampoline(struct chunk *chunk, uint64_t start, uint64_t end);
 const struct unwind_rule *chunk_rule(const struct chunk *chunk, uint64_t offset);
 /* Where the rule next changes, or CHUNK_BYTES. Both count from the chunk's start. */
 uint32_t chunk_row_end(const struct chunk *chunk, uint32_t start);
+
+/* The rule in a function that has pushed this many words, and saved nothing that we follow. */
+static inline struct unwind_rule after_pushes(int words)
+{
+	if (ARCH_ARM64)
+		return (struct unwind_rule){ .kind = RULE_REGISTER,
+					     .base = REG_SP,
+					     .flags = RULE_RA_IN_REGISTER,
+					     .ra_slot = REG_RA };
+	return (struct unwind_rule){
+		.kind = RULE_SP, .base = REG_SP, .cfa_offset = 8 + 8 * words, .ra_slot = -1
+	};
+}
 
 DEFINE_AUTO_FREE(chunk)

@@ -14,9 +14,7 @@
 #define LARGE_GAP_BYTES 16384
 #define BYTES_PER_PROLOGUE 4096
 
-#define INSTRUCTION_STEP (ARCH_X86_64 ? 1 : 4)
 #define PLT_STUB_BYTES 16
-#define GO_FUNCTION_ALIGNMENT 16
 #define LEAST_MARGIN_BYTES 256
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
@@ -44,19 +42,6 @@ static uint32_t text_word(const struct text *text, uint64_t offset)
 	if (offset >= text->start && offset + 4 <= text->end)
 		memcpy(&word, text->bytes + (offset - text->start), 4);
 	return word;
-}
-
-/* The rule in a function that has pushed this many words, and saved nothing that we follow. */
-static struct unwind_rule after_pushes(int words)
-{
-	if (ARCH_ARM64)
-		return (struct unwind_rule){ .kind = RULE_REGISTER,
-					     .base = REG_SP,
-					     .flags = RULE_RA_IN_REGISTER,
-					     .ra_slot = REG_RA };
-	return (struct unwind_rule){
-		.kind = RULE_SP, .base = REG_SP, .cfa_offset = 8 + 8 * words, .ra_slot = -1
-	};
 }
 
 /* The size of the code at the offset that makes a frame, or 0. */
@@ -166,6 +151,15 @@ static bool keeps_frames(const struct text *text, uint64_t start, uint64_t end)
 	return prologues * BYTES_PER_PROLOGUE >= end - start;
 }
 
+static void paint_frames(struct chunk *chunk, const struct binary *binary, const struct text *text,
+			 uint64_t start, uint64_t end)
+{
+	if (keeps_frames(text, start, end))
+		chunk_paint_kind(chunk, start, end, RULE_FRAME_POINTER);
+	else
+		paint_framed_functions(chunk, binary, text, start, end);
+}
+
 /* musl, Go and arm64's vdso return from signal handlers through code without CFI. */
 static void paint_signal_returns(struct chunk *chunk, const struct text *text, uint64_t start,
 				 uint64_t end)
@@ -223,19 +217,6 @@ static void paint_coroutine_start(struct chunk *chunk, const struct text *text, 
 		chunk_paint_kind(chunk, end - 1, end, RULE_END);
 }
 
-/* A thread of Go's starts with its creator's frame pointer, which leads to strangers' frames. */
-static void paint_go_thread_start(struct chunk *chunk, const struct binary *binary)
-{
-	for (uint64_t offset = chunk->start; offset < chunk->end; offset += GO_FUNCTION_ALIGNMENT) {
-		struct symbol symbol;
-
-		if (binary_find_symbol(binary, offset, &symbol) &&
-		    (!strcmp(symbol.name, "runtime.mstart") ||
-		     !strcmp(symbol.name, "runtime.mstart.abi0")))
-			chunk_paint_kind(chunk, offset, offset + GO_FUNCTION_ALIGNMENT, RULE_END);
-	}
-}
-
 static void paint_gap(struct chunk *chunk, const struct binary *binary, const struct layout *layout,
 		      const struct text *text, uint64_t start, uint64_t end)
 {
@@ -243,10 +224,8 @@ static void paint_gap(struct chunk *chunk, const struct binary *binary, const st
 	end = MIN(end, text->end);
 	if (start >= end)
 		return;
-	if (layout->is_go || keeps_frames(text, start, end))
-		chunk_paint_kind(chunk, start, end, RULE_FRAME_POINTER);
-	else
-		paint_framed_functions(chunk, binary, text, start, end);
+	if (!layout->is_go)
+		paint_frames(chunk, binary, text, start, end);
 	paint_signal_returns(chunk, text, start, end);
 	if (ARCH_X86_64) {
 		paint_clone(chunk, text, start);
@@ -342,8 +321,6 @@ void paint_gaps(struct chunk *chunk, const struct binary *binary, const struct l
 	if (start < chunk->end)
 		paint_gap(chunk, binary, layout, text, start, text->end);
 
-	if (layout->is_go)
-		paint_go_thread_start(chunk, binary);
 	paint_lazy_plt(chunk, text, layout->lazy_plt);
 	for (size_t i = 0; i < ARRAY_SIZE(layout->plain_plts); i++)
 		paint_extent(chunk, layout->plain_plts[i], after_pushes(0));

@@ -64,11 +64,11 @@ def words(*numbers):
 def pclntab(since_1_20):
     """One function of 16 bytes with an inlined call. Offsets of its data count from the table."""
     names, files = b"main.outer\0main.inner\0\0\0", b"/src/a.go\0\0\0"
-    values = bytes([0, 2, 16, 0, 20, 8, 4, 8, 0, 0, 8, 2, 8, 0, 0, 0])
+    values = bytes([0, 2, 16, 0, 20, 8, 4, 8, 0, 0, 8, 2, 8, 0, 0, 0, 2, 4, 48, 8, 47, 4, 0, 0])
     starts = [72]
     for part in names, words(0), files, values:
         starts.append(starts[-1] + len(part))
-    record = words(0, 0, 0, 0, 0, 1, 4, 3, 0, *[9] * since_1_20, 4 << 24, 0, 0, 9, 0, 0, 0)
+    record = words(0, 0, 0, 0, 16, 1, 4, 3, 0, *[9] * since_1_20, 4 << 24, 0, 0, 9, 0, 0, 0)
     tree = words(0, 11, 2, 0) if since_1_20 else words(0, 0, 0, 11, 2)
     functions = words(0, 12, 16) + record + words(starts[-1] + 16 + len(record)) + tree
     header = struct.pack("<I4B8Q", 0xfffffff0 + since_1_20, 0, 0, 1, 8, 1, 1, 0, *starts)
@@ -110,7 +110,7 @@ def elf():
 def cfi():
     only_debug = "-g1 -fno-asynchronous-unwind-tables -fno-unwind-tables"
     return [library(), without_sections(library("-s")), library(only_debug),
-            library(f"{only_debug} -gz"),
+            library(f"{only_debug} -gz"), go_program(),
             library("-fno-asynchronous-unwind-tables -fno-omit-frame-pointer")]
 
 

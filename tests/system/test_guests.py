@@ -1,5 +1,6 @@
 """Older kernels and arm64, in QEMU. Each guest boots once and records; the host checks."""
 import json
+import os
 import platform
 import re
 import shutil
@@ -72,7 +73,7 @@ record stacks -- sh -c './handlers alternate; ./deep 400; ./callback; ./signal; 
     ./first ./second; cat /usr/bin/bash /usr/bin/perf >/dev/null'
 record events -e "$PRECISE,syscalls:sys_enter_getppid/period=10/" --off-cpu --strict -- \\
     sh -c './kernel_time; ./occurrences; ./waits vfork'
-record wall --wall -- python3 -S script.py
+record wall --wall -- sh -c 'python3 -S script.py; ./goroutines 400'
 
 mkdir lower upper work merged
 cp first lower/app
@@ -93,12 +94,15 @@ record changes -a -F 499 --call-graph no -s cpu,symbol -- sh -c "
 """
 
 
-def install_programs(directory, bpfprof, compiler):
+def install_programs(directory, bpfprof, compiler, go_arch):
     shutil.copy(bpfprof, directory)
     (directory / "script.py").write_text(PYTHON_SCRIPT)
     for name, words in PROGRAMS.items():
         subprocess.run([*compiler, *words.split(), "-o", directory / name], cwd=WORKLOADS,
                        check=True)
+    subprocess.run(["go", "build", "-o", directory / "goroutines", WORKLOADS / "goroutines.go"],
+                   env={"GOCACHE": str(directory.parent.with_name("go")), **os.environ,
+                        "GOARCH": go_arch, "CGO_ENABLED": "0"}, check=True)
 
 
 def boot(guest):
@@ -111,9 +115,10 @@ def boot(guest):
         subprocess.run([CROSS, "make", "-s", "-j2", "WERROR=1", "CFLAGS=-O0"], check=True)
         # Return addresses are signed, and clang has no `noipa`.
         install_programs(programs, ROOT / "build/arm64/bpfprof",
-                         [CROSS, "cc", "-mbranch-protection=standard", "-Dnoipa=noinline,used"])
+                         [CROSS, "cc", "-mbranch-protection=standard", "-Dnoipa=noinline,used"],
+                         "arm64")
     else:
-        install_programs(programs, BPFPROF, ["gcc"])
+        install_programs(programs, BPFPROF, ["gcc"], "amd64")
     (directory / "script").write_text(SCRIPT)
     precise = "cycles:pp" if guest == "arm64" else "cpu-clock:pp"
     process = subprocess.run(
@@ -131,7 +136,7 @@ def fixture_boots(request):
     """A guest mostly keeps one CPU busy, so those that the chosen tests need run side by side."""
     if platform.machine() != "x86_64":
         pytest.skip("the guests need an x86-64 host")
-    need("qemu-system-x86_64", "qemu-system-aarch64", "cpio", "xz")
+    need("qemu-system-x86_64", "qemu-system-aarch64", "cpio", "xz", "go")
     wanted = {item.callspec.params["guest"] for item in request.session.items
               if item.module is request.module}
     with ThreadPoolExecutor(len(wanted)) as pool:
@@ -245,6 +250,15 @@ def test_wall_time_has_pythons_frames_running_and_asleep(guest):
     scene = "^python3;_start;.*;_PyEval_EvalFrameDefault;<module>;scene"
     assert folded.weight(f"{scene};spin") > 0, folded
     assert folded.ms(rf"{scene};nap;.*nanosleep_\[k\];\[sleeping\]$") >= 150, folded
+
+
+def test_go_has_its_callers(guest):
+    folded = recorded(guest, "wall").folded
+    main = r"^goroutines;runtime\.goexit[^;]*;runtime\.main;main\.main"
+    for leaf, callers in ((r"main\.frameless", r"main\.callLeaf"),
+                          (r"crypto/sha256\.block", r"main\.hash;crypto/sha256\.Sum256;.*")):
+        assert folded.share(f"{main};{callers};{leaf}",
+                            among=rf"^goroutines;(?!\[truncated).*{leaf}") >= 95, folded
 
 
 @pytest.mark.parametrize("guest", ["arm64"], indirect=True)

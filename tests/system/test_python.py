@@ -15,7 +15,7 @@ def interpreter(version):
     path = (Path("/usr/bin/python3") if version == "system"
             else ROOT / "build/pythons" / version / "bin/python3")
     if not path.exists():
-        pytest.skip(f"needs Python {version}: run tools/fetch-pythons")
+        pytest.skip(f"needs Python {version}: run tools/fetch-runtimes")
     return path
 
 

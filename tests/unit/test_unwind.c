@@ -108,6 +108,21 @@ TEST(a_loop_of_frame_pointers_ends_at_once)
 	assert_int_equal(depth, 2);
 }
 
+TEST(only_code_that_switches_stacks_has_callers_just_below_it)
+{
+	struct unwind_rule rules[] = { frame_of(64),
+				       { .kind = RULE_FRAME_POINTER },
+				       { .kind = RULE_END } };
+	uint64_t stack[STACK_WORDS] = { 0, CODE + 40, [7] = CODE + 20 };
+	size_t depth;
+
+	assert_int_equal(walk(rules, ARRAY_SIZE(rules), stack, STACK, &depth),
+			 WALK_BAD_FRAME_POINTER);
+	rules[1].flags = RULE_SWITCHES_STACK;
+	assert_int_equal(walk(rules, ARRAY_SIZE(rules), stack, STACK, &depth), WALK_ROOT);
+	assert_int_equal(depth, 3);
+}
+
 TEST(a_caller_cannot_rely_on_a_register_that_calls_destroy)
 {
 	struct unwind_rule rules[] = { frame_of(8),
@@ -157,6 +172,7 @@ int main(void)
 		cmocka_unit_test(the_store_finds_every_rule_and_stays_bounded),
 		cmocka_unit_test(a_saved_frame_pointer_serves_an_outer_frame),
 		cmocka_unit_test(a_loop_of_frame_pointers_ends_at_once),
+		cmocka_unit_test(only_code_that_switches_stacks_has_callers_just_below_it),
 		cmocka_unit_test(a_caller_cannot_rely_on_a_register_that_calls_destroy),
 		cmocka_unit_test(random_rules_and_stacks_end_within_the_limit),
 	};
