@@ -266,7 +266,15 @@ def test_diff_of_two_spans(store):
     assert result.stdout == f"app;main;at_{T0} 1 0\napp;main;at_{T0 + MINUTE} 0 1\n"
     assert "old: covers 2026-03-01 00:00:00 to 00:01:00" in result.stderr
     assert "new: covers 2026-03-01 00:01:00 to 00:02:00" in result.stderr
+    assert "both sides" not in result.stderr
     assert "SINCE..UNTIL" in refusal(2, "diff", "--store", store, "03:10", "03:15")
+
+
+def test_a_diff_says_when_its_spans_share_a_window(store):
+    write(store, T0, MINUTE, 3)
+    result = bpfprof("diff", "--store", store, f"..@{T0 + 90}", f"@{T0 + 90}..")
+    assert result.returncode == 0
+    assert "both sides hold 2026-03-01 00:01:00 to 00:02:00" in result.stderr
 
 
 def test_refusals(store):

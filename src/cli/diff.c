@@ -111,6 +111,8 @@ static int run(struct settings *settings)
 		     &(struct diff_input){ after, settings->operands.items[1] }, &options, &diff,
 		     &err) < 0)
 		return fail(&err);
+	if (history_wanted(settings))
+		history_note_overlap(before, after);
 	diff_note_doubts(diff);
 	if (outputs_write_with(outputs, write_diff, diff, &err) < 0)
 		return fail(&err);

@@ -139,3 +139,16 @@ int history_load_range(const struct settings *settings, const char *range, const
 		return -1;
 	return load(settings->history.store, span, role, ret, err);
 }
+
+void history_note_overlap(const struct profile *before, const struct profile *after)
+{
+	uint64_t start_ns = MAX(before->start_time_ns, after->start_time_ns);
+	uint64_t end_ns = MIN(before->start_time_ns + before->duration_ns,
+			      after->start_time_ns + after->duration_ns);
+
+	/* Neighbouring windows meet only to within the clocks' drift. */
+	if (end_ns > start_ns + MIN(before->duration_ns, after->duration_ns) / 100)
+		note("both sides hold %s, so changes look smaller than they are: "
+		     "choose spans further apart",
+		     span_text((struct span){ start_ns, end_ns }).text);
+}

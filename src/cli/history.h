@@ -15,3 +15,5 @@ int history_load(const struct settings *settings, struct profile **ret, struct e
 /* The same for an operand SINCE..UNTIL. `role`, such as "old", starts the note. */
 int history_load_range(const struct settings *settings, const char *range, const char *role,
 		       struct profile **ret, struct error *err);
+/* Spans grow to whole pieces of the store, so two that were asked for apart may share one. */
+void history_note_overlap(const struct profile *before, const struct profile *after);
