@@ -33,12 +33,15 @@ static int load(const struct settings *settings, struct profile **ret, struct er
 
 static int choose_event(struct settings *settings, const struct profile *profile, struct error *err)
 {
-	const struct profile_event *event;
+	const struct profile_event *event, *pair[2];
 
 	if (settings->shown_events.size)
 		settings->report.event =
 			settings->shown_events.items[settings->shown_events.size - 1];
 	if (report_find_event(profile, settings->report.event, &event, err) < 0)
+		return -1;
+	if (settings->report.ratio &&
+	    report_find_ratio(profile, settings->report.ratio, pair, err) < 0)
 		return -1;
 	if (settings->report.value == VALUE_SAMPLES && event->info.counts_unknown)
 		return error_usage(

@@ -154,6 +154,11 @@ def test_a_wrong_ratio_is_refused_before_the_command_runs(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_wrong_ratio_is_refused_in_formats_that_show_none():
+    result = run("report", "-f", "--ratio", "a/b", "-", input="main;work 3\n")
+    assert result.returncode == 2 and "--ratio 'a/b'" in result.stderr and not result.stdout
+
+
 def test_two_clocks_have_a_ratio_of_one_in_every_row():
     result = run("-e", "cpu-clock,task-clock", "--ratio", "task-clock/cpu-clock",
                  "--counts", "--format", "json", "--", workload("split"))
