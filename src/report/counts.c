@@ -10,7 +10,8 @@
 #include "report/json_values.h"
 
 #define COUNT_WIDTH 18
-#define NAME_WIDTH 24
+#define MOST_NAME_WIDTH 80
+#define LEAST_NAME_WIDTH 24
 
 /* An event's name, taken apart: two counts compare only on one PMU and in the same modes. */
 struct identity {
@@ -203,6 +204,15 @@ static void print_metric(struct metric metric, FILE *out)
 	fprintf(out, " # %8.3f %s%s", metric.value, multiples[multiple], metric.unit);
 }
 
+static int name_width(const struct profile *profile)
+{
+	size_t width = LEAST_NAME_WIDTH;
+
+	for (uint32_t i = 0; i < profile->event_count; i++)
+		width = MAX(width, strnlen(profile->events[i].info.name, MOST_NAME_WIDTH));
+	return width;
+}
+
 static void print_event(const struct profile *profile, const struct profile_event_info *info,
 			FILE *out)
 {
@@ -210,7 +220,7 @@ static void print_event(const struct profile *profile, const struct profile_even
 	struct metric metric = derive(profile, info);
 
 	print_count(info, out);
-	fprintf(out, "%-*s", isnan(metric.value) ? 0 : NAME_WIDTH, name);
+	fprintf(out, "%-*s", isnan(metric.value) ? 0 : name_width(profile), name);
 	if (!isnan(metric.value))
 		print_metric(metric, out);
 	if (is_multiplexed(info))
