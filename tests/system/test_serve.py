@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import time
@@ -332,6 +333,32 @@ def test_slow_clients_hold_up_neither_windows_nor_others_nor_the_end(tmp_path):
         assert len(read_to_end(deaf)) < int(re.search(rb"Content-Length: (\d+)", head)[1])
 
 
+def status_of(client):
+    return int(client.recv(12, socket.MSG_PEEK | socket.MSG_WAITALL)[9:])
+
+
+def test_reports_that_wait_and_answers_that_nobody_reads_are_bounded(tmp_path):
+    starts = write_history(tmp_path / "store", "-s", 5000)
+    request = request_for(f"/report?span=..@{starts[-1]}&format=folded")
+    with serving(tmp_path / "store") as daemon:
+        with ExitStack() as stack:
+            # They all arrive at once when it goes on.
+            daemon.process.send_signal(signal.SIGSTOP)
+            crowd = [stack.enter_context(connect(daemon, request)) for _ in range(15)]
+            daemon.process.send_signal(signal.SIGCONT)
+            assert any(b"8 queries are under way" in read_to_end(client)
+                       for client in reversed(crowd))
+
+        eventually(lambda: get(daemon.port, f"/report?span=..@{starts[1]}").status == 200)
+        with ExitStack() as stack:
+            held = 0
+            while status_of(deaf := stack.enter_context(connect(daemon, request))) == 200:
+                held += int(re.search(rb"Content-Length: (\d+)", deaf.recv(1000))[1])
+                assert held < 128 << 20
+            assert b"pass 64 MiB" in read_to_end(deaf) and held > 32 << 20
+        eventually(lambda: get(daemon.port, f"/report?span=..@{starts[1]}").status == 200)
+
+
 class History(Page):
     def __init__(self, driver, daemon, state):
         self.driver = driver
@@ -362,6 +389,8 @@ class History(Page):
 
 @pytest.mark.unsanitized
 def test_the_page(guarded, browser):  # noqa: F811
+    guarded.work("mmmo")
+    guarded.wait_for_windows()
     starts = guarded.starts
     end = starts[-1] + OLD_LENGTH
     page = History(browser, guarded, f"view={ms(starts[0])}-{ms(end)}")
@@ -405,11 +434,16 @@ def test_the_page(guarded, browser):  # noqa: F811
     assert [error for error in console_errors(browser) if "401" not in error] == []
 
 
-def test_prometheus_scrapes_it(prometheus):
+def test_prometheus_scrapes_it(guarded, prometheus):
+    def shows_recent_work():
+        """The shares are those of the last minute, and other tests may have taken longer."""
+        guarded.work("mmmo")
+        shares = {labels["symbol"]: share for labels, share in prometheus(
+            "bpfprof_function_self_ratio") if labels.get("dso") == SHOWN_PROGRAM}
+        return 2 < shares.get("main_work", 0) / shares.get(SHOWN_FUNCTION, 1) < 4.5
+
     assert [value for _, value in eventually(lambda: prometheus("up == 1"))] == [1]
-    shares = {(labels["dso"], labels["symbol"]): share
-              for labels, share in prometheus("bpfprof_function_self_ratio")}
-    assert 2 < shares[SHOWN_PROGRAM, "main_work"] / shares[SHOWN_PROGRAM, SHOWN_FUNCTION] < 4.5
+    eventually(shows_recent_work)
     assert prometheus("bpfprof_samples_total{event='cpu-clock'} > 300")
     assert prometheus("bpfprof_samples_lost_total{reason='buffer-full'}")
     assert prometheus("bpfprof_forged") == []
