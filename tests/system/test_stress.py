@@ -22,6 +22,7 @@ pytestmark = pytest.mark.alone
 
 FAST = 15000
 THREADS = 2000
+PERIOD_NS = 250_000
 ENDINGS = {"table": "txt", "folded": "folded", "json": "json", "pprof": "pb.gz", "html": "html",
            "svg": "svg", "speedscope": "speedscope.json"}
 CLOCK = ["-e", "cpu-clock", "--no-inline"]
@@ -80,7 +81,7 @@ def assert_crowd_worked(result):
     rows = [row for row in result.rows if row["symbol"] == "take_turn"]
     # workloads/turns.c gives each thread over two periods of work.
     assert len({row["tid"] for row in rows}) > 0.98 * THREADS
-    assert sum(row["total"] for row in rows) > 0.8 * THREADS * 600e3
+    assert sum(row["total"] for row in rows) > 0.9 * THREADS * 2 * PERIOD_NS
     assert result.folded.share(";start_thread;member;take_turn", among="take_turn") > 99
     assert result.event["samples"] == result.event["taken"]
 
@@ -91,7 +92,10 @@ def test_thousands_of_running_threads():
         worked_ns = int(target.stdout.readline())
         result = sampler.stop()
     assert_crowd_worked(result)
-    assert result.folded.weight(";take_turn") == pytest.approx(worked_ns, rel=0.2)
+    # Each thread's last, unfinished period gives no sample, and is shown as unsampled.
+    missing_ns = worked_ns - result.folded.weight(";take_turn")
+    assert -0.2 * worked_ns < missing_ns < THREADS * PERIOD_NS
+    assert missing_ns <= result.event["unsampled"]
 
 
 def test_thousands_of_threads_in_a_command_with_their_waits():
