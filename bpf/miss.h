@@ -13,6 +13,8 @@
 /* With AMX's or SVE's registers it takes about 11 KiB. */
 #define LARGEST_SIGNAL_FRAME 16384
 
+#define SMALLEST_GO_STACK 2048
+
 static __always_inline bool afford_miss(struct cpu_state *cpu, __u64 size)
 {
 	__u64 now = bpf_ktime_get_ns();
@@ -117,6 +119,29 @@ GLOBAL int recover_saved_registers(struct cpu_state *cpu)
 	return 0;
 }
 
+/*
+ * A goroutine's stack is a few KiB of the heap. Go keeps a register pointing at its bounds, which
+ * are a power of two apart. Returns 0 if the register holds anything else.
+ */
+GLOBAL __u64 goroutine_stack_end(struct cpu_state *cpu, __u64 sp)
+{
+	struct {
+		__u64 start, end;
+	} stack;
+
+	if (!cpu || !settings.may_read_user ||
+	    bpf_probe_read_user(&stack, sizeof(stack),
+				(void *)cpu->unwind.saved[saved_word_of(REG_GOROUTINE)]))
+		return 0;
+
+	__u64 size = stack.end - stack.start;
+
+	if (sp - stack.start >= size || size & (size - 1) ||
+	    (size | stack.start) % SMALLEST_GO_STACK)
+		return 0;
+	return stack.end;
+}
+
 /* What a walk from `sp` may read. The span stays empty if nothing is mapped there. */
 GLOBAL int measure_stack(struct cpu_state *cpu, __u64 sp, struct stack_span *span)
 {
@@ -139,6 +164,9 @@ GLOBAL int measure_stack(struct cpu_state *cpu, __u64 sp, struct stack_span *spa
 		top = alternate->start + alternate->size;
 	if (top - sp < end - sp)
 		end = top & ~7ULL;
+	top = goroutine_stack_end(cpu, sp);
+	if (top - sp < end - sp)
+		end = top;
 	span->start = start;
 	span->size = end - start > MISS_STACK_BYTES ? MISS_STACK_BYTES : end - start;
 	remember_range(&cpu->scan, cpu->area.start, cpu->area.end);

@@ -16,6 +16,7 @@
 #define REG_BX 3
 #define REG_FP 6
 #define REG_SP 7
+#define REG_GOROUTINE 14
 #define REG_RA 16
 #define GENERAL_REGISTERS 16
 
@@ -63,6 +64,7 @@ SHARED_INLINE __u64 strip_authentication(__u64 address)
 
 #define REG_RESULT 0
 #define REG_BX 19
+#define REG_GOROUTINE 28
 #define REG_FP 29
 #define REG_RA 30
 #define REG_SP 31

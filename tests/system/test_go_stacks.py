@@ -42,8 +42,7 @@ def program(go, cgo=False):
 
 @functools.cache
 def recorded(go, cgo=False):
-    """The first samples of a new program may find no room while its tables are read."""
-    return profile("--max-memory", "128M", "--", program(go, cgo), 250).folded
+    return profile("--", program(go, cgo), 250).folded
 
 
 @pytest.mark.parametrize("cgo", [False, True])
@@ -63,6 +62,13 @@ def test_nearly_every_stack_is_whole(go, cgo):
 ])
 def test_callers(go, leaf, stack):
     assert recorded(go).share(stack, among=leaf) >= 95, recorded(go)
+
+
+def test_a_cold_start_copies_only_the_goroutines_stack(go):
+    """No rule is loaded in time, and copies of the heap around it would overflow the buffer."""
+    script = f"kill -STOP $PPID; {program(go)} 80; kill -CONT $PPID"
+    folded = profile("-F", 2000, "--", "sh", "-c", script).folded
+    assert folded.share(rf"{MAIN};main\.callLeaf;", among=r"main\.frameless") >= 95, folded
 
 
 def test_the_system_stack_leads_back_to_the_goroutine(go):

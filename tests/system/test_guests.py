@@ -257,8 +257,7 @@ def test_go_has_its_callers(guest):
     main = r"^goroutines;runtime\.goexit[^;]*;runtime\.main;main\.main"
     for leaf, callers in ((r"main\.frameless", r"main\.callLeaf"),
                           (r"crypto/sha256\.block", r"main\.hash;crypto/sha256\.Sum256;.*")):
-        assert folded.share(f"{main};{callers};{leaf}",
-                            among=rf"^goroutines;(?!\[truncated).*{leaf}") >= 95, folded
+        assert folded.share(f"{main};{callers};{leaf}", among=leaf) >= 95, folded
 
 
 @pytest.mark.parametrize("guest", ["arm64"], indirect=True)
