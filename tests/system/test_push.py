@@ -256,8 +256,12 @@ def test_windows_that_cannot_be_sent_are_reported(store, server):
         server.wait_until(lambda: stacks[15] in made_up(server))
         daemon.stop()
     assert made_up(server) == [*stacks[6:12], stacks[13], stacks[15]]
-    assert re.findall(r"(\d+) windows will not be pushed: .*(merged|no longer|damaged)",
-                      daemon.notes) == [("4", "merged"), ("1", "no longer"), ("1", "damaged")]
+    *skipped, last = re.findall(r"(\d+) windows will not be pushed: .*(merged|no longer|damaged)",
+                                daemon.notes)
+    assert skipped == [("4", "merged"), ("1", "no longer")]
+    # A merge may meet the damaged file first, and set it aside.
+    assert last in (("1", "damaged"), ("1", "no longer"))
+    assert re.search(r"_window_15-15_\S* is damaged", daemon.notes)
 
 
 def test_a_damaged_position_is_reported(store, server):
