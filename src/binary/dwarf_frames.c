@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/alloc.h"
+#include "base/search.h"
 #include "binary/dwarf_lines.h"
 #include "binary/dwarf_names.h"
 
@@ -126,17 +127,7 @@ static struct dwarf_section find_section(Elf *elf, const char *wanted)
 
 static size_t first_place_from(const struct line_query *query, uint64_t address)
 {
-	size_t first = 0;
-
-	for (size_t end = query->places.size; first < end;) {
-		size_t middle = first + (end - first) / 2;
-
-		if (query->places.items[middle].address < address)
-			first = middle + 1;
-		else
-			end = middle;
-	}
-	return first;
+	return partition_point(i, 0, query->places.size, query->places.items[i].address < address);
 }
 
 static bool is_below(const struct line_query *query, size_t place, uint64_t address)

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "base/search.h"
+
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
 #define MAX_STRING_BYTES 16384
@@ -117,17 +119,7 @@ bool go_table_function(const struct go_table *table, uint32_t index, struct go_f
 
 static uint32_t last_function_up_to(const struct go_table *table, uint32_t position)
 {
-	uint32_t first = 0;
-
-	for (uint32_t end = table->function_count; end - first > 1;) {
-		uint32_t middle = first + (end - first) / 2;
-
-		if (start_of(table, middle) <= position)
-			first = middle;
-		else
-			end = middle;
-	}
-	return first;
+	return partition_point(i, 1, table->function_count, start_of(table, i) <= position) - 1;
 }
 
 struct go_values go_values_from(struct go_bytes bytes, uint8_t instruction_size)

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/intern.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "binary/alias.h"
 
@@ -173,19 +174,14 @@ struct kernel_function kallsyms_find(const struct kallsyms *symbols, const char 
 	const struct kernel_function none = { 0 };
 	const struct entry *entries = symbols->entries.items;
 	struct entry key = { .address = address };
-	size_t after = 0;
 
 	if (!find_module(symbols, module, &key.module) ||
 	    (!module[0] && !kallsyms_image_base(symbols, address)))
 		return none;
-	for (size_t end = symbols->entries.size; after < end;) {
-		size_t middle = after + (end - after) / 2;
 
-		if (compare_entries(&entries[middle], &key) <= 0)
-			after = middle + 1;
-		else
-			end = middle;
-	}
+	size_t after = partition_point(i, 0, symbols->entries.size,
+				       compare_entries(&entries[i], &key) <= 0);
+
 	if (!after || entries[after - 1].module != key.module || !entries[after - 1].is_text)
 		return none;
 

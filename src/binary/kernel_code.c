@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/search.h"
 #include "binary/kallsyms.h"
 #include "binary/kernel_listing.h"
 
@@ -51,16 +52,8 @@ static bool is_same_load(const struct loaded_code *a, const struct loaded_code *
  */
 static const struct tenant *find_tenant(const struct kernel_code *code, uint64_t address)
 {
-	size_t after = 0;
-
-	for (size_t end = code->tenants.size; after < end;) {
-		size_t middle = after + (end - after) / 2;
-
-		if (code->tenants.items[middle].code.start <= address)
-			after = middle + 1;
-		else
-			end = middle;
-	}
+	size_t after = partition_point(i, 0, code->tenants.size,
+				       code->tenants.items[i].code.start <= address);
 	const struct tenant *tenant = after ? &code->tenants.items[after - 1] : NULL;
 
 	return tenant && address - tenant->code.start < tenant->code.size ? tenant : NULL;

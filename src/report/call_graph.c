@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#include "base/search.h"
 #include "base/text.h"
 #include "report/chains.h"
 #include "report/counting_sort.h"
@@ -245,17 +246,9 @@ static uint32_t function_at(const struct call_graphs *graphs, uint32_t entry, ui
 static uint32_t end_of_branch(const struct call_graphs *graphs, struct range range)
 {
 	uint32_t function = function_at(graphs, range.start, range.depth);
-	uint32_t low = range.start + 1, high = range.end;
 
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (function_at(graphs, middle, range.depth) == function)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return partition_point(i, range.start + 1, range.end,
+			       function_at(graphs, i, range.depth) == function);
 }
 
 /* Where the entries end that have the first one's very chain. */

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/cursor.h"
+#include "base/search.h"
 #include "binary/holes.h"
 
 #define MAX_CIES 4096
@@ -263,18 +264,9 @@ void fde_index_deinit(struct fde_index *index)
 
 size_t fde_index_search(const struct fde_index *index, uint64_t offset)
 {
-	size_t low = 0, high = index->fdes.size;
+	const struct fde *fdes = index->fdes.items;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		const struct fde *fde = &index->fdes.items[middle];
-
-		if (fde->start + fde->size <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return partition_point(i, 0, index->fdes.size, fdes[i].start + fdes[i].size <= offset);
 }
 
 const struct cie *fde_cie(const struct fde_index *index, const struct fde *fde)

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "base/alloc.h"
+#include "base/search.h"
 #include "binary/go_binary.h"
 #include "binary/go_table.h"
 
@@ -26,8 +27,7 @@ static const struct {
 	{ "runtime.rt0_go", GO_ROOT },
 	{ ARCH_X86_64 ? "_rt0_amd64_linux" : "_rt0_arm64_linux", GO_ROOT },
 	{ ARCH_X86_64 ? "_rt0_amd64" : "_rt0_arm64", GO_ROOT },
-	/* These leave their goroutine for good: another thread may run it, or its stack may move.
-	 */
+	/* These leave their goroutine for good: another thread may run it, or move its stack. */
 	{ "runtime.mcall", GO_ROOT },
 	{ "runtime.morestack", GO_ROOT },
 	{ "runtime.systemstack", GO_CALLS_ON_SYSTEM_STACK },
@@ -134,17 +134,7 @@ static void paint_function(struct chunk *chunk, const struct go_entry *function,
 
 static size_t first_ending_after(const go_index *index, uint64_t offset)
 {
-	size_t first = 0;
-
-	for (size_t end = index->size; first < end;) {
-		size_t middle = first + (end - first) / 2;
-
-		if (end_of(&index->items[middle]) <= offset)
-			first = middle + 1;
-		else
-			end = middle;
-	}
-	return first;
+	return partition_point(i, 0, index->size, end_of(&index->items[i]) <= offset);
 }
 
 static void paint_functions(struct chunk *chunk, const go_index *index, int fd)
