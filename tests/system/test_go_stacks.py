@@ -41,8 +41,12 @@ def program(go, cgo=False):
 
 
 @functools.cache
+def profile_of(path):
+    return profile("--", path, 250).folded
+
+
 def recorded(go, cgo=False):
-    return profile("--", program(go, cgo), 250).folded
+    return profile_of(program(go, cgo))
 
 
 @pytest.mark.parametrize("cgo", [False, True])
