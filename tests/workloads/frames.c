@@ -4,9 +4,10 @@
 
 #define USE(memory) __asm__ volatile("" : : "r"(memory) : "memory")
 
+/* Long enough that the calling loop has a small share on any CPU. */
 static KEEP void leaf(void)
 {
-	BURN(20);
+	BURN(50);
 }
 
 static KEEP void with_alloca(int size)
