@@ -27,16 +27,16 @@ SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Isrc -Iinclude -isystem $(BUILD)/gen \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 # libiberty comes after libc, whose functions it would replace: its obstack has another ABI.
 LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lunistring -lm -ldl -pthread -lc -liberty
-BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -D__TARGET_ARCH_$(ARCH) -Iinclude -Ivmlinux \
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -D__TARGET_ARCH_$(ARCH) -Ibpf -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null || $(CC) -dumpmachine)
 
-SOURCES := $(wildcard src/*/*.c)
+SOURCES := $(wildcard src/*/*.c src/*/*/*.c)
 MESSAGES := $(patsubst src/profile/%.proto,$(BUILD)/gen/%.pb-c.c,$(wildcard src/profile/*.proto))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(MESSAGES:.c=.o)
 MAIN := $(BUILD)/src/cli/main.o
 LIBRARY := $(BUILD)/libbpfprof.a
 SKELETON := $(BUILD)/gen/sampler.skel.h
-SKELETON_USERS := src/capture/sampler_load.c src/capture/scheduler_hooks.c
+SKELETON_USERS := src/loader/sampler_load.c src/loader/scheduler_hooks.c
 
 # tests/unit/test_*.c and tests/probes/*.c are programs; other files in tests/unit are their helpers.
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
@@ -139,4 +139,4 @@ clean:
 
 include packaging/install.mk
 
--include $(wildcard $(BUILD)/bpf/*.d $(BUILD)/src/*/*.d $(BUILD)/tests/*/*.d)
+-include $(wildcard $(BUILD)/bpf/*.d $(BUILD)/src/*/*.d $(BUILD)/src/*/*/*.d $(BUILD)/tests/*/*.d)

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "walk.h"
+#include "unwind/walk.h"
 
 static long hash_batch(__u32 batch, struct cpu_state **context)
 {

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "count.h"
-#include "interpreters.h"
-#include "miss.h"
+#include "runtimes/runtimes.h"
+#include "unwind/snapshot.h"
 
 /* For a tracepoint that has no kernel instruction of its own. */
 #define SAMPLED_AT_USER_PC 0
@@ -23,7 +23,7 @@ static __always_inline struct event_ledger *ledger_of(struct cpu_state *cpu, __u
 /* Takes the result of bpf_get_stack(). A precise event's chain starts with a context marker. */
 static __always_inline void accept_kernel_frames(struct cpu_state *cpu, long bytes)
 {
-	cpu->first = cpu->depth = cpu->script_depth = cpu->kernel_cut = 0;
+	cpu->first = cpu->depth = cpu->runtime_depth = cpu->kernel_cut = 0;
 	if (bytes <= 0)
 		return;
 	cpu->depth = (__u64)bytes / 8;
@@ -42,7 +42,7 @@ static __always_inline void add_user_frames(struct cpu_state *cpu, struct task_s
 
 	cpu->task = (__u64)task;
 	cpu->first_user = cpu->depth;
-	cpu->out_of_room = cpu->met_interpreter = false;
+	cpu->out_of_room = cpu->met_runtime = false;
 	if (!has_user_stack(task)) {
 		cpu->end = event->walker ? WALK_KERNEL_ONLY : WALK_NO_CALL_GRAPH;
 		if (!frame_is_kernel(sampled))
@@ -82,7 +82,7 @@ GLOBAL int walk_current_task(struct cpu_state *cpu)
 	identify_task(&cpu->key, task);
 	add_user_frames(cpu, task);
 	if (cpu->depth > cpu->first_user)
-		walk_current_interpreter(cpu);
+		walk_current_runtime(cpu);
 	return 0;
 }
 
@@ -91,7 +91,7 @@ GLOBAL int keep_sample(struct cpu_state *cpu)
 {
 	if (!cpu || cpu->out_of_room)
 		return false;
-	if (cpu->end == WALK_RULES_NOT_LOADED && !cpu->stack.from_afar && hand_over_miss(cpu))
+	if (cpu->end == WALK_RULES_NOT_LOADED && !cpu->stack.is_remote && hand_over_miss(cpu))
 		return true;
 
 	if (cpu->depth == cpu->first)

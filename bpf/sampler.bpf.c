@@ -2,7 +2,7 @@
 /* The programs. docs/internals.md follows a sample through them. */
 #include <linux/perf_event.h>
 
-#include "blocked.h"
+#include "sources/off_cpu.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 

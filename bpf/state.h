@@ -9,6 +9,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "rule_store.h"
+#include "runtimes/state.h"
 #include "settings.h"
 #include "vmlinux.h"
 
@@ -36,9 +37,6 @@
 #define RULE_CACHE_BITS 11
 #define RECORD_CACHE_SLOTS 2048
 #define MISS_RANGES 128
-#define SCRIPT_OBJECT_BYTES 256
-#define CODE_CACHE_SLOTS 1024
-#define THREAD_CACHE_SLOTS 64
 #define HASH_BATCH 8
 #define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
 
@@ -46,14 +44,14 @@
 struct stack_reader {
 	__u64 start;
 	__u64 word_starts; /* how many of its bytes a whole word can start at */
-	__u64 from_afar;   /* it is not the current thread's stack */
+	__u64 is_remote;   /* it is not the current thread's stack */
 	__u8 bytes[WINDOW_BYTES + 8];
 };
 
 /* The code mappings met so far in one address space, and what shows that it has not changed. */
 struct address_space {
 	__u64 mm, start_time, exec_id, version;
-	struct interpreter interpreter; /* with addresses, its loop's too */
+	struct runtime_binding runtime; /* with addresses */
 	__u32 count;
 	struct code_mapping mappings[SPACE_MAPPINGS];
 };
@@ -67,12 +65,6 @@ struct area {
 struct cached_rule {
 	__u64 frame;
 	struct unwind_rule rule;
-};
-
-/* Finds a record in the buffer. A collision only costs a second record for the same thing. */
-struct cached_record {
-	__u64 id;
-	__u64 position;
 };
 
 struct path_walk {
@@ -106,22 +98,6 @@ struct wait {
 	__u64 since_ns, marker;
 };
 
-/* The walk of an interpreter's frames. */
-struct script_walk {
-	struct interpreter interpreter;
-	__u64 tid;
-	__u64 instance, thread, frame, group; /* addresses of the interpreter's own structures */
-	__u64 frames_left;
-	__u64 anchor, native; /* the last anchor, and the index of the native frame that holds it */
-	__u8 object[SCRIPT_OBJECT_BYTES + 8];
-
-	__u64 code_seed;
-	__u64 part_addresses[CODE_PARTS];
-	__u64 threads[THREAD_CACHE_SLOTS]; /* by tid, where its state was last found */
-	struct cached_record codes[CODE_CACHE_SLOTS];
-	struct code_record code;
-};
-
 /* A program holds this from buffer_enter() to buffer_leave(). */
 struct cpu_state {
 	struct cpu_ledger ledger;
@@ -133,11 +109,11 @@ struct cpu_state {
 	__u64 task, mm;
 	__u64 first, depth; /* its frames are [first, depth) */
 	__u64 first_user, depth_limit;
-	__u64 script_depth; /* how many of them, at the end, are an interpreter's words */
+	__u64 runtime_depth; /* how many of them, at the end, are an interpreter's words */
 	__u64 stack_id;
 	__u32 end; /* enum walk_end */
 	__u32 space;
-	bool by_frame_pointer, is_32_bit, kernel_cut, out_of_room, met_interpreter;
+	bool by_frame_pointer, is_32_bit, kernel_cut, out_of_room, met_runtime;
 	struct code_mapping mapping;
 	struct unwind_state unwind;
 	struct stack_reader stack;
@@ -161,13 +137,13 @@ struct cpu_state {
 	__u64 stack_pointers[MAX_FRAMES + 1];
 	struct cached_rule rules[1 << RULE_CACHE_BITS];
 	struct cached_record stacks[RECORD_CACHE_SLOTS], counts[RECORD_CACHE_SLOTS];
-	struct script_walk script;
+	struct runtime_state runtime;
 } CACHE_LINE;
 
-/* For bpf_loop(). `far_task` is the task that is walked, if that is not the current one. */
+/* For bpf_loop(). `remote_task` is the task that is walked, if that is not the current one. */
 struct walk_context {
 	struct cpu_state *cpu;
-	struct task_struct *far_task;
+	struct task_struct *remote_task;
 };
 
 const volatile struct sampler_settings settings;

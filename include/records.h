@@ -6,7 +6,7 @@
 #pragma once
 
 #include "frame.h"
-#include "interpreted.h"
+#include "runtime.h"
 #include "unwind_rule.h"
 
 #define MAX_EVENTS 16
@@ -80,7 +80,7 @@ struct file_entry {
 	__u64 checked_number;
 	__u64 acknowledged;
 	__u64 last_announcer;
-	struct interpreter interpreter;
+	struct runtime_binding runtime;
 };
 
 SHARED_INLINE __u64 file_check(const struct file_identity *file)
@@ -133,18 +133,11 @@ struct chunk_record {
 	__u64 frame;
 };
 
-/* A function of an interpreted program. */
-struct code_record {
-	struct record header;
-	__u32 kind; /* enum interpreter_kind */
-	__u32 first_line;
-	__u16 sizes[CODE_PARTS];
-	__u8 widths[CODE_PARTS]; /* of a character */
-	__u8 is_cut[CODE_PARTS];
-	__u8 reserved[4];
-	char parts[0]; /* not flexible, since a CPU's state holds a record */
+/* Finds a record in the buffer. A collision only costs a second record for the same thing. */
+struct cached_record {
+	__u64 id;
+	__u64 position;
 };
-_Static_assert(sizeof(struct code_record) == 32, "implicit padding");
 
 /* Samples that could not have a CPU's state, and so are in no ledger. */
 enum stray_kind {

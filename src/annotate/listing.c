@@ -6,8 +6,8 @@
 
 #include "annotate/disassembler.h"
 #include "base/alloc.h"
-#include "binary/elf_file.h"
-#include "binary/held_file.h"
+#include "elf/elf_file.h"
+#include "elf/held_file.h"
 #include "unwind/cfi.h"
 
 #define MAX_CODE_BYTES (16u << 20)

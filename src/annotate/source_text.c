@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/error.h"
 #include "base/intern.h"
-#include "binary/held_file.h"
+#include "elf/held_file.h"
 
 #define MAX_TOTAL_BYTES (64u << 20)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"

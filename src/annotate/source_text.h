@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cleanup.h"
-#include "binary/binary.h"
+#include "symbol/binary.h"
 
 /* Reads only files that the binary's owner could. */
 struct source_text *source_text_new(const struct binary *binary);

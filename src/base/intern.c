@@ -7,14 +7,14 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
+#include "base/hash.h"
 
 struct intern_slot {
 	uint32_t hash;
 	uint32_t id_plus_one;
 };
 
-/* Keys come from other people's files, so they must not be able to choose their collisions. */
-static uint64_t hash_seed;
+uint64_t hash_seed;
 
 __attribute__((constructor)) static void choose_hash_seed(void)
 {

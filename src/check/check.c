@@ -7,11 +7,11 @@
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
-#include "binary/kallsyms.h"
-#include "capture/kernel_version.h"
-#include "capture/targets_lookup.h"
 #include "check/trials.h"
 #include "event/machine.h"
+#include "kernel/kallsyms.h"
+#include "loader/kernel_version.h"
+#include "target/targets_lookup.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 

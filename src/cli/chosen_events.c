@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/suggest.h"
-#include "capture/kernel_version.h"
 #include "event/machine.h"
+#include "loader/kernel_version.h"
 
 /* Someone who named no frequency should not be refused because the kernel lowered its limit. */
 static uint64_t default_frequency(void)

@@ -5,9 +5,9 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "capture/targets_lookup.h"
 #include "cli/config.h"
 #include "cli/operands.h"
+#include "target/targets_lookup.h"
 
 static void print_heading(const char *kind, const char *word, const char *typed, FILE *out)
 {

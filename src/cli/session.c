@@ -1,8 +1,8 @@
 #include "cli/session.h"
 
-#include "capture/command.h"
 #include "cli/chosen_events.h"
 #include "cli/subcommand.h"
+#include "target/command.h"
 
 bool session_stdout_is_data(const struct outputs *outputs)
 {

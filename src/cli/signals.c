@@ -5,7 +5,7 @@
 #include <sys/signalfd.h>
 
 #include "base/alloc.h"
-#include "capture/command.h"
+#include "target/command.h"
 
 int signals_init(struct signals *signals, struct error *err)
 {

@@ -1,7 +1,7 @@
 /* SIGINT and SIGTERM as readable events, and their way on to a launched command. */
 #pragma once
 
-#include "capture/targets.h"
+#include "target/targets.h"
 
 struct signals {
 	int fd;

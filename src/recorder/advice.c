@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "capture/kernel_version.h"
+#include "loader/kernel_version.h"
 
 /* Less than this share of a profile is not worth a note. */
 #define NOTABLE_PERCENT 10.0

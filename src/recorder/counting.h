@@ -1,9 +1,9 @@
 /* Counts events without sampling them, and so without BPF. Its profiles have no samples. */
 #pragma once
 
-#include "capture/targets.h"
 #include "profile/profile.h"
 #include "recorder/recorder.h"
+#include "target/targets.h"
 
 /* `events` were parsed for counting. They and `targets` must outlive the result. */
 struct counting;

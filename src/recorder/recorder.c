@@ -7,10 +7,10 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/thread.h"
+#include "collect/decoder.h"
 #include "recorder/advice.h"
-#include "recorder/assemble.h"
-#include "recorder/intake.h"
 #include "settings.h"
+#include "symbolize/assemble.h"
 
 _Static_assert(MAX_STACK_LIMIT == MAX_USER_FRAMES, "--max-stack must be what the walker can do");
 

@@ -1,8 +1,8 @@
 /* Turns the samples that the kernel counts into profiles. Commands capture only through this. */
 #pragma once
 
-#include "capture/targets.h"
 #include "profile/profile.h"
+#include "target/targets.h"
 
 #define DEFAULT_MAX_STACK 1024
 #define MAX_STACK_LIMIT 4096

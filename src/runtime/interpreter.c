@@ -7,10 +7,10 @@
 
 static const struct interpreter_support *const supported[] = { &python_support };
 
-struct interpreter interpreter_detect(int fd, const char *path)
+struct runtime_binding interpreter_detect(int fd, const char *path)
 {
 	auto_free(elf_file) struct elf_file *elf = elf_file_new(fd);
-	struct interpreter found = { 0 };
+	struct runtime_binding found = { 0 };
 
 	for (size_t i = 0; elf && elf->is_64_bit && !found.kind && i < ARRAY_SIZE(supported); i++)
 		supported[i]->detect(elf, path, &found);

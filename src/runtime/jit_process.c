@@ -10,7 +10,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "binary/held_file.h"
+#include "elf/held_file.h"
 #include "runtime/jit_advice.h"
 
 void jit_process_init(struct jit_process *process, pid_t pid, const struct task_stat *stat)

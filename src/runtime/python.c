@@ -45,7 +45,7 @@ static void find_exports(const struct elf_file *elf, uint64_t addresses[EXPORT_C
 	}
 }
 
-static void detect(const struct elf_file *elf, const char *path, struct interpreter *found)
+static void detect(const struct elf_file *elf, const char *path, struct runtime_binding *found)
 {
 	uint64_t exports[EXPORT_COUNT] = { 0 }, version = 0, free_threaded = 0;
 
@@ -76,10 +76,10 @@ static void detect(const struct elf_file *elf, const char *path, struct interpre
 
 	uint64_t origin = exports[EXPORT_LOOP] - loop.offset;
 
-	*found = (struct interpreter){ .kind = INTERPRETER_PYTHON_3_11 + minor - OLDEST_MINOR,
-				       .loop = loop.offset,
-				       .state = exports[EXPORT_STATE] - origin,
-				       .code_type = exports[EXPORT_CODE_TYPE] - origin };
+	*found = (struct runtime_binding){ .kind = INTERPRETER_PYTHON_3_11 + minor - OLDEST_MINOR,
+					   .loop = loop.offset,
+					   .state = exports[EXPORT_STATE] - origin,
+					   .code_type = exports[EXPORT_CODE_TYPE] - origin };
 }
 
 /* Six bits to a byte, with the sign in the lowest. */

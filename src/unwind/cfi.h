@@ -1,7 +1,7 @@
 /* A file's unwind data. Positions are file offsets. */
 #pragma once
 
-#include "binary/binary.h"
+#include "symbol/binary.h"
 #include "unwind/chunk.h"
 
 /* Notes where each function's data is. Never fails. The binary must outlive the result. */

@@ -10,7 +10,7 @@
 #include "base/cleanup.h"
 #include "base/cursor.h"
 #include "base/search.h"
-#include "binary/holes.h"
+#include "elf/holes.h"
 
 #define MAX_CIES 4096
 /* Real sections shrink about sixfold. What is unpacked stays in memory. */

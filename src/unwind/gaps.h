@@ -1,6 +1,6 @@
 #pragma once
 
-#include "binary/binary.h"
+#include "symbol/binary.h"
 #include "unwind/chunk.h"
 #include "unwind/fde_index.h"
 

@@ -9,8 +9,8 @@
 
 #include "base/alloc.h"
 #include "base/search.h"
-#include "binary/go_binary.h"
-#include "binary/go_table.h"
+#include "elf/go_binary.h"
+#include "elf/go_table.h"
 
 #define FUNCTION_ALIGNMENT 16
 #define MAX_TABLE_BYTES 65536

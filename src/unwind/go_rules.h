@@ -1,7 +1,7 @@
 /* Rules for Go's code, from the frame sizes that its runtime unwinds with. */
 #pragma once
 
-#include "binary/binary.h"
+#include "symbol/binary.h"
 #include "unwind/chunk.h"
 
 enum go_role {

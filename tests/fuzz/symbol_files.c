@@ -1,7 +1,7 @@
 /* Lists of names: JITs' and the kernel's. */
 #include <string.h>
 
-#include "binary/kallsyms.h"
+#include "kernel/kallsyms.h"
 #include "runtime/jit_file.h"
 #include "runtime/jit_parse.h"
 #include "targets.h"

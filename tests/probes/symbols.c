@@ -19,9 +19,9 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "binary/binary.h"
-#include "binary/demangle.h"
-#include "binary/kernel_code.h"
+#include "kernel/kernel_code.h"
+#include "symbol/binary.h"
+#include "symbol/demangle.h"
 
 #define MAX_SCANNED_BYTES (8 << 20)
 

@@ -6,7 +6,7 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
-#include "binary/binary.h"
+#include "symbol/binary.h"
 
 struct copy {
 	char path[32];

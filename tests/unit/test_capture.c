@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "capture/kernel_version.h"
-#include "capture/memory_plan.h"
+#include "loader/kernel_version.h"
+#include "loader/memory_plan.h"
 #include "records.h"
 
 static bool safe(const char *release, const char *version, const char *signature)

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "binary/demangle.h"
+#include "symbol/demangle.h"
 
 static void expect(const char *raw_name, const char *expected)
 {

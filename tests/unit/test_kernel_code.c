@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
-#include "binary/kernel_code.h"
-#include "binary/kernel_listing.h"
+#include "kernel/kernel_code.h"
+#include "kernel/kernel_listing.h"
 
 #define IMAGE                         \
 	"0000 A fixed_percpu_data\n"  \

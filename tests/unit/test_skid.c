@@ -10,7 +10,7 @@
 #include <ucontext.h>
 
 #include "base/alloc.h"
-#include "recorder/assemble.h"
+#include "symbolize/assemble.h"
 #include "unwind/copied_stack.h"
 
 #define KEEP __attribute__((noinline, used))

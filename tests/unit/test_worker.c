@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "binary/worker.h"
+#include "sandbox/worker.h"
 #include "unit.h"
 
 static void say_which_are_open(void *context, FILE *out)

@@ -13,7 +13,7 @@ from results import Figure, Target, at_most, print_table
 
 MODEL_CPUS = 256
 DRAINS_A_SECOND = 4
-# As in src/capture/memory_plan.c.
+# As in src/loader/memory_plan.c.
 BUFFER_BYTES_PER_SAMPLE_SECOND, LEAST_BUFFER_MIB, MOST_BUFFER_MIB = 256, 4, 64
 RULES_MIB_PER_CPU, LEAST_RULES_MIB, MOST_RULES_MIB = 0.5, 4, 16
 

@@ -1,0 +1,327 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Time off the CPU. A block is weighed when it ends, when its length is known and the thread's
+ * stack is still as it left it, so only the blocks that are picked cost a walk. The loader sweeps
+ * up the blocks that are still open at the end of each profile.
+ */
+#pragma once
+
+#include "sample.h"
+
+/* A block this long is always kept, at its exact length. */
+#define LONG_BLOCK_NS 10000000
+/* The threshold is adjusted after this many picks, or the time that twice as many should take. */
+#define PICKS_PER_ROUND 16
+#define PHASE_BITS 24
+/* Stands for the sampled instruction during the walk: a thread always blocks in the kernel. */
+#define SAMPLED_IN_KERNEL (-1ULL)
+
+struct block {
+	__u64 since_ns; /* 0 while the thread runs. Who changes it owns the time that it skips. */
+	__u64 woken_ns; /* 0 until it wants a CPU again */
+	__u32 marker;	/* how it waits until then */
+	__u32 phase;	/* how far its short blocks have come towards the next pick */
+};
+
+/* Only the threads that may be targets have one. */
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct block);
+} blocks SEC(".maps");
+
+static __always_inline __u32 blocked_event(void)
+{
+	return masked(settings.blocked_event, MAX_EVENTS);
+}
+
+static __always_inline void begin_block(struct block *block, __u32 state, __u64 now)
+{
+	block->marker = state & TASK_UNINTERRUPTIBLE && !(state & TASK_NOLOAD)
+				? FRAME_UNINTERRUPTIBLE
+				: FRAME_SLEEPING;
+	block->woken_ns = state == TASK_RUNNING ? now : 0;
+	block->since_ns = state & TASK_DEAD ? 0 : now;
+}
+
+static __always_inline struct block *add_block(struct task_struct *task)
+{
+	struct block first = { .phase = bpf_get_prandom_u32() % (1 << PHASE_BITS) };
+
+	return bpf_task_storage_get(&blocks, task, &first, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+static __always_inline void measure_block(struct wait *wait, const struct block *block,
+					  const struct task_struct *task, __u64 since, __u64 now)
+{
+	__u64 woken = block->woken_ns;
+
+	woken = !woken || woken > now ? now : woken < since ? since : woken;
+	*wait = (struct wait){ .blocked_ns = woken - since,
+			       .runnable_ns = now - woken,
+			       .since_ns = since,
+			       .marker = block->marker };
+	/* A kernel thread that sleeps has no work: it is idle, and nothing waits for it. */
+	if (!settings.keep_idle && task->flags & PF_KTHREAD && wait->marker == FRAME_SLEEPING)
+		wait->blocked_ns = 0;
+}
+
+/*
+ * Short blocks are laid end to end, and one is picked at every threshold's length, with that as its
+ * weight. That is without bias, and keeps each thread's sum right to within one threshold.
+ */
+static __always_inline __u64 weigh(struct block *block, __u64 ns, __u64 threshold_ns)
+{
+	if (ns >= threshold_ns)
+		return ns;
+	block->phase += (ns << PHASE_BITS) / threshold_ns;
+	if (block->phase < 1 << PHASE_BITS)
+		return 0;
+	block->phase %= 1 << PHASE_BITS;
+	return threshold_ns;
+}
+
+/* Raises the threshold while this CPU picks faster than the event's rate, and lowers it after. */
+static __always_inline __u64 steer_threshold(struct pace *pace, __u64 now)
+{
+	const volatile struct event_settings *event = &settings.events[blocked_event()];
+	__u64 interval_ns = event->interval_ns ?: event->period, elapsed = now - pace->time_ns;
+
+	if (interval_ns > LONG_BLOCK_NS)
+		interval_ns = LONG_BLOCK_NS;
+	if (pace->hits < PICKS_PER_ROUND && elapsed < 2 * PICKS_PER_ROUND * interval_ns)
+		return pace->period;
+
+	__u64 threshold = pace->period * pace->hits * interval_ns / (elapsed + 1);
+
+	threshold = threshold < interval_ns	? interval_ns
+		    : threshold > LONG_BLOCK_NS ? LONG_BLOCK_NS
+						: threshold;
+	*pace = (struct pace){ .period = threshold, .time_ns = now };
+	return threshold;
+}
+
+GLOBAL int keep_wait_part(struct cpu_state *cpu, __u64 marker, __u64 ns)
+{
+	if (!cpu || !ns)
+		return 0;
+
+	struct event_ledger *ledger = ledger_of(cpu, blocked_event());
+	__u64 depth = cpu->depth;
+
+	if (settings.events[blocked_event()].timed) {
+		ledger->last_time_ns = bpf_ktime_get_ns();
+		if (!ledger->taken || cpu->wait.since_ns < ledger->first_time_ns)
+			ledger->first_time_ns = cpu->wait.since_ns;
+	}
+	ledger->taken++;
+	ledger->blocked_ns += ns;
+	cpu->key.sampled = marker;
+	cpu->period = ns;
+	if (!keep_sample(cpu))
+		ledger->lost++;
+	cpu->depth = depth;
+	return 0;
+}
+
+/* Counts cpu->wait under the stack that was just walked. */
+static __always_inline void keep_wait(struct cpu_state *cpu)
+{
+	keep_wait_part(cpu, cpu->wait.marker, cpu->wait.blocked_ns);
+	keep_wait_part(cpu, FRAME_RUNNABLE, cpu->wait.runnable_ns);
+	cpu->wait.blocked_ns = cpu->wait.runnable_ns = 0;
+}
+
+static __always_inline bool has_wait(const struct cpu_state *cpu)
+{
+	return cpu->wait.blocked_ns | cpu->wait.runnable_ns;
+}
+
+/* The kernel skips a kprobe while the CPU is in other BPF work. The time still counts. */
+static __always_inline void keep_wait_without_stack(struct task_struct *task)
+{
+	struct cpu_state *cpu = enter_cpu(SWITCHING_STATES, blocked_event(), true);
+
+	if (!cpu)
+		return;
+	identify_task(&cpu->key, task);
+	accept_kernel_frames(cpu, 0);
+	cpu->out_of_room = false;
+	cpu->end = WALK_STACK_UNAVAILABLE;
+	keep_wait(cpu);
+	buffer_leave(cpu);
+}
+
+static __always_inline void on_fork(struct task_struct *parent, struct task_struct *child)
+{
+	/* No sweep would reach a task outside our pid namespace. */
+	bool wanted = settings.blocked_by_task ? task_is_followed(parent) : visible_id(child);
+	struct block *block = wanted ? add_block(child) : NULL;
+
+	if (block)
+		begin_block(block, TASK_RUNNING, bpf_ktime_get_ns());
+}
+
+static __always_inline void on_wakeup(struct task_struct *task)
+{
+	struct block *block = bpf_task_storage_get(&blocks, task, NULL, 0);
+
+	if (block && !block->woken_ns)
+		block->woken_ns = bpf_ktime_get_ns();
+}
+
+static __always_inline void end_block(struct cpu_state *cpu, struct block *block,
+				      struct task_struct *task, __u64 since, __u64 now)
+{
+	struct pace *pace = &cpu->paces[blocked_event()];
+	__u64 threshold_ns = steer_threshold(pace, now);
+
+	measure_block(&cpu->wait, block, task, since, now);
+	cpu->wait.blocked_ns = weigh(block, cpu->wait.blocked_ns, threshold_ns);
+	cpu->wait.runnable_ns = weigh(block, cpu->wait.runnable_ns, threshold_ns);
+	if (has_wait(cpu) && task_is_target(task, settings.blocked_by_task))
+		pace->hits++;
+	else
+		cpu->wait.blocked_ns = cpu->wait.runnable_ns = 0;
+}
+
+/* The next thread's memory is out of reach here, so its wait is left for on_resume(). */
+static __always_inline void on_switch(bool preempted, struct task_struct *previous,
+				      struct task_struct *next, __u32 state)
+{
+	struct block *leaving = bpf_task_storage_get(&blocks, previous, NULL, 0);
+	struct block *arriving = bpf_task_storage_get(&blocks, next, NULL, 0);
+	bool leaves = leaving;
+
+	/* Or the compiler ORs the two pointers, which older verifiers forbid. */
+	opaque(leaves);
+	if (!leaves && !arriving)
+		return;
+
+	struct cpu_state *cpu = state_of_cpu(SWITCHING_STATES, bpf_get_smp_processor_id());
+	__u64 now = bpf_ktime_get_ns();
+
+	if (cpu && has_wait(cpu))
+		keep_wait_without_stack(previous);
+	/* A pending signal keeps a thread runnable, whatever state it asked for. */
+	if (leaving)
+		begin_block(leaving,
+			    preempted || previous->__state == TASK_RUNNING ? TASK_RUNNING : state,
+			    now);
+	if (!arriving)
+		return;
+
+	__u64 since = __sync_lock_test_and_set(&arriving->since_ns, 0);
+
+	if (!since || since >= now || !control.tracing)
+		return;
+	if (!cpu)
+		__sync_fetch_and_add(&control.strays[blocked_event()][STRAY_UNKNOWN_CPU], 1);
+	else if (!cpu->ledger.not_a_target)
+		end_block(cpu, arriving, next, since, now);
+}
+
+static __always_inline __u32 kernel_stack_bytes(void)
+{
+	const volatile struct event_settings *event = &settings.events[blocked_event()];
+
+	return event->walker && !event->drop_kernel ? 8 * settings.kernel_frames : 0;
+}
+
+static __always_inline void on_resume(void *context)
+{
+	struct cpu_state *cpu = state_of_cpu(SWITCHING_STATES, bpf_get_smp_processor_id());
+
+	if (!cpu || !has_wait(cpu) || !enter_cpu(SWITCHING_STATES, blocked_event(), true))
+		return;
+	accept_kernel_frames(cpu, bpf_get_stack(context, cpu->frames, kernel_stack_bytes(), 0));
+	cpu->key.sampled = SAMPLED_IN_KERNEL;
+	walk_current_task(cpu);
+	keep_wait(cpu);
+	buffer_leave(cpu);
+}
+
+/* Walks with the pages that have been fetched, and fetches the one that was missing. */
+static long walk_remote(__u32 attempt __attribute__((unused)), struct walk_context *walk)
+{
+	struct cpu_state *cpu = walk->cpu;
+
+	add_user_frames(cpu, walk->remote_task);
+	if (!remote_pages_fetch(walk->remote_task))
+		return true;
+	cpu->depth = cpu->first_user;
+	return false;
+}
+
+/* Returns false if the loader must drain first, to make room or to load rules. */
+static __always_inline bool walk_blocked_task(struct cpu_state *cpu, struct task_struct *task)
+{
+	struct walk_context walk = { cpu, task };
+
+	if (*buffer_claimed(cpu) > settings.buffer_bytes / 2 && !control.sweep_is_last)
+		return false;
+	identify_task(&cpu->key, task);
+	accept_kernel_frames(cpu, bpf_get_task_stack(task, cpu->frames, kernel_stack_bytes(), 0));
+	cpu->key.sampled = SAMPLED_IN_KERNEL;
+	cpu->stack.is_remote = true;
+	remote_pages_forget();
+	bpf_loop(REMOTE_PAGES + 1, walk_remote, &walk, 0);
+	if (cpu->end == WALK_RULES_NOT_LOADED && !control.sweep_is_last) {
+		ask_for_chunk(cpu);
+		return false;
+	}
+	if (cpu->depth > cpu->first_user)
+		walk_runtime(cpu, task, true);
+	return !cpu->out_of_room || control.sweep_is_last;
+}
+
+/* Counts a thread's open block up to control.sweep_ns, unless the thread runs meanwhile. */
+static __always_inline void sweep_block(struct block *block, struct task_struct *task, __u64 since)
+{
+	const struct cpu_state *home = state_of_cpu(SAMPLING_STATES, task->thread_info.cpu);
+	struct cpu_state *cpu = loaders_state();
+	__u64 until = control.sweep_ns;
+
+	if (!cpu)
+		return;
+	measure_block(&cpu->wait, block, task, since, until);
+	if (!has_wait(cpu) || (home && home->ledger.not_a_target) ||
+	    !task_is_target(task, settings.blocked_by_task)) {
+		__sync_val_compare_and_swap(&block->since_ns, since, until);
+		return;
+	}
+	buffer_enter(cpu);
+	cpu->key.event = blocked_event();
+	cpu->key.cpu = task->thread_info.cpu;
+	if (!walk_blocked_task(cpu, task))
+		control.sweep_deferred++;
+	else if (__sync_val_compare_and_swap(&block->since_ns, since, until) == since)
+		keep_wait(cpu);
+	buffer_leave(cpu);
+}
+
+static __always_inline bool is_running(const struct task_struct *task)
+{
+	return bpf_core_field_exists(task->on_cpu) ? task->on_cpu
+						   : task == bpf_get_current_task_btf();
+}
+
+static __always_inline void sweep_task(struct task_struct *task)
+{
+	if (task->exit_state || (settings.blocked_by_task && !task_is_listed_or_descends(task)))
+		return;
+
+	struct block *block = add_block(task);
+
+	if (!block)
+		return;
+
+	__u64 since = block->since_ns;
+
+	/* If it is running after all, its next switch corrects this. */
+	if (control.sweep_is_first)
+		begin_block(block, task->__state, control.sweep_ns);
+	else if (since && since < control.sweep_ns && !is_running(task))
+		sweep_block(block, task, since);
+}

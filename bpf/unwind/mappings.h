@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * From an address to a frame. bpf_find_vma() needs a lock that a sample often cannot have, so this
+ * reads the maple tree of mappings without one, and checks what it finds.
+ */
+#pragma once
+
+#include "unwind/files.h"
+
+/* The index of the slot that holds the address, in the node that was just read. */
+GLOBAL int maple_slot(struct cpu_state *cpu, __u64 address, __u64 pivots)
+{
+	__u64 slot = 0;
+
+	if (!cpu)
+		return 0;
+	for (; slot < MAPLE_RANGE_PIVOTS && slot < pivots; slot++) {
+		__u64 last = cpu->maple_node[1 + slot];
+
+		/* An unset pivot ends the node. */
+		if (slot && !last)
+			break;
+		if (address <= last) {
+			cpu->area.end = last + 1 ?: last;
+			break;
+		}
+		cpu->area.start = last + 1;
+	}
+	return slot;
+}
+
+/* Fills in cpu->area. Returns false if the tree changed under us. */
+GLOBAL int find_area(struct cpu_state *cpu, __u64 address)
+{
+	if (!cpu)
+		return false;
+
+	struct mm_struct *mm = (void *)cpu->mm;
+	__u64 entry = (__u64)BPF_CORE_READ(mm, mm_mt.ma_root), type = 0;
+
+	cpu->area = (struct area){ .end = -1ULL };
+	for (int level = 0; level < MAPLE_MAX_HEIGHT && type != MAPLE_LEAF_64; level++) {
+		type = entry >> 3 & 15;
+
+		__u64 pivots = type == MAPLE_ARANGE_64 ? MAPLE_ARANGE_PIVOTS : MAPLE_RANGE_PIVOTS;
+
+		if (bpf_probe_read_kernel(cpu->maple_node, sizeof(cpu->maple_node),
+					  (void *)(entry & ~255ULL)))
+			return false;
+		entry = cpu->maple_node[masked(1 + pivots + maple_slot(cpu, address, pivots),
+					       MAPLE_NODE_WORDS)];
+	}
+	if (!entry)
+		return type == MAPLE_LEAF_64;
+
+	struct vm_area_struct *vma = (void *)entry;
+
+	cpu->area.start = BPF_CORE_READ(vma, vm_start);
+	cpu->area.end = BPF_CORE_READ(vma, vm_end);
+	cpu->area.flags = BPF_CORE_READ(vma, vm_flags);
+	cpu->area.offset = BPF_CORE_READ(vma, vm_pgoff) << settings.page_shift;
+	cpu->area.file = (__u64)BPF_CORE_READ(vma, vm_file);
+	return BPF_CORE_READ(vma, vm_mm) == mm && cpu->area.start <= address &&
+	       address < cpu->area.end;
+}
+
+/* Sets cpu->mapping to the code in cpu->area. Returns false if its file cannot be numbered. */
+GLOBAL int describe_area(struct cpu_state *cpu)
+{
+	if (!cpu)
+		return false;
+
+	struct mm_struct *mm = (void *)cpu->mm;
+	const struct area *area = &cpu->area;
+	__u64 bias = FRAME_ANONYMOUS;
+
+	/* Code that can be written to need not be what its file holds. */
+	if (area->file && !(area->flags & (VM_WRITE | VM_SHARED)) &&
+	    area->offset < FRAME_OFFSET_LIMIT &&
+	    area->end - area->start < FRAME_OFFSET_LIMIT - area->offset) {
+		__u32 file = number_file(cpu);
+
+		if (!file)
+			return false;
+		bias = file_frame(file, area->offset) - area->start;
+	} else if (!cpu->is_32_bit && area->start == (__u64)BPF_CORE_READ(mm, context.vdso) &&
+		   !area->file && !(area->flags & VM_WRITE)) {
+		bias = file_frame(FILE_VDSO, 0) - area->start;
+	}
+	cpu->mapping = (struct code_mapping){ area->start, area->end, bias };
+	return true;
+}
+
+/* Changes with every change to the mappings. 0 while one is under way, and always before 6.4. */
+static __always_inline __u64 mappings_version(struct mm_struct *mm)
+{
+	struct mm_struct___6_4 *older = (void *)mm;
+	__u32 sequence;
+
+	if (bpf_core_field_exists(mm->mm_lock_seq.sequence))
+		sequence = mm->mm_lock_seq.sequence;
+	else if (bpf_core_field_exists(older->mm_lock_seq))
+		sequence = older->mm_lock_seq;
+	else
+		return 0;
+	/* A real-time kernel's lock has no such count. */
+	if (!bpf_core_field_exists(mm->mmap_lock.count) ||
+	    mm->mmap_lock.count.counter & RWSEM_WRITER_LOCKED)
+		return 0;
+	return (control.files_changed + 1) << 32 | sequence;
+}
+
+/* An mm's memory is soon reused, and its sequence restarts, so they alone do not identify it. */
+static __always_inline void enter_address_space(struct cpu_state *cpu, struct task_struct *task)
+{
+	struct mm_struct *mm = task->mm;
+	__u64 version = mappings_version(mm), start_time = task->group_leader->start_time;
+
+	cpu->mm = (__u64)mm;
+	cpu->space = task->tgid;
+	cpu->mapping.start = cpu->mapping.end = 0;
+
+	struct address_space *space = &cpu->spaces[masked(cpu->space, SPACES)];
+
+	if (space->mm != cpu->mm || space->start_time != start_time ||
+	    space->exec_id != task->self_exec_id) {
+		space->mm = cpu->mm;
+		space->start_time = start_time;
+		space->exec_id = task->self_exec_id;
+		space->runtime.kind = INTERPRETER_NONE;
+	} else if (version && space->version == version) {
+		return;
+	}
+	space->version = version;
+	space->count = 0;
+}
+
+static __always_inline enum walk_end enter_mapping(struct cpu_state *cpu,
+						   const struct address_space *space)
+{
+	if (space->runtime.loop - cpu->mapping.start < cpu->mapping.end - cpu->mapping.start)
+		cpu->met_runtime = true;
+	return WALK_GOES_ON;
+}
+
+/* Sets cpu->mapping to the code that holds the address, or says why the walk ends there. */
+GLOBAL int find_mapping(struct cpu_state *cpu, __u64 address)
+{
+	if (!cpu)
+		return WALK_BAD_RETURN_ADDRESS;
+
+	struct address_space *space = &cpu->spaces[masked(cpu->space, SPACES)];
+
+	for (__u32 i = 0; i < SPACE_MAPPINGS && i < space->count; i++) {
+		const struct code_mapping *known = &space->mappings[i];
+
+		if (address - known->start < known->end - known->start) {
+			cpu->mapping = *known;
+			return enter_mapping(cpu, space);
+		}
+	}
+
+	bool found = false;
+
+	for (int attempt = 0; attempt < 2 && !found; attempt++)
+		found = find_area(cpu, address) && cpu->area.flags & VM_EXEC;
+	if (!found)
+		return WALK_BAD_RETURN_ADDRESS;
+	if (!describe_area(cpu))
+		return WALK_TOO_MANY_FILES;
+	space->mappings[masked(space->count++, SPACE_MAPPINGS)] = cpu->mapping;
+	return enter_mapping(cpu, space);
+}
+
+static __always_inline __u64 frame_at(struct cpu_state *cpu, __u64 address)
+{
+	return find_mapping(cpu, address) ? FRAME_UNKNOWN : address + cpu->mapping.bias;
+}

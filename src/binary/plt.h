@@ -1,9 +1,0 @@
-/* PLT stubs have no symbols. Each is named after the relocation of the GOT slot it jumps through.
- */
-#pragma once
-
-#include "binary/elf_file.h"
-#include "binary/symbol_table.h"
-
-/* Call it last: stubs of indirect functions take their names from symbols in the list. */
-void plt_add_stubs(struct symbol_list *list, const struct elf_file *binary);

@@ -1,0 +1,84 @@
+/*
+ * An executable file that a sampled program ran. Its symbols are copied when it is opened, because
+ * its owner may overwrite it or cut it short at any time afterwards. Positions are file offsets.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/cleanup.h"
+#include "base/vector.h"
+#include "symbol/debuginfod.h"
+
+/* Where the program saw the file, which is where its debug file is looked for. */
+struct binary_origin {
+	const char *path;
+	int root_fd; /* the program's root directory, or -1 if it is ours or has gone */
+};
+
+struct symbol {
+	const char *name; /* not demangled; lives until the next binary_look_up() */
+	uint64_t start;
+};
+
+/*
+ * Takes over `fd`, a regular file open for reading. Never fails: a file that is not ELF, is
+ * corrupt, or changes while it is read has no symbols.
+ */
+struct binary *binary_open(int fd, const struct binary_origin *origin);
+/* Our own vdso, which is that of every 64-bit process. NULL if there is none. */
+struct binary *binary_open_vdso(void);
+void binary_free(struct binary *binary);
+DEFINE_AUTO_FREE(binary)
+
+/* In hexadecimal; "" if there is none. */
+const char *binary_build_id(const struct binary *binary);
+
+/* Finds the function or PLT stub that holds the offset. Never answers with a neighbour. */
+bool binary_find_symbol(const struct binary *binary, uint64_t offset, struct symbol *symbol);
+
+/* Of the file when it was opened; 0 for the vdso. */
+uint64_t binary_size(const struct binary *binary);
+uint64_t binary_mtime_ns(const struct binary *binary);
+
+typedef VECTOR(uint64_t) offset_list;
+
+struct binary_lookup {
+	bool source_lines;
+	struct debuginfod *debuginfod; /* NULL: download nothing */
+	uint64_t hurry_ns;	       /* if not 0, nothing is waited for past this time */
+};
+
+/*
+ * The slow part of naming, for all the offsets that are wanted: takes the symbols of a debug file
+ * that had to be checksummed or downloaded, and reads the source lines that are not yet known.
+ * False if it was hurried and left something out; other failures get a note, once.
+ */
+bool binary_look_up(struct binary *binary, const uint64_t *offsets, size_t count,
+		    const struct binary_lookup *lookup);
+
+struct source_line {
+	const char *inlined; /* the function, not demangled; NULL for the one that holds the code */
+	const char *file;    /* "" if unknown */
+	uint32_t line;	     /* 0 if unknown */
+};
+
+/* For an offset of the last lookup. Depth 0 is the innermost; false past the outermost. */
+bool binary_source_line(const struct binary *binary, uint64_t offset, size_t depth,
+			struct source_line *line);
+
+/* Demangles each name once. The result lives until the next lookup. */
+const char *binary_demangle(struct binary *binary, const char *raw_name);
+
+/* For pread() and ELF_C_READ, never mmap(). Trust what was read only if binary_unchanged() after.
+ */
+int binary_fd(const struct binary *binary);
+/* The same for its matching debug file; -1 if there is none. */
+int binary_debug_fd(const struct binary *binary);
+/* Whether the file and its debug file still hold what they held when they were opened. */
+bool binary_unchanged(const struct binary *binary);
+
+/* The memory that the symbols and source lines take. */
+size_t binary_bytes(const struct binary *binary);
