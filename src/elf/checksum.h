@@ -1,4 +1,4 @@
-/* Checks a debug file against the CRC in a debuglink. A large file is read in the background. */
+/* Checks a debug file against the CRC in a debuglink, when a thread first needs to know. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,8 +10,10 @@ enum checksum_state {
 	CHECKSUM_WRONG,
 };
 
-/* Borrows `fd` until it is freed. */
-struct checksum *checksum_start(int fd, uint64_t size, uint32_t expected);
-void checksum_free(struct checksum *checksum);
+/* Borrows `fd`, and reads nothing yet. The caller frees the result. */
+struct checksum *checksum_new(int fd, uint64_t size, uint32_t expected);
 
-enum checksum_state checksum_state(struct checksum *checksum, bool wait);
+/* What is known without reading. */
+enum checksum_state checksum_state(const struct checksum *checksum);
+/* Reads the file if it is small, or with `any_size`. No thread waits for another. */
+enum checksum_state checksum_verify(struct checksum *checksum, bool any_size);

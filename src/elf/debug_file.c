@@ -52,9 +52,9 @@ static bool has_same_code_layout(const struct elf_file *binary, const struct elf
 		(theirs && ours->sh_addr == theirs->sh_addr && ours->sh_size == theirs->sh_size));
 }
 
-static bool matches(struct search *search, int fd)
+static bool matches(const struct search *search, struct debug_file *candidate)
 {
-	auto_free(elf_file) struct elf_file *debug = elf_file_new(fd);
+	auto_free(elf_file) struct elf_file *debug = elf_file_new(candidate->file.fd);
 	char build_id[BUILD_ID_TEXT_SIZE];
 
 	if (!debug || !has_same_code_layout(search->binary, debug))
@@ -62,21 +62,43 @@ static bool matches(struct search *search, int fd)
 	elf_file_build_id(debug, build_id);
 	if (strcmp(build_id, search->build_id) != 0 && (build_id[0] || !search->link[0]))
 		return false;
+	candidate->has_build_id = build_id[0];
 	/* Builds that differ only in their functions' names can share an id, but not a checksum. */
 	if (!search->link[0])
 		return true;
-	search->found.checksum = checksum_start(fd, debug->size, search->checksum);
-	return checksum_state(search->found.checksum, false) != CHECKSUM_WRONG;
+	candidate->checksum = checksum_new(candidate->file.fd, debug->size, search->checksum);
+	return checksum_state(candidate->checksum) != CHECKSUM_WRONG;
 }
 
+static bool is_same_file(int a, int b)
+{
+	struct stat first, second;
+
+	return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+/*
+ * Returns true to end the search. A checksum takes milliseconds, so it is left for later unless it
+ * has to decide between two files.
+ */
 static bool try_file(struct search *search, int fd)
 {
 	if (fd < 0)
 		return false;
-	search->found.file = held_file_from(fd);
-	if (!matches(search, fd))
-		debug_file_close(&search->found);
-	return search->found.file.fd >= 0;
+
+	struct debug_file candidate = { .file = held_file_from(fd) }, *found = &search->found;
+	bool is_match = !is_same_file(found->file.fd, fd) && matches(search, &candidate);
+
+	if (is_match && found->checksum &&
+	    checksum_verify(found->checksum, false) == CHECKSUM_WRONG)
+		debug_file_close(found);
+	if (is_match && found->file.fd < 0) {
+		*found = candidate;
+		return !found->checksum;
+	}
+	debug_file_close(&candidate);
+	return is_match;
 }
 
 /* The binary's owner chose the path, and may have left a link there. */
@@ -84,8 +106,7 @@ static int open_for_owner(const struct elf_file *binary, int root_fd, const char
 {
 	auto_close int fd = open_regular_file(root_fd, path);
 
-	/* The owner's own file may be in a directory that only one of the owner's groups can enter.
-	 */
+	/* The owner's own file may be in a directory that only one of their groups can enter. */
 	if (fd < 0 || held_file_from(fd).owner == binary->owner)
 		return take_fd(fd);
 	return open_regular_file_for(binary->owner, root_fd, path);
@@ -154,31 +175,31 @@ struct debug_file debug_file_adopt(const struct elf_file *binary, int fd)
 
 void debug_file_close(struct debug_file *debug)
 {
-	checksum_free(take(debug->checksum));
+	free(take(debug->checksum));
+	debug->has_build_id = false;
 	held_file_close(&debug->file);
 }
 
-bool debug_file_is_verified(struct debug_file *debug, bool wait)
+bool debug_file_is_verified(const struct debug_file *debug, bool any_size)
 {
 	return debug->file.fd >= 0 &&
-	       (!debug->checksum || checksum_state(debug->checksum, wait) == CHECKSUM_RIGHT);
+	       (!debug->checksum || checksum_verify(debug->checksum, any_size) == CHECKSUM_RIGHT);
 }
 
-/* Takes over `fd`. */
-static bool try_shared(int fd, const char *build_id, struct held_file *found)
+struct held_file debug_file_adopt_shared(int fd, const char *id)
 {
 	if (fd < 0)
-		return false;
-	*found = held_file_from(fd);
+		return NO_HELD_FILE;
 
+	struct held_file file = held_file_from(fd);
 	auto_free(elf_file) struct elf_file *elf = elf_file_new_of_any_type(fd);
 	char its_id[BUILD_ID_TEXT_SIZE] = "";
 
 	if (elf)
 		elf_file_build_id(elf, its_id);
-	if (strcmp(its_id, build_id) != 0)
-		held_file_close(found);
-	return found->fd >= 0;
+	if (strcmp(its_id, id) != 0)
+		held_file_close(&file);
+	return file;
 }
 
 /* A relative link starts at the file that holds it. */
@@ -192,35 +213,50 @@ static char *resolve_link(int fd, const char *link)
 	return xasprintf("%.*s%s", (int)(basename(path) - path), path, link);
 }
 
-struct held_file debug_file_find_shared(const struct elf_file *dwarf,
-					const struct binary_origin *origin,
-					struct debuginfod *debuginfod)
+/* Returns the path, for the caller to free, or NULL. */
+static char *read_shared_link(const struct elf_file *dwarf, char id[BUILD_ID_TEXT_SIZE])
 {
 	const Elf64_Shdr *section = elf_file_section_named(dwarf, ".gnu_debugaltlink");
 	auto_mem char *link = elf_file_load_section(dwarf, section, PATH_MAX);
-	struct held_file found = NO_HELD_FILE;
-	char id[BUILD_ID_TEXT_SIZE];
 
 	if (!link)
-		return found;
+		return NULL;
 
 	size_t id_at = strlen(link) + 1, id_size = section->sh_size - id_at;
 
 	if (id_size < 2 || id_size > MAX_BUILD_ID_BYTES)
-		return found;
+		return NULL;
 	for (size_t i = 0; i < id_size; i++)
 		snprintf(id + 2 * i, 3, "%02x", (uint8_t)link[id_at + i]);
+	return take(link);
+}
+
+bool debug_file_shared_id(const struct elf_file *dwarf, char id[BUILD_ID_TEXT_SIZE])
+{
+	auto_mem char *link = read_shared_link(dwarf, id);
+
+	return link != NULL;
+}
+
+struct held_file debug_file_find_shared(const struct elf_file *dwarf,
+					const struct binary_origin *origin)
+{
+	struct held_file found = NO_HELD_FILE;
+	char id[BUILD_ID_TEXT_SIZE];
+	auto_mem char *link = read_shared_link(dwarf, id);
+
+	if (!link)
+		return found;
 
 	auto_mem char *linked = resolve_link(dwarf->fd, link), *filed = path_by_build_id(id);
+	const char *paths[] = { linked, filed };
 	const int roots[] = { origin->root_fd, -1 };
 
-	for (size_t i = origin->root_fd < 0; i < ARRAY_SIZE(roots); i++) {
-		if (try_shared(open_regular_file_for(dwarf->owner, roots[i], linked), id, &found) ||
-		    try_shared(open_regular_file_for(dwarf->owner, roots[i], filed), id, &found))
-			return found;
+	for (size_t root = origin->root_fd < 0; root < ARRAY_SIZE(roots); root++) {
+		for (size_t i = 0; i < ARRAY_SIZE(paths) && found.fd < 0; i++)
+			found = debug_file_adopt_shared(
+				open_regular_file_for(dwarf->owner, roots[root], paths[i]), id);
 	}
-	if (debuginfod)
-		try_shared(debuginfod_fetch(debuginfod, id), id, &found);
 	return found;
 }
 

@@ -147,6 +147,25 @@ void elf_file_free(struct elf_file *elf)
 	free(elf);
 }
 
+size_t elf_file_bytes(const struct elf_file *elf)
+{
+	return sizeof(*elf) + elf->segments.capacity * sizeof(Elf64_Phdr) +
+	       elf->sections.capacity * sizeof(Elf64_Shdr) + elf->section_names_size;
+}
+
+bool elf_file_has_dwarf(const struct elf_file *elf)
+{
+	const Elf64_Shdr *section = elf_file_section_named(elf, ".debug_info")
+					    ?: elf_file_section_named(elf, ".zdebug_info");
+
+	return section && section->sh_type != SHT_NOBITS;
+}
+
+bool elf_file_is_unstripped(const struct elf_file *elf)
+{
+	return elf_file_section_of_type(elf, SHT_SYMTAB) && elf_file_has_dwarf(elf);
+}
+
 const Elf64_Shdr *elf_file_section_at(const struct elf_file *elf, size_t index)
 {
 	return index != SHN_UNDEF && index < elf->sections.size ? &elf->sections.items[index]

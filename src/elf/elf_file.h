@@ -34,6 +34,12 @@ struct elf_file *elf_file_new(int fd);
 struct elf_file *elf_file_new_of_any_type(int fd);
 void elf_file_free(struct elf_file *elf);
 DEFINE_AUTO_FREE(elf_file)
+/* The memory that the headers take. */
+size_t elf_file_bytes(const struct elf_file *elf);
+
+bool elf_file_has_dwarf(const struct elf_file *elf);
+/* Whether it has all that a debug file could add. */
+bool elf_file_is_unstripped(const struct elf_file *elf);
 
 /* Whether the file really stores these bytes, and they are few enough to read at once. */
 bool elf_file_holds(const struct elf_file *elf, uint64_t offset, uint64_t size);

@@ -8,6 +8,7 @@
 #include "elf/sizeless.h"
 
 #define SYMBOLS_PER_READ 2048
+#define MAX_SINGLE_NAME_BYTES 128
 #define MAX_DYNAMIC_ENTRIES 4096
 /* glibc puts this before the name that a function has in its source. */
 #define GLIBC_INTERNAL "__GI_"
@@ -21,7 +22,9 @@ struct table_reader {
 	struct symbol_list *list;
 	const struct elf_file *binary, *source;
 	struct sizeless_ruler *ruler;
-	size_t first_name, names_size;
+	struct table_place place;
+	size_t first_name;
+	bool has_code;
 };
 
 bool elf_symbols_place(const struct elf_file *binary, uint64_t address, uint64_t size,
@@ -71,15 +74,40 @@ static enum binding binding_of(const Elf64_Sym *symbol)
 	return binding == STB_WEAK ? BINDING_WEAK : BINDING_GLOBAL;
 }
 
+static bool is_in_range(const struct table_reader *reader, const Elf64_Sym *symbol)
+{
+	struct listed_symbol placed;
+
+	return elf_symbols_place(reader->binary, symbol->st_value, symbol->st_size ?: 1, &placed) &&
+	       placed.start < reader->list->to && placed.end > reader->list->from;
+}
+
+/* For the few symbols of a range. Their names only tell special code apart, so they may be cut. */
+static uint32_t append_name(struct table_reader *reader, const Elf64_Sym *symbol)
+{
+	size_t at = reader->list->names.size;
+	size_t size = MIN(MAX_SINGLE_NAME_BYTES, reader->place.names_size - symbol->st_name);
+
+	vector_resize(&reader->list->names, at + size + 1);
+	elf_file_read(reader->source, reader->place.names_offset + symbol->st_name,
+		      reader->list->names.items + at, size);
+	return at;
+}
+
 static void add_symbol(struct table_reader *reader, const Elf64_Sym *symbol)
 {
 	uint64_t room = room_for_code(reader->source, symbol);
 
-	if (!room || symbol->st_name >= reader->names_size)
+	if (!room || symbol->st_name >= reader->place.names_size)
+		return;
+	reader->has_code = true;
+	if (reader->list->to && !is_in_range(reader, symbol))
 		return;
 
 	int type = ELF64_ST_TYPE(symbol->st_info);
-	struct listed_symbol listed = { .name = reader->first_name + symbol->st_name,
+	struct listed_symbol listed = { .name = reader->list->to
+							? append_name(reader, symbol)
+							: reader->first_name + symbol->st_name,
 					.binding = binding_of(symbol),
 					.borrowed = reader->source != reader->binary,
 					.indirect = type == STT_GNU_IFUNC };
@@ -122,19 +150,22 @@ static bool append_names(struct symbol_list *list, const struct elf_file *source
 	return true;
 }
 
-static void add_table(struct symbol_list *list, const struct elf_file *binary,
+/* Returns whether the table has symbols of code. */
+static bool add_table(struct symbol_list *list, const struct elf_file *binary,
 		      const struct elf_file *source, struct table_place place)
 {
 	auto_sizeless_ruler struct sizeless_ruler ruler = sizeless_ruler_for(binary);
-	struct table_reader reader = { list,   binary,		 source,
-				       &ruler, list->names.size, place.names_size };
+	struct table_reader reader = {
+		list, binary, source, &ruler, place, list->names.size, false
+	};
 	size_t size = elf_file_symbol_size(source);
 
 	if (!place.count || place.count > MAX_SYMBOLS ||
 	    !elf_file_holds(source, place.symbols_offset, place.count * size) ||
-	    !append_names(list, source, place))
-		return;
-	vector_reserve(&list->symbols, list->symbols.size + place.count);
+	    (!list->to && !append_names(list, source, place)))
+		return false;
+	if (!list->to)
+		vector_reserve(&list->symbols, list->symbols.size + place.count);
 	for (size_t first = 0; first < place.count; first += SYMBOLS_PER_READ) {
 		size_t count = MIN(SYMBOLS_PER_READ, place.count - first);
 		auto_mem char *bytes =
@@ -146,6 +177,7 @@ static void add_table(struct symbol_list *list, const struct elf_file *binary,
 			add_symbol(&reader, &symbol);
 		}
 	}
+	return reader.has_code;
 }
 
 static struct table_place find_in_sections(const struct elf_file *elf, uint32_t type)
@@ -233,14 +265,13 @@ void elf_symbols_add_own(struct symbol_list *list, const struct elf_file *binary
 	struct table_place exported = binary->sections.size ? find_in_sections(binary, SHT_DYNSYM)
 							    : find_in_dynamic_segment(binary);
 
-	add_table(list, binary, binary, all);
 	/* .symtab repeats .dynsym, unless it was stripped down to a few chosen names. */
-	if (all.count <= exported.count || !list->symbols.size)
+	if (!add_table(list, binary, binary, all) || all.count <= exported.count)
 		add_table(list, binary, binary, exported);
 }
 
-void elf_symbols_add_borrowed(struct symbol_list *list, const struct elf_file *binary,
+bool elf_symbols_add_borrowed(struct symbol_list *list, const struct elf_file *binary,
 			      const struct elf_file *debug)
 {
-	add_table(list, binary, debug, find_in_sections(debug, SHT_SYMTAB));
+	return add_table(list, binary, debug, find_in_sections(debug, SHT_SYMTAB));
 }

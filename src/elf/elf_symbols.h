@@ -8,8 +8,8 @@
 
 /* Adds the binary's own .symtab and .dynsym. */
 void elf_symbols_add_own(struct symbol_list *list, const struct elf_file *binary);
-/* Adds the .symtab of its debug file, whose addresses are the binary's. */
-void elf_symbols_add_borrowed(struct symbol_list *list, const struct elf_file *binary,
+/* Adds the .symtab of its debug file, whose addresses are the binary's. False if it has no code. */
+bool elf_symbols_add_borrowed(struct symbol_list *list, const struct elf_file *binary,
 			      const struct elf_file *debug);
 
 /*

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/alloc.h"
+#include "base/cleanup.h"
 #include "elf/alias.h"
 
 #define MAX_NAME_BYTES 16384

@@ -8,7 +8,11 @@
 #include <stdint.h>
 
 #include "base/vector.h"
-#include "symbol/binary.h"
+
+struct symbol {
+	const char *name; /* not demangled */
+	uint64_t start;
+};
 
 /* Of symbols that start together, the first kind here wins. */
 enum symbol_kind {
@@ -30,6 +34,7 @@ struct listed_symbol {
 struct symbol_list {
 	VECTOR(struct listed_symbol) symbols;
 	VECTOR(char) names;
+	uint64_t from, to; /* unless `to` is 0, only symbols that overlap this range are wanted */
 };
 
 #define auto_symbol_list __attribute__((cleanup(symbol_list_deinit)))

@@ -1,15 +1,10 @@
 #include "symbol/binary.h"
 
-#include <sys/auxv.h>
-#include <sys/mman.h>
-
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "elf/debug_file.h"
-#include "elf/elf_symbols.h"
 #include "elf/go_binary.h"
-#include "elf/plt.h"
+#include "elf/object_symbols.h"
 #include "symbol/demangle.h"
 #include "symbol/source_lines.h"
 
@@ -18,168 +13,134 @@
 #define MAX_LOOKUP_NS (60 * NS_PER_SECOND)
 
 struct binary {
-	char *path;
-	struct held_file file;
-	/* A rejected debug file stays open, as the unwinder may have borrowed it. */
-	struct debug_file local, downloaded;
-	struct held_file shared_dwarf;
+	const struct object_file *object;
+	struct object_file *owned; /* the same, or NULL if it is borrowed */
 	struct symbol_table symbols;
-	char build_id[BUILD_ID_TEXT_SIZE];
+	struct debug_file downloaded;
+	struct held_file late_shared_dwarf; /* of a downloaded file, or itself downloaded */
 
-	int dwarf_fd; /* of the files above, the verified one that has DWARF; else -1 */
-	bool is_go, is_vdso;
+	/* Of the object's files and those above, the verified ones that have DWARF; else -1. */
+	int dwarf_fd, shared_dwarf_fd;
+	bool is_go;
 	bool awaits_checksum, asked_debuginfod, lines_failed;
 	struct source_lines lines;
 	struct demangler demangler;
 };
 
-static void add_borrowed_symbols(struct symbol_list *list, const struct elf_file *elf, int debug_fd)
+static void use_local_dwarf(struct binary *binary, const struct held_file *file)
 {
-	auto_free(elf_file) struct elf_file *debug = debug_fd >= 0 ? elf_file_new(debug_fd) : NULL;
-
-	if (debug)
-		elf_symbols_add_borrowed(list, elf, debug);
-}
-
-static void add_stripped_symbols(struct symbol_list *list, const struct elf_file *elf,
-				 const struct held_file *debug)
-{
-	size_t own_count = list->symbols.size;
-
-	add_borrowed_symbols(list, elf, debug->fd);
-	if (!held_file_unchanged(debug))
-		list->symbols.size = own_count;
-	if (list->symbols.size == own_count) {
-		auto_close int embedded = debug_file_unpack_embedded(elf);
-
-		add_borrowed_symbols(list, elf, embedded);
-	}
-	if (list->symbols.size == own_count && !elf_file_section_of_type(elf, SHT_SYMTAB))
-		go_binary_add_symbols(list, elf);
-}
-
-static bool has_dwarf(const struct elf_file *elf)
-{
-	const Elf64_Shdr *section = elf_file_section_named(elf, ".debug_info")
-					    ?: elf_file_section_named(elf, ".zdebug_info");
-
-	return section && section->sh_type != SHT_NOBITS;
-}
-
-static bool is_unstripped(const struct elf_file *elf)
-{
-	return elf_file_section_of_type(elf, SHT_SYMTAB) && has_dwarf(elf);
+	binary->dwarf_fd = file->fd;
+	binary->shared_dwarf_fd = binary->object->shared_dwarf.fd;
 }
 
 /* Keeps the symbols that it had if the file has changed. */
-static bool read_symbols(struct binary *binary, const struct elf_file *elf,
-			 const struct held_file *debug)
+static void use_local_debug_file(struct binary *binary)
 {
-	auto_symbol_list struct symbol_list list = { 0 };
+	const struct object_file *object = binary->object;
 
-	elf_symbols_add_own(&list, elf);
-	if (!is_unstripped(elf))
-		add_stripped_symbols(&list, elf, debug);
-	plt_add_stubs(&list, elf);
-	if (!held_file_unchanged(&binary->file))
-		return false;
-	symbol_table_deinit(&binary->symbols);
-	binary->symbols = symbol_table_build(&list);
-	return true;
+	if (object_symbols_read(object, &object->debug.file, &binary->symbols) &&
+	    binary->dwarf_fd < 0 && object->debug_has_dwarf)
+		use_local_dwarf(binary, &object->debug.file);
+	source_lines_deinit(&binary->lines);
 }
 
-/* dwz's file is looked for even for a debug file that is not verified, while the root is open. */
-static void consider_dwarf(struct binary *binary, int fd, bool verified,
-			   const struct binary_origin *origin, struct debuginfod *debuginfod)
+struct binary *binary_new(const struct object_file *object)
 {
-	auto_free(elf_file) struct elf_file *elf = fd >= 0 ? elf_file_new(fd) : NULL;
+	struct binary *binary = xmalloc(sizeof(*binary));
 
-	if (!elf || !has_dwarf(elf) || (binary->dwarf_fd >= 0 && binary->dwarf_fd != fd))
-		return;
-	if (verified)
-		binary->dwarf_fd = fd;
-	if (binary->shared_dwarf.fd < 0)
-		binary->shared_dwarf = debug_file_find_shared(elf, origin, debuginfod);
+	*binary = (struct binary){ .object = object,
+				   .downloaded = NO_DEBUG_FILE,
+				   .late_shared_dwarf = NO_HELD_FILE,
+				   .dwarf_fd = -1,
+				   .shared_dwarf_fd = -1 };
+	if (!object->elf)
+		return binary;
+	binary->is_go = go_binary_is_go(object->elf);
+	if (elf_file_has_dwarf(object->elf))
+		use_local_dwarf(binary, &object->file);
+	if (debug_file_is_verified(&object->debug, false)) {
+		use_local_debug_file(binary);
+	} else {
+		binary->awaits_checksum = object->debug.checksum &&
+					  checksum_state(object->debug.checksum) != CHECKSUM_WRONG;
+		object_symbols_read(object, &NO_HELD_FILE, &binary->symbols);
+	}
+	return binary;
+}
+
+static struct binary *binary_owning(struct object_file *object)
+{
+	struct binary *binary = object ? binary_new(object) : NULL;
+
+	if (binary)
+		binary->owned = object;
+	return binary;
 }
 
 struct binary *binary_open(int fd, const struct binary_origin *origin)
 {
-	struct binary *binary = xmalloc(sizeof(*binary));
-
-	*binary = (struct binary){ .path = xstrdup(origin->path ?: ""),
-				   .file = held_file_from(fd),
-				   .local = NO_DEBUG_FILE,
-				   .downloaded = NO_DEBUG_FILE,
-				   .shared_dwarf = NO_HELD_FILE,
-				   .dwarf_fd = -1 };
-
-	auto_free(elf_file) struct elf_file *elf = elf_file_new(fd);
-
-	if (!elf)
-		return binary;
-	elf_file_build_id(elf, binary->build_id);
-	binary->is_go = go_binary_is_go(elf);
-	if (!is_unstripped(elf))
-		binary->local = debug_file_find(elf, origin);
-
-	bool verified = debug_file_is_verified(&binary->local, false);
-
-	binary->awaits_checksum = !verified && binary->local.file.fd >= 0;
-	consider_dwarf(binary, fd, true, origin, NULL);
-	consider_dwarf(binary, binary->local.file.fd, verified, origin, NULL);
-	if (!read_symbols(binary, elf, verified ? &binary->local.file : &NO_HELD_FILE))
-		binary->build_id[0] = '\0';
-	return binary;
+	return binary_owning(object_file_open(fd, origin));
 }
 
-static void use_debug_file(struct binary *binary, const struct held_file *debug)
+struct binary *binary_open_vdso(void)
 {
-	auto_free(elf_file) struct elf_file *elf = elf_file_new(binary->file.fd);
+	return binary_owning(object_file_open_vdso());
+}
 
-	if (!elf || !read_symbols(binary, elf, debug))
+static void download_debug_file(struct binary *binary, struct debuginfod *debuginfod)
+{
+	const struct object_file *object = binary->object;
+	struct debug_file *debug = &binary->downloaded;
+
+	*debug = debug_file_adopt(object->elf, debuginfod_fetch(debuginfod, object->build_id));
+	if (!debug_file_is_verified(debug, true) ||
+	    !object_symbols_read(object, &debug->file, &binary->symbols)) {
+		debug_file_close(debug);
 		return;
-	consider_dwarf(binary, debug->fd, true, &(struct binary_origin){ binary->path, -1 }, NULL);
+	}
 	source_lines_deinit(&binary->lines);
+
+	auto_free(elf_file) struct elf_file *elf = elf_file_new(debug->file.fd);
+
+	if (elf && elf_file_has_dwarf(elf))
+		binary->dwarf_fd = debug->file.fd;
+	else
+		debug_file_close(debug);
 }
 
-static void finish_checksum(struct binary *binary, bool wait)
+static void download_shared_dwarf(struct binary *binary, struct debuginfod *debuginfod)
 {
-	enum checksum_state state = checksum_state(binary->local.checksum, wait);
+	auto_free(elf_file) struct elf_file *dwarf = elf_file_new(binary->dwarf_fd);
+	struct held_file *shared = &binary->late_shared_dwarf;
+	char id[BUILD_ID_TEXT_SIZE];
 
-	binary->awaits_checksum = state == CHECKSUM_PENDING;
-	if (state == CHECKSUM_RIGHT)
-		use_debug_file(binary, &binary->local.file);
-	else if (state == CHECKSUM_WRONG && binary->dwarf_fd < 0)
-		held_file_close(&binary->shared_dwarf);
+	if (!dwarf || !debug_file_shared_id(dwarf, id))
+		return;
+	*shared = debug_file_find_shared(dwarf, &(struct binary_origin){ .root_fd = -1 });
+	if (shared->fd < 0)
+		*shared = debug_file_adopt_shared(debuginfod_fetch(debuginfod, id), id);
+	binary->shared_dwarf_fd = shared->fd;
 }
 
 static void download(struct binary *binary, struct debuginfod *debuginfod)
 {
-	auto_free(elf_file) struct elf_file *elf = elf_file_new(binary->file.fd);
-
 	binary->asked_debuginfod = true;
-	if (elf && binary->dwarf_fd < 0) {
-		binary->downloaded =
-			debug_file_adopt(elf, debuginfod_fetch(debuginfod, binary->build_id));
-		if (debug_file_is_verified(&binary->downloaded, true))
-			use_debug_file(binary, &binary->downloaded.file);
-		else
-			debug_file_close(&binary->downloaded);
-	}
-	consider_dwarf(binary, binary->dwarf_fd, true, &(struct binary_origin){ binary->path, -1 },
-		       debuginfod);
+	if (binary->object->elf && binary->dwarf_fd < 0)
+		download_debug_file(binary, debuginfod);
+	if (binary->dwarf_fd >= 0 && binary->shared_dwarf_fd < 0)
+		download_shared_dwarf(binary, debuginfod);
 }
 
 static void give_up_lines(struct binary *binary, const char *reason)
 {
-	note("%s lacks source lines and inlined frames: %s", binary->path, reason);
+	note("%s lacks source lines and inlined frames: %s", binary->object->path, reason);
 	binary->lines_failed = true;
 }
 
 static bool read_lines(struct binary *binary, const offset_list *offsets, uint64_t hurry_ns)
 {
-	const struct source_files files = { binary->file.fd, binary->dwarf_fd,
-					    binary->shared_dwarf.fd };
+	const struct source_files files = { binary_fd(binary), binary->dwarf_fd,
+					    binary->shared_dwarf_fd };
 	auto_vector byte_vector reply = { 0 };
 	uint64_t now = monotonic_ns();
 	enum worker_result result =
@@ -191,7 +152,8 @@ static bool read_lines(struct binary *binary, const offset_list *offsets, uint64
 	if (result == WORKER_LATE && hurry_ns)
 		return false;
 	if (!binary_unchanged(binary) || !held_file_unchanged(&binary->downloaded.file) ||
-	    !held_file_unchanged(&binary->shared_dwarf))
+	    !held_file_unchanged(&binary->object->shared_dwarf) ||
+	    !held_file_unchanged(&binary->late_shared_dwarf))
 		give_up_lines(binary, "it or its debug file changed after it was sampled");
 	else if (result != WORKER_DONE)
 		give_up_lines(binary, "its debug information is corrupt or takes too much to read");
@@ -205,8 +167,11 @@ bool binary_look_up(struct binary *binary, const uint64_t *offsets, size_t count
 {
 	auto_vector offset_list missing = { 0 };
 
-	if (binary->awaits_checksum)
-		finish_checksum(binary, !lookup->hurry_ns);
+	if (binary->awaits_checksum && !lookup->hurry_ns) {
+		binary->awaits_checksum = false;
+		if (debug_file_is_verified(&binary->object->debug, true))
+			use_local_debug_file(binary);
+	}
 	if (lookup->debuginfod && debuginfod_usable(lookup->debuginfod) &&
 	    !binary->asked_debuginfod)
 		download(binary, lookup->debuginfod);
@@ -234,45 +199,27 @@ const char *binary_demangle(struct binary *binary, const char *raw_name)
 	return demangler_name(&binary->demangler, raw_name);
 }
 
-struct binary *binary_open_vdso(void)
-{
-	const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-
-	if (!image)
-		return NULL;
-
-	/* The kernel maps the whole file, and the section headers are its last part. */
-	ssize_t size = image->e_shoff + image->e_shnum * sizeof(Elf64_Shdr);
-	auto_close int fd = memfd_create("vdso", MFD_CLOEXEC);
-
-	if (fd < 0 || write(fd, image, size) != size)
-		return NULL;
-
-	struct binary *vdso = binary_open(
-		take_fd(fd), &(struct binary_origin){ .path = "[vdso]", .root_fd = -1 });
-
-	vdso->is_vdso = true;
-	return vdso;
-}
-
 void binary_free(struct binary *binary)
 {
 	if (!binary)
 		return;
-	held_file_close(&binary->file);
-	debug_file_close(&binary->local);
 	debug_file_close(&binary->downloaded);
-	held_file_close(&binary->shared_dwarf);
+	held_file_close(&binary->late_shared_dwarf);
 	source_lines_deinit(&binary->lines);
 	demangler_deinit(&binary->demangler);
-	free(binary->path);
 	symbol_table_deinit(&binary->symbols);
+	object_file_free(binary->owned);
 	free(binary);
+}
+
+const struct object_file *binary_object(const struct binary *binary)
+{
+	return binary->object;
 }
 
 const char *binary_build_id(const struct binary *binary)
 {
-	return binary->build_id;
+	return binary->object->build_id;
 }
 
 bool binary_find_symbol(const struct binary *binary, uint64_t offset, struct symbol *symbol)
@@ -282,34 +229,32 @@ bool binary_find_symbol(const struct binary *binary, uint64_t offset, struct sym
 
 uint64_t binary_size(const struct binary *binary)
 {
-	return binary->is_vdso ? 0 : binary->file.size;
+	return binary->object->size;
 }
 
 uint64_t binary_mtime_ns(const struct binary *binary)
 {
-	const struct timespec *time = &binary->file.modified;
-
-	return binary->is_vdso ? 0 : time->tv_sec * NS_PER_SECOND + time->tv_nsec;
+	return binary->object->mtime_ns;
 }
 
 int binary_fd(const struct binary *binary)
 {
-	return binary->file.fd;
+	return object_file_fd(binary->object);
 }
 
 int binary_debug_fd(const struct binary *binary)
 {
-	/* Builds with one id have the same code, whatever the checksum will say of their names. */
-	bool usable = !binary->local.checksum ||
-		      checksum_state(binary->local.checksum, false) == CHECKSUM_RIGHT ||
-		      (binary->awaits_checksum && binary->build_id[0]);
+	const struct debug_file *debug = &binary->object->debug;
 
-	return usable ? binary->local.file.fd : -1;
+	return (binary->awaits_checksum && debug->has_build_id) ||
+			       debug_file_is_verified(debug, false)
+		       ? debug->file.fd
+		       : -1;
 }
 
 bool binary_unchanged(const struct binary *binary)
 {
-	return held_file_unchanged(&binary->file) && held_file_unchanged(&binary->local.file);
+	return object_file_unchanged(binary->object);
 }
 
 size_t binary_bytes(const struct binary *binary)

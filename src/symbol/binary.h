@@ -1,6 +1,6 @@
 /*
- * An executable file that a sampled program ran. Its symbols are copied when it is opened, because
- * its owner may overwrite it or cut it short at any time afterwards. Positions are file offsets.
+ * The names in an object file. Its symbols are copied, because its owner may overwrite it or cut it
+ * short at any time. Positions are file offsets. One thread at a time may use a binary.
  */
 #pragma once
 
@@ -10,33 +10,30 @@
 
 #include "base/cleanup.h"
 #include "base/vector.h"
+#include "elf/object_file.h"
+#include "elf/symbol_table.h"
 #include "symbol/debuginfod.h"
 
-/* Where the program saw the file, which is where its debug file is looked for. */
-struct binary_origin {
-	const char *path;
-	int root_fd; /* the program's root directory, or -1 if it is ours or has gone */
-};
-
-struct symbol {
-	const char *name; /* not demangled; lives until the next binary_look_up() */
-	uint64_t start;
-};
-
 /*
- * Takes over `fd`, a regular file open for reading. Never fails: a file that is not ELF, is
- * corrupt, or changes while it is read has no symbols.
+ * Never fails: a file that is not ELF, is corrupt, or has changed since it was opened has no
+ * symbols. The object file must outlive the result, and is left as it is by binary_free().
  */
+struct binary *binary_new(const struct object_file *object);
+/* The same with an object file of its own: see object_file_open() and object_file_open_vdso(). */
 struct binary *binary_open(int fd, const struct binary_origin *origin);
-/* Our own vdso, which is that of every 64-bit process. NULL if there is none. */
 struct binary *binary_open_vdso(void);
 void binary_free(struct binary *binary);
 DEFINE_AUTO_FREE(binary)
 
+const struct object_file *binary_object(const struct binary *binary);
+
 /* In hexadecimal; "" if there is none. */
 const char *binary_build_id(const struct binary *binary);
 
-/* Finds the function or PLT stub that holds the offset. Never answers with a neighbour. */
+/*
+ * Finds the function or PLT stub that holds the offset. Never answers with a neighbour. The name
+ * lives until the next binary_look_up().
+ */
 bool binary_find_symbol(const struct binary *binary, uint64_t offset, struct symbol *symbol);
 
 /* Of the file when it was opened; 0 for the vdso. */
@@ -72,8 +69,7 @@ bool binary_source_line(const struct binary *binary, uint64_t offset, size_t dep
 /* Demangles each name once. The result lives until the next lookup. */
 const char *binary_demangle(struct binary *binary, const char *raw_name);
 
-/* For pread() and ELF_C_READ, never mmap(). Trust what was read only if binary_unchanged() after.
- */
+/* For pread(), never mmap(). Trust what was read only if binary_unchanged() afterwards. */
 int binary_fd(const struct binary *binary);
 /* The same for its matching debug file; -1 if there is none. */
 int binary_debug_fd(const struct binary *binary);

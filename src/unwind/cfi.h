@@ -1,17 +1,27 @@
 /* A file's unwind data. Positions are file offsets. */
 #pragma once
 
+#include "elf/object_file.h"
 #include "symbol/binary.h"
 #include "unwind/chunk.h"
 
-/* Notes where each function's data is. Never fails. The binary must outlive the result. */
-struct cfi *cfi_open(const struct binary *binary);
+/*
+ * Reads nothing yet, and never fails. The object file must outlive the result. One thread may call
+ * cfi_chunk() while others call the rest.
+ */
+struct cfi *cfi_new(const struct object_file *object);
+
+static inline struct cfi *cfi_open(const struct binary *binary)
+{
+	return cfi_new(binary_object(binary));
+}
+
 void cfi_free(struct cfi *cfi);
 DEFINE_AUTO_FREE(cfi)
 
 /* The rules of the chunk that holds the offset. NULL if the file has changed since. */
-struct chunk *cfi_chunk(const struct cfi *cfi, uint64_t offset);
+struct chunk *cfi_chunk(struct cfi *cfi, uint64_t offset);
 
-bool cfi_function_start(const struct cfi *cfi, uint64_t offset, uint64_t *start);
+bool cfi_function_start(struct cfi *cfi, uint64_t offset, uint64_t *start);
 
 size_t cfi_bytes(const struct cfi *cfi);

@@ -67,16 +67,16 @@ static bool leaves_frame_at(const struct text *text, uint64_t offset)
 	return text_has(text, offset, "\x5d\xc3") || text_has(text, offset, "\xc9\xc3");
 }
 
-static bool same_symbol(const struct binary *binary, uint64_t first, uint64_t second)
+static bool same_symbol(struct nearby_symbols *symbols, uint64_t first, uint64_t second)
 {
 	struct symbol a, b;
 
-	return binary_find_symbol(binary, first, &a) && binary_find_symbol(binary, second, &b) &&
-	       a.start == b.start;
+	return nearby_symbols_find(symbols, first, &a) &&
+	       nearby_symbols_find(symbols, second, &b) && a.start == b.start;
 }
 
 /* From each prologue to its function's epilogue, or on to the end of its symbol. */
-static void paint_framed_functions(struct chunk *chunk, const struct binary *binary,
+static void paint_framed_functions(struct chunk *chunk, struct nearby_symbols *symbols,
 				   const struct text *text, uint64_t start, uint64_t end)
 {
 	for (uint64_t offset = start; offset < end; offset += INSTRUCTION_STEP) {
@@ -95,7 +95,7 @@ static void paint_framed_functions(struct chunk *chunk, const struct binary *bin
 		uint64_t rest = offset + 2 * INSTRUCTION_STEP;
 
 		for (; offset + INSTRUCTION_STEP < end &&
-		       same_symbol(binary, prologue, offset + INSTRUCTION_STEP);)
+		       same_symbol(symbols, prologue, offset + INSTRUCTION_STEP);)
 			offset += INSTRUCTION_STEP;
 		chunk_paint_kind(chunk, rest, MIN(offset + INSTRUCTION_STEP, end),
 				 RULE_FRAME_POINTER);
@@ -116,7 +116,7 @@ static bool arm64_calls_or_uses_stack(uint32_t word)
 }
 
 /* Such a function keeps its return address in the link register. The vdso's have no CFI. */
-static void paint_arm64_leaves(struct chunk *chunk, const struct binary *binary,
+static void paint_arm64_leaves(struct chunk *chunk, struct nearby_symbols *symbols,
 			       const struct text *text, uint64_t start, uint64_t end)
 {
 	const uint32_t ret = 0xd65f03c0;
@@ -126,7 +126,7 @@ static void paint_arm64_leaves(struct chunk *chunk, const struct binary *binary,
 		uint64_t first = offset;
 		bool returns = false, is_leaf = true;
 
-		if (!binary_find_symbol(binary, offset, &symbol) || symbol.start != offset) {
+		if (!nearby_symbols_find(symbols, offset, &symbol) || symbol.start != offset) {
 			offset += INSTRUCTION_STEP;
 			continue;
 		}
@@ -134,8 +134,8 @@ static void paint_arm64_leaves(struct chunk *chunk, const struct binary *binary,
 			returns |= text_word(text, offset) == ret;
 			is_leaf &= !arm64_calls_or_uses_stack(text_word(text, offset));
 			offset += INSTRUCTION_STEP;
-		} while (offset < end && same_symbol(binary, first, offset));
-		if (returns && is_leaf && !same_symbol(binary, first, offset))
+		} while (offset < end && same_symbol(symbols, first, offset));
+		if (returns && is_leaf && !same_symbol(symbols, first, offset))
 			chunk_paint(chunk, first, offset, after_pushes(0));
 	}
 }
@@ -151,13 +151,13 @@ static bool keeps_frames(const struct text *text, uint64_t start, uint64_t end)
 	return prologues * BYTES_PER_PROLOGUE >= end - start;
 }
 
-static void paint_frames(struct chunk *chunk, const struct binary *binary, const struct text *text,
-			 uint64_t start, uint64_t end)
+static void paint_frames(struct chunk *chunk, struct nearby_symbols *symbols,
+			 const struct text *text, uint64_t start, uint64_t end)
 {
 	if (keeps_frames(text, start, end))
 		chunk_paint_kind(chunk, start, end, RULE_FRAME_POINTER);
 	else
-		paint_framed_functions(chunk, binary, text, start, end);
+		paint_framed_functions(chunk, symbols, text, start, end);
 }
 
 /* musl, Go and arm64's vdso return from signal handlers through code without CFI. */
@@ -217,22 +217,23 @@ static void paint_coroutine_start(struct chunk *chunk, const struct text *text, 
 		chunk_paint_kind(chunk, end - 1, end, RULE_END);
 }
 
-static void paint_gap(struct chunk *chunk, const struct binary *binary, const struct layout *layout,
-		      const struct text *text, uint64_t start, uint64_t end)
+static void paint_gap(struct chunk *chunk, struct nearby_symbols *symbols,
+		      const struct layout *layout, const struct text *text, uint64_t start,
+		      uint64_t end)
 {
 	start = roundup(MAX(start, text->start), INSTRUCTION_STEP);
 	end = MIN(end, text->end);
 	if (start >= end)
 		return;
 	if (!layout->is_go)
-		paint_frames(chunk, binary, text, start, end);
+		paint_frames(chunk, symbols, text, start, end);
 	paint_signal_returns(chunk, text, start, end);
 	if (ARCH_X86_64) {
 		paint_clone(chunk, text, start);
 		paint_musl_thread_start(chunk, text, start, end);
 		paint_coroutine_start(chunk, text, end);
 	} else {
-		paint_arm64_leaves(chunk, binary, text, start, end);
+		paint_arm64_leaves(chunk, symbols, text, start, end);
 	}
 }
 
@@ -298,14 +299,14 @@ static uint64_t margin_at(const struct fde_index *index, uint64_t edge)
 									       : CHUNK_BYTES;
 }
 
-void paint_gaps(struct chunk *chunk, const struct binary *binary, const struct layout *layout,
+void paint_gaps(struct chunk *chunk, struct nearby_symbols *symbols, const struct layout *layout,
 		const struct fde_index *index)
 {
 	auto_mem struct text *text = xmalloc(sizeof(*text));
 
 	text->start = chunk->start - MIN(chunk->start, margin_at(index, chunk->start));
 
-	ssize_t size = pread(binary_fd(binary), text->bytes,
+	ssize_t size = pread(object_file_fd(symbols->object), text->bytes,
 			     chunk->end + margin_at(index, chunk->end) - text->start, text->start);
 
 	text->end = text->start + MAX(size, 0);
@@ -315,11 +316,11 @@ void paint_gaps(struct chunk *chunk, const struct binary *binary, const struct l
 	uint64_t start = next ? fdes[next - 1].start + fdes[next - 1].size : 0;
 
 	for (; next < index->fdes.size && start < chunk->end; next++) {
-		paint_gap(chunk, binary, layout, text, start, fdes[next].start);
+		paint_gap(chunk, symbols, layout, text, start, fdes[next].start);
 		start = fdes[next].start + fdes[next].size;
 	}
 	if (start < chunk->end)
-		paint_gap(chunk, binary, layout, text, start, text->end);
+		paint_gap(chunk, symbols, layout, text, start, text->end);
 
 	paint_lazy_plt(chunk, text, layout->lazy_plt);
 	for (size_t i = 0; i < ARRAY_SIZE(layout->plain_plts); i++)

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "symbol/binary.h"
+#include "elf/object_symbols.h"
 #include "unwind/chunk.h"
 #include "unwind/fde_index.h"
 
 /* Paints rules for the code that no FDE describes, as far as the code itself shows them. */
-void paint_gaps(struct chunk *chunk, const struct binary *binary, const struct layout *layout,
+void paint_gaps(struct chunk *chunk, struct nearby_symbols *symbols, const struct layout *layout,
 		const struct fde_index *index);

@@ -160,23 +160,23 @@ static void paint_functions(struct chunk *chunk, const go_index *index, int fd)
 }
 
 /* A thread starts with its creator's frame pointer, which leads to strangers' frames. */
-static void paint_thread_start(struct chunk *chunk, const struct binary *binary)
+static void paint_thread_start(struct chunk *chunk, struct nearby_symbols *symbols)
 {
 	for (uint64_t offset = chunk->start; offset < chunk->end; offset += FUNCTION_ALIGNMENT) {
 		struct symbol symbol;
 
-		if (binary_find_symbol(binary, offset, &symbol) &&
+		if (nearby_symbols_find(symbols, offset, &symbol) &&
 		    (!strcmp(symbol.name, "runtime.mstart") ||
 		     !strcmp(symbol.name, "runtime.mstart.abi0")))
 			chunk_paint_kind(chunk, offset, offset + FUNCTION_ALIGNMENT, RULE_END);
 	}
 }
 
-void paint_go(struct chunk *chunk, const struct binary *binary, const go_index *index)
+void paint_go(struct chunk *chunk, struct nearby_symbols *symbols, const go_index *index)
 {
 	chunk_paint_kind(chunk, chunk->start, chunk->end, RULE_FRAME_POINTER);
 	if (index->size)
-		paint_functions(chunk, index, binary_fd(binary));
+		paint_functions(chunk, index, object_file_fd(symbols->object));
 	else
-		paint_thread_start(chunk, binary);
+		paint_thread_start(chunk, symbols);
 }

@@ -1,7 +1,7 @@
 /* Rules for Go's code, from the frame sizes that its runtime unwinds with. */
 #pragma once
 
-#include "symbol/binary.h"
+#include "elf/object_symbols.h"
 #include "unwind/chunk.h"
 
 enum go_role {
@@ -25,4 +25,4 @@ typedef VECTOR(struct go_entry) go_index;
 void go_index_read(go_index *index, int fd);
 
 /* Code that the index lacks is taken to keep frame pointers. */
-void paint_go(struct chunk *chunk, const struct binary *binary, const go_index *index);
+void paint_go(struct chunk *chunk, struct nearby_symbols *symbols, const go_index *index);
