@@ -219,7 +219,8 @@ static int send_piece(struct pusher *pusher, const struct piece *piece, struct e
 	if (!read_window(pusher, piece, &window, err))
 		return send_window(pusher, piece, window) ? 0
 							  : error_set(err, ECANCELED, "stopped");
-	if (err->code != EBADMSG)
+	/* To wait for an upgrade would hold back all later windows too. */
+	if (err->code != EBADMSG && err->code != ENOTSUP)
 		return -1;
 	skip_windows(pusher, piece->last, err->message);
 	return 0;

@@ -30,6 +30,7 @@ struct piece {
 	struct span span;		/* whole milliseconds */
 	uint64_t samples, lost, weight; /* of the first event */
 	bool damaged;
+	bool newer;	/* in a format that we cannot read; only reading the file tells */
 	uint64_t bytes; /* on the disk; 0 unless the listing was asked for sizes */
 };
 

@@ -180,7 +180,7 @@ static uint64_t period_of(const struct piece *piece, enum tier tier)
 
 static bool mergeable(const struct piece *piece, enum tier tier)
 {
-	return piece->tier < tier && !piece->damaged;
+	return piece->tier < tier && !piece->damaged && !piece->newer;
 }
 
 /* Never across a gap or a step of the clock, so a piece's name tells just what it covers. */

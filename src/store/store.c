@@ -47,8 +47,9 @@ int store_read(const struct store *store, const struct piece *piece, struct prof
 	if (!S_ISREG(status.st_mode))
 		return refuse_damaged(path, "it is not a regular file", err);
 	if (profile_read(fd, path, true, &profile, err) < 0)
-		return err->code == ENOMEM ? -1
-					   : refuse_damaged(path, "it is not a whole profile", err);
+		return err->code == ENOMEM || err->code == ENOTSUP
+			       ? -1
+			       : refuse_damaged(path, "it is not a whole profile", err);
 	if ((profile->event_count ? profile->events[0].reported : 0) != piece->samples)
 		return refuse_damaged(path, "it does not hold the samples that its name counts",
 				      err);
@@ -163,7 +164,8 @@ static int follow_plan(struct load *load, struct error *err)
 			continue;
 		if (err->code == ENOENT && load->vanished++ < MAX_VANISHED)
 			return list_pieces(load, err) ?: 1;
-		if (err->code != EBADMSG)
+		/* The parts of a sum in a newer format may still be in ours. */
+		if (err->code != EBADMSG && !(err->code == ENOTSUP && piece->tier == TIER_HOUR))
 			return -1;
 		vector_push(&load->damaged, *piece);
 		mark_damaged(&load->all, piece);

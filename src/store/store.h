@@ -27,8 +27,8 @@ DEFINE_AUTO_FREE(store)
 int store_list(const struct store *store, struct span span, piece_list *ret, struct error *err);
 
 /*
- * Fails with ENOENT if the piece has been merged or dropped since it was listed, and with EBADMSG
- * if it is damaged.
+ * Fails with ENOENT if the piece has been merged or dropped since it was listed, with EBADMSG if
+ * it is damaged, and with ENOTSUP if a newer bpfprof wrote it in a format that we cannot read.
  */
 int store_read(const struct store *store, const struct piece *piece, struct profile **ret,
 	       struct error *err);

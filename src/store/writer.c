@@ -20,6 +20,7 @@ struct store_writer {
 	int lock_fd;
 	struct store_limits limits;
 	struct piece newest; /* the adding thread's */
+	piece_list newer;    /* the tidying thread's: files in a newer format, sorted */
 
 	pthread_mutex_t steps_lock;
 	step_list steps;
@@ -54,6 +55,7 @@ void store_writer_free(struct store_writer *writer)
 	if (!writer)
 		return;
 	vector_deinit(&writer->steps);
+	vector_deinit(&writer->newer);
 	store_free(writer->store);
 	cleanup_fd(&writer->lock_fd);
 	free(writer);
@@ -155,6 +157,20 @@ static void remove_pieces(struct tidying *tidying, const struct piece *pieces, s
 	}
 }
 
+/* So that each is read only once. Both lists are in the order of their first windows. */
+static void mark_newer(piece_list *all, piece_list *newer)
+{
+	size_t next = 0;
+
+	pieces_sort(newer);
+	vector_for_each(piece, all) {
+		while (next < newer->size && newer->items[next].first < piece->first)
+			next++;
+		piece->newer = next < newer->size && newer->items[next].first == piece->first &&
+			       newer->items[next].tier == piece->tier;
+	}
+}
+
 static int list_and_drop(struct tidying *tidying)
 {
 	struct store_writer *writer = tidying->writer;
@@ -167,6 +183,7 @@ static int list_and_drop(struct tidying *tidying)
 	vector_for_each(piece, &tidying->all)
 		found += piece->bytes;
 	writer->bytes += found - believed;
+	mark_newer(&tidying->all, &writer->newer);
 
 	plan_drops(&tidying->all, &tidying->time, writer->limits.retain_ns,
 		   writer->limits.max_bytes, &dropped);
@@ -180,6 +197,14 @@ static int set_aside(struct tidying *tidying, const struct piece *piece)
 	note("%s; it is renamed to *.damaged, and leaves a gap", tidying->err->message);
 	tidying->changed = true;
 	return directory_mark_damaged(tidying->writer->store, piece, tidying->err);
+}
+
+static void leave_unmerged(struct tidying *tidying, const struct piece *piece)
+{
+	if (!tidying->writer->newer.size)
+		note("%s; files in that format are kept as they are", tidying->err->message);
+	vector_push(&tidying->writer->newer, *piece);
+	tidying->changed = true;
 }
 
 static int put_sum(struct tidying *tidying, enum tier tier, const struct piece *parts, size_t count,
@@ -207,9 +232,9 @@ static ssize_t merge_some(struct tidying *tidying, enum tier tier, const struct 
 	struct store_writer *writer = tidying->writer;
 	auto_free(profile_merger) struct profile_merger *merger =
 		profile_merger_new((struct merge_options){ 0 });
-	size_t added = 0, damaged = 0;
+	size_t added = 0, unread = 0;
 
-	while (added < count && !damaged &&
+	while (added < count && !unread &&
 	       (added < 2 || profile_merger_bytes(merger) < writer->limits.merge_bytes)) {
 		auto_free(profile) struct profile *part = NULL;
 
@@ -220,7 +245,10 @@ static ssize_t merge_some(struct tidying *tidying, enum tier tier, const struct 
 				return -1;
 			added++;
 		} else if (tidying->err->code == EBADMSG && !set_aside(tidying, &parts[added])) {
-			damaged = 1;
+			unread = 1;
+		} else if (tidying->err->code == ENOTSUP) {
+			leave_unmerged(tidying, &parts[added]);
+			unread = 1;
 		} else {
 			return -1;
 		}
@@ -231,7 +259,7 @@ static ssize_t merge_some(struct tidying *tidying, enum tier tier, const struct 
 		if (put_sum(tidying, tier, parts, added, sum) < 0)
 			return -1;
 	}
-	return added + damaged;
+	return added + unread;
 }
 
 static void merge_tier(struct tidying *tidying, enum tier tier)
