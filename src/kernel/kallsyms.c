@@ -1,5 +1,6 @@
 #include "kernel/kallsyms.h"
 
+#include <stdio_ext.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -10,6 +11,7 @@
 
 #define NO_NAME UINT32_MAX
 #define SMALLEST_PAGE 4096
+#define READ_BYTES 65536
 
 struct entry {
 	uint64_t address;
@@ -27,22 +29,32 @@ struct kallsyms {
 	bool saw_address;
 };
 
-static bool ends_with(const char *text, const char *suffix)
+static bool ends_with(const char *text, size_t length, const char *suffix)
 {
-	size_t length = strlen(text);
-
-	return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
+	return length >= strlen(suffix) &&
+	       memcmp(text + length - strlen(suffix), suffix, strlen(suffix)) == 0;
 }
 
 /* The padding before a function, and the linker's marks for the bounds of a section. */
-static bool is_boundary(const char *name)
+static bool is_boundary(const char *name, size_t length)
 {
 	return name[0] == '_' &&
 	       (starts_with(name, "__pfx_") || starts_with(name, "__indirect_thunk_") ||
-		ends_with(name, "_thunk_array") || ends_with(name, "_text_start") ||
-		ends_with(name, "_text_end") || strcmp(name, "_stext") == 0 ||
+		ends_with(name, length, "_thunk_array") || ends_with(name, length, "_text_start") ||
+		ends_with(name, length, "_text_end") || strcmp(name, "_stext") == 0 ||
 		strcmp(name, "_etext") == 0 || strcmp(name, "_text") == 0 ||
 		strcmp(name, "__pi__text") == 0);
+}
+
+/* strtoull() would take as long as all the rest of the parsing. */
+static char *skip_address(char *text, uint64_t *address)
+{
+	uint64_t value = 0;
+
+	for (; (*text >= '0' && *text <= '9') | (*text >= 'a' && *text <= 'f'); text++)
+		value = value << 4 | ((*text & 0xf) + 9 * (*text >> 6));
+	*address = value;
+	return text;
 }
 
 static enum binding binding_of(char type, const char *name)
@@ -56,8 +68,8 @@ static enum binding binding_of(char type, const char *name)
 /* "ffffffffc0a01000 t xfs_iget\t[xfs]\n" */
 static void add_line(struct kallsyms *symbols, char *line, bool with_image)
 {
-	char *rest;
-	struct entry entry = { .address = strtoull(line, &rest, 16), .name = NO_NAME };
+	struct entry entry = { .name = NO_NAME };
+	char *rest = skip_address(line, &entry.address);
 
 	if (!entry.address || rest[0] != ' ' || !rest[1] || rest[2] != ' ')
 		return;
@@ -66,26 +78,28 @@ static void add_line(struct kallsyms *symbols, char *line, bool with_image)
 	size_t length = strcspn(name, "\t\n");
 	char *module = name + length + (name[length] == '\t');
 
-	module[strcspn(module, "\n")] = '\0';
+	*strchrnul(module, '\n') = '\0';
 	name[length] = '\0';
-	entry.is_text = strchr("tTwW", type);
+	entry.is_text = type == 't' || type == 'T' || type == 'w' || type == 'W';
 	symbols->saw_address |= entry.is_text;
 	/* Modules keep Arm's $x and the assembler's labels, which lie inside functions. */
-	if (!length || name[0] == '$' || starts_with(name, ".L") || strcmp(module, "[bpf]") == 0)
+	if (!length || name[0] == '$' || (name[0] == '.' && name[1] == 'L'))
 		return;
 	if (module[0]) {
-		if (symbols->modules.count > UINT16_MAX)
+		if (strcmp(module, "[bpf]") == 0 || symbols->modules.count > UINT16_MAX)
 			return;
 		entry.module = intern_add_string(&symbols->modules, module);
 	} else {
-		if (strcmp(name, "_stext") == 0)
+		if (length == strlen("_stext") && strcmp(name, "_stext") == 0)
 			symbols->text_start = entry.address;
-		if (strcmp(name, "_etext") == 0)
+		if (length == strlen("_etext") && strcmp(name, "_etext") == 0)
 			symbols->text_end = entry.address;
-		if (!with_image || !entry.is_text)
+		/* What follows the text was freed after boot. */
+		if (!with_image || !entry.is_text ||
+		    (symbols->text_end && entry.address > symbols->text_end))
 			return;
 	}
-	if (entry.is_text && !is_boundary(name)) {
+	if (entry.is_text && !is_boundary(name, length)) {
 		entry.name = symbols->names.size;
 		entry.binding = binding_of(type, name);
 		vector_resize(&symbols->names, entry.name + length + 1);
@@ -123,18 +137,54 @@ static void drop_aliases(struct kallsyms *symbols)
 	symbols->entries.size = kept;
 }
 
-struct kallsyms *kallsyms_read(FILE *stream, bool with_image)
+/* The image's symbols come first and in order, so there is little left to sort. */
+static void sort_entries(struct kallsyms *symbols)
+{
+	struct entry *entries = symbols->entries.items;
+	size_t count = symbols->entries.size, in_order = 0;
+
+	while (in_order < count && !entries[in_order].module &&
+	       (!in_order || entries[in_order - 1].address <= entries[in_order].address))
+		in_order++;
+	for (size_t i = in_order; i < count; i++) {
+		if (!entries[i].module)
+			in_order = 0;
+	}
+	if (in_order < count)
+		qsort(entries + in_order, count - in_order, sizeof(*entries), compare_entries);
+}
+
+static struct kallsyms *read_parts(FILE *stream, unsigned int parts)
 {
 	struct kallsyms *symbols = xcalloc(1, sizeof(*symbols));
 	auto_mem char *line = NULL;
 	size_t capacity = 0;
 
 	intern_add_string(&symbols->modules, "");
-	while (stream && getline(&line, &capacity, stream) > 0)
-		add_line(symbols, line, with_image);
-	vector_sort(&symbols->entries, compare_entries);
+	while (stream && (parts & KALLSYMS_MODULES || !symbols->text_end) &&
+	       getline(&line, &capacity, stream) > 0)
+		add_line(symbols, line, parts & KALLSYMS_IMAGE);
+	sort_entries(symbols);
 	drop_aliases(symbols);
 	return symbols;
+}
+
+struct kallsyms *kallsyms_read(FILE *stream, bool with_image)
+{
+	return read_parts(stream, KALLSYMS_MODULES | (with_image ? KALLSYMS_IMAGE : 0));
+}
+
+struct kallsyms *kallsyms_read_file(const char *path, unsigned int parts)
+{
+	auto_mem char *buffer = xmalloc(READ_BYTES);
+	auto_fclose FILE *stream = fopen(path, "re");
+
+	if (stream) {
+		/* stdio would read a file of /proc 1 KiB at a time. */
+		setvbuf(stream, buffer, _IOFBF, READ_BYTES);
+		__fsetlocking(stream, FSETLOCKING_BYCALLER);
+	}
+	return read_parts(stream, parts);
 }
 
 void kallsyms_free(struct kallsyms *symbols)

@@ -13,8 +13,15 @@ struct kernel_function {
 	bool in_text; /* it is at least known to be in the code of the image or module */
 };
 
+enum kallsyms_part {
+	KALLSYMS_IMAGE = 1,
+	KALLSYMS_MODULES = 2, /* they come last, so without them the reading stops early */
+};
+
 /* A NULL stream gives no symbols. Without `with_image`, only those of modules are kept. */
 struct kallsyms *kallsyms_read(FILE *stream, bool with_image);
+/* Nor does a file that cannot be opened. `parts` is a set of the above. */
+struct kallsyms *kallsyms_read_file(const char *path, unsigned int parts);
 void kallsyms_free(struct kallsyms *symbols);
 DEFINE_AUTO_FREE(kallsyms)
 

@@ -1,39 +1,57 @@
 #include "kernel/kernel_code.h"
 
+#include <pthread.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/search.h"
 #include "kernel/kallsyms.h"
 #include "kernel/kernel_listing.h"
+#include "kernel/uevents.h"
 
 /* Whatever no module or program is known to have held. Others are 1 + an index into `owners`. */
 #define OWNER_IMAGE 0
 #define UNKNOWN_OBJECT "[unknown]"
+#define STILL_LOADED UINT64_MAX
 
+/* The collector makes it and sets `last_mark`. The symbolizer sets the rest, and frees it. */
 struct owner {
 	struct loaded_code code; /* without a name if the record is free */
+	uint64_t last_mark;	 /* of the last segment that may hold it */
 	bool looked_up;
 	struct kallsyms *symbols; /* for a module: a reading made while it was loaded */
 };
 
 /* One entry of the last listing. */
-struct tenant {
+struct resident {
 	struct loaded_code code; /* the name is the listing's */
-	uint32_t owner;		 /* OWNER_IMAGE until it has been listed twice */
+	uint32_t owner;
+	uint64_t first_listed, last_checked; /* numbers of drains */
+	bool gone;
 };
 
 struct kernel_code {
 	struct kernel_source source;
+
+	/* The collector's. */
+	struct uevent_watch uevents;
 	struct bpf_programs programs;
 	struct kernel_listing listing;
-	VECTOR(struct tenant) tenants; /* by start */
+	VECTOR(struct resident) residents; /* by start */
+	uint32_t newest_program;
+	uint64_t drains, marks;
+	bool listing_is_stale;
+
+	/* Never held across a read of a file. */
+	pthread_mutex_t owners_lock;
 	VECTOR(struct owner) owners;
 	VECTOR(uint32_t) free_owners;
-	VECTOR(struct kallsyms *) readings; /* the first has the image's symbols */
+
+	/* The symbolizer's. The first has the image's symbols. */
+	VECTOR(struct kallsyms *) readings;
 };
 
-static int compare_tenants(const void *left, const void *right)
+static int compare_residents(const void *left, const void *right)
 {
 	const struct loaded_code *a = left, *b = right;
 
@@ -50,29 +68,18 @@ static bool is_same_load(const struct loaded_code *a, const struct loaded_code *
  * Since Linux 6.4 a module's size includes data that lies elsewhere, so it may seem to reach over
  * its neighbours. Only the last one to start at or below an address can hold it.
  */
-static const struct tenant *find_tenant(const struct kernel_code *code, uint64_t address)
+static struct resident *find_resident(const struct kernel_code *code, uint64_t address)
 {
-	size_t after = partition_point(i, 0, code->tenants.size,
-				       code->tenants.items[i].code.start <= address);
-	const struct tenant *tenant = after ? &code->tenants.items[after - 1] : NULL;
+	size_t after = partition_point(i, 0, code->residents.size,
+				       code->residents.items[i].code.start <= address);
+	struct resident *resident = after ? &code->residents.items[after - 1] : NULL;
 
-	return tenant && address - tenant->code.start < tenant->code.size ? tenant : NULL;
+	return resident && address - resident->code.start < resident->code.size ? resident : NULL;
 }
 
-/*
- * Only code that is in two listings running is sure to have held its addresses in between. Any
- * other may have shared them with code that came and went unseen.
- */
-static uint32_t owner_since_last_listing(struct kernel_code *code, const struct loaded_code *loaded)
+static uint32_t add_owner(struct kernel_code *code, const struct loaded_code *loaded)
 {
-	const struct tenant *before = find_tenant(code, loaded->start);
-
-	if (!before || !is_same_load(&before->code, loaded))
-		return OWNER_IMAGE;
-	if (before->owner != OWNER_IMAGE)
-		return before->owner;
-
-	struct owner owner = { .code = *loaded };
+	struct owner owner = { .code = *loaded, .last_mark = STILL_LOADED };
 
 	owner.code.name = xstrdup(loaded->name);
 	if (!code->free_owners.size) {
@@ -86,35 +93,70 @@ static uint32_t owner_since_last_listing(struct kernel_code *code, const struct 
 	return id;
 }
 
-void kernel_code_refresh(struct kernel_code *code)
+/* Takes the owner away from its entry in the last listing, if it has one. */
+static struct resident carry_over(struct kernel_code *code, const struct loaded_code *loaded)
+{
+	struct resident *before = find_resident(code, loaded->start);
+
+	if (before && before->owner && !before->gone && is_same_load(&before->code, loaded))
+		return (struct resident){ .code = *loaded,
+					  .owner = take_leaving(before->owner, OWNER_IMAGE),
+					  .first_listed = before->first_listed };
+	return (struct resident){ .code = *loaded,
+				  .owner = add_owner(code, loaded),
+				  .first_listed = code->drains };
+}
+
+static void list_again(struct kernel_code *code)
 {
 	struct kernel_listing listing = { 0 };
-	typeof(code->tenants) tenants = { 0 };
+	typeof(code->residents) residents = { 0 };
 
+	/* First, so that a program that comes meanwhile brings another listing. */
+	for (uint32_t id; (id = code->source.next_program(code->newest_program));)
+		code->newest_program = id;
 	kernel_listing_add_modules(&listing, code->source.root);
 	code->source.add_programs(&listing, &code->programs);
+
+	pthread_mutex_lock(&code->owners_lock);
 	vector_for_each(loaded, &listing.code)
-		vector_push(&tenants,
-			    (struct tenant){ *loaded, owner_since_last_listing(code, loaded) });
-	vector_sort(&tenants, compare_tenants);
-	vector_deinit(&code->tenants);
+		vector_push(&residents, carry_over(code, loaded));
+	vector_for_each(unloaded, &code->residents) {
+		if (unloaded->owner)
+			code->owners.items[unloaded->owner - 1].last_mark = code->marks + 1;
+	}
+	pthread_mutex_unlock(&code->owners_lock);
+
+	vector_sort(&residents, compare_residents);
+	vector_deinit(&code->residents);
 	kernel_listing_deinit(&code->listing);
-	code->tenants = tenants;
+	code->residents = residents;
 	code->listing = listing;
+	code->listing_is_stale = false;
+}
+
+void kernel_code_refresh(struct kernel_code *code)
+{
+	code->drains++;
+	if (uevent_watch_fired(&code->uevents) || code->listing_is_stale ||
+	    code->source.next_program(code->newest_program))
+		list_again(code);
 }
 
 struct kernel_code *kernel_code_new_from(const struct kernel_source *source)
 {
-	struct kernel_code *code = xcalloc(1, sizeof(*code));
+	struct kernel_code *code = xmalloc(sizeof(*code));
 
-	code->source = *source;
+	*code = (struct kernel_code){ .source = *source, .owners_lock = PTHREAD_MUTEX_INITIALIZER };
+	uevent_watch_init(&code->uevents, source->root);
 	kernel_code_refresh(code);
 	return code;
 }
 
 struct kernel_code *kernel_code_new(void)
 {
-	return kernel_code_new_from(&(struct kernel_source){ "", kernel_listing_add_programs });
+	return kernel_code_new_from(
+		&(struct kernel_source){ "", kernel_listing_add_programs, kernel_next_program });
 }
 
 void kernel_code_free(struct kernel_code *code)
@@ -128,51 +170,11 @@ void kernel_code_free(struct kernel_code *code)
 	vector_deinit(&code->owners);
 	vector_deinit(&code->free_owners);
 	vector_deinit(&code->readings);
-	vector_deinit(&code->tenants);
+	vector_deinit(&code->residents);
 	kernel_listing_deinit(&code->listing);
 	bpf_programs_deinit(&code->programs);
+	uevent_watch_deinit(&code->uevents);
 	free(code);
-}
-
-static bool is_in_use(const struct kernel_code *code, const struct kallsyms *reading)
-{
-	vector_for_each(owner, &code->owners) {
-		if (owner->symbols == reading)
-			return true;
-	}
-	return false;
-}
-
-void kernel_code_forget_unloaded(struct kernel_code *code)
-{
-	auto_mem bool *loaded = xcalloc(code->owners.size + 1, sizeof(*loaded));
-	size_t kept = 0;
-
-	vector_for_each(tenant, &code->tenants)
-		loaded[tenant->owner] = true;
-	for (uint32_t id = 1; id <= code->owners.size; id++) {
-		struct owner *owner = &code->owners.items[id - 1];
-
-		if (loaded[id] || !owner->code.name)
-			continue;
-		free(owner->code.name);
-		*owner = (struct owner){ 0 };
-		vector_push(&code->free_owners, id);
-	}
-	vector_for_each(reading, &code->readings) {
-		if (!kept || is_in_use(code, *reading))
-			code->readings.items[kept++] = *reading;
-		else
-			kallsyms_free(*reading);
-	}
-	code->readings.size = kept;
-}
-
-uint32_t kernel_code_owner(const struct kernel_code *code, uint64_t address)
-{
-	const struct tenant *tenant = find_tenant(code, address);
-
-	return tenant ? tenant->owner : OWNER_IMAGE;
 }
 
 static bool is_listed(const struct kernel_listing *listing, const struct loaded_code *wanted)
@@ -184,34 +186,139 @@ static bool is_listed(const struct kernel_listing *listing, const struct loaded_
 	return false;
 }
 
+/* The kernel takes away a program's id, and a module's directory, before it frees their code. */
+static bool is_still_loaded(const struct kernel_code *code, const struct loaded_code *loaded)
+{
+	auto_kernel_listing struct kernel_listing modules = { 0 };
+
+	if (!loaded->is_module)
+		return code->source.next_program(loaded->serial - 1) == loaded->serial;
+	if (loaded->serial)
+		return kernel_module_serial(code->source.root, loaded->name) == loaded->serial;
+	kernel_listing_add_modules(&modules, code->source.root);
+	return is_listed(&modules, loaded);
+}
+
+/*
+ * Only code that was there before the drain's first sample and after its last is sure to have held
+ * its addresses in between. Any other may have shared them with code that came and went unseen.
+ */
+uint32_t kernel_code_owner(struct kernel_code *code, uint64_t address)
+{
+	struct resident *resident = find_resident(code, address);
+
+	if (!resident || resident->first_listed == code->drains)
+		return OWNER_IMAGE;
+	if (!resident->gone && resident->last_checked != code->drains) {
+		resident->last_checked = code->drains;
+		resident->gone = !is_still_loaded(code, &resident->code);
+		code->listing_is_stale |= resident->gone;
+	}
+	return resident->gone ? OWNER_IMAGE : resident->owner;
+}
+
+uint64_t kernel_code_mark(struct kernel_code *code)
+{
+	return ++code->marks;
+}
+
+static bool is_in_use(struct kernel_code *code, const struct kallsyms *reading)
+{
+	bool used = false;
+
+	pthread_mutex_lock(&code->owners_lock);
+	vector_for_each(owner, &code->owners)
+		used |= owner->symbols == reading;
+	pthread_mutex_unlock(&code->owners_lock);
+	return used;
+}
+
+void kernel_code_forget_unloaded_before(struct kernel_code *code, uint64_t mark)
+{
+	size_t kept = 0;
+
+	pthread_mutex_lock(&code->owners_lock);
+	for (uint32_t id = 1; id <= code->owners.size; id++) {
+		struct owner *owner = &code->owners.items[id - 1];
+
+		if (!owner->code.name || owner->last_mark > mark)
+			continue;
+		free(owner->code.name);
+		*owner = (struct owner){ 0 };
+		vector_push(&code->free_owners, id);
+	}
+	pthread_mutex_unlock(&code->owners_lock);
+
+	vector_for_each(reading, &code->readings) {
+		if (!kept || is_in_use(code, *reading))
+			code->readings.items[kept++] = *reading;
+		else
+			kallsyms_free(*reading);
+	}
+	code->readings.size = kept;
+}
+
+/* The name stays valid without the lock, because only the symbolizer frees it. */
+static struct owner copy_owner(struct kernel_code *code, uint32_t id)
+{
+	pthread_mutex_lock(&code->owners_lock);
+
+	struct owner owner = code->owners.items[id - 1];
+
+	pthread_mutex_unlock(&code->owners_lock);
+	return owner;
+}
+
+typedef VECTOR(uint32_t) owner_ids;
+
+static void find_unread_modules(struct kernel_code *code, owner_ids *ids)
+{
+	pthread_mutex_lock(&code->owners_lock);
+	for (uint32_t id = 1; id <= code->owners.size; id++) {
+		const struct owner *owner = &code->owners.items[id - 1];
+
+		if (owner->code.is_module && !owner->looked_up)
+			vector_push(ids, id);
+	}
+	pthread_mutex_unlock(&code->owners_lock);
+}
+
 /* A reading speaks for the modules that were known before it and are still there after it. */
 static void read_kallsyms(struct kernel_code *code)
 {
 	auto_mem char *path = xasprintf("%s/proc/kallsyms", code->source.root);
-	auto_fclose FILE *stream = fopen(path, "re");
-	struct kallsyms *symbols = kallsyms_read(stream, code->readings.size == 0);
 	auto_kernel_listing struct kernel_listing after = { 0 };
+	auto_vector owner_ids modules = { 0 };
+
+	find_unread_modules(code, &modules);
+
+	struct kallsyms *symbols =
+		kallsyms_read_file(path, (code->readings.size ? 0 : KALLSYMS_IMAGE) |
+						 (modules.size ? KALLSYMS_MODULES : 0));
 
 	vector_push(&code->readings, symbols);
-	kernel_listing_add_modules(&after, code->source.root);
-	vector_for_each(owner, &code->owners) {
-		if (owner->code.is_module && !owner->looked_up && is_listed(&after, &owner->code))
-			owner->symbols = symbols;
-		owner->looked_up = true;
+	if (modules.size)
+		kernel_listing_add_modules(&after, code->source.root);
+	vector_for_each(id, &modules) {
+		struct loaded_code module = copy_owner(code, *id).code;
+		bool stayed = is_listed(&after, &module);
+
+		pthread_mutex_lock(&code->owners_lock);
+		code->owners.items[*id - 1].symbols = stayed ? symbols : NULL;
+		code->owners.items[*id - 1].looked_up = true;
+		pthread_mutex_unlock(&code->owners_lock);
 	}
 }
 
 void kernel_code_read_ahead(struct kernel_code *code)
 {
-	/* A second listing makes the modules known, so that this reading serves them too. */
-	kernel_code_refresh(code);
-	read_kallsyms(code);
+	if (!code->readings.size)
+		read_kallsyms(code);
 }
 
 static struct kernel_name name_in_image(struct kernel_code *code, uint64_t address)
 {
-	if (!code->readings.size)
-		read_kallsyms(code);
+	kernel_code_read_ahead(code);
 
 	const struct kallsyms *symbols = code->readings.items[0];
 	struct kernel_function function = kallsyms_find(symbols, "", address);
@@ -222,13 +329,10 @@ static struct kernel_name name_in_image(struct kernel_code *code, uint64_t addre
 	return (struct kernel_name){ object, function.name, function.start, base };
 }
 
-static struct kernel_name name_in_module(struct kernel_code *code, struct owner *module,
-					 uint64_t address)
+static struct kernel_name name_in_module(const struct owner *module, uint64_t address)
 {
 	struct kernel_function function = { 0 };
 
-	if (!module->looked_up)
-		read_kallsyms(code);
 	if (module->symbols) {
 		function = kallsyms_find(module->symbols, module->code.name, address);
 		if (!function.in_text)
@@ -243,14 +347,18 @@ struct kernel_name kernel_code_name(struct kernel_code *code, uint32_t owner_id,
 	if (owner_id == OWNER_IMAGE)
 		return name_in_image(code, address);
 
-	struct owner *owner = &code->owners.items[owner_id - 1];
+	struct owner owner = copy_owner(code, owner_id);
 
-	if (!owner->code.name)
+	if (!owner.code.name)
 		return (struct kernel_name){ .object = UNKNOWN_OBJECT };
-	if (owner->code.is_module)
-		return name_in_module(code, owner, address);
-	return (struct kernel_name){ "[bpf]", owner->code.name, owner->code.start,
-				     owner->code.start };
+	if (!owner.code.is_module)
+		return (struct kernel_name){ "[bpf]", owner.code.name, owner.code.start,
+					     owner.code.start };
+	if (!owner.looked_up) {
+		read_kallsyms(code);
+		owner = copy_owner(code, owner_id);
+	}
+	return name_in_module(&owner, address);
 }
 
 bool kernel_code_hidden(const struct kernel_code *code)

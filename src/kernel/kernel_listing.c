@@ -21,21 +21,32 @@ void kernel_listing_deinit(struct kernel_listing *listing)
 	vector_deinit(&listing->code);
 }
 
+uint64_t kernel_module_serial(const char *root, const char *name)
+{
+	auto_mem char *directory =
+		xasprintf("%s/sys/module/%.*s", root, (int)strlen(name) - 2, name + 1);
+	struct stat status;
+
+	return stat(directory, &status) == 0 ? status.st_ino : 0;
+}
+
+uint32_t kernel_next_program(uint32_t id)
+{
+	return bpf_prog_get_next_id(id, &id) == 0 ? id : 0;
+}
+
 /* "xfs 1953792 1 - Live 0xffffffffc0a00000 (E)" */
 static void add_module(struct kernel_listing *listing, const char *root, const char *line)
 {
 	struct loaded_code module = { .is_module = true };
-	struct stat status;
 	char name[64];
 
 	if (sscanf(line, "%63s %" SCNu64 " %*s %*s Live %" SCNx64, name, &module.size,
 		   &module.start) != 3 ||
 	    !module.start)
 		return;
-	auto_mem char *directory = xasprintf("%s/sys/module/%s", root, name);
-
-	module.serial = stat(directory, &status) == 0 ? status.st_ino : 0;
 	module.name = xasprintf("[%s]", name);
+	module.serial = kernel_module_serial(root, module.name);
 	vector_push(&listing->code, module);
 }
 
@@ -124,7 +135,7 @@ void kernel_listing_add_programs(struct kernel_listing *listing, struct bpf_prog
 	struct bpf_programs now = { 0 };
 	size_t next_id = 0, next_known = 0;
 
-	for (uint32_t id = 0; bpf_prog_get_next_id(id, &id) == 0;) {
+	for (uint32_t id = 0; (id = kernel_next_program(id));) {
 		vector_push(&now.ids, id);
 		while (next_id < programs->ids.size && programs->ids.items[next_id] < id)
 			next_id++;

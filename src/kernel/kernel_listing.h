@@ -25,6 +25,12 @@ void kernel_listing_deinit(struct kernel_listing *listing);
 /* `root` is "", or for tests a directory that holds proc/modules and sys/module. */
 void kernel_listing_add_modules(struct kernel_listing *listing, const char *root);
 
+/* The serial of the module that now goes by a name such as "[xfs]", or 0. */
+uint64_t kernel_module_serial(const char *root, const char *name);
+
+/* The least id of a loaded program above `id`. 0 if there is none, or without CAP_SYS_ADMIN. */
+uint32_t kernel_next_program(uint32_t id);
+
 /* Remembers the programs, so that each is queried once. A zeroed one is ready for use. */
 struct bpf_programs {
 	VECTOR(uint32_t) ids;	     /* ascending */

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/thread.h"
 #include "kernel/kernel_code.h"
 #include "kernel/kernel_listing.h"
 
@@ -28,6 +29,7 @@
 
 static char root[32];
 static struct loaded_code program;
+static int listings;
 
 static void put(const char *name, const char *text)
 {
@@ -39,11 +41,27 @@ static void put(const char *name, const char *text)
 	assert_int_equal(rename(draft, path), 0);
 }
 
+/* The file stays open, so it is rewritten in place. */
+static void send_uevent(void)
+{
+	static int number;
+	auto_mem char *path = xasprintf("%s/sys/kernel/uevent_seqnum", root);
+	auto_fclose FILE *stream = fopen(path, "w");
+
+	fprintf(stream, "%d\n", ++number);
+}
+
+static uint32_t next_program(uint32_t id)
+{
+	return program.name && program.serial > id ? program.serial : 0;
+}
+
 static void add_program(struct kernel_listing *listing,
 			struct bpf_programs *programs __attribute__((unused)))
 {
 	struct loaded_code copy = program;
 
+	listings++;
 	if (!copy.name)
 		return;
 	copy.name = xstrdup(copy.name);
@@ -52,7 +70,7 @@ static void add_program(struct kernel_listing *listing,
 
 static int boot(void **state)
 {
-	const char *directories[] = { "proc", "sys", "sys/module" };
+	const char *directories[] = { "proc", "sys", "sys/module", "sys/kernel" };
 
 	snprintf(root, sizeof(root), "/tmp/bpfprof-test-XXXXXX");
 	assert_non_null(mkdtemp(root));
@@ -65,7 +83,9 @@ static int boot(void **state)
 	put("proc/modules", XFS_LOADED);
 	put("sys/module/xfs", "");
 	program = (struct loaded_code){ 0x12000, 0x40, 7, false, "bpf_prog_old" };
-	*state = kernel_code_new_from(&(struct kernel_source){ root, add_program });
+	send_uevent();
+	listings = 0;
+	*state = kernel_code_new_from(&(struct kernel_source){ root, add_program, next_program });
 	kernel_code_refresh(*state);
 	return 0;
 }
@@ -124,6 +144,7 @@ TEST(a_module_never_gets_its_successors_names)
 
 	put("proc/modules", "nfs 16384 1 - Live 0x10000\n");
 	put("proc/kallsyms", IMAGE "10000 t nfs_first\t[nfs]\n");
+	send_uevent();
 	expect_of(*state, xfs, 0x10020, "[xfs] -");
 	assert_int_equal(kernel_code_name(*state, xfs, 0x10020).base, 0x10000);
 	kernel_code_refresh(*state);
@@ -140,6 +161,7 @@ TEST(a_rebuilt_module_at_the_same_address_is_another_module)
 	expect(*state, 0x10020, "[xfs] xfs_first");
 	put("sys/module/xfs", "");
 	put("proc/kallsyms", IMAGE "10000 t xfs_rebuilt\t[xfs]\n");
+	send_uevent();
 	kernel_code_refresh(*state);
 	expect(*state, 0x10020, "[unknown] -");
 	kernel_code_refresh(*state);
@@ -170,10 +192,96 @@ TEST(records_of_unloaded_code_are_used_again)
 		kernel_code_refresh(*state);
 		expect(*state, 0x12000, "[bpf] bpf_prog_new");
 		assert_in_range(kernel_code_owner(*state, 0x12000), 1, 3);
-		kernel_code_forget_unloaded(*state);
+		kernel_code_forget_unloaded_before(*state, kernel_code_mark(*state));
 	}
 	expect_of(*state, xfs, 0x10020, "[xfs] xfs_first");
 	expect(*state, 0x11ff, "[kernel.kallsyms] memcpy");
+}
+
+TEST(nothing_is_listed_again_until_something_is_loaded)
+{
+	for (int i = 0; i < 10; i++) {
+		kernel_code_refresh(*state);
+		expect(*state, 0x10020, "[xfs] xfs_first");
+		expect(*state, 0x12000, "[bpf] bpf_prog_old");
+	}
+	assert_int_equal(listings, 1);
+}
+
+TEST(code_replaced_between_the_refresh_and_the_swap_has_no_owner)
+{
+	kernel_code_refresh(*state);
+	put("sys/module/xfs", "");
+	program = (struct loaded_code){ 0x12000, 0x40, 8, false, "bpf_prog_new" };
+	expect(*state, 0x10020, "[unknown] -");
+	expect(*state, 0x12000, "[unknown] -");
+}
+
+TEST(an_owner_outlives_every_segment_that_holds_it)
+{
+	uint64_t earlier = kernel_code_mark(*state);
+	uint32_t old = kernel_code_owner(*state, 0x12000);
+
+	program = (struct loaded_code){ 0x12000, 0x40, 8, false, "bpf_prog_new" };
+	kernel_code_refresh(*state);
+
+	uint64_t holding = kernel_code_mark(*state);
+
+	kernel_code_forget_unloaded_before(*state, earlier);
+	expect_of(*state, old, 0x12000, "[bpf] bpf_prog_old");
+	kernel_code_forget_unloaded_before(*state, holding);
+	expect_of(*state, old, 0x12000, "[unknown] -");
+}
+
+#define SEGMENTS 500
+
+struct handover {
+	struct kernel_code *code;
+	int pipe[2];
+};
+
+struct closed_segment {
+	uint64_t mark, start;
+	uint32_t owner;
+};
+
+static void *collect(void *argument)
+{
+	struct handover *handover = argument;
+
+	for (uint64_t i = 0; i < SEGMENTS; i++) {
+		struct closed_segment segment = { .start = 0x12000 - i };
+
+		program =
+			(struct loaded_code){ segment.start, 0x400, 8 + i, false, "bpf_prog_new" };
+		kernel_code_refresh(handover->code);
+		kernel_code_refresh(handover->code);
+		segment.owner = kernel_code_owner(handover->code, 0x12000);
+		segment.mark = kernel_code_mark(handover->code);
+		if (write(handover->pipe[1], &segment, sizeof(segment)) < 0)
+			break;
+	}
+	close(handover->pipe[1]);
+	return NULL;
+}
+
+TEST(one_thread_names_while_another_collects)
+{
+	struct handover handover = { .code = *state };
+	struct closed_segment segment;
+	struct thread collector;
+	int right = 0;
+
+	assert_int_equal(pipe(handover.pipe), 0);
+	assert_true(thread_start_helper(&collector, collect, &handover));
+	kernel_code_read_ahead(*state);
+	while (read(handover.pipe[0], &segment, sizeof(segment)) > 0) {
+		right += kernel_code_name(*state, segment.owner, 0x12000).start == segment.start;
+		kernel_code_forget_unloaded_before(*state, segment.mark);
+	}
+	thread_join(&collector);
+	close(handover.pipe[0]);
+	assert_int_equal(right, SEGMENTS);
 }
 
 TEST(hidden_addresses_are_noticed)
@@ -194,6 +302,10 @@ int main(void)
 		with_kernel(a_rebuilt_module_at_the_same_address_is_another_module),
 		with_kernel(a_program_never_gets_its_successors_name),
 		with_kernel(records_of_unloaded_code_are_used_again),
+		with_kernel(nothing_is_listed_again_until_something_is_loaded),
+		with_kernel(code_replaced_between_the_refresh_and_the_swap_has_no_owner),
+		with_kernel(an_owner_outlives_every_segment_that_holds_it),
+		with_kernel(one_thread_names_while_another_collects),
 		with_kernel(hidden_addresses_are_noticed),
 	};
 
