@@ -1,10 +1,9 @@
 """Inputs for the tests of pictures, and the page as a user handles it."""
 import itertools
 import random
-import subprocess
 
 from browser import wait_for
-from support import BPFPROF
+from support import bpfprof
 
 ROW_HEIGHT = 20
 
@@ -35,17 +34,13 @@ ODD_NAMES |= {"esc\x1b[31mape": "esc [31mape", "bi\u202edi\u2066rec\u2028tion": 
 ODD_STACKS = "".join(f"main;{name} {100 - i}\n" for i, name in enumerate(ODD_NAMES))
 
 
-def bpfprof(*arguments):
-    subprocess.run([BPFPROF, *arguments], check=True, timeout=120)
-
-
 def picture(directory, ending, *texts, options=()):
     """The file made from folded stacks; from two texts, their comparison."""
     inputs = [directory / f"{name}.folded" for name in ("old", "new")[:len(texts)]]
     for path, text in zip(inputs, texts):
         path.write_text(text)
     output = directory / f"picture.{ending}"
-    bpfprof("report" if len(texts) == 1 else "diff", "-o", output, *options, *inputs)
+    bpfprof("report" if len(texts) == 1 else "diff", "-o", output, *options, *inputs, status=0)
     return output
 
 

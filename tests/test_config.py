@@ -1,20 +1,19 @@
 """Config files: what they set, what overrules them, and whose are trusted."""
 import json
 import os
-import subprocess
 
 import pytest
 
-from support import BPFPROF, ROOT, need, need_root
+from support import ROOT, bpfprof, need, need_root
 
 FIXTURE = ROOT / "tests/fixtures/format-1.pb.gz"
 SOMEONE = 54321
-KEPT = ("PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS")
+KEPT = ("PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
 
 
 def run(*args, prefix=(), **variables):
-    return subprocess.run([*prefix, BPFPROF, *args], capture_output=True, text=True, timeout=60,
-                          env={**{name: os.environ.get(name, "") for name in KEPT}, **variables})
+    return bpfprof(*args, prefix=prefix,
+                   env={**{name: os.environ.get(name, "") for name in KEPT}, **variables})
 
 
 def plain(*args):

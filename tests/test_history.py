@@ -7,13 +7,12 @@ import re
 import shutil
 import signal
 import subprocess
-import time
 from collections import Counter, namedtuple
 from datetime import datetime, timezone
 
 import pytest
 
-from support import BPFPROF, BUILD, ROOT, need_root
+from support import BUILD, ROOT, bpfprof, need_root, wait_until
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 T0 = 1772323200  # 2026-03-01 00:00 UTC
@@ -36,9 +35,9 @@ def write(*arguments, statuses=(0,)):
     return [int(line) for line in result.stdout.split()]
 
 
-def bpfprof(*arguments):
-    return subprocess.run([BPFPROF, *map(str, arguments)], capture_output=True, text=True,
-                          timeout=120, env={**os.environ, "TZ": "UTC"})
+@pytest.fixture(autouse=True)
+def utc(monkeypatch):
+    monkeypatch.setenv("TZ", "UTC")
 
 
 def read(store, *options):
@@ -154,9 +153,8 @@ def test_readers_need_no_lock_while_merges_run(store):
     with subprocess.Popen(writer(store, T0 + 20, 20, 10 ** 6, "-t", 3),
                           stdout=subprocess.DEVNULL) as daemon:
         try:
-            while not pieces(store, "minute"):
-                assert daemon.poll() is None
-                time.sleep(0.01)
+            wait_until(lambda: daemon.poll() is not None or pieces(store, "minute"))
+            assert daemon.poll() is None
             for _ in range(8):
                 found, notes = read(store)
                 assert found == list(range(T0, found[-1] + 1, 20)) and "gap" not in notes

@@ -11,11 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from support import BPFPROF, BUILD, ROOT, need, need_root
+from support import BPFPROF, BUILD, ROOT, TIMEOUT, bpfprof, need, need_root
 
 pytestmark = pytest.mark.unsanitized
 
-TIMEOUT = 120
 VERSION = (ROOT / "VERSION").read_text().strip()
 PROFILE = ROOT / "tests/fixtures/format-1.pb.gz"
 FILES = {"bin/bpfprof", "lib/systemd/system/bpfprof.service", "share/doc/bpfprof/copyright",
@@ -171,7 +170,7 @@ def test_what_is_linked_statically_has_its_notice(tarball):
 
 @functools.cache
 def help_of(subcommand):
-    return output(BPFPROF, *subcommand.split(), "--help")
+    return bpfprof(*subcommand.split(), "--help", status=0).stdout
 
 
 def subcommands():
@@ -183,7 +182,8 @@ def options_of(subcommand):
 
 
 def offered(*words):
-    return [line.split("\t")[0] for line in output(BPFPROF, "__complete", *words).splitlines()[2:]]
+    answer = bpfprof("__complete", *words, status=0).stdout
+    return [line.split("\t")[0] for line in answer.splitlines()[2:]]
 
 
 def test_each_help_opens_with_examples_that_parse():
@@ -197,7 +197,7 @@ def test_each_help_opens_with_examples_that_parse():
         for example in re.findall(r"^  bpfprof (.+?)  ", text.split("\n\n")[0], re.M):
             # --version ends the parse, unless a command has taken it.
             words = shlex.split(re.sub(r"(-- )?make -j8", "", example))
-            assert output(BPFPROF, *words, "--version") == f"bpfprof {VERSION}\n"
+            assert bpfprof(*words, "--version", status=0).stdout == f"bpfprof {VERSION}\n"
     assert "3 if --fail-over" in " ".join(help_of("diff").split())
     assert "--no-OPTION" in help_of("report") and "--no-OPTION" not in help_of("stat")
 
@@ -224,7 +224,7 @@ def test_completion_offers_every_subcommand_and_option():
 @pytest.mark.parametrize("option", ["--sort", "--format", "--order", "--graph", "--value",
                                     "--percentage", "--call-graph"])
 def test_completion_offers_the_values_that_the_parser_takes(option):
-    refusal = subprocess.run([BPFPROF, option, "zzz"], capture_output=True, text=True).stderr
+    refusal = bpfprof(option, "zzz").stderr
     assert set(offered(option, "")) == set(re.findall(r"\w+", refusal.split("hoose from")[1]))
 
 
@@ -323,19 +323,18 @@ def test_tab_quotes_the_names_of_cgroups(after_tab, tmp_path):
 def test_completion_offers_tasks_by_name():
     name = Path("/proc/self/comm").read_text()
     for option in "-p", "-t":
-        answer = output(BPFPROF, "__complete", option, f"1,{os.getpid()}")
+        answer = bpfprof("__complete", option, f"1,{os.getpid()}", status=0).stdout
         assert answer.startswith("words\n1,\n") and f"\n{os.getpid()}\t{name}" in answer
 
 
 def test_pprof_is_not_written_to_a_terminal():
     ours, theirs = pty.openpty()
     with open(ours, "rb"), open(theirs, "wb") as terminal:
-        result = subprocess.run([BPFPROF, "report", "--format", "pprof", PROFILE], stdout=terminal,
-                                stderr=subprocess.PIPE, text=True, timeout=TIMEOUT)
+        result = bpfprof("report", "--format", "pprof", PROFILE, stdout=terminal)
         assert not select.select([ours], [], [], 0)[0]
     assert result.returncode == 2 and "-o FILE.pb.gz" in result.stderr
 
 
 def test_weights_without_counts_are_not_called_zero_samples():
-    table = output(BPFPROF, "report", "--value", "period", "-", input="main;work 5000\n")
+    table = bpfprof("report", "--value", "period", "-", input="main;work 5000\n", status=0).stdout
     assert table.startswith("# Samples: unknown number of ")

@@ -3,7 +3,6 @@ import os
 import shutil
 import struct
 import subprocess
-import time
 import unicodedata
 import zlib
 from contextlib import ExitStack
@@ -14,8 +13,8 @@ import pytest
 from elf_support import PROBE, build, run as tool, sections
 from fuzz import seeds
 from lines_support import SOURCES, asking, compile_program, offsets_of
-from support import BUILD, capped, need, need_root
-from system.harness import TIMEOUT, need_x86, new_directory, run, started, workload
+from support import BUILD, capped, need, need_root, wait_until
+from system.harness import need_x86, new_directory, run, started, workload
 
 RULES = BUILD / "tests/probes/rules"
 SHF_COMPRESSED = 0x800
@@ -163,10 +162,8 @@ def prepare(slot, kind):
     return directory
 
 
-def bpfprof(*args):
-    result = run(*args, prefix=capped())
-    assert result.returncode == 0, result.stderr
-    return result
+def succeed(*args):
+    return run(*args, prefix=capped(), status=0)
 
 
 @pytest.fixture(scope="module")
@@ -180,13 +177,13 @@ def swapped():
                      f"./{slot[:7]}-{kind} 10000000\n" for (slot, kind), directory in cases.items())
     # The loader looks for a file after its process has gone, too.
     script += "cp program gone; ./gone 3000000; rm gone; mkfifo gone"
-    bpfprof("-e", "cpu-clock", "-o", saved, "--", "setpriv", f"--reuid={USER}", f"--regid={USER}",
+    succeed("-e", "cpu-clock", "-o", saved, "--", "setpriv", f"--reuid={USER}", f"--regid={USER}",
             "--clear-groups", "sh", "-ec", script)
     return saved, cases
 
 
 def stacks_of(swapped, slot, kind):
-    stacks = bpfprof("report", "-f", "--comms", f"{slot[:7]}-{kind}", swapped[0]).stdout
+    stacks = succeed("report", "-f", "--comms", f"{slot[:7]}-{kind}", swapped[0]).stdout
     assert stacks
     return stacks
 
@@ -207,7 +204,7 @@ def test_a_swapped_dwz_or_dwo_file(swapped, kind):
 
 def annotation(swapped, slot, kind):
     saved, cases = swapped
-    return bpfprof("annotate", saved, f"outer@{cases[slot, kind]}/program")
+    return succeed("annotate", saved, f"outer@{cases[slot, kind]}/program")
 
 
 @pytest.mark.parametrize("kind", SWAPS)
@@ -237,13 +234,10 @@ def test_swapped_jit_maps():
                 "map", f"named_{kind}", "run", 60_000))
             path = Path(f"/tmp/perf-{toy.pid}.map")
             stack.callback(path.unlink, missing_ok=True)
-            deadline = time.monotonic() + TIMEOUT
-            while not (path.exists() and kind in path.read_text()):
-                assert time.monotonic() < deadline
-                time.sleep(0.01)
+            wait_until(lambda: path.exists() and kind in path.read_text())
             swap(path, kind)
             pids.append(str(toy.pid))
-        text = bpfprof("-e", "cpu-clock", "-f", "-p", ",".join(pids), 0.6).stdout
+        text = succeed("-e", "cpu-clock", "-f", "-p", ",".join(pids), 0.6).stdout
     assert [kind for kind in SWAPS if f"named_{kind}" in text] == ["intact"]
 
 
@@ -257,11 +251,11 @@ def test_hostile_paths_stay_text():
     source = shutil.copy(SOURCES / "inlined.c", directory / f"{name}.c")
     program = compile_program(directory / name, "-O1", source=source)
     saved = directory / f"{name}.pb.gz"
-    results = [bpfprof("-e", "cpu-clock", "-o", saved, "--format", "table", "--", program, 10**8),
-               bpfprof("report", "-s", "comm,dso,srcline", "--graph", "graph", saved),
-               bpfprof("diff", "-s", "comm,dso", saved, saved), bpfprof("annotate", saved)]
+    results = [succeed("-e", "cpu-clock", "-o", saved, "--format", "table", "--", program, 10**8),
+               succeed("report", "-s", "comm,dso,srcline", "--graph", "graph", saved),
+               succeed("diff", "-s", "comm,dso", saved, saved), succeed("annotate", saved)]
     program.unlink()
-    results += [bpfprof("annotate", saved), run("annotate", saved, name), run("report", source)]
+    results += [succeed("annotate", saved), run("annotate", saved, name), run("report", source)]
     for result in results:
         text = result.stdout + result.stderr
         assert "<b>" in text

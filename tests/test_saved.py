@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support import BPFPROF, ROOT, capped, need
+from support import ROOT, bpfprof, capped, need
 
 FIXTURE = ROOT / "tests/fixtures/format-1.pb.gz"
 FOLDED = (b"Web Content ;main;parse;inlined_[i];read_[k] 7\n"
@@ -19,9 +19,7 @@ FOLDED = (b"Web Content ;main;parse;inlined_[i];read_[k] 7\n"
 
 
 def report(*args, data=b"", status=0):
-    result = subprocess.run([*capped(), BPFPROF, "report", *args], input=data, capture_output=True,
-                            timeout=60)
-    assert result.returncode == status, result.stderr
+    result = bpfprof("report", *args, prefix=capped(), input=data, text=False, status=status)
     return result.stderr.decode() if status else result.stdout
 
 
@@ -44,21 +42,18 @@ def test_folded_stacks_are_a_fixed_point_through_pprof_too():
     (["--format", "pprof", "--focus", "main", "-o", "/dev/null"], ""),
 ])
 def test_what_no_output_shows_is_noted(args, expected):
-    notes = subprocess.run([BPFPROF, "report", *args], input=FOLDED, capture_output=True,
-                           check=True, timeout=60).stderr.decode()
+    notes = bpfprof("report", *args, input=FOLDED.decode(), status=0).stderr
     assert expected in notes if expected else not notes
 
 
 def test_annotate_invents_no_offsets_for_folded_stacks():
-    result = subprocess.run([BPFPROF, "annotate", "-", "main"], input=FOLDED, capture_output=True,
-                            check=True, timeout=60)
+    result = bpfprof("annotate", "-", "main", input=FOLDED, text=False, status=0)
     assert result.stdout.endswith(b"# Share: 92.50% total, 0.00% self of event 'folded'\n")
 
 
 def test_an_unknown_option_leads_to_the_subcommands_help():
     assert "see 'bpfprof report --help'" in report("--zzzzzz", status=2)
-    assert b"see 'bpfprof record --help'" in subprocess.run(
-        [BPFPROF, "--zzzzzz"], capture_output=True, timeout=60).stderr
+    assert "see 'bpfprof record --help'" in bpfprof("--zzzzzz").stderr
 
 
 def test_stdin_is_read_once():
@@ -208,8 +203,7 @@ def test_a_sum_that_overflows_is_refused(tmp_path):
 @pytest.mark.parametrize("operands", [[], ["-"]])
 def test_a_terminal_is_not_waited_for(operands):
     master, terminal = pty.openpty()
-    result = subprocess.run([BPFPROF, "report", *operands], stdin=terminal, capture_output=True,
-                            timeout=60)
+    result = bpfprof("report", *operands, stdin=terminal, text=False)
     os.close(master)
     os.close(terminal)
     assert result.returncode == 2 and b"name a file" in result.stderr

@@ -1,10 +1,9 @@
 """A running daemon that watches a puppet."""
 import subprocess
-import time
 from contextlib import contextmanager
 
-from harness import TIMEOUT, Folded, run, started, workload
-from support import BPFPROF, need_root
+from harness import Folded, run, started, workload
+from support import BPFPROF, TIMEOUT, need_root, wait_until
 
 
 class Daemon:
@@ -23,10 +22,12 @@ class Daemon:
 
     def wait_for_windows(self, count=2):
         """With two, all that was done before the call is in a closed window."""
-        before, deadline = self.windows(), time.monotonic() + TIMEOUT
-        while len(self.windows() - before) < count:
-            assert self.process.poll() is None and time.monotonic() < deadline
-            time.sleep(0.01)
+        def closed():
+            assert self.process.poll() is None
+            return len(self.windows() - before) >= count
+
+        before = self.windows()
+        wait_until(closed)
 
     def work(self, orders):
         for order in orders:
@@ -40,9 +41,7 @@ class Daemon:
         assert self.process.wait(TIMEOUT) == status, self.notes
 
     def report(self, *options):
-        result = run("report", "--store", self.store, "--no-inline", *options)
-        assert result.returncode == 0, result.stderr
-        return result
+        return run("report", "--store", self.store, *options, status=0)
 
     def ms(self, pattern):
         return Folded(self.report("-f").stdout).ms(pattern)

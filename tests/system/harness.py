@@ -15,10 +15,9 @@ from pathlib import Path
 
 import pytest
 
-from support import BPFPROF, ROOT, need, need_root
+from support import BPFPROF, ROOT, TIMEOUT, bpfprof, need, need_root
 
 WORKLOADS = ROOT / "tests" / "workloads"
-TIMEOUT = 120
 OUTPUTS = ("profile.folded", "profile.json", "profile.txt")
 
 _FLAGS = f"-O2 -Wall -Wextra -D_GNU_SOURCE -pthread -fno-optimize-sibling-calls -I{WORKLOADS}"
@@ -59,11 +58,10 @@ def workload(name, flags="$NO_FP"):
     return build(f'gcc {flags} -o {name} "$SRC/{name}.c"') / name
 
 
-def run(*args, prefix=(), **options):
-    """Run bpfprof, under the command `prefix` if there is one."""
+def run(*args, **options):
+    """`bpfprof`, for what takes root."""
     need_root()
-    return subprocess.run([*prefix, BPFPROF, *map(str, args)], capture_output=True, text=True,
-                          errors="replace", timeout=TIMEOUT, **options)
+    return bpfprof(*args, **options)
 
 
 class Folded:
@@ -160,14 +158,13 @@ class Profile:
 
 def _arguments(directory, event):
     outputs = [word for name in OUTPUTS for word in ("-o", directory / name)]
-    return [*outputs, "--no-inline", *(["-e", event] if event else [])]
+    return [*outputs, *(["-e", event] if event else [])]
 
 
 def profile(*args, event="cpu-clock", status=0, **options):
     """Run bpfprof to its end. The default event weighs in nanoseconds on every machine."""
     directory = new_directory()
-    result = run(*_arguments(directory, event), *args, **options)
-    assert result.returncode == status, result.stderr
+    result = run(*_arguments(directory, event), *args, status=status, **options)
     return Profile(directory, result.stderr)
 
 

@@ -9,7 +9,7 @@ import uuid
 from collections import Counter, defaultdict, namedtuple
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from harness import TIMEOUT
+from support import wait_until
 
 PATH = "/push.v1.PusherService/Push"
 NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
@@ -83,10 +83,7 @@ class Pyroscope(ThreadingHTTPServer):
         """A daemon that stops breaks its connection."""
 
     def wait_until(self, condition):
-        deadline = time.monotonic() + TIMEOUT
-        while not condition():
-            assert time.monotonic() < deadline, self.refusals[-3:]
-            time.sleep(0.01)
+        wait_until(condition, lambda: self.refusals[-3:])
 
     def stacks(self, name="process_cpu"):
         """What a query would show: of a series' profiles of one millisecond, only the first."""

@@ -3,13 +3,12 @@ import gzip
 import os
 import re
 import shutil
-import subprocess
 
 import pytest
 
 from elf_support import Names, functions, run as tool
 from harness import Folded, build, new_directory, run
-from support import BPFPROF, need
+from support import BPFPROF, bpfprof, need
 
 ROW = re.compile(r"^ +([\d.]+)% +([\d.]+)%  (.*)$", re.M)
 
@@ -28,11 +27,8 @@ def recorded():
     return directory
 
 
-def annotate(*args, status=0, program=BPFPROF, **options):
-    result = subprocess.run([program, "annotate", *args], capture_output=True, text=True,
-                            timeout=60, **options)
-    assert result.returncode == status, result.stderr
-    return result
+def annotate(*args, status=0, **options):
+    return bpfprof("annotate", *args, status=status, **options)
 
 
 def tables(text):

@@ -18,7 +18,7 @@ OTHER_UID = UNUSED_UID + 10000
 LEAST = ["bpf", "perfmon"]
 FOR_FILES = ["dac_read_search", "sys_ptrace", "checkpoint_restore"]
 WHOLE_CHAIN = "92 100 ^chain;_start;.*;main;c;b;a(;|$)"
-REPORTS = ["--no-inline", *(word for name in OUTPUTS for word in ("-o", name))]
+REPORTS = [word for name in OUTPUTS for word in ("-o", name)]
 
 
 @functools.cache
@@ -29,13 +29,11 @@ def installed():
 
 def run_with(capabilities, *args, **options):
     """As an ordinary user."""
-    need_root()
     need("setpriv")
     granted = ",".join(["-all", *(f"+{name}" for name in capabilities)])
-    return subprocess.run(
-        ["setpriv", f"--reuid={UNUSED_UID}", f"--regid={UNUSED_UID}", "--clear-groups",
-         f"--inh-caps={granted}", f"--ambient-caps={granted}", installed(), *map(str, args)],
-        capture_output=True, text=True, timeout=TIMEOUT, **options)
+    return run(*args, program=installed(), **options, prefix=[
+        "setpriv", f"--reuid={UNUSED_UID}", f"--regid={UNUSED_UID}", "--clear-groups",
+        f"--inh-caps={granted}", f"--ambient-caps={granted}"])
 
 
 def profile_with(capabilities, *args, event="cpu-clock"):

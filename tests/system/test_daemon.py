@@ -3,14 +3,13 @@ import os
 import re
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 from daemons import FAST, daemon_on
 from harness import TIMEOUT, build, parse_json, run
-from support import BPFPROF, ROOT, need
+from support import BPFPROF, ROOT, need, wait_until
 
 UNIT = ROOT / "packaging/bpfprof.service"
 
@@ -72,10 +71,8 @@ def test_samples_keep_their_unit_and_container(tmp_path):
 def test_retention(tmp_path):
     with daemon_on(tmp_path / "store", *FAST, "--retain", "500ms") as daemon:
         daemon.wait_for_windows(1)
-        first, deadline = min(daemon.windows()), time.monotonic() + TIMEOUT
-        while first.exists():
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
+        first = min(daemon.windows())
+        wait_until(lambda: not first.exists())
         daemon.stop()
 
 

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import TIMEOUT, build, run
-from support import BPFPROF, ROOT, need
+from harness import build, run
+from support import ROOT, bpfprof, need
 
 FLAMEGRAPH = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
 COUNTS = ("--value", "samples")
@@ -22,10 +22,7 @@ def diff(tmp_path):
     def compare(before, after, *options, status=0):
         for name, stacks in ("old", before), ("new", after):
             (tmp_path / name).write_text("".join(f"{s} {n}\n" for s, n in stacks.items()))
-        result = subprocess.run([BPFPROF, "diff", *options, "old", "new"], cwd=tmp_path,
-                                capture_output=True, text=True, timeout=TIMEOUT)
-        assert status is None or result.returncode == status, result.stderr
-        return result
+        return bpfprof("diff", *options, "old", "new", cwd=tmp_path, status=status)
 
     return compare
 

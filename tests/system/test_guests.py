@@ -60,7 +60,7 @@ record() {{
     out=$results/$1
     shift
     mkdir "$out"
-    ./bpfprof -F 199 --no-inline --max-memory 64M \\
+    ./bpfprof -F 199 --max-memory 64M \\
         {" ".join(f'-o "$out/{name}"' for name in OUTPUTS)} "$@" 2>"$out/stderr"
     echo $? >"$out/status"
 }}

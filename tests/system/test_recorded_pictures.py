@@ -2,16 +2,14 @@
 import json
 
 from browser import browser  # noqa: F401
-from harness import workload
-from picture_support import Page, bpfprof
-from support import need_root
+from harness import run, workload
+from picture_support import Page
 
 
 def test_events_and_cut_stacks_are_shown(browser, tmp_path):  # noqa: F811
-    need_root()
     outputs = [tmp_path / f"p.{ending}" for ending in ("html", "json", "speedscope.json", "svg")]
-    bpfprof("-e", "cpu-clock,task-clock", "--event", "task-clock",
-            "--max-stack", "2", *(f"-o{path}" for path in outputs), "--", workload("chain"), "200")
+    run("-e", "cpu-clock,task-clock", "--event", "task-clock", "--max-stack", "2",
+        *(f"-o{path}" for path in outputs), "--", workload("chain"), "200", status=0)
     events = json.loads(outputs[1].read_text())["events"]
     page = Page(browser, outputs[0])
     for event in reversed(events):

@@ -1,10 +1,9 @@
 """A saved profile reports exactly as the live run did."""
 import shutil
-import subprocess
 
 import pytest
 
-from harness import TIMEOUT, new_directory, run, workload
+from harness import new_directory, run, workload
 from support import BPFPROF
 
 ENDINGS = ("txt", "folded", "json", "pb.gz", "html", "svg", "speedscope.json")
@@ -27,9 +26,8 @@ def test_without_root_or_the_binary(options):
     assert ";early;" in (directory / "live.folded").read_text()
     program.unlink()
     (directory / "live.pb.gz").chmod(0o644)
-    subprocess.run([shutil.copy(BPFPROF, directory), "report", *options,
-                    *outputs(directory, "later"), directory / "live.pb.gz"],
-                   user=NOBODY, group=NOBODY, extra_groups=[], check=True, timeout=TIMEOUT)
+    run("report", *options, *outputs(directory, "later"), directory / "live.pb.gz", status=0,
+        program=shutil.copy(BPFPROF, directory), user=NOBODY, group=NOBODY, extra_groups=[])
     for ending in ENDINGS:
         live_file, later_file = (directory / f"{stem}.{ending}" for stem in ("live", "later"))
         same = live_file.read_bytes() == later_file.read_bytes()

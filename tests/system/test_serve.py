@@ -19,7 +19,7 @@ from browser import browser, console_errors, wait_for  # noqa: F401
 from daemons import FAST, daemon_on
 from harness import TIMEOUT, Folded, build, new_directory, open_files, run, started, workload
 from picture_support import Page
-from support import BUILD, need, need_root
+from support import BUILD, need, need_root, wait_until
 
 TOKEN = "0123456789abcdef-token"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -58,14 +58,6 @@ def read_to_end(client):
         while part := client.recv(1 << 20):
             parts.append(part)
     return b"".join(parts)
-
-
-def eventually(condition):
-    deadline = time.monotonic() + TIMEOUT
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return result
 
 
 def write_history(store, *options):
@@ -120,7 +112,7 @@ def prometheus(guarded):
     with open(directory / "log", "w") as log, started(
             "prometheus", "--config.file=config", "--storage.tsdb.path=data",
             "--web.listen-address=127.0.0.1:0", cwd=directory, stderr=log):
-        port = eventually(lambda: re.search(r'"Listening on" address=127.0.0.1:(\d+)',
+        port = wait_until(lambda: re.search(r'"Listening on" address=127.0.0.1:(\d+)',
                                             (directory / "log").read_text()))[1]
 
         def query(text):
@@ -307,7 +299,7 @@ def test_slow_clients_hold_up_neither_windows_nor_others_nor_the_end(tmp_path):
         deaf = client(request_for(f"/report?span=..@{starts[-1]}&format=folded"))
         head = deaf.recv(1000, socket.MSG_PEEK)
         silent = [client() for _ in range(30)]
-        eventually(lambda: not is_open(silent[0]))
+        wait_until(lambda: not is_open(silent[0]))
         assert get(daemon.port, "/metrics").status == 200 and is_open(silent[-1])
 
         # A byte now and then would satisfy a time-out that counts only silence.
@@ -318,10 +310,10 @@ def test_slow_clients_hold_up_neither_windows_nor_others_nor_the_end(tmp_path):
 
         long = request_for("/debug/pprof/profile?seconds=120")
         waiting = [client(long) for _ in range(9)]
-        [refused] = eventually(lambda: [one for one in waiting if not is_open(one)])
+        [refused] = wait_until(lambda: [one for one in waiting if not is_open(one)])
         assert read_to_end(refused).startswith(b"HTTP/1.1 503")
         next(filter(is_open, waiting)).close()
-        eventually(lambda: get(daemon.port, "/debug/pprof/profile?seconds=0.1").status == 200)
+        wait_until(lambda: get(daemon.port, "/debug/pprof/profile?seconds=0.1").status == 200)
 
         with pytest.raises(ConnectionError):
             while time.monotonic() < deadline:
@@ -349,14 +341,14 @@ def test_reports_that_wait_and_answers_that_nobody_reads_are_bounded(tmp_path):
             assert any(b"8 queries are under way" in read_to_end(client)
                        for client in reversed(crowd))
 
-        eventually(lambda: get(daemon.port, f"/report?span=..@{starts[1]}").status == 200)
+        wait_until(lambda: get(daemon.port, f"/report?span=..@{starts[1]}").status == 200)
         with ExitStack() as stack:
             held = 0
             while status_of(deaf := stack.enter_context(connect(daemon, request))) == 200:
                 held += int(re.search(rb"Content-Length: (\d+)", deaf.recv(1000))[1])
                 assert held < 128 << 20
             assert b"pass 64 MiB" in read_to_end(deaf) and held > 32 << 20
-        eventually(lambda: get(daemon.port, f"/report?span=..@{starts[1]}").status == 200)
+        wait_until(lambda: get(daemon.port, f"/report?span=..@{starts[1]}").status == 200)
 
 
 class History(Page):
@@ -442,8 +434,8 @@ def test_prometheus_scrapes_it(guarded, prometheus):
             "bpfprof_function_self_ratio") if labels.get("dso") == SHOWN_PROGRAM}
         return 2 < shares.get("main_work", 0) / shares.get(SHOWN_FUNCTION, 1) < 4.5
 
-    assert [value for _, value in eventually(lambda: prometheus("up == 1"))] == [1]
-    eventually(shows_recent_work)
+    assert [value for _, value in wait_until(lambda: prometheus("up == 1"))] == [1]
+    wait_until(shows_recent_work)
     assert prometheus("bpfprof_samples_total{event='cpu-clock'} > 300")
     assert prometheus("bpfprof_samples_lost_total{reason='buffer-full'}")
     assert prometheus("bpfprof_forged") == []

@@ -14,7 +14,7 @@ import pytest
 
 from harness import (OUTPUTS, TIMEOUT, Folded, Profile, build, new_directory, open_files,
                      parse_json, profile, run, sampling, started, workload)
-from support import BPFPROF, ROOT, need, need_root
+from support import BPFPROF, ROOT, need, need_root, wait_until
 from test_targets import puppet, work_in
 from test_unwinding import program_with
 
@@ -25,7 +25,7 @@ THREADS = 2000
 PERIOD_NS = 250_000
 ENDINGS = {"table": "txt", "folded": "folded", "json": "json", "pprof": "pb.gz", "html": "html",
            "svg": "svg", "speedscope": "speedscope.json"}
-CLOCK = ["-e", "cpu-clock", "--no-inline"]
+CLOCK = ["-e", "cpu-clock"]
 
 
 def assert_books_balance(event, worked_ms):
@@ -258,8 +258,7 @@ def test_a_limit_on_file_size_is_a_full_disk(tmp_path):
 
 def run_into(stdout, *args):
     with open(stdout, "wb") as stream:
-        result = subprocess.run([BPFPROF, *args], stdout=stream, stderr=subprocess.PIPE, text=True,
-                                timeout=TIMEOUT)
+        result = run(*args, stdout=stream)
     return result.returncode, result.stderr
 
 
@@ -294,13 +293,6 @@ def test_a_signal_ends_the_wait_for_a_reader_that_has_stalled(tmp_path):
         process.terminate()
         assert process.wait(TIMEOUT) == 1
         assert "cannot write to stdout" in process.stderr.read()
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + TIMEOUT
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def bpf_objects(pid):

@@ -5,25 +5,16 @@ import re
 import select
 import signal
 import subprocess
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from harness import parse_json, run, started, workload
-from support import BPFPROF, need, need_root
+from support import BPFPROF, need, need_root, wait_until
 
 PATIENCE = 30
 ROW = r"[0-9.]+% +[0-9.]+% .*\[\.\] "
-
-
-def wait_until(condition, describe=str):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, describe()
-        time.sleep(0.02)
-    return result
 
 
 class Pane:
@@ -59,7 +50,7 @@ class Pane:
             screen = self.screen()
             return not re.search(without, screen) and re.search(pattern, screen, re.M)
 
-        return wait_until(shown, lambda: f"no '{pattern}' in\n{self.screen()}")
+        return wait_until(shown, lambda: f"no '{pattern}' in\n{self.screen()}", PATIENCE)
 
     def start(self, options, prefix=""):
         self.press(f"{prefix} {BPFPROF} top -I 100ms {options}", "Enter")
@@ -68,7 +59,7 @@ class Pane:
         self.pid = int(Path(f"/proc/{shell}/task/{shell}/children").read_text())
 
     def expect_shell(self, status):
-        wait_until(lambda: self.state() == self.state_before, self.screen)
+        wait_until(lambda: self.state() == self.state_before, self.screen, PATIENCE)
         self.wait_for(r"ready:\s*\Z")
         self.press("echo status $?", "Enter")
         assert self.wait_for(r"status (\d+)\nready:\s*\Z")[1] == str(status)
@@ -164,10 +155,10 @@ def test_resizing_and_suspending(pane, target):
     pane.wait_for("^Keys")
 
     pane.press("C-z")
-    wait_until(lambda: pane.state() == pane.state_before)
+    wait_until(lambda: pane.state() == pane.state_before, timeout=PATIENCE)
     os.kill(pane.pid, signal.SIGTERM)
     os.kill(pane.pid, signal.SIGCONT)
-    wait_until(lambda: has_ended(pane.pid))
+    wait_until(lambda: has_ended(pane.pid), timeout=PATIENCE)
     assert pane.state() == pane.state_before
 
 

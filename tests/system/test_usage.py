@@ -12,17 +12,11 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from support import BPFPROF, ROOT, need_root
+from support import BPFPROF, ROOT, TIMEOUT, bpfprof, need_root
 
 QUIET = ["-e", "cpu-clock", "-F", "499"]
 AS_JSON = [*QUIET, "--format", "json"]
 NO_SUCH_ID = "4194305"  # above the highest pid_max
-TIMEOUT = 60
-
-
-def run(*args, **options):
-    return subprocess.run([BPFPROF, *args], capture_output=True, text=True, timeout=TIMEOUT,
-                          **options)
 
 
 @contextmanager
@@ -50,14 +44,14 @@ def assert_refused(result, status, text):
 
 @pytest.mark.parametrize("args", [["--help"], ["record", "-h"], ["-a", "--help", "--nonsense"]])
 def test_help_opens_with_examples(args):
-    result = run(*args)
+    result = bpfprof(*args)
     assert (result.returncode, result.stderr) == (0, "")
     assert result.stdout.startswith("Examples:\n  bpfprof ")
     assert max(map(len, result.stdout.splitlines())) <= 80
 
 
 def test_every_option_is_documented():
-    options = set(re.findall(r"^  (?:-\w,|   ) (--[a-z-]+)", run("--help").stdout, re.M))
+    options = set(re.findall(r"^  (?:-\w,|   ) (--[a-z-]+)", bpfprof("--help").stdout, re.M))
     documented = set(re.findall(r"--[a-z-]+", (ROOT / "docs/usage.md").read_text()))
     assert "--all-cpus" in options
     assert options - documented == set()
@@ -65,7 +59,7 @@ def test_every_option_is_documented():
 
 @pytest.mark.parametrize("args", [["--version"], ["record", "--version"]])
 def test_version(args):
-    assert run(*args).stdout == "bpfprof " + (ROOT / "VERSION").read_text()
+    assert bpfprof(*args).stdout == "bpfprof " + (ROOT / "VERSION").read_text()
 
 
 @pytest.mark.parametrize("args, text", [
@@ -103,7 +97,7 @@ def test_version(args):
     ("-o out.xyz", ".folded"),
 ])
 def test_wrong_usage(args, text):
-    assert_refused(run(*args.split()), 2, text)
+    assert_refused(bpfprof(*args.split()), 2, text)
 
 
 @pytest.mark.parametrize("args, text", [
@@ -118,13 +112,13 @@ def test_wrong_usage(args, text):
 ])
 def test_a_failure_comes_before_the_command_runs(args, text, tmp_path):
     need_root()
-    assert_refused(run(*args.split(), "--", "touch", tmp_path / "ran"), 1, text)
+    assert_refused(bpfprof(*args.split(), "--", "touch", tmp_path / "ran"), 1, text)
     assert not (tmp_path / "ran").exists()
 
 
 def test_the_shown_event_is_checked_before_sampling():
     need_root()
-    assert_refused(run(*QUIET, "--event", "task-clock", "1h"), 2, "cpu-clock")
+    assert_refused(bpfprof(*QUIET, "--event", "task-clock", "1h"), 2, "cpu-clock")
 
 
 def test_a_thread_given_as_a_process():
@@ -132,7 +126,7 @@ def test_a_thread_given_as_a_process():
     thread = threading.Thread(target=done.wait)
     thread.start()
     try:
-        assert_refused(run("-p", str(thread.native_id)), 1, f"-p {os.getpid()} for the process")
+        assert_refused(bpfprof("-p", str(thread.native_id)), 1, f"-p {os.getpid()} for the process")
     finally:
         done.set()
 
@@ -140,16 +134,16 @@ def test_a_thread_given_as_a_process():
 def test_a_process_that_has_exited():
     with subprocess.Popen(["true"]) as zombie:
         os.waitid(os.P_PID, zombie.pid, os.WEXITED | os.WNOWAIT)
-        assert_refused(run("-p", str(zombie.pid)), 1, "has exited")
+        assert_refused(bpfprof("-p", str(zombie.pid)), 1, "has exited")
 
 
 def test_commands_that_cannot_run(tmp_path):
     (tmp_path / "text").touch()
-    assert_refused(run("--", "no-such-command"), 127, "not found")
-    assert_refused(run("record", tmp_path / "absent"), 127, "not found")
-    assert_refused(run("--", tmp_path / "text"), 126, "cannot run")
-    assert_refused(run("--", "text", env={"PATH": str(tmp_path)}), 126, "cannot run")
-    assert_refused(run("--", tmp_path), 126, "cannot run")
+    assert_refused(bpfprof("--", "no-such-command"), 127, "not found")
+    assert_refused(bpfprof("record", tmp_path / "absent"), 127, "not found")
+    assert_refused(bpfprof("--", tmp_path / "text"), 126, "cannot run")
+    assert_refused(bpfprof("--", "text", env={"PATH": str(tmp_path)}), 126, "cannot run")
+    assert_refused(bpfprof("--", tmp_path), 126, "cannot run")
 
 
 def test_a_script_without_its_interpreter(tmp_path):
@@ -157,7 +151,7 @@ def test_a_script_without_its_interpreter(tmp_path):
     script = tmp_path / "script"
     script.write_text("#!/no/such/interpreter\n")
     script.chmod(0o755)
-    assert_refused(run(*QUIET, "-o", tmp_path / "out.json", "--", script), 127, "interpreter")
+    assert_refused(bpfprof(*QUIET, "-o", tmp_path / "out.json", "--", script), 127, "interpreter")
     assert not (tmp_path / "out.json").exists()
 
 
@@ -168,15 +162,15 @@ def test_a_script_without_its_interpreter(tmp_path):
 ])
 def test_the_status_is_the_commands(script, status, prepare):
     need_root()
-    result = run("record", *AS_JSON, "sh", "-c", script, preexec_fn=prepare)
+    result = bpfprof("record", *AS_JSON, "sh", "-c", script, preexec_fn=prepare)
     assert result.returncode == status
     assert json.loads(result.stdout)["events"][0]["name"] == "cpu-clock"
 
 
 def test_the_command_writes_to_stdout_only_beside_the_table():
     need_root()
-    assert run(*QUIET, "--", "echo", "hello").stdout.startswith("hello\n")
-    result = run(*AS_JSON, "--", "echo", "hello")
+    assert bpfprof(*QUIET, "--", "echo", "hello").stdout.startswith("hello\n")
+    result = bpfprof(*AS_JSON, "--", "echo", "hello")
     assert "hello\n" in result.stderr and json.loads(result.stdout)
 
 
@@ -192,7 +186,7 @@ def test_the_command_inherits_what_we_did(command, tmp_path):
 
     need_root()
     alone = subprocess.check_output(command, text=True, preexec_fn=prepare)
-    result = run(*QUIET, "-o", tmp_path / "out.json", "--", *command, preexec_fn=prepare)
+    result = bpfprof(*QUIET, "-o", tmp_path / "out.json", "--", *command, preexec_fn=prepare)
     assert result.stdout == alone != ""
 
 
@@ -261,7 +255,7 @@ def test_a_signal_clears_the_progress_and_reports(number, prepare):
 
 def test_no_progress_in_a_pipe_or_beside_a_command():
     need_root()
-    assert "Sampling" not in run(*QUIET, "-p", str(os.getpid()), "10ms").stderr
+    assert "Sampling" not in bpfprof(*QUIET, "-p", str(os.getpid()), "10ms").stderr
     with on_terminal(*QUIET, "--", "true") as (profiler, terminal):
         assert b"Sampling" not in read_until_closed(terminal)
         assert profiler.wait(TIMEOUT) == 0
@@ -292,6 +286,6 @@ def test_a_process_whose_main_thread_has_exited():
                "ctypes.CDLL(None).pthread_exit(None)\n")
     with started(sys.executable, "-c", program) as target:
         target.stdout.readline()
-        result = run(*AS_JSON, "-p", str(target.pid), "0.5")
+        result = bpfprof(*AS_JSON, "-p", str(target.pid), "0.5")
         assert json.loads(result.stdout)["events"][0]["samples"] > 0
-        assert_refused(run("-t", str(target.pid)), 1, "has exited")
+        assert_refused(bpfprof("-t", str(target.pid)), 1, "has exited")
