@@ -26,7 +26,8 @@ def python(request):
 
 @functools.cache
 def recorded(python):
-    return profile("-s", "dso,symbol,srcline", "--", python, SCRIPT, "everything")
+    # What is inlined in the eval loop would stand between it and the Python frames that it runs.
+    return profile("--no-inline", "-s", "dso,symbol,srcline", "--", python, SCRIPT, "everything")
 
 
 def test_functions_have_their_callers_and_shares(python):

@@ -146,7 +146,7 @@ def test_fp_uses_no_unwind_data():
 
 
 def test_no_call_graph_gives_only_leaves():
-    result = profile("--call-graph", "no", "--", workload("chain", "$FP"))
+    result = profile("--call-graph", "no", "--no-inline", "--", workload("chain", "$FP"))
     result.folded.expect("""
         92 100 ^chain;a$
         0 0 ;.*;""")
