@@ -24,6 +24,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("sections", nargs="*", metavar="SECTION",
                         help=f"any of {', '.join(SECTIONS)}; default: all")
     parser.add_argument("--quick", action="store_true", help="one round of short runs")
+    parser.add_argument("--lean", action="store_true",
+                        help="only the tools that the targets of cost need, and one round of "
+                             "each real program")
+    parser.add_argument("--long", action="store_true", help="also the runs of 20 minutes")
     parser.add_argument("--rounds", type=int, metavar="N", help="runs per figure; default: 3 or 5")
     parser.add_argument("--only", default="", metavar="REGEX",
                         help="of the real programs' rows, only those that match")
@@ -58,7 +62,8 @@ def main() -> int:
     for name in arguments.sections or SECTIONS:
         print(f"\n== {name} ==", flush=True)
         with tempfile.TemporaryDirectory(prefix="bpfprof-bench-") as scratch:
-            bench = Bench(bpfprof, Path(scratch), arguments.quick, arguments.rounds, arguments.only)
+            bench = Bench(bpfprof, Path(scratch), arguments.quick, arguments.rounds, arguments.only,
+                          arguments.lean, arguments.long)
             try:
                 targets = SECTIONS[name](bench)
             except Unmeasurable as reason:

@@ -1,6 +1,7 @@
 """What the kernel says about the BPF programs, maps and perf events that a process holds."""
 import ctypes
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 from measuring import Unmeasurable
 
 BPF_STATS_RUN_TIME = 0
+CPUCLOCK_SCHED = 2
 
 
 @contextmanager
@@ -61,5 +63,14 @@ def map_bytes(pid: int) -> int:
 
 
 def running_seconds(pid: int) -> float:
-    return sum(int(path.read_text().split()[0])
-               for path in Path(f"/proc/{pid}").glob("task/*/schedstat")) / 1e9
+    """The CPU time of all threads and descendants, those that have ended included."""
+    # As clock_getcpuclockid(3) makes it.
+    seconds = time.clock_gettime(~pid << 3 | CPUCLOCK_SCHED)
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    seconds += (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")  # cutime, cstime
+    for thread in os.listdir(f"/proc/{pid}/task"):
+        with suppress(OSError):
+            for child in Path(f"/proc/{pid}/task/{thread}/children").read_text().split():
+                with suppress(OSError):
+                    seconds += running_seconds(int(child))
+    return seconds

@@ -3,80 +3,61 @@
 The rest is the kernel's own work: perf's walks and copies, and its walk for a precise event. What
 the tool does meanwhile is shown beside it, since perf pays for its copy when it writes it out.
 """
-import re
-import time
 from functools import partial
-from pathlib import Path
 
 import peers
 import programs
+import stopwatch
 from cost import deep_with_fp, deep_without_fp
-from descriptors import running_seconds
-from measuring import (FREQUENCY, Bench, Command, Process, Unmeasurable, held_back, installed,
-                       interleave, stopping_first)
-from peers import OURS, PERF_DWARF, Tool
-from results import Figure, Target, below, print_table
+from measuring import FREQUENCY, Bench, Workload, held_back, interleave
+from peers import OURS, PERF_DWARF, PERF_FP, Tool
+from results import Figure, Target, at_most, below, print_table
 
-# The probes' own time is in every row alike, and the floor shows it.
-STOPWATCH = """
-tracepoint:timer:hrtimer_expire_entry
-/TARGET && (uint64)args->function == kaddr("perf_swevent_hrtimer")/ { @start[cpu] = nsecs; }
-tracepoint:timer:hrtimer_expire_exit /@start[cpu]/
-{ @ns = sum(nsecs - @start[cpu]); @samples = count(); @start[cpu] = 0; }
-interval:ms:100 { printf("ready\\n"); }
-"""
+NO_FP = "32 frames, none"
+SYNTHETIC = {"32 frames, frame pointers": deep_with_fp, NO_FP: deep_without_fp}
+AGAINST_PERF_FP = {NO_FP: 0.9, **dict.fromkeys(programs.COMPILERS, 1.25)}
+# About one compilation. What a cold start costs is in `overhead`.
+WARM_UP_SECONDS = 5
 
 
-def start_stopwatch(pid: int, printed: Path) -> Process:
-    script = STOPWATCH.replace("TARGET", peers.is_or_child_of(str(pid)))
-    return Process(peers.with_tracefs([installed("bpftrace"), "-B", "line", "-e", script]), printed)
-
-
-def microseconds(bench: Bench, tool: Tool, command: Command, seconds: int) -> tuple[float, float]:
-    """In the handler, and in the tool."""
-    printed = bench.scratch / "stopwatch"
-    with (held_back(command) as workload, peers.sampling(tool, workload.pid) as process,
-          start_stopwatch(workload.pid, printed) as stopwatch):
-        stopwatch.wait_until(lambda: "ready" in printed.read_text(), "attach")
-        time.sleep(0.1)
-        recorder = process.inner_pid()
-        before = running_seconds(recorder)
-        workload.run_for(seconds)
-        in_tool = running_seconds(recorder) - before
-        stopwatch.interrupt()
-        process.usage(interrupt=True)
-    peers.clear(tool)
-    sums = dict(re.findall(r"@(ns|samples): (\d+)", printed.read_text()))
-    if int(sums.get("samples", 0)) < 100:
-        raise Unmeasurable("too few samples came through the timer's tracepoints")
-    return int(sums["ns"]) / 1000 / int(sums["samples"]), 1e6 * in_tool / int(sums["samples"])
+def tools_of(bench: Bench) -> dict[str, Tool]:
+    if bench.lean:
+        return {OURS: peers.bpfprof(bench), PERF_FP: peers.perf(bench, "-g")}
+    return {"an empty program": peers.bpftrace("return;", generations=2), **peers.recorders(bench),
+            "bpfprof, :pp": peers.bpfprof(bench, event="cpu-clock:pp"),
+            "bpfprof, :upp": peers.bpfprof(bench, event="cpu-clock:upp"),
+            "bpftrace": peers.bpftrace(generations=2)}
 
 
 def run(bench: Bench) -> list[Target]:
-    tools = {"an empty program": peers.bpftrace("return;"), **peers.recorders(bench),
-             "bpfprof, :pp": peers.bpfprof(bench, event="cpu-clock:pp"),
-             "bpfprof, :upp": peers.bpfprof(bench, event="cpu-clock:upp"),
-             "bpftrace": peers.bpftrace()}
-    clang = programs.clang(bench).command
-    jobs = {"32 frames, frame pointers": [deep_with_fp(bench)],
-            "32 frames, none": [deep_without_fp(bench)],
-            "clang": stopping_first(programs.over_and_over(clang))}
+    tools = tools_of(bench)
     targets = []
-    for job in filter(bench.only.search, jobs):
-        seconds = bench.seconds(10 if job == "clang" else 2)
-        values = interleave(bench.rounds(3), {
-            name: partial(microseconds, bench, tool, jobs[job], seconds)
+    for job in bench.chosen([*SYNTHETIC, *programs.REAL]):
+        workload: Workload
+        if job in SYNTHETIC:
+            workload = partial(held_back, [SYNTHETIC[job](bench)])
+            rounds, seconds, warm_up = 3, bench.seconds(2), 0
+        else:
+            workload = programs.real(bench, job, programs.repeated)
+            rounds, seconds = 1 if bench.lean else 3, bench.seconds(10)
+            warm_up = bench.seconds(WARM_UP_SECONDS)
+        timings = interleave(bench.rounds(rounds), {
+            name: partial(stopwatch.measure, bench, tool, workload, seconds, warm_up)
             for name, tool in tools.items()})
-        handler, own = ({name: Figure(pair[part] for pair in rounds)
-                         for name, rounds in values.items()} for part in (0, 1))
+        handler = {name: Figure(timing.handler for timing in timings[name]) for name in tools}
+        own = {name: Figure(timing.tool for timing in timings[name]) for name in tools}
         both = {name: handler[name] + own[name] for name in tools}
-        print_table(f"{job}: microseconds for each sample, -p at {FREQUENCY} Hz. Without frame "
-                    "pointers, perf -g and bpftrace stop after a frame or two.",
-                    ["Tool", "In the timer's handler", "In the tool, while recording", "Both"],
-                    [[name, *(f"{part[name]:.2f}" for part in (handler, own, both))]
-                     for name in tools])
-        targets.append(below(f"{job}, both against perf with DWARF",
-                             both[OURS] / both[PERF_DWARF], 1, "x"))
-    if not targets:
-        raise Unmeasurable("--only matches no row")
+        print_table(f"{job}: microseconds for each sample, -p at {FREQUENCY} Hz"
+                    + (f", after {warm_up} s under the tool" if warm_up else "")
+                    + ". Without frame pointers, perf -g and bpftrace stop after a frame or two.",
+                    ["Tool", "In the timer's handler", "In the tool, while recording", "Both",
+                     "Against perf -g"],
+                    [[name, *(f"{part[name]:.2f}" for part in (handler, own, both)),
+                      f"{both[name] / both[PERF_FP]:.2f}"] for name in tools])
+        if job in AGAINST_PERF_FP:
+            targets.append(at_most(f"{job}, both against perf -g", both[OURS] / both[PERF_FP],
+                                   AGAINST_PERF_FP[job], "x"))
+        if PERF_DWARF in tools:
+            targets.append(below(f"{job}, both against perf with DWARF",
+                                 both[OURS] / both[PERF_DWARF], 1, "x"))
     return targets

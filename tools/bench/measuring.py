@@ -9,8 +9,8 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -38,12 +38,20 @@ class Bench:
     quick: bool
     chosen_rounds: int | None
     only: re.Pattern[str]
+    lean: bool
+    long: bool
 
     def rounds(self, usual: int) -> int:
         return self.chosen_rounds or (1 if self.quick else usual)
 
     def seconds(self, usual: int) -> int:
         return 1 if self.quick else usual
+
+    def chosen(self, rows: Iterable[str]) -> list[str]:
+        matching = list(filter(self.only.search, rows))
+        if not matching:
+            raise Unmeasurable("--only matches no row")
+        return matching
 
 
 def interleave(rounds: int, runs: Mapping[Key, Callable[[], Value]]) -> dict[Key, list[Value]]:
@@ -197,6 +205,10 @@ def held_back(command: Command, output: Path = Path(os.devnull)) -> Iterator[Pro
     with Process(command, output) as workload:
         workload.wait_until_stopped()
         yield workload
+
+
+# Starts something to measure, and yields it stopped.
+Workload = Callable[[], AbstractContextManager[Process]]
 
 
 def stopping_first(command: Command) -> Command:

@@ -3,7 +3,7 @@ from functools import partial
 
 import peers
 import programs
-from measuring import FREQUENCY, TIMEOUT_SECONDS, Bench, Unmeasurable, interleave, stopping_first
+from measuring import FREQUENCY, TIMEOUT_SECONDS, Bench, Unmeasurable, interleave
 from results import Figure, Target, at_most, print_table
 
 TARGET_MIB = 30
@@ -18,7 +18,7 @@ def run(bench: Bench) -> list[Target]:
             continue
         peaks = interleave(bench.rounds(3), {
             name: partial(peers.follow, peers.bpfprof(bench, *options),
-                          stopping_first(job.command), TIMEOUT_SECONDS)
+                          programs.once(job.command), TIMEOUT_SECONDS)
             for name, options in MODES.items()})
         totals = {}
         for name, rounds in peaks.items():

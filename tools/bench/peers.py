@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from descriptors import held, map_bytes
-from measuring import (FREQUENCY, MIB, Bench, Command, Timed, Unmeasurable, held_back, installed,
+from measuring import (FREQUENCY, MIB, Bench, Command, Timed, Unmeasurable, Workload, installed,
                        output_of, usage_of)
 from profilers import SETTLE_SECONDS
 
@@ -46,14 +46,16 @@ def perf(bench: Bench, *options: str) -> Tool:
                  "-i", saved], saved)
 
 
-def is_or_child_of(pid: str) -> str:
-    return f"(pid == {pid} || curtask->real_parent->tgid == {pid})"
+def in_family(pid: str, generations: int) -> str:
+    """A predicate for bpftrace: the process, or a descendant."""
+    ancestors = (f"curtask{'->real_parent' * steps}->tgid" for steps in range(1, generations + 1))
+    return "(" + " || ".join(f"{who} == {pid}" for who in ("pid", *ancestors)) + ")"
 
 
-def bpftrace(action: str = "@[comm, kstack, ustack] = count();") -> Tool:
+def bpftrace(action: str = "@[comm, kstack, ustack] = count();", generations: int = 1) -> Tool:
     """Only for `-p PID`."""
     return Tool(lambda target: [installed("bpftrace"), "-e", f"profile:hz:{FREQUENCY} "
-                                f"/{is_or_child_of(str(target[1]))}/ {{ {action} }}"])
+                                f"/{in_family(str(target[1]), generations)}/ {{ {action} }}"])
 
 
 def with_tracefs(command: Command) -> Command:
@@ -101,9 +103,9 @@ def sampling(tool: Tool, pid: int) -> Iterator[Timed]:
         yield process
 
 
-def follow(tool: Tool, command: Command, seconds: float) -> Bill:
+def follow(tool: Tool, start: Workload, seconds: float) -> Bill:
     """With -p, since a launched command's time and memory would count as the tool's."""
-    with held_back(command) as workload, sampling(tool, workload.pid) as process:
+    with start() as workload, sampling(tool, workload.pid) as process:
         maps = map_bytes(process.inner_pid())
         workload.run_for(seconds)
         usage = process.usage(interrupt=True)

@@ -1,11 +1,14 @@
 """The distribution's own programs, each with a bounded job, and the ways to profile them."""
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from measuring import WORKLOADS, Bench, Command, Process, installed, output_of
+from measuring import (WORKLOADS, Bench, Command, Process, Workload, held_back, installed,
+                       output_of, stopping_first)
 from profilers import Profiler
 
 
@@ -23,6 +26,7 @@ class Job:
 def alias(bench: Bench, program: str) -> Path:
     """A link that gives the program's threads a name of their own, to be told apart under -a."""
     link = bench.scratch / f"bench-{program}"[:15]
+    link.unlink(missing_ok=True)
     link.symlink_to(installed(program))
     return link
 
@@ -64,6 +68,22 @@ def clang(bench: Bench) -> Job:
                           WORKLOADS / "grep.cc", "-o", bench.scratch / "grep.o")
 
 
+def gxx(bench: Bench) -> Job:
+    driver = alias(bench, "g++")
+    cc1plus = Path(output_of([driver, "-print-prog-name=cc1plus"]).strip())
+    return Job("g++", [driver, "-O0" if bench.quick else "-O2", "-c", WORKLOADS / "grep.cc",
+                       "-o", bench.scratch / "grep.o"],
+               [driver, cc1plus, installed("as")], [driver.name, "cc1plus", "as"])
+
+
+def rustc(bench: Bench) -> Job:
+    return single_process(bench, "rustc", f"-Copt-level={0 if bench.quick else 2}", "--emit=obj",
+                          WORKLOADS / "tables.rs", "-o", bench.scratch / "tables.o")
+
+
+COMPILERS = {"clang": clang, "g++": gxx, "rustc": rustc}
+
+
 def redis(bench: Bench) -> Job:
     link, socket = alias(bench, "redis-server"), bench.scratch / "redis.socket"
     load: Command = [installed("redis-benchmark"), "-s", socket, "-q", "-P", "8", "-r", "10000",
@@ -95,6 +115,44 @@ def gcc(bench: Bench) -> Job:
 
 def over_and_over(command: Command) -> Command:
     return [installed("sh"), "-c", 'while "$@"; do :; done', "sh", *command]
+
+
+def once(command: Command) -> Workload:
+    return partial(held_back, stopping_first(command))
+
+
+def repeated(command: Command) -> Workload:
+    return once(over_and_over(command))
+
+
+def go_server(bench: Bench) -> Workload:
+    """Its clients are another process, which is not profiled."""
+    program, printed = bench.scratch / "bench-go", bench.scratch / "address"
+    output_of([installed("env"), f"GOCACHE={bench.scratch / 'go-cache'}", f"HOME={bench.scratch}",
+               installed("go"), "build", "-o", program, WORKLOADS / "server.go"])
+
+    @contextmanager
+    def start() -> Iterator[Process]:
+        with Process([program], printed) as server:
+            server.wait_until(lambda: printed.read_text().endswith("\n"), "listen")
+            server.send(signal.SIGSTOP)
+            server.wait_until_stopped()
+            with Process([program, printed.read_text().strip()]) as clients:
+                yield server
+                if not clients.running():
+                    clients.finish()
+
+    return start
+
+
+REAL = (*COMPILERS, "Go server", "Python")
+
+
+def real(bench: Bench, name: str, how: Callable[[Command], Workload]) -> Workload:
+    """One of REAL. `how` is `once` or `repeated`; a server never ends."""
+    if name == "Go server":
+        return go_server(bench)
+    return how({**COMPILERS, "Python": python3}[name](bench).command)
 
 
 def profile_launched(profiler: Profiler, job: Job) -> None:
