@@ -131,7 +131,8 @@ static void print_instructions(const struct page *page)
 	auto_mem struct share *shares =
 		shares_weigh(page->profile, page->selection, groups, listing->instructions.size);
 	const struct instruction *before = NULL;
-	bool is_offset = !listing->binary && page->subject->mapping->kind == CODE_USER;
+	bool is_offset = !listing->binary && (page->subject->mapping->kind == CODE_USER ||
+					      page->subject->mapping->kind == CODE_INTERPRETED);
 
 	fprintf(page->out, "#\n#   Total     Self  %s\n",
 		listing->binary ? "Instruction"

@@ -2,11 +2,6 @@
 
 #include "base/alloc.h"
 
-static bool is_marker(const struct profile *profile, uint32_t frame)
-{
-	return profile->mappings[profile->frames[frame].mapping].kind == CODE_MARKER;
-}
-
 struct share *shares_weigh(const struct profile *profile, const struct selection *selection,
 			   const uint32_t *group_of_frame, size_t last_group)
 {
@@ -14,13 +9,18 @@ struct share *shares_weigh(const struct profile *profile, const struct selection
 
 	for (size_t i = 0; i < selection->samples.size; i++) {
 		const struct profile_sample *sample = &selection->samples.items[i];
-		const struct profile_stack *stack = &profile->stacks[sample->stack];
-		/* Blocked time has a marker for a leaf, and belongs to the code below that. */
-		uint32_t leaf = stack->depth > 1 && is_marker(profile, stack->frames[0]);
+		uint32_t leaf = sample->stack;
 
-		shares[group_of_frame[stack->frames[leaf]]].self += sample->weight;
-		for (uint32_t depth = leaf; depth < stack->depth; depth++) {
-			struct share *share = &shares[group_of_frame[stack->frames[depth]]];
+		/* Blocked time has a marker for a leaf, and belongs to the code below that. */
+		if (profile->nodes[leaf].parent != NO_NODE &&
+		    frame_is_marker(profile, stack_leaf(profile, leaf), NULL)) {
+			leaf = profile->nodes[leaf].parent;
+		}
+		/* What was folded ran in a callee. */
+		if (!frame_is_marker(profile, stack_leaf(profile, sample->stack), FOLDED_NAME))
+			shares[group_of_frame[stack_leaf(profile, leaf)]].self += sample->weight;
+		for_each_node(node, profile, leaf) {
+			struct share *share = &shares[group_of_frame[node->value]];
 
 			if (share->last_sample != i + 1)
 				share->total += sample->weight;

@@ -41,15 +41,13 @@ static void gather(struct subjects *subjects, const struct profile *profile,
 	auto_intern struct intern names = { 0 }, keys = INTERN_FIXED(struct subject_key);
 
 	vector_for_each(sample, &selection->samples) {
-		const struct profile_stack *stack = &profile->stacks[sample->stack];
-
-		for (const uint32_t *id = stack->frames; id < stack->frames + stack->depth; id++) {
-			const struct profile_frame *frame = &profile->frames[*id];
+		for_each_node(node, profile, sample->stack) {
+			const struct profile_frame *frame = &profile->frames[node->value];
 			struct subject subject = { .mapping = &profile->mappings[frame->mapping],
 						   .function = function_at(profile, frame,
 									   frame->line_count - 1) };
 
-			if (groups[*id] != NO_GROUP || subject.mapping->kind == CODE_MARKER)
+			if (groups[node->value] != NO_GROUP || subject.mapping->kind == CODE_MARKER)
 				continue;
 
 			struct subject_key key = { frame->mapping,
@@ -59,8 +57,8 @@ static void gather(struct subjects *subjects, const struct profile *profile,
 
 			if (index == subjects->all.size)
 				vector_push(&subjects->all, subject);
-			vector_push(&subjects->all.items[index].frames, *id);
-			groups[*id] = index + 1;
+			vector_push(&subjects->all.items[index].frames, node->value);
+			groups[node->value] = index + 1;
 		}
 	}
 

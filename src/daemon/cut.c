@@ -3,9 +3,6 @@
 #include "base/alloc.h"
 #include "profile/merge.h"
 
-/* A function's strings, or a task's. */
-#define TYPICAL_TEXT_BYTES 128
-
 struct cut *cut_new(struct profile *profile)
 {
 	struct cut *cut = xmalloc(sizeof(*cut));
@@ -63,16 +60,7 @@ int cuts_join(cut_list *cuts, struct error *err)
 
 size_t cut_bytes(const struct cut *cut)
 {
-	const struct profile *profile = cut->profile;
-	size_t bytes =
-		(profile->function_count + (size_t)profile->task_count) * TYPICAL_TEXT_BYTES +
-		profile->frame_count * (sizeof(struct profile_frame) + sizeof(struct profile_line));
-
-	for (uint32_t i = 0; i < profile->stack_count; i++)
-		bytes += sizeof(struct profile_stack) + profile->stacks[i].depth * sizeof(uint32_t);
-	for (uint32_t i = 0; i < profile->event_count; i++)
-		bytes += profile->events[i].sample_count * sizeof(struct profile_sample);
-	return bytes;
+	return cut->profile->bytes;
 }
 
 uint64_t cut_samples(const struct cut *cut)

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/intern.h"
+#include "profile/labels.h"
 
 #define BOTH_SIDES (1 << BEFORE | 1 << AFTER)
 #define COMM_LENGTH 15
@@ -29,7 +30,7 @@ struct aligner {
 	struct alignment *alignment;
 	struct profile_mapping *mappings[SIDE_COUNT];
 	struct profile_function *functions[SIDE_COUNT];
-	struct profile_task *tasks[SIDE_COUNT];
+	struct profile_label *labels[SIDE_COUNT];
 };
 
 /* Names, each with the sides that have it. */
@@ -158,13 +159,13 @@ static void unify_functions(struct aligner *aligner)
 static const char *main_command(const struct profile *profile)
 {
 	auto_intern struct intern names = { 0 };
-	auto_mem uint64_t *weights = xcalloc(profile->task_count, sizeof(*weights));
+	auto_mem uint64_t *weights = xcalloc(profile->label_set_count, sizeof(*weights));
 	const char *heaviest = "";
 	uint64_t most = 0;
 
 	for (size_t i = 0; profile->event_count && i < profile->events->sample_count; i++) {
 		const struct profile_sample *sample = &profile->events->samples[i];
-		const char *comm = profile->tasks[sample->task].comm;
+		const char *comm = label_text(profile, sample->labels, LABEL_COMM);
 		uint64_t *weight = &weights[intern_add_string(&names, comm)];
 
 		*weight += sample->weight;
@@ -185,15 +186,6 @@ static const char *file_of_command(const struct profile *profile, const char *co
 			return profile->mappings[i].path;
 	}
 	return "";
-}
-
-static bool has_command(const struct profile *profile, const char *comm)
-{
-	for (uint32_t i = 0; i < profile->task_count; i++) {
-		if (!strcmp(profile->tasks[i].comm, comm))
-			return true;
-	}
-	return false;
 }
 
 static bool has_file(const struct profile *profile, const char *file)
@@ -240,7 +232,8 @@ static void unify_main_program(struct aligner *aligner)
 		comms[side] = main_command(&alignment->profiles[side]);
 		files[side] = file_of_command(&alignment->profiles[side], comms[side]);
 		if (*files[side] ? has_file(&alignment->profiles[!side], files[side])
-				 : has_command(&alignment->profiles[!side], comms[side]))
+				 : profile_has_label(&alignment->profiles[!side], LABEL_COMM,
+						     comms[side]))
 			return;
 	}
 	if (!*comms[BEFORE] || !*comms[AFTER] || !are_one_program(alignment, files))
@@ -249,9 +242,12 @@ static void unify_main_program(struct aligner *aligner)
 		if (*files[BEFORE] && !strcmp(aligner->mappings[BEFORE][i].path, files[BEFORE]))
 			aligner->mappings[BEFORE][i].path = files[AFTER];
 	}
-	for (uint32_t i = 0; i < alignment->profiles[BEFORE].task_count; i++) {
-		if (!strcmp(aligner->tasks[BEFORE][i].comm, comms[BEFORE]))
-			aligner->tasks[BEFORE][i].comm = comms[AFTER];
+	for (uint32_t i = 0; i < alignment->profiles[BEFORE].label_count; i++) {
+		struct profile_label *label = &aligner->labels[BEFORE][i];
+
+		if (label->text && !strcmp(label->key, LABEL_COMM) &&
+		    !strcmp(label->text, comms[BEFORE]))
+			label->text = comms[AFTER];
 	}
 	for (int side = 0; side < SIDE_COUNT; side++)
 		alignment->programs[side] = *files[side] ? files[side] : comms[side];
@@ -352,8 +348,8 @@ void alignment_init(struct alignment *alignment, const struct profile *before,
 		profile->functions = aligner.functions[side] =
 			keep_copy(alignment, profile->functions, profile->function_count,
 				  sizeof(*profile->functions));
-		profile->tasks = aligner.tasks[side] = keep_copy(
-			alignment, profile->tasks, profile->task_count, sizeof(*profile->tasks));
+		profile->labels = aligner.labels[side] = keep_copy(
+			alignment, profile->labels, profile->label_count, sizeof(*profile->labels));
 	}
 	unify_files(&aligner);
 	unify_functions(&aligner);

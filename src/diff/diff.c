@@ -5,57 +5,31 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "diff/model.h"
+#include "profile/labels.h"
+#include "profile/pairing.h"
 #include "report/flame_diff.h"
 
-/* "cycles:pp" and "cycles:ppp" sample the same thing, and "cycles:u" does not. */
-static char *without_precision(const char *name)
-{
-	char *text = xstrdup(name), *colon = strrchr(text, ':'), *out = colon;
-
-	if (!colon || colon[1 + strspn(colon + 1, "ukhIGHpPSDWe")])
-		return text;
-	for (const char *in = colon; *in; in++) {
-		if (*in != 'p' && *in != 'P')
-			*out++ = *in;
-	}
-	*(out == colon + 1 ? colon : out) = '\0';
-	return text;
-}
-
-bool diff_same_event(const struct profile_event *a, const struct profile_event *b)
-{
-	auto_mem char *name_a = without_precision(a->info.name);
-	auto_mem char *name_b = without_precision(b->info.name);
-
-	return !strcmp(name_a, name_b);
-}
-
-static void pair_by_name(struct diff *diff)
+static void pair_all(struct diff *diff)
 {
 	const struct profile *before = &diff->alignment.profiles[BEFORE],
 			     *after = &diff->alignment.profiles[AFTER];
-	auto_mem bool *taken = xcalloc(before->event_count, sizeof(*taken));
+	auto_mem uint32_t *partners = profile_pair_events(after, before);
 
-	for (uint32_t a = 0; a < after->event_count; a++) {
-		for (uint32_t b = 0; b < before->event_count; b++) {
-			if (taken[b] || !diff_same_event(&before->events[b], &after->events[a]))
-				continue;
-			taken[b] = true;
+	for (uint32_t i = 0; i < after->event_count; i++) {
+		if (partners[i] != NO_PARTNER)
 			vector_push(&diff->events,
-				    (struct diff_event){
-					    .sides = { &before->events[b], &after->events[a] } });
-			break;
-		}
+				    (struct diff_event){ .sides = { &before->events[partners[i]],
+								    &after->events[i] } });
 	}
 }
 
-/* Without --event: all that have the same name, or else each side's first. */
+/* Without --event: all that measure the same, or else each side's first. */
 static int pair_events(struct diff *diff, struct error *err)
 {
 	struct diff_event pair = { 0 };
 
 	if (!diff->report.event)
-		pair_by_name(diff);
+		pair_all(diff);
 	if (diff->events.size)
 		return 0;
 	for (int side = 0; side < SIDE_COUNT; side++) {
@@ -74,10 +48,8 @@ static int pair_events(struct diff *diff, struct error *err)
 
 static bool knows(const struct profile *profile, enum sort_key key)
 {
-	bool known = false;
+	bool known = key == SORT_COMM && profile_has_label(profile, LABEL_COMM, NULL);
 
-	for (uint32_t i = 0; key == SORT_COMM && i < profile->task_count; i++)
-		known |= *profile->tasks[i].comm != '\0';
 	for (uint32_t i = 0; key == SORT_DSO && i < profile->mapping_count; i++)
 		known |= profile->mappings[i].kind == CODE_USER && *profile->mappings[i].path;
 	return known;
@@ -89,13 +61,39 @@ static void drop_one_sided_keys(struct report_options *options, const struct pro
 {
 	unsigned int kept = 0;
 
-	if (options->keys_chosen || !before->stack_count || !after->stack_count)
+	if (options->keys_chosen || !profile_has_samples(before) || !profile_has_samples(after))
 		return;
 	for (unsigned int i = 0; i < options->key_count; i++) {
 		if (knows(before, options->keys[i]) == knows(after, options->keys[i]))
 			options->keys[kept++] = options->keys[i];
 	}
 	options->key_count = kept;
+}
+
+bool diff_compares(const struct diff *diff, enum diff_side side, const struct profile_event *event)
+{
+	vector_for_each(pair, &diff->events) {
+		if (pair->sides[side] == event)
+			return true;
+	}
+	return false;
+}
+
+/* A regression in an event that is left out would pass unseen. */
+static int check_all_paired(const struct diff *diff, struct error *err)
+{
+	for (int side = 0; side < SIDE_COUNT && !diff->report.event; side++) {
+		const struct profile *profile = &diff->alignment.profiles[side];
+
+		for (uint32_t i = 0; i < profile->event_count; i++) {
+			if (!diff_compares(diff, side, &profile->events[i]))
+				return error_set(
+					err, 0,
+					"--fail-over cannot watch '%.100s', as only %.300s has it: record both with the same events, or choose one with --event",
+					profile->events[i].info.name, diff->titles[side]);
+		}
+	}
+	return 0;
 }
 
 /* A rare event may have no samples, but a gate that watches nothing must not pass. */
@@ -149,7 +147,7 @@ int diff_new(const struct diff_input *before, const struct diff_input *after,
 	for (int side = 0; side < SIDE_COUNT; side++)
 		diff->keys[side] = row_keys_new(&diff->alignment.profiles[side], &diff->report);
 	diff_compare_rows(diff);
-	if (diff->has_gate && check_gate(diff, err) < 0)
+	if (diff->has_gate && (check_gate(diff, err) < 0 || check_all_paired(diff, err) < 0))
 		return -1;
 	*ret = take(diff);
 	return 0;

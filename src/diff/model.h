@@ -60,7 +60,7 @@ static inline bool diff_lacks_counts(const struct diff_event *event)
 	       event->sides[AFTER]->info.counts_unknown;
 }
 
-bool diff_same_event(const struct profile_event *a, const struct profile_event *b);
+bool diff_compares(const struct diff *diff, enum diff_side side, const struct profile_event *event);
 
 /* Fills in the rows of all events. */
 void diff_compare_rows(struct diff *diff);

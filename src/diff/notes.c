@@ -11,18 +11,15 @@ static void note_events(const struct diff *diff)
 {
 	const struct diff_event *first = diff->events.items;
 
-	if (!diff_same_event(first->sides[BEFORE], first->sides[AFTER]))
+	if (!same_event(&first->sides[BEFORE]->info.desc, &first->sides[AFTER]->info.desc) &&
+	    strcmp(first->sides[BEFORE]->info.name, first->sides[AFTER]->info.name))
 		note("comparing shares of different events: '%s' before and '%s' after",
 		     first->sides[BEFORE]->info.name, first->sides[AFTER]->info.name);
 	for (int side = 0; side < SIDE_COUNT && !diff->report.event; side++) {
 		const struct profile *profile = &diff->alignment.profiles[side];
 
 		for (uint32_t i = 0; i < profile->event_count; i++) {
-			bool compared = false;
-
-			vector_for_each(event, &diff->events)
-				compared |= event->sides[side] == &profile->events[i];
-			if (!compared)
+			if (!diff_compares(diff, side, &profile->events[i]))
 				note("'%s' is left out: only %s has it",
 				     profile->events[i].info.name, diff->titles[side]);
 		}

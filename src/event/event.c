@@ -28,6 +28,7 @@ void event_list_deinit(event_list *events)
 		free(event->base_name);
 		free(event->label);
 		free(event->unit);
+		event_desc_deinit(&event->desc);
 		event_drop_parts(event);
 	}
 	vector_deinit(events);
@@ -57,6 +58,22 @@ bool event_is_clock(const struct event *event)
 	return event->attr.type == PERF_TYPE_SOFTWARE &&
 	       (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
 		event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+struct event_desc event_describe(const struct event *event)
+{
+	struct event_desc desc = event->desc;
+
+	if (event->replaced)
+		desc.label = "";
+	if (!event_is_clock(event) || desc.kind != EVENT_OCCURRENCES)
+		return desc;
+	/* It has fallen back to a clock, or was given as one's number. */
+	desc.kind = EVENT_CPU_TIME;
+	desc.unit = UNIT_NANOSECONDS;
+	desc.pmu = "";
+	desc.base = event->attr.config == PERF_COUNT_SW_CPU_CLOCK ? "cpu-clock" : "task-clock";
+	return desc;
 }
 
 /* The kernel throttles interrupts, and other software events need none. */

@@ -10,6 +10,7 @@
 #include "base/parse.h"
 #include "base/vector.h"
 #include "event/encoding.h"
+#include "profile/event_desc.h"
 #include "records.h"
 
 #define MAX_PRECISE_IP 3
@@ -63,11 +64,12 @@ struct event {
 	char *name;	 /* what is really used; final once its counters are open */
 	bool replaced;	 /* by another event or a less precise one */
 	struct perf_event_attr attr;
-	char *base_name;    /* without modifiers */
-	char *label;	    /* from name=, or NULL */
-	char modifiers[12]; /* all but p and P */
-	bool max_precise;   /* :P, for which any level will do */
-	bool settled;	    /* the machine has accepted `attr` */
+	char *base_name;	/* without modifiers */
+	char *label;		/* from name=, or NULL */
+	struct event_desc desc; /* as it was requested: read it through event_describe() */
+	char modifiers[12];	/* all but p and P */
+	bool max_precise;	/* :P, for which any level will do */
+	bool settled;		/* the machine has accepted `attr` */
 	bool counting;
 	bool unsupported; /* only when counting: this machine lacks it, and it reads as zeros */
 
@@ -109,6 +111,9 @@ size_t event_list_descriptors(const event_list *events);
 
 /* One line, in the manner of `perf evlist -v`. The caller frees it. */
 char *event_attributes(const struct event *event);
+
+/* What it measures on this machine, after any fallback. The strings are the event's. */
+struct event_desc event_describe(const struct event *event);
 
 /* Whether its periods are nanoseconds. */
 bool event_is_clock(const struct event *event);

@@ -90,6 +90,7 @@ static int complete(const struct parser *parser, struct event *event,
 	event->requested = *shared || event->attr.type == PERF_TYPE_TRACEPOINT
 				   ? event_spell(event->base_name, letters)
 				   : xstrdup(spelling->text);
+	event->desc = event_desc_new(event->base_name, letters);
 	event->grouped = group;
 	event->follows_leader = group && parser->events->size != group->leader;
 	apply_defaults(event, parser->defaults);

@@ -1,67 +1,18 @@
 #include "profile/builder.h"
 
+#include <assert.h>
 #include <string.h>
 #include <unistr.h>
 
 #include "base/alloc.h"
-#include "base/intern.h"
+#include "base/hash.h"
+#include "base/search.h"
 #include "base/text.h"
+#include "profile/builder_state.h"
 #include "profile/cgroup_path.h"
+#include "profile/labels.h"
 
 #define UNKNOWN_CODE "[unknown]"
-
-/* Strings move while the builder grows, so keys hold their ids until the end. */
-struct mapping_key {
-	uint32_t path, build_id;
-	uint64_t kind, size, mtime_ns;
-};
-
-struct function_key {
-	uint32_t name, raw_name, file;
-};
-
-/* The frame's lines follow it, so it is only aligned for them. */
-struct frame_key {
-	uint32_t address_low, address_high, mapping;
-};
-
-struct task_key {
-	int32_t pid, tid, cpu;
-	uint32_t comm, cgroup, unit, container;
-};
-
-struct sample_key {
-	uint32_t task, stack;
-};
-
-struct tally_draft {
-	uint32_t reason;
-	uint64_t count;
-};
-
-typedef VECTOR(struct tally_draft) tally_list;
-
-struct event_draft {
-	struct profile_event_info info;
-	uint32_t name, requested, unit, attributes;
-	struct intern sample_ids;
-	VECTOR(struct profile_sample) samples;
-	tally_list losses, walk_ends;
-};
-
-struct profile_builder {
-	uint64_t start_time_ns, duration_ns;
-	struct profile_cpu_time cpu_time;
-	struct intern strings, mappings, functions, frames, stacks, tasks;
-	VECTOR(struct event_draft) events;
-	VECTOR(uint32_t) scratch;
-};
-
-/* A profile and the blocks that it points into. */
-struct owned_profile {
-	struct profile profile;
-	VECTOR(void *) blocks;
-};
 
 struct profile_builder *profile_builder_new(void)
 {
@@ -69,7 +20,7 @@ struct profile_builder *profile_builder_new(void)
 
 	builder->mappings = INTERN_FIXED(struct mapping_key);
 	builder->functions = INTERN_FIXED(struct function_key);
-	builder->tasks = INTERN_FIXED(struct task_key);
+	builder->labels = INTERN_FIXED(struct label_key);
 	return builder;
 }
 
@@ -78,7 +29,7 @@ void profile_builder_free(struct profile_builder *builder)
 	if (!builder)
 		return;
 	vector_for_each(event, &builder->events) {
-		intern_deinit(&event->sample_ids);
+		free(event->sample_slots);
 		vector_deinit(&event->samples);
 		vector_deinit(&event->losses);
 		vector_deinit(&event->walk_ends);
@@ -89,8 +40,9 @@ void profile_builder_free(struct profile_builder *builder)
 	intern_deinit(&builder->mappings);
 	intern_deinit(&builder->functions);
 	intern_deinit(&builder->frames);
-	intern_deinit(&builder->stacks);
-	intern_deinit(&builder->tasks);
+	prefix_tree_deinit(&builder->stacks);
+	intern_deinit(&builder->labels);
+	intern_deinit(&builder->label_sets);
 	free(builder);
 }
 
@@ -121,8 +73,11 @@ uint32_t profile_builder_mapping(struct profile_builder *builder,
 				 const struct profile_mapping *mapping)
 {
 	struct mapping_key key = { add_string(builder, mapping->path),
-				   add_string(builder, mapping->build_id), mapping->kind,
-				   mapping->size, mapping->mtime_ns };
+				   add_string(builder, mapping->build_id),
+				   mapping->kind,
+				   mapping->language,
+				   mapping->size,
+				   mapping->mtime_ns };
 
 	return intern_add(&builder->mappings, &key, sizeof(key));
 }
@@ -172,38 +127,125 @@ uint32_t profile_builder_marker(struct profile_builder *builder, const char *nam
 	return profile_builder_frame(builder, &frame);
 }
 
+uint32_t profile_builder_node(struct profile_builder *builder, uint32_t parent, uint32_t frame)
+{
+	return prefix_tree_child(&builder->stacks, parent, frame);
+}
+
 uint32_t profile_builder_stack(struct profile_builder *builder, const uint32_t *leaf_first,
 			       uint32_t depth)
 {
-	if (depth)
-		return intern_add(&builder->stacks, leaf_first, depth * sizeof(*leaf_first));
+	uint32_t node = NO_NODE;
 
-	uint32_t unknown = profile_builder_marker(builder, UNKNOWN_CODE);
+	if (!depth)
+		return profile_builder_node(builder, node,
+					    profile_builder_marker(builder, UNKNOWN_CODE));
+	while (depth--)
+		node = prefix_tree_child(&builder->stacks, node, leaf_first[depth]);
+	return node;
+}
 
-	return intern_add(&builder->stacks, &unknown, sizeof(unknown));
+void profile_builder_adopt_stacks(struct profile_builder *builder, struct prefix_tree *tree)
+{
+	struct prefix_tree *stacks = &builder->stacks;
+
+	assert(!stacks->nodes.size);
+	prefix_tree_deinit(stacks);
+	*stacks = take_leaving(*tree, (struct prefix_tree){ 0 });
+	/* Its nodes may have been rewritten in place. */
+	prefix_tree_drop_index(stacks);
+	stacks->indexed = 0;
+	for (uint32_t id = 0; id < stacks->nodes.size; id++)
+		stacks->indexed += stacks->nodes.items[id].parent + 1 != id;
+}
+
+static const char *key_of_label(const struct profile_builder *builder, uint32_t label)
+{
+	const struct label_key *key = intern_key(&builder->labels, label, NULL);
+
+	return intern_string(&builder->strings, key->key);
+}
+
+/* Into `scratch`, which stays sorted. The values of one key keep their order. */
+static void insert_label(struct profile_builder *builder, const struct profile_label *label)
+{
+	if (label->text && !*label->text)
+		return;
+
+	struct label_key key = { .number = label->text ? 0 : label->number,
+				 .key = add_string(builder, label->key),
+				 .text = label->text ? add_string(builder, label->text) : NO_TEXT,
+				 .unit = add_string(builder, label->text ? NULL : label->unit) };
+	uint32_t id = intern_add(&builder->labels, &key, sizeof(key));
+	size_t at = partition_point(i, 0, builder->scratch.size,
+				    strcmp(key_of_label(builder, builder->scratch.items[i]),
+					   key_of_label(builder, id)) <= 0);
+
+	vector_push(&builder->scratch, id);
+	memmove(builder->scratch.items + at + 1, builder->scratch.items + at,
+		(builder->scratch.size - 1 - at) * sizeof(id));
+	builder->scratch.items[at] = id;
+}
+
+static const char *text_among(const struct profile_label *labels, size_t count, const char *key)
+{
+	while (count--) {
+		if (labels[count].text && !strcmp(labels[count].key, key))
+			return labels[count].text;
+	}
+	return NULL;
+}
+
+uint32_t profile_builder_labels(struct profile_builder *builder, const struct profile_label *labels,
+				size_t count)
+{
+	static const struct {
+		const char *key;
+		char *(*of_cgroup)(const char *path);
+	} derived[] = { { LABEL_UNIT, cgroup_path_unit },
+			{ LABEL_CONTAINER, cgroup_path_container } };
+	const char *cgroup = text_among(labels, count, LABEL_CGROUP);
+
+	builder->scratch.size = 0;
+	for (size_t i = 0; i < count; i++)
+		insert_label(builder, &labels[i]);
+	for (size_t i = 0; cgroup && i < ARRAY_SIZE(derived); i++) {
+		auto_mem char *text = text_among(labels, count, derived[i].key)
+					      ? NULL
+					      : derived[i].of_cgroup(cgroup);
+
+		if (text && builder->scratch.size < MAX_LABELS)
+			insert_label(builder, &(struct profile_label){ .key = derived[i].key,
+								       .text = text });
+	}
+	return intern_add(&builder->label_sets, builder->scratch.items,
+			  builder->scratch.size * sizeof(*builder->scratch.items));
 }
 
 uint32_t profile_builder_task(struct profile_builder *builder, const struct profile_task *task)
 {
-	auto_mem char *unit = task->cgroup && !task->unit ? cgroup_path_unit(task->cgroup) : NULL;
-	auto_mem char *container =
-		task->cgroup && !task->container ? cgroup_path_container(task->cgroup) : NULL;
-	struct task_key key = { task->pid,
-				task->tid,
-				task->cpu,
-				add_string(builder, task->comm),
-				add_string(builder, task->cgroup),
-				add_string(builder, task->unit ?: unit),
-				add_string(builder, task->container ?: container) };
+	struct profile_label labels[] = {
+		{ LABEL_PID, .number = task->pid, .unit = LABEL_ID_UNIT },
+		{ LABEL_TID, .number = task->tid, .unit = LABEL_ID_UNIT },
+		{ LABEL_CPU, .number = task->cpu, .unit = LABEL_ID_UNIT },
+		{ LABEL_COMM, .text = task->comm },
+		{ LABEL_CGROUP, .text = task->cgroup },
+		{ LABEL_UNIT, .text = task->unit },
+		{ LABEL_CONTAINER, .text = task->container },
+	};
+	size_t known = 0;
 
-	return intern_add(&builder->tasks, &key, sizeof(key));
+	for (size_t i = 0; i < ARRAY_SIZE(labels); i++) {
+		if (labels[i].unit ? labels[i].number != TASK_UNKNOWN : labels[i].text != NULL)
+			labels[known++] = labels[i];
+	}
+	return profile_builder_labels(builder, labels, known);
 }
 
 uint32_t profile_builder_event(struct profile_builder *builder,
 			       const struct profile_event_info *info)
 {
-	vector_push(&builder->events,
-		    (struct event_draft){ .sample_ids = INTERN_FIXED(struct sample_key) });
+	vector_push(&builder->events, (struct event_draft){ 0 });
 	profile_builder_update_event(builder, builder->events.size - 1, info);
 	return builder->events.size - 1;
 }
@@ -213,49 +255,85 @@ void profile_builder_update_event(struct profile_builder *builder, uint32_t even
 {
 	struct event_draft *draft = &builder->events.items[event];
 
+	auto_event_desc struct event_desc derived = { 0 };
+	const struct event_desc *desc = &info->desc;
+	const char *unit = info->unit ?: desc->base ? event_unit_name(desc->unit) : "";
+
+	if (!desc->base) {
+		derived = event_desc_from_names(info->name ?: "", info->requested ?: "",
+						info->replaced);
+		desc = &derived;
+	}
 	draft->info = *info;
+	draft->info.desc = *desc;
+	draft->info.desc.unit = event_unit_named(unit);
 	draft->name = add_string(builder, info->name);
 	draft->requested = add_string(builder, info->requested);
-	draft->unit = add_string(builder, info->unit);
+	draft->unit = add_string(builder, unit);
 	draft->attributes = add_string(builder, info->attributes);
+	draft->pmu = add_string(builder, desc->pmu);
+	draft->base = add_string(builder, desc->base);
+	draft->label = add_string(builder, desc->label);
+}
+
+/* The slot that holds the sample's labels and stack, or the empty one where they belong. */
+static uint32_t *slot_of_sample(const struct event_draft *draft,
+				const struct profile_sample *sample)
+{
+	for (size_t i = hash_number((uint64_t)sample->labels << 32 | sample->stack);; i++) {
+		uint32_t *slot = &draft->sample_slots[i & (draft->slot_count - 1)];
+
+		if (!*slot || (draft->samples.items[*slot - 1].stack == sample->stack &&
+			       draft->samples.items[*slot - 1].labels == sample->labels))
+			return slot;
+	}
 }
 
 void profile_builder_add_sample(struct profile_builder *builder, uint32_t event,
 				const struct profile_sample *sample)
 {
 	struct event_draft *draft = &builder->events.items[event];
-	struct sample_key key = { sample->task, sample->stack };
-	uint32_t id = intern_add(&draft->sample_ids, &key, sizeof(key));
 
-	if (id == draft->samples.size) {
+	if (draft->samples.size >= draft->slot_count / 2) {
+		free(draft->sample_slots);
+		draft->slot_count = 2 * draft->slot_count ?: 16;
+		draft->sample_slots = xcalloc(draft->slot_count, sizeof(*draft->sample_slots));
+		for (size_t i = 0; i < draft->samples.size; i++)
+			*slot_of_sample(draft, &draft->samples.items[i]) = i + 1;
+	}
+
+	uint32_t *slot = slot_of_sample(draft, sample);
+
+	if (!*slot) {
 		vector_push(&draft->samples, *sample);
+		*slot = draft->samples.size;
 	} else {
-		draft->samples.items[id].count += sample->count;
-		draft->samples.items[id].weight += sample->weight;
+		draft->samples.items[*slot - 1].count += sample->count;
+		draft->samples.items[*slot - 1].weight += sample->weight;
 	}
 }
 
-static void add_tally(tally_list *tallies, uint32_t reason, uint64_t count)
+static void add_reason(reason_list *counts, uint32_t reason, uint64_t count)
 {
-	vector_for_each(tally, tallies) {
-		if (tally->reason == reason) {
-			tally->count += count;
+	vector_for_each(known, counts) {
+		if (known->reason == reason) {
+			known->count += count;
 			return;
 		}
 	}
-	vector_push(tallies, (struct tally_draft){ reason, count });
+	vector_push(counts, (struct reason_draft){ reason, count });
 }
 
 void profile_builder_add_loss(struct profile_builder *builder, uint32_t event, const char *reason,
 			      uint64_t count)
 {
-	add_tally(&builder->events.items[event].losses, add_string(builder, reason), count);
+	add_reason(&builder->events.items[event].losses, add_string(builder, reason), count);
 }
 
 void profile_builder_add_walk_end(struct profile_builder *builder, uint32_t event,
 				  const char *reason, uint64_t count)
 {
-	add_tally(&builder->events.items[event].walk_ends, add_string(builder, reason), count);
+	add_reason(&builder->events.items[event].walk_ends, add_string(builder, reason), count);
 }
 
 static size_t bytes_of_table(const struct intern *table)
@@ -268,189 +346,11 @@ size_t profile_builder_bytes(const struct profile_builder *builder)
 {
 	size_t bytes = bytes_of_table(&builder->strings) + bytes_of_table(&builder->mappings) +
 		       bytes_of_table(&builder->functions) + bytes_of_table(&builder->frames) +
-		       bytes_of_table(&builder->stacks) + bytes_of_table(&builder->tasks);
+		       bytes_of_table(&builder->labels) + bytes_of_table(&builder->label_sets) +
+		       prefix_tree_bytes(&builder->stacks);
 
 	vector_for_each(event, &builder->events)
-		bytes += bytes_of_table(&event->sample_ids) +
+		bytes += event->slot_count * sizeof(*event->sample_slots) +
 			 event->samples.size * sizeof(*event->samples.items);
 	return bytes;
-}
-
-static void *adopt(struct owned_profile *owner, void *block)
-{
-	vector_push(&owner->blocks, block);
-	return block;
-}
-
-static void *new_array(struct owned_profile *owner, size_t count, size_t item_size)
-{
-	return adopt(owner, xcalloc(count, item_size));
-}
-
-static int compare_tallies(const void *a, const void *b)
-{
-	return strcmp(((const struct profile_tally *)a)->reason,
-		      ((const struct profile_tally *)b)->reason);
-}
-
-/* Sorted, so that no report depends on the order in which reasons turned up. */
-static struct profile_tally *finish_tallies(struct owned_profile *owner,
-					    const struct intern *strings, const tally_list *drafts)
-{
-	struct profile_tally *tallies = new_array(owner, drafts->size, sizeof(*tallies));
-
-	for (size_t i = 0; i < drafts->size; i++) {
-		tallies[i].reason = intern_string(strings, drafts->items[i].reason);
-		tallies[i].count = drafts->items[i].count;
-	}
-	qsort(tallies, drafts->size, sizeof(*tallies), compare_tallies);
-	return tallies;
-}
-
-static void finish_events(struct owned_profile *owner, struct profile_builder *builder)
-{
-	const struct intern *strings = &builder->strings;
-	struct profile_event *event = new_array(owner, builder->events.size, sizeof(*event));
-
-	owner->profile.events = event;
-	owner->profile.event_count = builder->events.size;
-	vector_for_each(draft, &builder->events) {
-		intern_deinit(&draft->sample_ids);
-		event->info = draft->info;
-		event->info.name = intern_string(strings, draft->name);
-		event->info.requested = intern_string(strings, draft->requested);
-		event->info.unit = intern_string(strings, draft->unit);
-		event->info.attributes = intern_string(strings, draft->attributes);
-		vector_for_each(sample, &draft->samples) {
-			event->reported += sample->count;
-			event->weight += sample->weight;
-		}
-		event->samples = adopt(owner, take(draft->samples.items));
-		event->sample_count = draft->samples.size;
-		event->losses = finish_tallies(owner, strings, &draft->losses);
-		event->loss_count = draft->losses.size;
-		event->walk_ends = finish_tallies(owner, strings, &draft->walk_ends);
-		event->walk_end_count = draft->walk_ends.size;
-		event++;
-	}
-}
-
-static void finish_stacks(struct owned_profile *owner, struct intern *table)
-{
-	struct profile_stack *stacks = new_array(owner, table->count, sizeof(*stacks));
-
-	for (uint32_t i = 0; i < table->count; i++) {
-		size_t size;
-
-		stacks[i].frames = intern_key(table, i, &size);
-		stacks[i].depth = size / sizeof(*stacks[i].frames);
-	}
-	owner->profile.stacks = stacks;
-	owner->profile.stack_count = table->count;
-	adopt(owner, take(table->bytes.items));
-	intern_deinit(table);
-}
-
-static void finish_frames(struct owned_profile *owner, struct intern *table)
-{
-	struct profile_frame *frames = new_array(owner, table->count, sizeof(*frames));
-
-	for (uint32_t i = 0; i < table->count; i++) {
-		size_t size;
-		const struct frame_key *key = intern_key(table, i, &size);
-
-		frames[i] = (struct profile_frame){
-			.address = (uint64_t)key->address_high << 32 | key->address_low,
-			.mapping = key->mapping,
-			.line_count = (size - sizeof(*key)) / sizeof(struct profile_line),
-			.lines = (const struct profile_line *)(key + 1),
-		};
-	}
-	owner->profile.frames = frames;
-	owner->profile.frame_count = table->count;
-	adopt(owner, take(table->bytes.items));
-}
-
-static void finish_mappings(struct owned_profile *owner, const struct intern *table,
-			    const struct intern *strings)
-{
-	struct profile_mapping *mappings = new_array(owner, table->count, sizeof(*mappings));
-
-	for (uint32_t i = 0; i < table->count; i++) {
-		const struct mapping_key *key = intern_key(table, i, NULL);
-
-		mappings[i].path = intern_string(strings, key->path);
-		mappings[i].build_id = intern_string(strings, key->build_id);
-		mappings[i].kind = key->kind;
-		mappings[i].size = key->size;
-		mappings[i].mtime_ns = key->mtime_ns;
-	}
-	owner->profile.mappings = mappings;
-	owner->profile.mapping_count = table->count;
-}
-
-static void finish_functions(struct owned_profile *owner, const struct intern *table,
-			     const struct intern *strings)
-{
-	struct profile_function *functions = new_array(owner, table->count, sizeof(*functions));
-
-	for (uint32_t i = 0; i < table->count; i++) {
-		const struct function_key *key = intern_key(table, i, NULL);
-
-		functions[i].name = intern_string(strings, key->name);
-		functions[i].raw_name = intern_string(strings, key->raw_name);
-		functions[i].file = intern_string(strings, key->file);
-	}
-	owner->profile.functions = functions;
-	owner->profile.function_count = table->count;
-}
-
-static void finish_tasks(struct owned_profile *owner, const struct intern *table,
-			 const struct intern *strings)
-{
-	struct profile_task *tasks = new_array(owner, table->count, sizeof(*tasks));
-
-	for (uint32_t i = 0; i < table->count; i++) {
-		const struct task_key *key = intern_key(table, i, NULL);
-
-		tasks[i] = (struct profile_task){ key->pid,
-						  key->tid,
-						  key->cpu,
-						  intern_string(strings, key->comm),
-						  intern_string(strings, key->cgroup),
-						  intern_string(strings, key->unit),
-						  intern_string(strings, key->container) };
-	}
-	owner->profile.tasks = tasks;
-	owner->profile.task_count = table->count;
-}
-
-struct profile *profile_builder_finish(struct profile_builder *builder)
-{
-	struct owned_profile *owner = xcalloc(1, sizeof(*owner));
-
-	owner->profile.start_time_ns = builder->start_time_ns;
-	owner->profile.duration_ns = builder->duration_ns;
-	owner->profile.cpu_time = builder->cpu_time;
-	finish_events(owner, builder);
-	finish_stacks(owner, &builder->stacks);
-	finish_frames(owner, &builder->frames);
-	finish_mappings(owner, &builder->mappings, &builder->strings);
-	finish_functions(owner, &builder->functions, &builder->strings);
-	finish_tasks(owner, &builder->tasks, &builder->strings);
-	adopt(owner, take(builder->strings.bytes.items));
-	profile_builder_free(builder);
-	return &owner->profile;
-}
-
-void profile_free(struct profile *profile)
-{
-	struct owned_profile *owner = (struct owned_profile *)profile;
-
-	if (!owner)
-		return;
-	vector_for_each(block, &owner->blocks)
-		free(*block);
-	vector_deinit(&owner->blocks);
-	free(owner);
 }

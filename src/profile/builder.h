@@ -22,8 +22,33 @@ uint32_t profile_builder_function(struct profile_builder *builder,
 uint32_t profile_builder_frame(struct profile_builder *builder, const struct profile_frame *frame);
 /* A frame of the kind CODE_MARKER. */
 uint32_t profile_builder_marker(struct profile_builder *builder, const char *name);
+
+/* The stack of `parent`, which is NO_NODE for a root, with one more callee. */
+uint32_t profile_builder_node(struct profile_builder *builder, uint32_t parent, uint32_t frame);
+/* The node of a whole stack. */
 uint32_t profile_builder_stack(struct profile_builder *builder, const uint32_t *leaf_first,
 			       uint32_t depth);
+/*
+ * Takes the tree's nodes without a copy, and leaves it empty. The builder must have none yet, and
+ * may get more later. Every value must be one of the builder's frames by the time that it finishes,
+ * even that of an unused node, and every parent must come before its children. Nodes may repeat.
+ */
+void profile_builder_adopt_stacks(struct profile_builder *builder, struct prefix_tree *tree);
+
+/*
+ * Returns a label set. Labels come in any order, and those with an empty text are left out. A
+ * cgroup brings the unit and the container that its path names, unless they are given.
+ */
+uint32_t profile_builder_labels(struct profile_builder *builder, const struct profile_label *labels,
+				size_t count);
+
+/* Who ran, and where. TASK_UNKNOWN and NULL give no label. */
+struct profile_task {
+	int32_t pid, tid, cpu;
+	const char *comm, *cgroup, *unit, *container;
+};
+
+/* Short for profile_builder_labels() with the well-known keys. */
 uint32_t profile_builder_task(struct profile_builder *builder, const struct profile_task *task);
 
 /* Always adds an event, even one with the name of another. */

@@ -13,7 +13,7 @@
 #define DIGITS "0123456789"
 #define SUFFIX_LENGTH 4 /* of _[k], _[i] and _[j] */
 
-struct span {
+struct text_span {
 	const char *start, *end;
 };
 
@@ -27,18 +27,18 @@ struct folded_reader {
 	struct profile_builder *builder;
 	struct profile_event_info info;
 	struct memo tasks, frames;
-	VECTOR(struct span) names;
+	VECTOR(struct text_span) names;
 	VECTOR(uint32_t) stack;
 	size_t line_number, stack_lines, lines_with_two_numbers;
 	uint64_t weight;
 };
 
-static size_t length_of(struct span span)
+static size_t length_of(struct text_span span)
 {
 	return span.end - span.start;
 }
 
-static bool equals(struct span span, const char *text)
+static bool equals(struct text_span span, const char *text)
 {
 	return length_of(span) == strlen(text) && !memcmp(span.start, text, length_of(span));
 }
@@ -48,7 +48,7 @@ static bool is_blank(char c)
 	return c == ' ' || c == '\t';
 }
 
-static struct span trimmed(struct span span)
+static struct text_span trimmed(struct text_span span)
 {
 	while (span.start < span.end && is_blank(*span.start))
 		span.start++;
@@ -58,7 +58,7 @@ static struct span trimmed(struct span span)
 }
 
 /* 'k', 'i', 'j', or 0. */
-static char suffix_of(struct span name)
+static char suffix_of(struct text_span name)
 {
 	if (length_of(name) <= SUFFIX_LENGTH || name.end[-1] != ']' || name.end[-3] != '[' ||
 	    name.end[-4] != '_')
@@ -66,14 +66,14 @@ static char suffix_of(struct span name)
 	return strchr("kij", name.end[-2]) ? name.end[-2] : 0;
 }
 
-static bool is_marker(struct span name)
+static bool is_marker(struct text_span name)
 {
 	return equals(name, TRUNCATED_NAME) || equals(name, STACK_UNAVAILABLE_NAME) ||
 	       equals(name, SLEEPING_NAME) || equals(name, UNINTERRUPTIBLE_NAME) ||
-	       equals(name, RUNNABLE_NAME);
+	       equals(name, RUNNABLE_NAME) || equals(name, FOLDED_NAME);
 }
 
-static struct profile_line line_of(struct profile_builder *builder, struct span name,
+static struct profile_line line_of(struct profile_builder *builder, struct text_span name,
 				   bool cut_suffix)
 {
 	auto_mem char *text =
@@ -84,7 +84,8 @@ static struct profile_line line_of(struct profile_builder *builder, struct span 
 }
 
 /* `names` is a function and those inlined into it. */
-static uint32_t add_frame(struct profile_builder *builder, const struct span *names, size_t count)
+static uint32_t add_frame(struct profile_builder *builder, const struct text_span *names,
+			  size_t count)
 {
 	auto_mem struct profile_line *lines = xcalloc(count, sizeof(*lines));
 	struct profile_mapping mapping = { .kind = is_marker(names[0]) ? CODE_MARKER : CODE_USER };
@@ -104,7 +105,7 @@ static uint32_t add_frame(struct profile_builder *builder, const struct span *na
 					 .lines = lines });
 }
 
-static uint32_t frame_of(struct folded_reader *reader, const struct span *names, size_t count)
+static uint32_t frame_of(struct folded_reader *reader, const struct text_span *names, size_t count)
 {
 	struct memo *memo = &reader->frames;
 	uint32_t id = intern_add(&memo->texts, names->start, names[count - 1].end - names->start);
@@ -114,7 +115,7 @@ static uint32_t frame_of(struct folded_reader *reader, const struct span *names,
 	return memo->ids.items[id];
 }
 
-static uint32_t task_of(struct folded_reader *reader, struct span name)
+static uint32_t task_of(struct folded_reader *reader, struct text_span name)
 {
 	struct memo *memo = &reader->tasks;
 	uint32_t id = intern_add(&memo->texts, name.start, length_of(name));
@@ -130,7 +131,7 @@ static uint32_t task_of(struct folded_reader *reader, struct span name)
 	return memo->ids.items[id];
 }
 
-static int split_names(struct folded_reader *reader, struct span stack, struct error *err)
+static int split_names(struct folded_reader *reader, struct text_span stack, struct error *err)
 {
 	reader->names.size = 0;
 	for (const char *start = stack.start; start < stack.end;) {
@@ -140,7 +141,7 @@ static int split_names(struct folded_reader *reader, struct span stack, struct e
 			return error_set(err, EFBIG,
 					 "line %zu has more than the limit of %d frames",
 					 reader->line_number, MAX_SAVED_DEPTH);
-		vector_push(&reader->names, (struct span){ start, end });
+		vector_push(&reader->names, (struct text_span){ start, end });
 		start = end + 1;
 	}
 	return 0;
@@ -148,14 +149,15 @@ static int split_names(struct folded_reader *reader, struct span stack, struct e
 
 static void add_sample(struct folded_reader *reader, uint64_t weight)
 {
-	const struct span *names = reader->names.items;
+	const struct text_span *names = reader->names.items;
 	size_t end = reader->names.size;
 	/* The first name is the command's, unless it can only be a frame. */
 	bool has_comm = end > 1 && !suffix_of(names[0]) && !is_marker(names[0]) &&
 			suffix_of(names[1]) != 'i';
 	struct profile_sample sample = {
-		.task = task_of(reader,
-				has_comm ? names[0] : (struct span){ names->start, names->start }),
+		.labels = task_of(reader,
+				  has_comm ? names[0]
+					   : (struct text_span){ names->start, names->start }),
 		.count = reader->info.counts_unknown ? 0 : weight,
 		.weight = weight,
 	};
@@ -173,22 +175,24 @@ static void add_sample(struct folded_reader *reader, uint64_t weight)
 	sample.stack =
 		profile_builder_stack(reader->builder, reader->stack.items, reader->stack.size);
 	profile_builder_add_sample(reader->builder, 0, &sample);
+	reader->info.folded +=
+		equals(names[reader->names.size - 1], FOLDED_NAME) ? sample.count : 0;
 	reader->info.taken += sample.count;
 	reader->info.truncated += truncated ? sample.count : 0;
 }
 
 /* Cuts the last word off a trimmed line. */
-static struct span take_last_word(struct span *line)
+static struct text_span take_last_word(struct text_span *line)
 {
-	struct span word = { line->end, line->end };
+	struct text_span word = { line->end, line->end };
 
 	while (word.start > line->start && !is_blank(word.start[-1]))
 		word.start--;
-	*line = trimmed((struct span){ line->start, word.start });
+	*line = trimmed((struct text_span){ line->start, word.start });
 	return word;
 }
 
-static bool ends_in_number(struct span line)
+static bool ends_in_number(struct text_span line)
 {
 	const char *at = line.end;
 
@@ -197,7 +201,7 @@ static bool ends_in_number(struct span line)
 	return at < line.end && at > line.start && is_blank(at[-1]);
 }
 
-static int parse_weight(struct folded_reader *reader, struct span word, uint64_t *weight,
+static int parse_weight(struct folded_reader *reader, struct text_span word, uint64_t *weight,
 			struct error *err)
 {
 	auto_mem char *text = xstrndup(word.start, length_of(word));
@@ -219,13 +223,13 @@ static int parse_weight(struct folded_reader *reader, struct span word, uint64_t
 }
 
 /* A command's name may start with '#' too. */
-static bool is_comment(struct span line)
+static bool is_comment(struct text_span line)
 {
 	return *line.start == '#' &&
 	       (!memchr(line.start, ';', length_of(line)) || !ends_in_number(line));
 }
 
-static int read_line(struct folded_reader *reader, struct span line, struct error *err)
+static int read_line(struct folded_reader *reader, struct text_span line, struct error *err)
 {
 	uint64_t weight;
 
@@ -266,7 +270,7 @@ static int read_whole_lines(struct folded_reader *reader, struct input *input, s
 		if (stop == end || (*stop == '\r' && stop + 1 == end))
 			break;
 		reader->line_number++;
-		if (read_line(reader, (struct span){ start, stop }, err) < 0)
+		if (read_line(reader, (struct text_span){ start, stop }, err) < 0)
 			return -1;
 		start = (stop + 1 == feed ? feed : stop) + 1;
 	}

@@ -7,9 +7,10 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "profile/builder.h"
+#include "profile/copy.h"
+#include "profile/labels.h"
+#include "profile/pairing.h"
 #include "profile/readers.h"
-
-#define NOT_YET UINT32_MAX
 
 struct event_sum {
 	struct profile_event_info info; /* owns its strings */
@@ -46,6 +47,7 @@ void profile_merger_free(struct profile_merger *merger)
 		free((char *)event->info.requested);
 		free((char *)event->info.unit);
 		free((char *)event->info.attributes);
+		event_desc_deinit(&event->info.desc);
 	}
 	vector_deinit(&merger->events);
 	profile_builder_free(merger->builder);
@@ -58,25 +60,15 @@ static void add_saturating(uint64_t *sum, uint64_t more)
 		*sum = INT64_MAX;
 }
 
-static bool same_event(const struct profile_event_info *a, const struct profile_event_info *b)
+/* For each of the profile's events, its place in the sum. */
+static uint32_t *find_events(const struct profile_merger *merger, const struct profile *profile)
 {
-	return !strcmp(a->name, b->name) && !strcmp(a->unit, b->unit);
-}
+	auto_mem struct profile_event *sums = xcalloc(merger->events.size, sizeof(*sums));
 
-/* A profile's second event of one name goes with the sum's second. */
-static uint32_t find_event(const struct profile_merger *merger, const struct profile *profile,
-			   uint32_t index)
-{
-	const struct profile_event_info *info = &profile->events[index].info;
-	uint32_t earlier = 0;
-
-	for (uint32_t i = 0; i < index; i++)
-		earlier += same_event(&profile->events[i].info, info);
-	for (uint32_t i = 0; i < merger->events.size; i++) {
-		if (same_event(&merger->events.items[i].info, info) && !earlier--)
-			return i;
-	}
-	return NOT_YET;
+	for (size_t i = 0; i < merger->events.size; i++)
+		sums[i].info = merger->events.items[i].info;
+	return profile_pair_events(
+		profile, &(struct profile){ .events = sums, .event_count = merger->events.size });
 }
 
 static int check_fits(struct event_sum sum, const struct profile_event *event, struct error *err)
@@ -101,6 +93,7 @@ static uint32_t start_event(struct profile_merger *merger, const struct profile_
 					   .requested = xstrdup(info->requested),
 					   .unit = xstrdup(info->unit),
 					   .attributes = xstrdup(info->attributes),
+					   .desc = event_desc_copy(&info->desc),
 					   .precise_ip = info->precise_ip } };
 
 	vector_push(&merger->events, sum);
@@ -141,8 +134,8 @@ static void add_times(const struct profile_merger *merger, struct event_sum *eve
 	}
 }
 
-static void add_books(struct profile_merger *merger, uint32_t index,
-		      const struct profile_event *event)
+static void add_totals(struct profile_merger *merger, uint32_t index,
+		       const struct profile_event *event)
 {
 	struct event_sum *sum = &merger->events.items[index];
 	const struct profile_event_info *info = &event->info;
@@ -156,17 +149,13 @@ static void add_books(struct profile_merger *merger, uint32_t index,
 	sum->info.precise_ip = MIN(sum->info.precise_ip, info->precise_ip);
 	add_saturating(&sum->info.taken, info->taken);
 	add_saturating(&sum->info.truncated, info->truncated);
+	add_saturating(&sum->info.folded, info->folded);
 	add_saturating(&sum->info.count, info->count);
 	add_saturating(&sum->info.enabled_ns, info->enabled_ns);
 	add_saturating(&sum->info.running_ns, info->running_ns);
 	add_saturating(&sum->info.throttled, info->throttled);
 	add_saturating(&sum->info.unsampled, info->unsampled);
-	for (size_t i = 0; i < event->loss_count; i++)
-		profile_builder_add_loss(merger->builder, index, event->losses[i].reason,
-					 event->losses[i].count);
-	for (size_t i = 0; i < event->walk_end_count; i++)
-		profile_builder_add_walk_end(merger->builder, index, event->walk_ends[i].reason,
-					     event->walk_ends[i].count);
+	profile_copy_reasons(merger->builder, index, event);
 }
 
 static void add_span(struct profile_merger *merger, const struct profile *profile)
@@ -186,91 +175,53 @@ static void add_span(struct profile_merger *merger, const struct profile *profil
 	merger->is_empty = false;
 }
 
-/* Like the next two, returns the builder's index for each of the profile's. */
-static uint32_t *copy_frames(struct profile_builder *builder, const struct profile *profile)
-{
-	auto_mem uint32_t *mappings = xcalloc(profile->mapping_count, sizeof(*mappings));
-	auto_mem uint32_t *functions = xcalloc(profile->function_count, sizeof(*functions));
-	uint32_t *frames = xcalloc(profile->frame_count, sizeof(*frames));
-	auto_vector VECTOR(struct profile_line) lines = { 0 };
-
-	for (uint32_t i = 0; i < profile->mapping_count; i++)
-		mappings[i] = profile_builder_mapping(builder, &profile->mappings[i]);
-	for (uint32_t i = 0; i < profile->function_count; i++)
-		functions[i] = profile_builder_function(builder, &profile->functions[i]);
-	for (uint32_t i = 0; i < profile->frame_count; i++) {
-		struct profile_frame frame = profile->frames[i];
-
-		vector_reserve(&lines, frame.line_count);
-		for (uint32_t l = 0; l < frame.line_count; l++)
-			lines.items[l] = (struct profile_line){ functions[frame.lines[l].function],
-								frame.lines[l].line };
-		frame.mapping = mappings[frame.mapping];
-		frame.lines = lines.items;
-		frames[i] = profile_builder_frame(builder, &frame);
-	}
-	return frames;
-}
-
+/* Returns the builder's node for each that a sample has. */
 static uint32_t *copy_stacks(struct profile_builder *builder, const struct profile *profile)
 {
-	auto_mem uint32_t *frames = copy_frames(builder, profile);
-	uint32_t *stacks = xcalloc(profile->stack_count, sizeof(*stacks));
-	auto_vector VECTOR(uint32_t) copy = { 0 };
+	uint32_t *nodes = xcalloc(profile->node_count, sizeof(*nodes));
 
-	for (uint32_t i = 0; i < profile->stack_count; i++) {
-		const struct profile_stack *stack = &profile->stacks[i];
-
-		vector_reserve(&copy, stack->depth);
-		for (uint32_t f = 0; f < stack->depth; f++)
-			copy.items[f] = frames[stack->frames[f]];
-		stacks[i] = profile_builder_stack(builder, copy.items, stack->depth);
+	for (uint32_t e = 0; e < profile->event_count; e++) {
+		for (size_t i = 0; i < profile->events[e].sample_count; i++)
+			nodes[profile->events[e].samples[i].stack] = true;
 	}
-	return stacks;
+	profile_copy_nodes(builder, profile, nodes);
+	return nodes;
 }
 
-static uint32_t *copy_tasks(struct profile_merger *merger, const struct profile *profile)
+static bool keeps_label(const char *key, const void *context)
 {
-	uint32_t *tasks = xcalloc(profile->task_count, sizeof(*tasks));
+	const struct merge_options *options = context;
 
-	for (uint32_t i = 0; i < profile->task_count; i++) {
-		struct profile_task task = profile->tasks[i];
-
-		if (merger->options.forget_tid)
-			task.tid = TASK_UNKNOWN;
-		if (merger->options.forget_cpu)
-			task.cpu = TASK_UNKNOWN;
-		tasks[i] = profile_builder_task(merger->builder, &task);
-	}
-	return tasks;
+	return !(options->forget_tid && !strcmp(key, LABEL_TID)) &&
+	       !(options->forget_cpu && !strcmp(key, LABEL_CPU));
 }
 
 int profile_merger_add(struct profile_merger *merger, const struct profile *profile,
 		       struct error *err)
 {
-	auto_mem uint32_t *places = xcalloc(profile->event_count, sizeof(*places));
+	auto_mem uint32_t *places = find_events(merger, profile);
 
 	for (uint32_t e = 0; e < profile->event_count; e++) {
-		places[e] = find_event(merger, profile, e);
-		if (places[e] != NOT_YET &&
+		if (places[e] != NO_PARTNER &&
 		    check_fits(merger->events.items[places[e]], &profile->events[e], err) < 0)
 			return -1;
 	}
 
 	auto_mem uint32_t *stacks = copy_stacks(merger->builder, profile);
-	auto_mem uint32_t *tasks = copy_tasks(merger, profile);
+	auto_mem uint32_t *label_sets =
+		profile_copy_label_sets(merger->builder, profile, keeps_label, &merger->options);
 
 	for (uint32_t e = 0; e < profile->event_count; e++) {
 		const struct profile_event *event = &profile->events[e];
 		uint32_t place =
-			places[e] == NOT_YET ? start_event(merger, &event->info) : places[e];
+			places[e] == NO_PARTNER ? start_event(merger, &event->info) : places[e];
 
 		add_times(merger, &merger->events.items[place], profile, event);
-		add_books(merger, place, event);
+		add_totals(merger, place, event);
 		for (size_t i = 0; i < event->sample_count; i++) {
 			struct profile_sample sample = event->samples[i];
 
-			sample.task = tasks[sample.task];
+			sample.labels = label_sets[sample.labels];
 			sample.stack = stacks[sample.stack];
 			profile_builder_add_sample(merger->builder, place, &sample);
 		}

@@ -1,6 +1,6 @@
 /*
- * Adds profiles up, one at a time, each in time that is linear in its own size. Events with the
- * same name and unit become one, and their books are kept: taken is still reported plus lost.
+ * Adds profiles up, one at a time, each in time that is linear in its own size. Events that
+ * measure the same become one, and their totals are kept: taken is still reported plus lost.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 #include "profile/profile.h"
 
 struct merge_options {
-	/* Both become TASK_UNKNOWN, which keeps a long sum small. */
+	/* These labels are dropped, which keeps a long sum small. */
 	bool forget_tid, forget_cpu;
 };
 

@@ -34,11 +34,17 @@ static const struct field event_fields[] = {
 	EVENT_FIELD(replaced, FIELD_FLAG),
 	EVENT_FIELD(unit, FIELD_TEXT),
 	EVENT_FIELD(attributes, FIELD_TEXT),
+	EVENT_FIELD(desc.pmu, FIELD_TEXT),
+	EVENT_FIELD(desc.base, FIELD_TEXT),
+	EVENT_FIELD(desc.label, FIELD_TEXT),
+	EVENT_FIELD(desc.excludes, FIELD_32_BITS),
+	EVENT_FIELD(desc.precision, FIELD_32_BITS),
 	EVENT_FIELD(precise_ip, FIELD_32_BITS),
 	EVENT_FIELD(counts_unknown, FIELD_FLAG),
 	EVENT_FIELD(has_stacks, FIELD_FLAG),
 	EVENT_FIELD(taken, FIELD_64_BITS),
 	EVENT_FIELD(truncated, FIELD_64_BITS),
+	EVENT_FIELD(folded, FIELD_64_BITS),
 	EVENT_FIELD(count, FIELD_64_BITS),
 	EVENT_FIELD(enabled_ns, FIELD_64_BITS),
 	EVENT_FIELD(running_ns, FIELD_64_BITS),
@@ -50,10 +56,15 @@ static const struct field event_fields[] = {
 };
 
 static const char *const kind_names[] = {
-	[CODE_USER] = "user",
-	[CODE_KERNEL] = "kernel",
-	[CODE_JIT] = "jit",
-	[CODE_MARKER] = "marker",
+	[CODE_USER] = "user",	  [CODE_KERNEL] = "kernel",	      [CODE_JIT] = "jit",
+	[CODE_MARKER] = "marker", [CODE_INTERPRETED] = "interpreted",
+};
+
+static const char *const language_names[] = {
+	[LANGUAGE_NONE] = "",	  [LANGUAGE_PYTHON] = "python",
+	[LANGUAGE_JAVA] = "java", [LANGUAGE_JAVASCRIPT] = "javascript",
+	[LANGUAGE_RUBY] = "ruby", [LANGUAGE_PHP] = "php",
+	[LANGUAGE_PERL] = "perl",
 };
 
 /* Returns the value, which the object now owns. */
@@ -66,6 +77,19 @@ static json_t *set(json_t *object, const char *key, json_t *value)
 static uint64_t number_at(const json_t *object, const char *key)
 {
 	return json_integer_value(json_object_get(object, key));
+}
+
+/* The index of the name under `key`, or `otherwise` for one that only a later release knows. */
+static size_t choice_at(const json_t *object, const char *key, const char *const *names,
+			size_t count, size_t otherwise)
+{
+	const char *name = json_string_value(json_object_get(object, key));
+
+	for (size_t i = 0; name && i < count; i++) {
+		if (!strcmp(name, names[i]))
+			return i;
+	}
+	return otherwise;
 }
 
 static json_t *field_to_json(const void *place, enum field_type type)
@@ -113,6 +137,7 @@ void notes_add_event(json_t *notes, const struct profile_event *event)
 	     field < event_fields + ARRAY_SIZE(event_fields); field++)
 		set(object, field->key,
 		    field_to_json((const char *)&event->info + field->offset, field->type));
+	set(object, "desc.kind", json_string(event_kind_names[event->info.desc.kind]));
 	set(object, "samples", json_integer(event->reported));
 	set(object, "period", json_integer(event->weight));
 
@@ -134,6 +159,8 @@ void notes_add_mapping(json_t *notes, uint64_t memory_start, const struct profil
 	json_t *object = set(json_object_get(notes, "mappings"), key, json_object());
 
 	set(object, "kind", json_string(kind_names[mapping->kind]));
+	if (mapping->language)
+		set(object, "language", json_string(language_names[mapping->language]));
 	set(object, "size", json_integer(mapping->size));
 	set(object, "mtime_ns", json_integer(mapping->mtime_ns));
 }
@@ -194,12 +221,11 @@ void notes_describe_mapping(const json_t *notes, uint64_t memory_start,
 {
 	auto_mem char *key = key_of_mapping(memory_start);
 	const json_t *object = json_object_get(json_object_get(notes, "mappings"), key);
-	const char *kind = json_string_value(json_object_get(object, "kind")) ?: "";
 
-	for (size_t i = 0; i < ARRAY_SIZE(kind_names); i++) {
-		if (!strcmp(kind, kind_names[i]))
-			mapping->kind = i;
-	}
+	mapping->kind =
+		choice_at(object, "kind", kind_names, ARRAY_SIZE(kind_names), mapping->kind);
+	mapping->language = choice_at(object, "language", language_names,
+				      ARRAY_SIZE(language_names), LANGUAGE_NONE);
 	mapping->size = number_at(object, "size");
 	mapping->mtime_ns = number_at(object, "mtime_ns");
 }
@@ -230,6 +256,8 @@ void notes_restore(const json_t *notes, uint32_t event_count, struct profile_bui
 		     field < event_fields + ARRAY_SIZE(event_fields); field++)
 			field_from_json((char *)&info + field->offset, field->type,
 					json_object_get(object, field->key));
+		info.desc.kind = choice_at(object, "desc.kind", event_kind_names, EVENT_KIND_COUNT,
+					   EVENT_OCCURRENCES);
 		profile_builder_update_event(builder, event, &info);
 		json_object_foreach(walk_ends, reason, count) {
 			profile_builder_add_walk_end(builder, event, reason,

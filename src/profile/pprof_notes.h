@@ -12,6 +12,8 @@
 #define SAVED_FORMAT_VERSION 1
 
 #define LOST_PREFIX "[lost: "
+#define LOST_LABEL "lost"
+#define EMPTY_LABEL "empty_in_event"
 #define COUNT_TYPE "samples" /* later events' are TYPE_samples */
 #define MAX_SAVED_REASONS 256
 
@@ -23,7 +25,7 @@ char *notes_to_comment(const json_t *notes);
 
 /* Leaves *ret NULL if the comment is somebody else's. */
 int notes_from_comment(const char *comment, json_t **ret, struct error *err);
-/* Fills in the kind, size and time, if the notes, which may be NULL, know the mapping. */
+/* Fills in the kind, language, size and time, if the notes, which may be NULL, know the mapping. */
 void notes_describe_mapping(const json_t *notes, uint64_t memory_start,
 			    struct profile_mapping *mapping);
 /* False if another tool has filtered or merged the samples, and left the notes behind. */

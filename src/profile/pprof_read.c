@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/alloc.h"
+#include "profile/labels.h"
 #include "profile/pprof_notes.h"
 #include "profile/pprof_tables.h"
 #include "profile/readers.h"
@@ -31,7 +32,7 @@ struct column_pair {
 
 /* What one set of labels says. */
 struct labelling {
-	uint32_t task;
+	uint32_t labels;
 	int32_t empty_in_event; /* whom a sample of zeros belongs to */
 	const char *lost;	/* the reason, if the sample stands for lost ones */
 };
@@ -45,6 +46,7 @@ struct pprof_reader {
 	struct intern label_sets, loss_reasons;
 	VECTOR(struct labelling) labellings;
 	VECTOR(char) label_key;
+	VECTOR(struct profile_label) labels;
 	VECTOR(uint32_t) frames;
 };
 
@@ -90,6 +92,7 @@ static void pprof_reader_free(struct pprof_reader *reader)
 	intern_deinit(&reader->loss_reasons);
 	vector_deinit(&reader->labellings);
 	vector_deinit(&reader->label_key);
+	vector_deinit(&reader->labels);
 	vector_deinit(&reader->frames);
 	free(reader);
 }
@@ -176,50 +179,43 @@ static int read_events(struct pprof_reader *reader, struct error *err)
 }
 
 static int read_label(struct pprof_reader *reader, ProtobufCBinaryData bytes,
-		      struct profile_task *task, struct labelling *labelling, struct error *err)
+		      struct labelling *labelling, struct error *err)
 {
-	const struct {
-		const char *key, **text;
-		int32_t *number;
-	} known[] = {
-		{ "pid", .number = &task->pid },
-		{ "tid", .number = &task->tid },
-		{ "cpu", .number = &task->cpu },
-		{ "comm", .text = &task->comm },
-		{ "cgroup", .text = &task->cgroup },
-		{ "unit", .text = &task->unit },
-		{ "container", .text = &task->container },
-		{ "lost", .text = &labelling->lost },
-		{ "empty_in_event", .number = &labelling->empty_in_event },
-	};
-	const Pprof__Label *label =
+	const Pprof__Label *message =
 		pprof__label__unpack(&reader->arena.allocator, bytes.len, bytes.data);
-	const char *key, *text;
+	struct profile_label label;
 
-	if (!label)
+	if (!message)
 		return refuse_corrupt(err, "a label does not decode");
-	if (pprof_string(&reader->tables, label->key, &key, err) < 0 ||
-	    pprof_string(&reader->tables, label->str, &text, err) < 0)
+	if (pprof_string(&reader->tables, message->key, &label.key, err) < 0 ||
+	    pprof_string(&reader->tables, message->str, &label.text, err) < 0 ||
+	    pprof_string(&reader->tables, message->num_unit, &label.unit, err) < 0)
 		return -1;
-	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
-		if (strcmp(key, known[i].key))
-			continue;
-		if (known[i].text && *text)
-			*known[i].text = text;
-		else if (known[i].number && !*text && (uint64_t)label->num <= INT32_MAX)
-			*known[i].number = label->num;
+	label.number = message->num;
+	if (!*label.text)
+		label.text = NULL;
+	if (!strcmp(label.key, EMPTY_LABEL)) {
+		labelling->empty_in_event = (uint64_t)label.number <= INT32_MAX ? label.number : -1;
+		return 0;
 	}
+	if (label.text && !strcmp(label.key, LOST_LABEL))
+		labelling->lost = label.text;
+	if (reader->labels.size == MAX_LABELS)
+		return error_set(err, EFBIG, "a sample has more than the limit of %d labels",
+				 MAX_LABELS);
+	vector_push(&reader->labels, label);
 	return 0;
 }
 
 static int read_labels(struct pprof_reader *reader, const Pprof__Sample *sample,
 		       struct labelling *ret, struct error *err)
 {
-	struct profile_task task = { .pid = TASK_UNKNOWN,
-				     .tid = TASK_UNKNOWN,
-				     .cpu = TASK_UNKNOWN };
-	size_t size = 0;
+	bool has_comm = false;
+	size_t size = 1;
 
+	/* Only a sample of one frame can stand for lost ones. */
+	vector_reserve(&reader->label_key, size);
+	reader->label_key.items[0] = sample->n_location_id == 1;
 	for (size_t i = 0; i < sample->n_label; i++) {
 		uint32_t length = sample->label[i].len;
 
@@ -238,15 +234,19 @@ static int read_labels(struct pprof_reader *reader, const Pprof__Sample *sample,
 		return 0;
 	}
 	*ret = (struct labelling){ .empty_in_event = -1 };
+	reader->labels.size = 0;
 	for (size_t i = 0; i < sample->n_label; i++) {
-		if (read_label(reader, sample->label[i], &task, ret, err) < 0)
+		if (read_label(reader, sample->label[i], ret, err) < 0)
 			return -1;
 	}
+	vector_for_each(label, &reader->labels)
+		has_comm |= label->text && !strcmp(label->key, LABEL_COMM);
 	/* Another program may use that label for something else. */
-	if (sample->n_location_id != 1 || task.comm)
+	if (sample->n_location_id != 1 || has_comm)
 		ret->lost = NULL;
 	if (!ret->lost)
-		ret->task = profile_builder_task(reader->tables.builder, &task);
+		ret->labels = profile_builder_labels(reader->tables.builder, reader->labels.items,
+						     reader->labels.size);
 	else if (strlen(ret->lost) > MAX_SAVED_REASONS ||
 		 intern_add_string(&reader->loss_reasons, ret->lost) >= MAX_SAVED_REASONS)
 		return error_set(err, EFBIG,
@@ -278,9 +278,10 @@ static int add_values(struct pprof_reader *reader, const int64_t *values,
 		} else {
 			fits = add_within_limit(&event->reported, count) &&
 			       add_within_limit(&event->weight, weight);
-			profile_builder_add_sample(
-				reader->tables.builder, index,
-				&(struct profile_sample){ labelling->task, stack, count, weight });
+			profile_builder_add_sample(reader->tables.builder, index,
+						   &(struct profile_sample){ labelling->labels,
+									     stack, count,
+									     weight });
 		}
 		if (!fits)
 			return refuse_corrupt(err, "its weights add up to more than 2^63");
@@ -329,7 +330,7 @@ static int read_samples(struct pprof_reader *reader, struct error *err)
 	return 0;
 }
 
-static void close_books(struct pprof_reader *reader)
+static void finish_events(struct pprof_reader *reader)
 {
 	struct profile_builder *builder = reader->tables.builder;
 	bool notes_fit = true;
@@ -367,7 +368,7 @@ int read_pprof(const uint8_t *bytes, size_t size, struct profile **ret, struct e
 	if (read_notes(reader, err) < 0 || read_events(reader, err) < 0 ||
 	    pprof_tables_read(&reader->tables, err) < 0 || read_samples(reader, err) < 0)
 		return -1;
-	close_books(reader);
+	finish_events(reader);
 	*ret = profile_builder_finish(take(reader->tables.builder));
 	return 0;
 }

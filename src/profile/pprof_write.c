@@ -9,30 +9,29 @@
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "pprof.pb-c.h"
+#include "profile/labels.h"
 #include "profile/pprof_notes.h"
 #include "profile/save.h"
+#include "profile/stacks.h"
 
 #define BLOCK_SIZE (64 << 10)
 #define GZIP_LEVEL 4
 #define GZIP_WINDOW (MAX_WBITS + 16)
 #define RANGE_ALIGNMENT 0x1000ULL
-#define MAX_LABELS 8
 #define MAX_LABEL_SIZE 48 /* four tags and four varints */
 
 /* The made-up addresses of a mapping's frames. */
-struct range {
+struct address_range {
 	bool used;
 	uint64_t lowest, highest; /* of the model's addresses */
 	uint64_t start;
 };
 
-struct labels {
-	ProtobufCBinaryData packed[MAX_LABELS];
-	uint8_t bytes[MAX_LABELS][MAX_LABEL_SIZE];
-	size_t count;
+struct packed_label {
+	uint8_t size, bytes[MAX_LABEL_SIZE];
 };
 
-struct writer {
+struct pprof_writer {
 	const struct profile *profile;
 	const struct profile_event *events;
 	uint32_t event_count;
@@ -40,20 +39,22 @@ struct writer {
 	z_stream gzip;
 	VECTOR(uint8_t) pending, packed_sample;
 	VECTOR(uint64_t) location_ids;
+	struct packed_label *labels; /* as in the profile; each is packed when it is first used */
+	VECTOR(ProtobufCBinaryData) sample_labels;
 	int64_t *values; /* a count and a weight for each event */
 	struct intern strings;
 	json_t *notes;
 	bool *frames_used, *functions_used;
-	struct range *ranges;
+	struct address_range *ranges;
 	uint64_t loss_count;
 };
 
-static int64_t string_id(struct writer *writer, const char *text)
+static int64_t string_id(struct pprof_writer *writer, const char *text)
 {
 	return intern_add_string(&writer->strings, text);
 }
 
-static void compress_pending(struct writer *writer, int flush)
+static void compress_pending(struct pprof_writer *writer, int flush)
 {
 	uint8_t block[BLOCK_SIZE];
 
@@ -68,7 +69,7 @@ static void compress_pending(struct writer *writer, int flush)
 	writer->pending.size = 0;
 }
 
-static void emit(struct writer *writer, const Pprof__Profile *part)
+static void emit(struct pprof_writer *writer, const Pprof__Profile *part)
 {
 	vector_reserve(&writer->pending,
 		       writer->pending.size + pprof__profile__get_packed_size(part));
@@ -89,10 +90,10 @@ static void emit(struct writer *writer, const Pprof__Profile *part)
 	} while (0)
 
 /* Servers know CPU time as "cpu". pprof picks a type by its name, so no two may share one. */
-static char *type_of_event(const struct writer *writer, uint32_t index)
+static char *type_of_event(const struct pprof_writer *writer, uint32_t index)
 {
 	const char *name = writer->events[index].info.name;
-	bool is_clock = !strncmp(name, "cpu-clock", 9) || !strncmp(name, "task-clock", 10);
+	bool is_clock = writer->events[index].info.desc.kind == EVENT_CPU_TIME;
 	uint32_t id;
 
 	if (is_clock && !intern_find(&writer->strings, "cpu", sizeof("cpu"), &id))
@@ -102,7 +103,7 @@ static char *type_of_event(const struct writer *writer, uint32_t index)
 	return xstrdup(name);
 }
 
-static void write_head(struct writer *writer)
+static void write_head(struct pprof_writer *writer)
 {
 	Pprof__Profile head = PPROF__PROFILE__INIT;
 	Pprof__ValueType period_type;
@@ -133,71 +134,47 @@ static void write_head(struct writer *writer)
 	emit(writer, &head);
 }
 
-static void add_label(struct labels *labels, const Pprof__Label *label)
+/* To the next sample. `packed` must last until that is written. */
+static void add_label(struct pprof_writer *writer, const struct profile_label *label,
+		      struct packed_label *packed)
 {
-	uint8_t *bytes = labels->bytes[labels->count];
+	if (!packed->size) {
+		Pprof__Label message = PPROF__LABEL__INIT;
 
-	labels->packed[labels->count++] =
-		(ProtobufCBinaryData){ pprof__label__pack(label, bytes), bytes };
+		message.key = string_id(writer, label->key);
+		if (label->text) {
+			message.str = string_id(writer, label->text);
+		} else {
+			message.num = label->number;
+			message.num_unit = string_id(writer, label->unit);
+		}
+		packed->size = pprof__label__pack(&message, packed->bytes);
+	}
+	vector_push(&writer->sample_labels, (ProtobufCBinaryData){ packed->size, packed->bytes });
 }
 
-static void add_text_label(struct writer *writer, struct labels *labels, const char *key,
-			   const char *text)
-{
-	Pprof__Label label = PPROF__LABEL__INIT;
-
-	if (!*text)
-		return;
-	label.key = string_id(writer, key);
-	label.str = string_id(writer, text);
-	add_label(labels, &label);
-}
-
-static void add_number_label(struct writer *writer, struct labels *labels, const char *key,
-			     int64_t number)
-{
-	Pprof__Label label = PPROF__LABEL__INIT;
-
-	if (number == TASK_UNKNOWN)
-		return;
-	label.key = string_id(writer, key);
-	label.num = number;
-	/* pprof drops a zero that has no unit. */
-	label.num_unit = string_id(writer, "id");
-	add_label(labels, &label);
-}
-
-static void label_task(struct writer *writer, struct labels *labels,
-		       const struct profile_task *task)
-{
-	labels->count = 0;
-	add_number_label(writer, labels, "pid", task->pid);
-	add_number_label(writer, labels, "tid", task->tid);
-	add_number_label(writer, labels, "cpu", task->cpu);
-	add_text_label(writer, labels, "comm", task->comm);
-	add_text_label(writer, labels, "cgroup", task->cgroup);
-	add_text_label(writer, labels, "unit", task->unit);
-	add_text_label(writer, labels, "container", task->container);
-}
-
-/* Its stack is in `location_ids`. */
-static void write_sample(struct writer *writer, uint32_t event, uint64_t count, uint64_t weight,
-			 struct labels *labels)
+/* Its stack is in `location_ids`, and its labels are in `sample_labels`. */
+static void write_sample(struct pprof_writer *writer, uint32_t event, uint64_t count,
+			 uint64_t weight)
 {
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
 	int64_t *pair = writer->values + 2 * event;
-	size_t own_labels = labels->count;
+	struct packed_label empty = { 0 };
 
+	/* pprof drops a zero that has no unit. */
 	if (!count && !weight)
-		add_number_label(writer, labels, "empty_in_event", event);
+		add_label(writer,
+			  &(struct profile_label){ EMPTY_LABEL, .number = event,
+						   .unit = LABEL_ID_UNIT },
+			  &empty);
 	pair[0] = MIN(count, INT64_MAX);
 	pair[1] = MIN(weight, INT64_MAX);
 	sample.n_location_id = writer->location_ids.size;
 	sample.location_id = writer->location_ids.items;
 	sample.n_value = 2 * writer->event_count;
 	sample.value = writer->values;
-	sample.n_label = labels->count;
-	sample.label = labels->packed;
+	sample.n_label = writer->sample_labels.size;
+	sample.label = writer->sample_labels.items;
 	vector_reserve(&writer->packed_sample, pprof__sample__get_packed_size(&sample));
 
 	ProtobufCBinaryData packed = { pprof__sample__pack(&sample, writer->packed_sample.items),
@@ -205,30 +182,34 @@ static void write_sample(struct writer *writer, uint32_t event, uint64_t count, 
 
 	EMIT_ONE(writer, sample, packed);
 	pair[0] = pair[1] = 0;
-	labels->count = own_labels;
+	writer->sample_labels.size = 0;
 }
 
-static void write_samples(struct writer *writer, uint32_t index)
+/* Neighbours in the tree share their callers, so in this order they compress well and quickly. */
+static void write_samples(struct pprof_writer *writer, uint32_t index)
 {
+	const struct profile *profile = writer->profile;
 	const struct profile_event *event = &writer->events[index];
-	struct labels labels = { 0 };
+	auto_mem uint32_t *order =
+		samples_in_tree_order(profile, event->samples, event->sample_count);
 
 	for (size_t i = 0; i < event->sample_count && !ferror(writer->out); i++) {
-		const struct profile_sample *sample = &event->samples[i];
-		const struct profile_stack *stack = &writer->profile->stacks[sample->stack];
+		const struct profile_sample *sample = &event->samples[order[i]];
+		const struct profile_label_set *set = &profile->label_sets[sample->labels];
 
-		if (!i || sample->task != sample[-1].task)
-			label_task(writer, &labels, &writer->profile->tasks[sample->task]);
-		vector_resize(&writer->location_ids, stack->depth);
-		for (uint32_t f = 0; f < stack->depth; f++) {
-			writer->location_ids.items[f] = stack->frames[f] + 1ULL;
-			writer->frames_used[stack->frames[f]] = true;
+		for (uint32_t l = 0; l < set->count; l++)
+			add_label(writer, &profile->labels[set->labels[l]],
+				  &writer->labels[set->labels[l]]);
+		writer->location_ids.size = 0;
+		for_each_node(node, profile, sample->stack) {
+			vector_push(&writer->location_ids, node->value + 1ULL);
+			writer->frames_used[node->value] = true;
 		}
-		write_sample(writer, index, sample->count, sample->weight, &labels);
+		write_sample(writer, index, sample->count, sample->weight);
 	}
 }
 
-static void write_function(struct writer *writer, uint64_t id,
+static void write_function(struct pprof_writer *writer, uint64_t id,
 			   const struct profile_function *function)
 {
 	Pprof__Function message = PPROF__FUNCTION__INIT;
@@ -240,7 +221,7 @@ static void write_function(struct writer *writer, uint64_t id,
 	EMIT_ONE(writer, function, &message);
 }
 
-static void write_location(struct writer *writer, uint64_t id, uint64_t mapping_id,
+static void write_location(struct pprof_writer *writer, uint64_t id, uint64_t mapping_id,
 			   uint64_t address, const struct profile_line *lines, uint32_t line_count)
 {
 	auto_mem Pprof__Line *messages = xcalloc(line_count, sizeof(*messages));
@@ -262,14 +243,14 @@ static void write_location(struct writer *writer, uint64_t id, uint64_t mapping_
 }
 
 /* A lost sample is given the mean weight, so that other tools show how much is missing. */
-static void write_loss(struct writer *writer, uint32_t index, const struct profile_tally *loss)
+static void write_loss(struct pprof_writer *writer, uint32_t index, const struct reason_count *loss)
 {
 	const struct profile_event *event = &writer->events[index];
 	auto_mem char *name = xasprintf(LOST_PREFIX "%s]", loss->reason);
 	struct profile_line line = { .function =
 					     writer->profile->function_count + writer->loss_count };
 	uint64_t location_id = writer->profile->frame_count + ++writer->loss_count, weight;
-	struct labels labels = { 0 };
+	struct packed_label reason = { 0 };
 
 	if (__builtin_mul_overflow(loss->count,
 				   event->reported ? event->weight / event->reported : 1, &weight))
@@ -279,17 +260,20 @@ static void write_loss(struct writer *writer, uint32_t index, const struct profi
 	write_location(writer, location_id, 0, 0, &line, 1);
 	vector_resize(&writer->location_ids, 1);
 	writer->location_ids.items[0] = location_id;
-	add_text_label(writer, &labels, "lost", *loss->reason ? loss->reason : "unknown");
-	write_sample(writer, index, loss->count, weight, &labels);
+	add_label(writer,
+		  &(struct profile_label){ .key = LOST_LABEL,
+					   .text = *loss->reason ? loss->reason : "unknown" },
+		  &reason);
+	write_sample(writer, index, loss->count, weight);
 }
 
-static void measure_ranges(struct writer *writer)
+static void measure_ranges(struct pprof_writer *writer)
 {
 	const struct profile *profile = writer->profile;
 
 	for (uint32_t i = 0; i < profile->frame_count; i++) {
 		const struct profile_frame *frame = &profile->frames[i];
-		struct range *range = &writer->ranges[frame->mapping];
+		struct address_range *range = &writer->ranges[frame->mapping];
 
 		if (!writer->frames_used[i])
 			continue;
@@ -300,14 +284,14 @@ static void measure_ranges(struct writer *writer)
 	}
 }
 
-static void write_mappings(struct writer *writer)
+static void write_mappings(struct pprof_writer *writer)
 {
 	uint64_t next_start = RANGE_ALIGNMENT;
 
 	measure_ranges(writer);
 	for (uint32_t i = 0; i < writer->profile->mapping_count; i++) {
 		const struct profile_mapping *mapping = &writer->profile->mappings[i];
-		struct range *range = &writer->ranges[i];
+		struct address_range *range = &writer->ranges[i];
 		Pprof__Mapping message = PPROF__MAPPING__INIT;
 
 		if (!range->used)
@@ -330,14 +314,14 @@ static void write_mappings(struct writer *writer)
 	}
 }
 
-static void write_code(struct writer *writer)
+static void write_code(struct pprof_writer *writer)
 {
 	const struct profile *profile = writer->profile;
 
 	write_mappings(writer);
 	for (uint32_t i = 0; i < profile->frame_count; i++) {
 		const struct profile_frame *frame = &profile->frames[i];
-		const struct range *range = &writer->ranges[frame->mapping];
+		const struct address_range *range = &writer->ranges[frame->mapping];
 
 		if (!writer->frames_used[i])
 			continue;
@@ -353,7 +337,7 @@ static void write_code(struct writer *writer)
 	}
 }
 
-static void write_all(struct writer *writer)
+static void write_all(struct pprof_writer *writer)
 {
 	string_id(writer, "");
 	write_head(writer);
@@ -379,14 +363,16 @@ void profile_write_pprof(const struct profile *profile, const struct profile_eve
 	auto_mem int64_t *values = xcalloc(profile->event_count + 1UL, 2 * sizeof(*values));
 	auto_mem bool *frames_used = xcalloc(profile->frame_count, sizeof(bool));
 	auto_mem bool *functions_used = xcalloc(profile->function_count, sizeof(bool));
-	auto_mem struct range *ranges = xcalloc(profile->mapping_count, sizeof(*ranges));
+	auto_mem struct address_range *ranges = xcalloc(profile->mapping_count, sizeof(*ranges));
+	auto_mem struct packed_label *labels = xcalloc(profile->label_count, sizeof(*labels));
 	json_auto_t *notes = notes_new(profile);
-	struct writer writer = {
+	struct pprof_writer writer = {
 		.profile = profile,
 		.events = only_event ?: profile->events,
 		.event_count = only_event ? 1 : profile->event_count,
 		.out = out,
 		.values = values,
+		.labels = labels,
 		.notes = notes,
 		.frames_used = frames_used,
 		.functions_used = functions_used,
@@ -405,5 +391,6 @@ void profile_write_pprof(const struct profile *profile, const struct profile_eve
 	vector_deinit(&writer.pending);
 	vector_deinit(&writer.packed_sample);
 	vector_deinit(&writer.location_ids);
+	vector_deinit(&writer.sample_labels);
 	intern_deinit(&writer.strings);
 }

@@ -1,7 +1,7 @@
 /*
  * The one model between capture and every output. A profile never changes once it is built
  * (profile/builder.h), and all its strings are valid UTF-8, never NULL, and "" where unknown.
- * Numbers that name a mapping, function, frame, stack or task are indexes into the profile's
+ * Numbers that name a mapping, function, frame, node or label set are indexes into the profile's
  * arrays.
  */
 #pragma once
@@ -11,12 +11,25 @@
 #include <stdint.h>
 
 #include "base/cleanup.h"
+#include "base/prefix_tree.h"
+#include "profile/event_desc.h"
 
 enum code_kind {
 	CODE_USER,
 	CODE_KERNEL,
 	CODE_JIT,
-	CODE_MARKER, /* not code: a frame such as [truncated] */
+	CODE_MARKER,	  /* not code: a frame such as [truncated] */
+	CODE_INTERPRETED, /* a function of a script: its mapping is the source file */
+};
+
+enum language {
+	LANGUAGE_NONE, /* native code, or unknown */
+	LANGUAGE_PYTHON,
+	LANGUAGE_JAVA,
+	LANGUAGE_JAVASCRIPT,
+	LANGUAGE_RUBY,
+	LANGUAGE_PHP,
+	LANGUAGE_PERL,
 };
 
 /* The names of markers. Folded stacks have only these to know them by. */
@@ -25,6 +38,7 @@ enum code_kind {
 #define SLEEPING_NAME "[sleeping]"
 #define UNINTERRUPTIBLE_NAME "[uninterruptible]"
 #define RUNNABLE_NAME "[runnable]"
+#define FOLDED_NAME "[folded]" /* a leaf in place of callees that there was no room for */
 
 /* One file, or one stretch of code that has none, such as [vdso] or [kernel.kallsyms]. */
 struct profile_mapping {
@@ -33,6 +47,7 @@ struct profile_mapping {
 	enum code_kind kind;
 	/* Of the file, to tell later whether it has changed; 0 if unknown. */
 	uint64_t size, mtime_ns;
+	enum language language;
 };
 
 struct profile_function {
@@ -55,32 +70,32 @@ struct profile_frame {
 	const struct profile_line *lines;
 };
 
-struct profile_stack {
-	const uint32_t *frames; /* leaf first */
-	uint32_t depth;		/* at least 1 */
-};
-
 #define TASK_UNKNOWN (-1)
+/* Of one sample. Readers refuse more. */
+#define MAX_LABELS 256
 
-/* Who ran, and where. */
-struct profile_task {
-	int32_t pid, tid, cpu;
-	const char *comm;
-	const char *cgroup;
-	/* The systemd unit and the container's id. If NULL, the builder reads them from `cgroup`.
-	 */
-	const char *unit, *container;
+/* Something that is known of a sample, such as who ran, and where (profile/labels.h). */
+struct profile_label {
+	const char *key;
+	const char *text; /* NULL for a number, and never "" */
+	int64_t number;
+	const char *unit; /* of the number */
 };
 
-/* All the samples of one event with the same task and stack. */
+struct profile_label_set {
+	const uint32_t *labels; /* sorted by key; another tool's may repeat one */
+	uint32_t count;
+};
+
+/* All the samples of one event with the same labels and stack. */
 struct profile_sample {
-	uint32_t task;
-	uint32_t stack;
+	uint32_t labels; /* a label set */
+	uint32_t stack;	 /* the node of its leaf */
 	uint64_t count;
 	uint64_t weight; /* the sum of their periods */
 };
 
-struct profile_tally {
+struct reason_count {
 	const char *reason;
 	uint64_t count;
 };
@@ -92,12 +107,14 @@ struct profile_event_info {
 	bool replaced;		/* the machine could not do what was requested */
 	const char *unit;	/* of weights: "nanoseconds" or "count" */
 	const char *attributes; /* those of its perf event, as evlist -v shows them */
+	struct event_desc desc; /* if its `base` is NULL, the builder derives it from the names */
 	uint32_t precise_ip;
 	bool counts_unknown; /* its input held only weights, so its samples' counts are 0 */
 	bool has_stacks;     /* false under --call-graph no */
 
 	uint64_t taken; /* samples that passed the filter, counted apart from those reported */
 	uint64_t truncated;
+	uint64_t folded; /* samples that end in [folded], to stay within the memory budget */
 
 	bool unsupported; /* only in stat: the machine has no such counter */
 	double scale;	  /* only in stat: unless 0, `count` times this is so many of `unit` */
@@ -117,9 +134,9 @@ struct profile_event {
 	uint64_t reported; /* the sum of the samples' counts */
 	uint64_t weight;   /* the sum of their weights */
 
-	const struct profile_tally *losses; /* taken = reported + these */
+	const struct reason_count *losses; /* taken = reported + these */
 	size_t loss_count;
-	const struct profile_tally *walk_ends; /* why each reported sample's stack walk ended */
+	const struct reason_count *walk_ends; /* why each reported sample's stack walk ended */
 	size_t walk_end_count;
 };
 
@@ -138,10 +155,26 @@ struct profile {
 	const struct profile_mapping *mappings;
 	const struct profile_function *functions;
 	const struct profile_frame *frames;
-	const struct profile_stack *stacks;
-	const struct profile_task *tasks;
-	uint32_t event_count, mapping_count, function_count, frame_count, stack_count, task_count;
+	/*
+	 * The stacks, as a prefix tree of frames (profile/stacks.h). A parent's index is below its
+	 * children's. Two nodes may be equal, and some may belong to no sample.
+	 */
+	const struct tree_node *nodes;
+	const struct profile_label *labels;
+	const struct profile_label_set *label_sets;
+	uint32_t event_count, mapping_count, function_count, frame_count, node_count;
+	uint32_t label_count, label_set_count;
+	size_t bytes; /* roughly the memory that it uses */
 };
+
+static inline bool profile_has_samples(const struct profile *profile)
+{
+	for (uint32_t i = 0; i < profile->event_count; i++) {
+		if (profile->events[i].sample_count)
+			return true;
+	}
+	return false;
+}
 
 void profile_free(struct profile *profile);
 DEFINE_AUTO_FREE(profile)

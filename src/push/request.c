@@ -15,7 +15,6 @@
 #include "profile/save.h"
 
 #define MAX_ENTRIES 16000
-#define MODIFIERS "ukhIGHpPSDWeb"
 
 struct gzipped {
 	char *bytes;
@@ -23,15 +22,17 @@ struct gzipped {
 };
 
 /* A type's name is as strict as a metric's, and must not vary with a machine's precision. */
-static char *type_of(const char *event_name)
+static char *type_of(const struct event_desc *desc)
 {
-	const char *colon = strrchr(event_name, ':');
-	bool has_modifiers = colon && !colon[1 + strspn(colon + 1, MODIFIERS)];
-	char *type = xasprintf("%s%.*s", isalpha((unsigned char)*event_name) ? "" : "event_",
-			       (int)(has_modifiers ? colon - event_name : NAME_MAX), event_name);
+	if (desc->kind == EVENT_CPU_TIME && !*desc->label)
+		return xstrdup("cpu");
 
-	if (!strcmp(type, "cpu-clock") || !strcmp(type, "task-clock"))
-		memcpy(type, "cpu", sizeof("cpu"));
+	auto_mem char *name = *desc->label || !*desc->pmu
+				      ? xstrdup(*desc->label ? desc->label : desc->base)
+				      : xasprintf("%s/%s/", desc->pmu, desc->base);
+	char *type =
+		xasprintf("%s%.*s", isalpha((unsigned char)*name) ? "" : "event_", NAME_MAX, name);
+
 	for (char *at = type; *at; at++)
 		*at = isascii(*at) && isalnum(*at) ? *at : '_';
 	return type;
@@ -49,6 +50,9 @@ static struct gzipped encode(const struct profile *window, const struct position
 	 */
 	dated.start_time_ns += from->part * NS_PER_MS;
 	part.info.name = type;
+	/* Else a clock with a label would be written as the type "cpu". */
+	if (*part.info.desc.label)
+		part.info.desc.kind = EVENT_OCCURRENCES;
 	if (from->entry + entries < part.sample_count)
 		part.loss_count = 0;
 	if (entries)
@@ -124,7 +128,7 @@ struct request request_make(const struct profile *window, const struct position 
 			    const push_labels *labels, size_t max_bytes)
 {
 	const struct profile_event *event = &window->events[from->event];
-	auto_mem char *type = type_of(event->info.name);
+	auto_mem char *type = type_of(&event->info.desc);
 	struct request request = { .entries = MIN(event->sample_count - from->entry,
 						  MAX_ENTRIES - event->loss_count) };
 	struct gzipped gzipped = encode(window, from, type, request.entries);

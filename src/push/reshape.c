@@ -1,9 +1,12 @@
 #include "push/reshape.h"
 
 #include <string.h>
-#include <sys/param.h>
 
+#include "base/alloc.h"
 #include "profile/builder.h"
+#include "profile/copy.h"
+#include "profile/labels.h"
+#include "profile/stacks.h"
 
 /* Each of these is distinct already, so it keeps its index. */
 static void copy_code(struct profile_builder *builder, const struct profile *window)
@@ -16,37 +19,41 @@ static void copy_code(struct profile_builder *builder, const struct profile *win
 		profile_builder_frame(builder, &window->frames[i]);
 }
 
-static uint32_t add_stack(struct profile_builder *builder, const struct profile_stack *stack,
-			  const char *comm, bool *cut)
+static uint32_t add_stack(struct profile_builder *builder, const struct profile *window,
+			  const struct profile_sample *sample, bool *cut)
 {
-	uint32_t frames[MAX_PUSHED_DEPTH], depth = MIN(stack->depth, MAX_PUSHED_DEPTH - 1);
+	const char *comm = label_text(window, sample->labels, LABEL_COMM);
+	uint32_t frames[MAX_PUSHED_DEPTH], depth = 0;
 
-	memcpy(frames, stack->frames, depth * sizeof(*frames));
-	if (depth < stack->depth) {
-		frames[depth - 1] = profile_builder_marker(builder, TRUNCATED_NAME);
-		*cut = true;
+	for_each_node(node, window, sample->stack) {
+		if (depth == MAX_PUSHED_DEPTH - 1) {
+			frames[depth - 1] = profile_builder_marker(builder, TRUNCATED_NAME);
+			*cut = true;
+			break;
+		}
+		frames[depth++] = node->value;
 	}
 	if (*comm)
 		frames[depth++] = profile_builder_marker(builder, comm);
 	return profile_builder_stack(builder, frames, depth);
 }
 
+static bool is_pushed(const char *key, const void *context __attribute__((unused)))
+{
+	return !strcmp(key, LABEL_UNIT) || !strcmp(key, LABEL_CONTAINER);
+}
+
 static void add_event(struct profile_builder *builder, const struct profile *window,
 		      const struct profile_event *event, bool *cut)
 {
 	uint32_t index = profile_builder_event(builder, &event->info);
+	auto_mem uint32_t *label_sets = profile_copy_label_sets(builder, window, is_pushed, NULL);
 
 	for (size_t i = 0; i < event->sample_count; i++) {
 		struct profile_sample sample = event->samples[i];
-		const struct profile_task *task = &window->tasks[sample.task];
 
-		sample.stack = add_stack(builder, &window->stacks[sample.stack], task->comm, cut);
-		sample.task = profile_builder_task(
-			builder, &(struct profile_task){ .pid = TASK_UNKNOWN,
-							 .tid = TASK_UNKNOWN,
-							 .cpu = TASK_UNKNOWN,
-							 .unit = task->unit,
-							 .container = task->container });
+		sample.stack = add_stack(builder, window, &sample, cut);
+		sample.labels = label_sets[sample.labels];
 		profile_builder_add_sample(builder, index, &sample);
 	}
 	for (size_t i = 0; i < event->loss_count; i++)
@@ -58,7 +65,7 @@ static void add_event(struct profile_builder *builder, const struct profile *win
 static bool repeats_earlier(const struct profile *window, uint32_t index)
 {
 	for (uint32_t i = 0; i < index; i++) {
-		if (!strcmp(window->events[i].info.name, window->events[index].info.name))
+		if (same_event(&window->events[i].info.desc, &window->events[index].info.desc))
 			return true;
 	}
 	return false;

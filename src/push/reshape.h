@@ -9,7 +9,7 @@
 /*
  * The server makes a series of each set of labels and allows few, so a task keeps only its unit and
  * container, and its command becomes the root frame. A stack that is too deep loses its outer
- * frames to [truncated], and `*cut` tells whether one did. Of events with one name only the first
- * stays.
+ * frames to [truncated], and `*cut` tells whether one did. Of events that measure the same only the
+ * first stays.
  */
 struct profile *reshape_for_push(const struct profile *window, bool *cut);

@@ -69,7 +69,7 @@ static void advise_on_gaps(struct advice *given, const struct profile_event *eve
 static void advise_on_rules(struct advice *given, const struct profile_event *event)
 {
 	for (size_t i = 0; i < event->walk_end_count; i++) {
-		const struct profile_tally *end = &event->walk_ends[i];
+		const struct reason_count *end = &event->walk_ends[i];
 		double share = percent(end->count, event->reported);
 
 		if (!strcmp(end->reason, "rules-not-loaded") && share >= NOTABLE_PERCENT &&
@@ -101,7 +101,7 @@ static void advise_on_names(bool *given, const struct profile *profile,
 	for (size_t i = 0; i < event->sample_count; i++) {
 		const struct profile_sample *sample = &event->samples[i];
 		const struct profile_frame *leaf =
-			&profile->frames[profile->stacks[sample->stack].frames[0]];
+			&profile->frames[profile->nodes[sample->stack].value];
 
 		if (is_nameless(profile, leaf, read)) {
 			weights[leaf->mapping] += sample->weight;

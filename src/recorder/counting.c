@@ -75,13 +75,12 @@ enum recorder_pause counting_run(struct counting *counting, uint64_t deadline_ns
 static void add_event(struct profile_builder *builder, const struct event *event,
 		      const struct counter_reading *last, const struct counter_reading *now)
 {
-	const char *plain_unit = event_is_clock(event) ? "nanoseconds" : "count";
-
 	profile_builder_event(builder,
 			      &(struct profile_event_info){
 				      .name = event->name,
 				      .requested = event->requested,
-				      .unit = event->unit ?: plain_unit,
+				      .desc = event_describe(event),
+				      .unit = event->unit,
 				      .scale = event->unit || event->scale != 1 ? event->scale : 0,
 				      .unsupported = event->unsupported,
 				      .count = now->value - last->value,

@@ -88,14 +88,13 @@ static void add_entry(struct gatherer *gatherer, struct row_key key, uint32_t ch
  */
 static void add_sample(struct gatherer *gatherer, const struct profile_sample *sample)
 {
-	const struct profile_stack *stack =
-		&row_keys_profile(gatherer->keys)->stacks[sample->stack];
+	const struct profile *profile = row_keys_profile(gatherer->keys);
 	const struct sites *coded = row_keys_sites(gatherer->keys);
 	uint32_t group = row_keys_group(gatherer->keys, sample);
 	struct call_graphs *graphs = gatherer->graphs;
 
-	sites_expand(coded, stack, &gatherer->codes);
-	sites_expand(&gatherer->sites, stack, &gatherer->functions);
+	sites_expand(coded, profile, sample->stack, &gatherer->codes);
+	sites_expand(&gatherer->sites, profile, sample->stack, &gatherer->functions);
 	if (graphs->options.order == GRAPH_ORDER_CALLEE) {
 		reverse(&gatherer->codes);
 		reverse(&gatherer->functions);
@@ -105,7 +104,7 @@ static void add_sample(struct gatherer *gatherer, const struct profile_sample *s
 		   gatherer->chains.items);
 	vector_resize(&gatherer->latest_entries, graphs->chains.chains.size);
 	gatherer->visit++;
-	add_entry(gatherer, (struct row_key){ group, sites_leaf(coded, stack) },
+	add_entry(gatherer, (struct row_key){ group, sites_leaf(coded, profile, sample->stack) },
 		  gatherer->chains.items[0], sample->weight);
 	if (!row_keys_options(gatherer->keys)->children)
 		return;

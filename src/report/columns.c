@@ -7,6 +7,7 @@
 #include <uniwidth.h>
 
 #include "base/text.h"
+#include "profile/labels.h"
 
 /* Only the last column, which pushes nothing aside, may be wider. */
 #define WIDEST_COLUMN 60
@@ -128,7 +129,7 @@ static void cell_shorten(struct cell *cell, size_t width)
 
 static bool is_numeric(enum sort_key key)
 {
-	return key == SORT_PID || key == SORT_TID || key == SORT_CPU;
+	return sort_key_label(key) && sort_key_label(key)->is_id;
 }
 
 static bool is_padded(const struct columns *columns, unsigned int column)
@@ -139,17 +140,15 @@ static bool is_padded(const struct columns *columns, unsigned int column)
 /* Other programs' profiles often know no commands, or no files. */
 static bool profile_knows(const struct profile *profile, enum sort_key key)
 {
-	for (uint32_t i = 0; key == SORT_COMM && i < profile->task_count; i++) {
-		if (*profile->tasks[i].comm)
-			return true;
-	}
+	if (key == SORT_COMM)
+		return profile_has_label(profile, LABEL_COMM, NULL);
 	for (uint32_t i = 0; key == SORT_DSO && i < profile->mapping_count; i++) {
 		const struct profile_mapping *mapping = &profile->mappings[i];
 
 		if (*mapping->path && mapping->kind != CODE_MARKER)
 			return true;
 	}
-	return key != SORT_COMM && key != SORT_DSO;
+	return key != SORT_DSO;
 }
 
 void columns_init(struct columns *columns, const struct row_keys *keys)

@@ -13,12 +13,6 @@
 #define MOST_NAME_WIDTH 80
 #define LEAST_NAME_WIDTH 24
 
-/* An event's name, taken apart: two counts compare only on one PMU and in the same modes. */
-struct identity {
-	char pmu[64], base[64];
-	bool user, kernel;
-};
-
 /* A figure that is derived from a count. */
 struct metric {
 	double value;	  /* NAN if there is none */
@@ -48,30 +42,9 @@ static const char *usual_name(const char *base)
 	return strcasecmp(base, "branch-instructions") ? base : "branches";
 }
 
-/* Reads "cycles:u", "cycles/time=0/u" and "cpu_core/cycles,time=0/u". */
-static struct identity identify(const char *name)
+static bool is_named(const struct event_desc *desc, const char *base)
 {
-	const char *modifiers = strrchr(name, '/') ?: strrchr(name, ':') ?: "";
-	struct identity identity = { 0 };
-
-	if (!strncmp(name, "cpu/", 4) || !strncmp(name, "cpu_", 4) || !strncmp(name, "arm", 3)) {
-		snprintf(identity.pmu, sizeof(identity.pmu), "%.*s", (int)strcspn(name, "/"), name);
-		name = strchr(name, '/') ? strchr(name, '/') + 1 : name;
-	}
-	snprintf(identity.base, sizeof(identity.base), "%.*s", (int)strcspn(name, ":/,"), name);
-	identity.user = strchr(modifiers, 'u') || !strchr(modifiers, 'k');
-	identity.kernel = strchr(modifiers, 'k') || !strchr(modifiers, 'u');
-	return identity;
-}
-
-static bool is_named(const struct identity *identity, const char *base)
-{
-	return !strcasecmp(usual_name(identity->base), base);
-}
-
-static bool is_clock(const struct identity *identity)
-{
-	return is_named(identity, "task-clock") || is_named(identity, "cpu-clock");
+	return !strcasecmp(usual_name(desc->base), base);
 }
 
 static bool was_counted(const struct profile_event_info *info)
@@ -104,15 +77,15 @@ static double quotient(double above, double below)
 	return below > 0 ? above / below : NAN;
 }
 
-/* 0 if the profile has no such count. */
-static uint64_t partner_count(const struct profile *profile, const struct identity *of,
+/* 0 if there is none: two counts compare only on one PMU and in the same modes. */
+static uint64_t partner_count(const struct profile *profile, const struct event_desc *of,
 			      const char *base)
 {
 	for (uint32_t i = 0; i < profile->event_count; i++) {
-		struct identity other = identify(profile->events[i].info.name);
+		const struct event_desc *other = &profile->events[i].info.desc;
 
-		if (is_named(&other, base) && !strcmp(other.pmu, of->pmu) &&
-		    other.user == of->user && other.kernel == of->kernel)
+		if (is_named(other, base) && !strcmp(other->pmu, of->pmu) &&
+		    other->excludes == of->excludes)
 			return scaled_count(&profile->events[i].info);
 	}
 	return 0;
@@ -122,9 +95,8 @@ static uint64_t partner_count(const struct profile *profile, const struct identi
 static uint64_t cpu_ns(const struct profile *profile)
 {
 	for (uint32_t i = 0; i < profile->event_count; i++) {
-		struct identity identity = identify(profile->events[i].info.name);
-
-		if (is_clock(&identity) && was_counted(&profile->events[i].info))
+		if (profile->events[i].info.desc.kind == EVENT_CPU_TIME &&
+		    was_counted(&profile->events[i].info))
 			return scaled_count(&profile->events[i].info);
 	}
 	return profile->cpu_time.known ? profile->cpu_time.user_ns + profile->cpu_time.system_ns
@@ -133,20 +105,20 @@ static uint64_t cpu_ns(const struct profile *profile)
 
 static struct metric derive(const struct profile *profile, const struct profile_event_info *info)
 {
-	struct identity identity = identify(info->name);
+	const struct event_desc *desc = &info->desc;
 	double count = scaled_count(info);
 
 	if (!was_counted(info) || info->scale)
 		return (struct metric){ NAN, "" };
-	if (is_clock(&identity))
+	if (desc->kind == EVENT_CPU_TIME)
 		return (struct metric){ quotient(count, profile->duration_ns), "CPUs utilized" };
-	if (!strcmp(info->unit, "nanoseconds"))
+	if (info->desc.unit == UNIT_NANOSECONDS)
 		return (struct metric){ NAN, "" };
-	if (is_named(&identity, "cycles"))
+	if (is_named(desc, "cycles"))
 		return (struct metric){ quotient(count, cpu_ns(profile)), "GHz" };
 	for (size_t i = 0; i < ARRAY_SIZE(quotients); i++) {
-		uint64_t per = is_named(&identity, quotients[i].event)
-				       ? partner_count(profile, &identity, quotients[i].per)
+		uint64_t per = is_named(desc, quotients[i].event)
+				       ? partner_count(profile, desc, quotients[i].per)
 				       : 0;
 
 		if (per)
@@ -172,7 +144,7 @@ static char *grouped(uint64_t number)
 
 static void print_in_unit(const struct profile_event_info *info, FILE *out)
 {
-	auto_mem char *unit = text_printable(strcmp(info->unit, "count") != 0 ? info->unit : "");
+	auto_mem char *unit = text_printable(info->desc.unit != UNIT_COUNT ? info->unit : "");
 
 	fprintf(out, "%*.2f %-4s ", COUNT_WIDTH, info->scale * scaled_count(info), unit);
 }
@@ -180,7 +152,7 @@ static void print_in_unit(const struct profile_event_info *info, FILE *out)
 static void print_count(const struct profile_event_info *info, FILE *out)
 {
 	uint64_t count = scaled_count(info);
-	bool is_time = !strcmp(info->unit, "nanoseconds");
+	bool is_time = info->desc.unit == UNIT_NANOSECONDS;
 	auto_mem char *whole = grouped(is_time ? count / NS_PER_MS : count);
 
 	if (!was_counted(info))

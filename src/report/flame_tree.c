@@ -5,13 +5,14 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "profile/labels.h"
 #include "report/selection.h"
 
 #define ROOT 0
 #define ROOT_NAME "all"
 
 /* A label is twice a name's id, plus one if it is inlined. */
-struct edge {
+struct flame_edge {
 	uint32_t parent, label;
 };
 
@@ -54,47 +55,40 @@ static uint32_t label_of_site(const struct site *site, void *context)
 	return label_of(grower, site->symbol, file, (enum flame_kind)site->kind) + site->inlined;
 }
 
-static char *numbered(enum sort_key key, int32_t number)
+/* NULL if the key is not about labels, or the profile does not know its value. */
+static char *task_name(const struct profile *profile, uint32_t set, enum sort_key key)
 {
-	return number == TASK_UNKNOWN ? NULL : xasprintf("%s %d", sort_key_name(key), number);
-}
+	const struct label_column *column = sort_key_label(key);
 
-/* NULL if the key is not about tasks, or the profile does not know its value. */
-static char *task_name(const struct profile_task *task, enum sort_key key)
-{
-	bool is_known = task->pid != TASK_UNKNOWN;
-
-	switch (key) {
-	case SORT_COMM:
-		return *task->comm || is_known ? xstrdup(name_or_unknown(task->comm)) : NULL;
-	case SORT_PID:
-		return numbered(key, task->pid);
-	case SORT_TID:
-		return numbered(key, task->tid);
-	case SORT_CPU:
-		return numbered(key, task->cpu);
-	case SORT_CGROUP:
-		return xstrdup(name_or_unknown(task->cgroup));
-	case SORT_UNIT:
-		return xstrdup(*task->unit ? task->unit : "[no unit]");
-	case SORT_CONTAINER:
-		return xstrdup(*task->container ? task->container : "[no container]");
-	default:
+	if (!column)
 		return NULL;
+	if (column->is_id) {
+		int32_t id = label_id(profile, set, column->label);
+
+		return id == TASK_UNKNOWN ? NULL : xasprintf("%s %d", column->label, id);
 	}
+
+	const char *text = label_text(profile, set, column->label);
+
+	if (!*text && column->follows_cgroup)
+		return xasprintf("[no %s]", column->label);
+	if (!*text && key == SORT_COMM && label_id(profile, set, LABEL_PID) == TASK_UNKNOWN)
+		return NULL;
+	return xstrdup(name_or_unknown(text));
 }
 
 static uint32_t child_of(struct grower *grower, uint32_t parent, uint32_t label)
 {
-	return intern_add(&grower->edges, &(struct edge){ parent, label }, sizeof(struct edge));
+	return intern_add(&grower->edges, &(struct flame_edge){ parent, label },
+			  sizeof(struct flame_edge));
 }
 
-static uint32_t node_of_task(struct grower *grower, const struct profile_task *task)
+static uint32_t node_of_task(struct grower *grower, const struct profile *profile, uint32_t set)
 {
 	uint32_t node = ROOT;
 
 	for (unsigned int i = 0; i < grower->options->key_count; i++) {
-		auto_mem char *name = task_name(task, grower->options->keys[i]);
+		auto_mem char *name = task_name(profile, set, grower->options->keys[i]);
 
 		if (name)
 			node = child_of(grower, node, label_of(grower, name, "", FLAME_TASK));
@@ -120,7 +114,7 @@ static void grow(struct grower *grower, const struct flame_side *side, enum role
 	const struct profile *profile = side->profile;
 	auto_free(selection) struct selection *selection =
 		selection_new(profile, side->event, grower->options);
-	auto_mem uint32_t *task_nodes = xcalloc(profile->task_count, sizeof(*task_nodes));
+	auto_mem uint32_t *task_nodes = xcalloc(profile->label_set_count, sizeof(*task_nodes));
 	auto_vector label_list labels = { 0 };
 	struct sites sites;
 
@@ -129,13 +123,12 @@ static void grow(struct grower *grower, const struct flame_side *side, enum role
 	vector_for_each(sample, &selection->samples) {
 		if (!sample->weight)
 			continue;
-		if (!task_nodes[sample->task])
-			task_nodes[sample->task] =
-				node_of_task(grower, &profile->tasks[sample->task]);
+		if (!task_nodes[sample->labels])
+			task_nodes[sample->labels] = node_of_task(grower, profile, sample->labels);
 
-		uint32_t node = task_nodes[sample->task];
+		uint32_t node = task_nodes[sample->labels];
 
-		sites_expand(&sites, &profile->stacks[sample->stack], &labels);
+		sites_expand(&sites, profile, sample->stack, &labels);
 		vector_for_each(label, &labels)
 			node = child_of(grower, node, *label);
 		vector_resize(&grower->selves, grower->edges.count);
@@ -144,7 +137,7 @@ static void grow(struct grower *grower, const struct flame_side *side, enum role
 	sites_deinit(&sites);
 }
 
-static const struct edge *edge_to(const struct grower *grower, uint32_t node)
+static const struct flame_edge *edge_to(const struct grower *grower, uint32_t node)
 {
 	return intern_key(&grower->edges, node, NULL);
 }
@@ -183,22 +176,22 @@ struct links {
 	uint32_t first_child, next;
 };
 
-/* Orders all siblings in linear time: nodes are chained by label, then dealt out from the last. */
+/* Orders all siblings in linear time: nodes are listed by label, then dealt out from the last. */
 static struct links *link_siblings(const struct grower *grower, const struct flame_tree *tree,
 				   const uint32_t *places)
 {
 	struct links *links = xcalloc(tree->node_count, sizeof(*links));
-	auto_mem uint32_t *chains = xcalloc(2UL * tree->function_count, sizeof(*chains));
+	auto_mem uint32_t *lists = xcalloc(2UL * tree->function_count, sizeof(*lists));
 
 	for (uint32_t node = 1; node < tree->node_count; node++) {
 		uint32_t label = edge_to(grower, node)->label;
-		uint32_t *chain = &chains[2 * places[label / 2] + label % 2];
+		uint32_t *list = &lists[2 * places[label / 2] + label % 2];
 
-		links[node].next = *chain;
-		*chain = node;
+		links[node].next = *list;
+		*list = node;
 	}
 	for (uint32_t i = 2 * tree->function_count; i--;) {
-		for (uint32_t node = chains[i], next; node; node = next) {
+		for (uint32_t node = lists[i], next; node; node = next) {
 			struct links *parent = &links[edge_to(grower, node)->parent];
 
 			next = links[node].next;
@@ -255,7 +248,7 @@ struct flame_tree *flame_tree_new(const struct flame_side *shown, const struct f
 				  const struct report_options *options)
 {
 	struct flame_tree *tree = xcalloc(1, sizeof(*tree));
-	struct grower grower = { .options = options, .edges = INTERN_FIXED(struct edge) };
+	struct grower grower = { .options = options, .edges = INTERN_FIXED(struct flame_edge) };
 
 	child_of(&grower, ROOT, label_of(&grower, ROOT_NAME, "", FLAME_ROOT));
 	vector_resize(&grower.selves, 1);

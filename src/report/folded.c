@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "profile/labels.h"
 #include "report/formats.h"
 #include "report/histogram.h"
 
@@ -12,18 +13,19 @@
 
 struct folder {
 	const struct profile *profile;
-	struct intern words; /* names as they are printed */
-	struct sites sites;  /* labelled with words */
+	struct intern words;  /* names as they are printed */
+	struct sites sites;   /* labelled with words */
+	label_list frames[2]; /* for the cursors of two lines, leaf first */
 };
 
-struct line {
+struct folded_line {
 	uint32_t comm; /* a word, or NO_WORD */
 	uint32_t stack;
 	uint64_t weight;
 };
 
 /* Yields a line's words from the root. */
-struct cursor {
+struct word_cursor {
 	const uint32_t *word, *words_end;
 	const uint32_t *frames;
 	uint32_t frames_left;
@@ -72,30 +74,60 @@ static uint32_t word_of_site(const struct site *site, void *words)
 	return intern_add_string(words, word);
 }
 
-static uint32_t word_of_task(const struct profile_task *task, struct intern *words)
+static uint32_t word_of_task(const struct profile *profile, uint32_t set, struct intern *words)
 {
+	const char *comm = label_text(profile, set, LABEL_COMM);
+
 	/* A profile that knows nothing of tasks gets no invented root. */
-	if (!*task->comm && task->pid == TASK_UNKNOWN)
+	if (!*comm && label_id(profile, set, LABEL_PID) == TASK_UNKNOWN)
 		return NO_WORD;
 
-	auto_mem char *word = without_separators(name_or_unknown(task->comm));
+	auto_mem char *word = without_separators(name_or_unknown(comm));
 	return intern_add_string(words, word);
 }
 
-static inline struct cursor cursor_at_start(const struct folder *folder, const struct line *line)
+static struct word_cursor cursor_at_root(const struct folder *folder,
+					 const struct folded_line *line, label_list *frames)
 {
-	const struct profile_stack *stack = &folder->profile->stacks[line->stack];
-
-	return (struct cursor){ &line->comm, &line->comm + (line->comm != NO_WORD), stack->frames,
-				stack->depth };
+	frames->size = 0;
+	for_each_node(node, folder->profile, line->stack)
+		vector_push(frames, node->value);
+	return (struct word_cursor){ &line->comm, &line->comm + (line->comm != NO_WORD),
+				     frames->items, frames->size };
 }
 
-static inline bool cursor_at_end(const struct cursor *cursor)
+/* Most of two neighbouring lines is the same nodes, which need no visit. */
+static void start_where_they_part(struct folder *folder, const struct folded_line *left,
+				  const struct folded_line *right, struct word_cursor *a,
+				  struct word_cursor *b)
+{
+	uint32_t nodes[2] = { left->stack, right->stack };
+	label_list *frames = folder->frames;
+
+	if (left->comm != right->comm) {
+		*a = cursor_at_root(folder, left, &frames[0]);
+		*b = cursor_at_root(folder, right, &frames[1]);
+		return;
+	}
+	frames[0].size = frames[1].size = 0;
+	while (nodes[0] != nodes[1]) {
+		/* The higher id cannot be the other's ancestor. NO_NODE wraps to the lowest. */
+		bool side = nodes[1] + 1 > nodes[0] + 1;
+		struct tree_node node = folder->profile->nodes[nodes[side]];
+
+		vector_push(&frames[side], node.value);
+		nodes[side] = node.parent;
+	}
+	*a = (struct word_cursor){ .frames = frames[0].items, .frames_left = frames[0].size };
+	*b = (struct word_cursor){ .frames = frames[1].items, .frames_left = frames[1].size };
+}
+
+static inline bool cursor_at_end(const struct word_cursor *cursor)
 {
 	return cursor->word == cursor->words_end && !cursor->frames_left;
 }
 
-static inline uint32_t cursor_next(struct cursor *cursor, const struct sites *sites)
+static inline uint32_t cursor_next(struct word_cursor *cursor, const struct sites *sites)
 {
 	if (cursor->word == cursor->words_end) {
 		uint32_t frame = cursor->frames[--cursor->frames_left];
@@ -104,18 +136,6 @@ static inline uint32_t cursor_next(struct cursor *cursor, const struct sites *si
 		cursor->words_end = sites->labels.items + sites->starts[frame + 1];
 	}
 	return *cursor->word++;
-}
-
-/* Most of two neighbouring stacks is the same frames, which need no expanding. */
-static inline void skip_shared_frames(struct cursor *a, struct cursor *b)
-{
-	if (a->word != a->words_end || b->word != b->words_end)
-		return;
-	while (a->frames_left && b->frames_left &&
-	       a->frames[a->frames_left - 1] == b->frames[b->frames_left - 1]) {
-		a->frames_left--;
-		b->frames_left--;
-	}
 }
 
 /* Two different words, each with the byte that follows it in its line. */
@@ -129,11 +149,11 @@ static int compare_words(const char *a, char after_a, const char *b, char after_
 /* As strcmp() on the lines' text without the weights. */
 static int compare_lines(const void *left, const void *right, void *context)
 {
-	const struct folder *folder = context;
-	struct cursor a = cursor_at_start(folder, left), b = cursor_at_start(folder, right);
+	struct folder *folder = context;
+	struct word_cursor a, b;
 
+	start_where_they_part(folder, left, right, &a, &b);
 	for (;;) {
-		skip_shared_frames(&a, &b);
 		if (cursor_at_end(&a) || cursor_at_end(&b))
 			return cursor_at_end(&b) - cursor_at_end(&a);
 
@@ -147,33 +167,34 @@ static int compare_lines(const void *left, const void *right, void *context)
 	}
 }
 
-/* Fills `lines` with one line for each pair of comm and stack, and returns their number. */
-static size_t collect_lines(struct folder *folder, const struct selection *selection,
-			    struct line *lines)
+/* In the tree's order, which is most of the sorting. The sort joins what stays apart here. */
+static struct folded_line *collect_lines(struct folder *folder, const struct selection *selection,
+					 size_t *count)
 {
 	const struct profile *profile = folder->profile;
-	auto_mem uint32_t *comms = xcalloc(profile->task_count, sizeof(*comms));
-	/* 1 + the index of each stack's latest line. The sort brings together what this misses. */
-	auto_mem uint32_t *latest = xcalloc(profile->stack_count, sizeof(*latest));
-	size_t count = 0;
+	auto_mem uint32_t *order =
+		samples_in_tree_order(profile, selection->samples.items, selection->samples.size);
+	auto_mem uint32_t *comms = xcalloc(profile->label_set_count, sizeof(*comms));
+	struct folded_line *lines = xcalloc(selection->samples.size, sizeof(*lines)), *end = lines;
 
-	for (uint32_t i = 0; i < profile->task_count; i++)
-		comms[i] = word_of_task(&profile->tasks[i], &folder->words);
-	vector_for_each(sample, &selection->samples) {
-		uint32_t *place = &latest[sample->stack];
+	for (uint32_t i = 0; i < profile->label_set_count; i++)
+		comms[i] = word_of_task(profile, i, &folder->words);
+	for (size_t i = 0; i < selection->samples.size; i++) {
+		const struct profile_sample *sample = &selection->samples.items[order[i]];
 
-		if (!*place || lines[*place - 1].comm != comms[sample->task]) {
-			lines[count++] = (struct line){ comms[sample->task], sample->stack, 0 };
-			*place = count;
-		}
-		lines[*place - 1].weight += sample->weight;
+		if (end == lines || end[-1].stack != sample->stack ||
+		    end[-1].comm != comms[sample->labels])
+			*end++ = (struct folded_line){ comms[sample->labels], sample->stack, 0 };
+		end[-1].weight += sample->weight;
 	}
-	return count;
+	*count = end - lines;
+	return lines;
 }
 
-static void print_line(const struct folder *folder, const struct line *line, FILE *out)
+static void print_line(struct folder *folder, const struct folded_line *line, FILE *out)
 {
-	for (struct cursor cursor = cursor_at_start(folder, line); !cursor_at_end(&cursor);) {
+	for (struct word_cursor cursor = cursor_at_root(folder, line, folder->frames);
+	     !cursor_at_end(&cursor);) {
 		size_t size;
 		const char *word =
 			intern_key(&folder->words, cursor_next(&cursor, &folder->sites), &size);
@@ -195,8 +216,8 @@ int report_folded(const struct profile *profile, const struct report_options *op
 	sites_init(&folder.sites, profile, options, word_of_site, &folder.words);
 
 	auto_free(selection) struct selection *selection = selection_new(profile, event, options);
-	auto_mem struct line *lines = xcalloc(selection->samples.size, sizeof(*lines));
-	size_t count = collect_lines(&folder, selection, lines);
+	size_t count;
+	auto_mem struct folded_line *lines = collect_lines(&folder, selection, &count);
 
 	qsort_r(lines, count, sizeof(*lines), compare_lines, &folder);
 	for (size_t i = 0; i < count && !ferror_unlocked(out); i++) {
@@ -209,5 +230,7 @@ int report_folded(const struct profile *profile, const struct report_options *op
 		fputc('\n', out);
 	sites_deinit(&folder.sites);
 	intern_deinit(&folder.words);
+	vector_deinit(&folder.frames[0]);
+	vector_deinit(&folder.frames[1]);
 	return 0;
 }

@@ -1,8 +1,8 @@
 /* The comment lines above a table. Scripts rely on the first four. */
 #include <inttypes.h>
-#include <string.h>
 #include <sys/param.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "report/formats.h"
@@ -36,7 +36,7 @@ static void print_lost_total(const struct profile_event *event, FILE *out)
 static void print_loss_reasons(const struct profile_event *event, FILE *out)
 {
 	for (size_t i = 0; i < event->loss_count; i++) {
-		const struct profile_tally *loss = &event->losses[i];
+		const struct reason_count *loss = &event->losses[i];
 		auto_mem char *reason = text_printable(loss->reason);
 
 		if (loss->count)
@@ -47,17 +47,18 @@ static void print_loss_reasons(const struct profile_event *event, FILE *out)
 
 static uint64_t truncated_weight(const struct profile *profile, const struct profile_event *event)
 {
+	auto_mem bool *is_truncated = xcalloc(profile->node_count, sizeof(*is_truncated));
 	uint64_t weight = 0;
 
-	for (size_t i = 0; i < event->sample_count; i++) {
-		const struct profile_stack *stack = &profile->stacks[event->samples[i].stack];
-		const struct profile_frame *root =
-			&profile->frames[stack->frames[stack->depth - 1]];
+	for (uint32_t i = 0; i < profile->node_count; i++) {
+		struct tree_node node = profile->nodes[i];
 
-		if (profile->mappings[root->mapping].kind == CODE_MARKER &&
-		    !strcmp(profile->functions[root->lines[0].function].name, TRUNCATED_NAME))
-			weight += event->samples[i].weight;
+		is_truncated[i] = node.parent == NO_NODE
+					  ? frame_is_marker(profile, node.value, TRUNCATED_NAME)
+					  : is_truncated[node.parent];
 	}
+	for (size_t i = 0; i < event->sample_count; i++)
+		weight += is_truncated[event->samples[i].stack] ? event->samples[i].weight : 0;
 	return weight;
 }
 
@@ -85,7 +86,7 @@ static void print_unsampled(const struct profile_event_info *info, FILE *out)
 {
 	if (!info->unsampled)
 		return;
-	if (!strcmp(info->unit, "nanoseconds")) {
+	if (info->desc.unit == UNIT_NANOSECONDS) {
 		fputs("# Unsampled time: ", out);
 		print_seconds(info->unsampled, out);
 	} else {
@@ -95,21 +96,11 @@ static void print_unsampled(const struct profile_event_info *info, FILE *out)
 		percent_of(info->unsampled, info->count));
 }
 
-/* Whether the event ends in modifiers, and p or P is among them. */
-static bool asks_for_precision(const char *requested)
-{
-	const char *modifiers = requested + strlen(requested);
-
-	while (modifiers > requested && strchr("ukhpPGHSDIWeb", modifiers[-1]))
-		modifiers--;
-	return modifiers > requested && strchr(":/", modifiers[-1]) && strpbrk(modifiers, "pP");
-}
-
 static void print_unit(const struct profile_event_info *info, FILE *out)
 {
 	auto_mem char *unit = text_printable(info->unit);
 
-	if (*unit && strcmp(unit, "nanoseconds") && strcmp(unit, "count"))
+	if (*unit && info->desc.unit == UNIT_OTHER)
 		fprintf(out, "# Unit: %s\n", unit);
 }
 
@@ -138,7 +129,7 @@ void report_event_header(const struct profile *profile, const struct profile_eve
 	if (info->replaced)
 		fprintf(out, "# Event replaced: '%s' was requested, '%s' was used\n", requested,
 			name);
-	if (info->precise_ip || asks_for_precision(info->requested))
+	if (info->precise_ip || info->desc.precision)
 		fprintf(out, "# Precise level: %" PRIu32 "\n", info->precise_ip);
 	if (info->throttled)
 		fprintf(out,
@@ -147,6 +138,11 @@ void report_event_header(const struct profile *profile, const struct profile_eve
 			info->throttled);
 	print_unit(info, out);
 	print_stack_quality(profile, event, out);
+	if (info->folded)
+		fprintf(out,
+			"# Folded stacks: %" PRIu64 " (%.2f%% of the samples) end in " FOLDED_NAME
+			"; raise --max-memory\n",
+			info->folded, percent_of(info->folded, event->reported));
 	print_unsampled(info, out);
 	fputs("#\n", out);
 }

@@ -4,33 +4,32 @@
 #include <sys/param.h>
 
 #include "base/alloc.h"
+#include "profile/stacks.h"
 #include "report/counting_sort.h"
 
 struct amount {
 	uint64_t weight, samples;
 };
 
-/* What a walk touches for each frame, kept small. */
+/* What the walk touches for each frame, kept small. */
 struct running_total {
 	struct amount amount;
-	uint32_t last_walk; /* 0: the group has not met this code */
-	uint32_t depth;
-};
-
-struct stack_sum {
-	uint32_t stack;
-	struct amount amount;
+	uint32_t on_path; /* how many times the current stack has this code */
+	uint32_t depth;	  /* 1 + the least so far; 0 if the group has not met this code */
 };
 
 /*
- * Sums one group at a time in arrays that are indexed by code, so that a walk needs no hashing.
- * The lists say what to collect and clear afterwards: a group costs only what it touches.
+ * Sums one group at a time, in one walk over the part of the tree that its samples have. A code's
+ * total is what was sampled between entering and leaving it. The arrays are indexed by code, and
+ * the list says what to collect and clear afterwards: a group costs only what it touches.
  */
 struct summer {
 	const struct row_keys *keys;
 	double percent_limit;
-	uint32_t *stack_places; /* 1 + the stack's index in `stacks`, or 0 */
-	VECTOR(struct stack_sum) stacks;
+	stack_path path;
+	label_list codes;	/* of the path, root first */
+	label_list code_starts; /* where each node's begin */
+	struct amount sampled;	/* so far */
 	struct running_total *totals;
 	struct amount *selves;
 	uint32_t *met_codes, met_count;
@@ -42,64 +41,68 @@ static void add_amount(struct amount *sum, struct amount amount)
 	sum->samples += amount.samples;
 }
 
-/* Threads and CPUs of one group often share a stack, which is then walked only once. */
-static void add_to_stack(struct summer *summer, const struct profile_sample *sample)
-{
-	uint32_t *place = &summer->stack_places[sample->stack];
-
-	if (!*place) {
-		vector_push(&summer->stacks, (struct stack_sum){ .stack = sample->stack });
-		*place = summer->stacks.size;
-	}
-	add_amount(&summer->stacks.items[*place - 1].amount,
-		   (struct amount){ sample->weight, sample->count });
-}
-
-static inline void add_total_once(struct summer *summer, uint32_t code, uint32_t walk,
-				  uint32_t depth, struct amount amount)
+static inline void enter_code(struct summer *summer, uint32_t code)
 {
 	struct running_total *total = &summer->totals[code];
 
-	if (total->last_walk == walk)
+	vector_push(&summer->codes, code);
+	if (total->on_path++)
 		return;
-	if (!total->last_walk) {
+	if (!total->depth)
 		summer->met_codes[summer->met_count++] = code;
-		total->depth = depth;
-	}
-	total->last_walk = walk;
-	total->depth = MIN(total->depth, depth);
-	add_amount(&total->amount, amount);
+	total->depth = MIN(total->depth ?: UINT32_MAX, summer->codes.size);
+	total->amount.weight -= summer->sampled.weight;
+	total->amount.samples -= summer->sampled.samples;
 }
 
-static void sum_stacks(struct summer *summer)
+static void leave_codes(struct summer *summer, size_t kept)
+{
+	while (summer->codes.size > kept) {
+		struct running_total *total =
+			&summer->totals[summer->codes.items[--summer->codes.size]];
+
+		if (!--total->on_path)
+			add_amount(&total->amount, summer->sampled);
+	}
+}
+
+static void move_to(struct summer *summer, uint32_t stack)
+{
+	const struct profile *profile = row_keys_profile(summer->keys);
+	const struct sites *sites = row_keys_sites(summer->keys);
+	uint32_t kept = stack_path_move(&summer->path, profile, stack);
+
+	if (kept < summer->code_starts.size)
+		leave_codes(summer, summer->code_starts.items[kept]);
+	summer->code_starts.size = kept;
+	for (size_t i = kept; i < summer->path.size; i++) {
+		const uint32_t *range = &sites->starts[profile->nodes[summer->path.items[i]].value];
+
+		vector_push(&summer->code_starts, summer->codes.size);
+		for (uint32_t site = range[0]; site < range[1]; site++)
+			enter_code(summer, sites->labels.items[site]);
+	}
+}
+
+static bool needs_callers(const struct row_keys *keys)
+{
+	return row_keys_options(keys)->children && row_keys_code_count(keys) > 1;
+}
+
+static void add_sample(struct summer *summer, const struct profile_sample *sample)
 {
 	const struct row_keys *keys = summer->keys;
-	const struct profile_stack *stacks = row_keys_profile(keys)->stacks;
-	const uint32_t *starts = row_keys_sites(keys)->starts;
-	const uint32_t *codes = row_keys_sites(keys)->labels.items;
-	bool walks = row_keys_options(keys)->children && row_keys_code_count(keys) > 1;
-	uint32_t walk = 0;
+	uint32_t leaf = sites_leaf(row_keys_sites(keys), row_keys_profile(keys), sample->stack);
+	struct amount amount = { sample->weight, sample->count };
 
-	vector_for_each(sum, &summer->stacks) {
-		const struct profile_stack stack = stacks[sum->stack];
-		const struct amount amount = sum->amount;
-		uint32_t leaf = codes[starts[stack.frames[0] + 1] - 1], depth = 0;
-
-		walk++;
-		summer->stack_places[sum->stack] = 0;
-		add_amount(&summer->selves[leaf], amount);
-		if (!walks) {
-			add_total_once(summer, leaf, walk, 0, amount);
-			continue;
-		}
-		for (uint32_t i = stack.depth; i--;) {
-			uint32_t frame = stack.frames[i], end = starts[frame + 1];
-
-			for (uint32_t site = starts[frame]; site < end; site++)
-				add_total_once(summer, codes[site], walk, depth++, amount);
-		}
+	if (needs_callers(keys)) {
+		move_to(summer, sample->stack);
+	} else {
+		leave_codes(summer, 0);
+		enter_code(summer, leaf);
 	}
-	summer->stacks.size = 0;
+	add_amount(&summer->selves[leaf], amount);
+	add_amount(&summer->sampled, amount);
 }
 
 static void collect_rows(struct summer *summer, uint32_t group, struct histogram *histogram)
@@ -111,7 +114,7 @@ static void collect_rows(struct summer *summer, uint32_t group, struct histogram
 		struct histogram_row row = {
 			.group = group,
 			.code = code,
-			.depth = total->depth,
+			.depth = total->depth - 1,
 			.self = self->weight,
 			.total = total->amount.weight,
 			.self_samples = self->samples,
@@ -130,6 +133,9 @@ static void sum_rows(const struct row_keys *keys, double percent_limit, struct h
 {
 	const struct profile_sample *samples = histogram->selection->samples.items;
 	uint32_t count = histogram->selection->samples.size, group_count = 0;
+	auto_mem uint32_t *in_tree =
+		needs_callers(keys) ? samples_in_tree_order(row_keys_profile(keys), samples, count)
+				    : NULL;
 	auto_mem uint32_t *groups = xcalloc(count, sizeof(*groups));
 
 	for (uint32_t i = 0; i < count; i++) {
@@ -137,12 +143,10 @@ static void sum_rows(const struct row_keys *keys, double percent_limit, struct h
 		group_count = MAX(group_count, groups[i] + 1);
 	}
 
-	auto_mem uint32_t *order = counting_sort(NULL, count, groups, group_count);
+	auto_mem uint32_t *order = counting_sort(in_tree, count, groups, group_count);
 	struct summer summer = {
 		.keys = keys,
 		.percent_limit = percent_limit,
-		.stack_places =
-			xcalloc(row_keys_profile(keys)->stack_count, sizeof(*summer.stack_places)),
 		.totals = xcalloc(row_keys_code_count(keys), sizeof(*summer.totals)),
 		.selves = xcalloc(row_keys_code_count(keys), sizeof(*summer.selves)),
 		.met_codes = xcalloc(row_keys_code_count(keys), sizeof(*summer.met_codes)),
@@ -150,12 +154,14 @@ static void sum_rows(const struct row_keys *keys, double percent_limit, struct h
 
 	for (uint32_t group = 0, i = 0; group < group_count; group++) {
 		for (; i < count && groups[order[i]] == group; i++)
-			add_to_stack(&summer, &samples[order[i]]);
-		sum_stacks(&summer);
+			add_sample(&summer, &samples[order[i]]);
+		move_to(&summer, NO_NODE);
+		leave_codes(&summer, 0);
 		collect_rows(&summer, group, histogram);
 	}
-	vector_deinit(&summer.stacks);
-	free(summer.stack_places);
+	vector_deinit(&summer.path);
+	vector_deinit(&summer.codes);
+	vector_deinit(&summer.code_starts);
 	free(summer.totals);
 	free(summer.selves);
 	free(summer.met_codes);

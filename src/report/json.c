@@ -15,7 +15,7 @@ static void print_members(json_t *object, FILE *out)
 	json_decref(object);
 }
 
-static json_t *tallies_object(const struct profile_tally *tallies, size_t count)
+static json_t *tallies_object(const struct reason_count *tallies, size_t count)
 {
 	json_t *object = must_have(json_object());
 
@@ -42,6 +42,8 @@ static json_t *event_object(const struct profile_event *event)
 	json_put(object, "throttled", json_count(info->throttled));
 	json_put(object, "has_stacks", json_boolean(info->has_stacks));
 	json_put(object, "truncated", json_count(info->truncated));
+	if (info->folded)
+		json_put(object, "folded", json_count(info->folded));
 	json_put(object, "walk_ends", tallies_object(event->walk_ends, event->walk_end_count));
 	json_put(object, "period", json_count(event->weight));
 	json_put(object, "count", json_count(info->count));

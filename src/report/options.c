@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "profile/labels.h"
 #include "report/choices.h"
 #include "report/report.h"
 #include "report/selection.h"
@@ -36,6 +37,21 @@ struct report_options report_options_default(void)
 const char *sort_key_name(enum sort_key key)
 {
 	return sort_key_names[key];
+}
+
+const struct label_column *sort_key_label(enum sort_key key)
+{
+	static const struct label_column columns[SORT_KEY_COUNT] = {
+		[SORT_COMM] = { .label = LABEL_COMM },
+		[SORT_PID] = { LABEL_PID, .is_id = true },
+		[SORT_TID] = { LABEL_TID, .is_id = true },
+		[SORT_CPU] = { LABEL_CPU, .is_id = true },
+		[SORT_CGROUP] = { .label = LABEL_CGROUP },
+		[SORT_UNIT] = { LABEL_UNIT, .follows_cgroup = true },
+		[SORT_CONTAINER] = { LABEL_CONTAINER, .follows_cgroup = true },
+	};
+
+	return columns[key].label ? &columns[key] : NULL;
 }
 
 bool report_has_key(const struct report_options *options, enum sort_key key)

@@ -118,6 +118,16 @@ int report_format_of_path(const char *path, enum report_format *format, struct e
 /* The name that -s and JSON use. */
 const char *sort_key_name(enum sort_key key);
 
+/* How a sort key reads one of a sample's labels. */
+struct label_column {
+	const char *label;
+	bool is_id;	     /* a number; otherwise a text */
+	bool follows_cgroup; /* where the cgroup is known, its absence means "none" */
+};
+
+/* NULL for the keys that describe code. */
+const struct label_column *sort_key_label(enum sort_key key);
+
 /* Finds an event by its real or requested name, with or without modifiers; NULL is the first. */
 int report_find_event(const struct profile *profile, const char *name,
 		      const struct profile_event **event, struct error *err);

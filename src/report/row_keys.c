@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/intern.h"
+#include "profile/labels.h"
 #include "report/histogram.h"
 
 /* The cgroup is known, and is no part of a unit or a container. */
@@ -10,8 +11,7 @@
 
 /* In both keys, strings are ids, and whatever -s does not name is zero. */
 struct group_key {
-	uint32_t comm, cgroup, unit, container, parent;
-	int32_t pid, tid, cpu;
+	uint32_t values[SORT_KEY_COUNT]; /* by key */
 };
 
 struct code_key {
@@ -24,10 +24,10 @@ struct row_keys {
 	const struct report_options *options;
 	bool uses[SORT_KEY_COUNT];
 	struct intern strings, codes;
-	struct intern *groups; /* grows as tasks meet parents */
-	uint32_t *task_groups;
-	uint32_t *stack_parents; /* NULL without that key */
-	struct sites sites;	 /* labelled with codes */
+	struct intern *groups; /* grows as label sets meet parents */
+	uint32_t *label_groups;
+	uint32_t *parents;  /* by node; NULL without that key */
+	struct sites sites; /* labelled with codes */
 };
 
 static uint32_t string_key(struct row_keys *keys, enum sort_key key, const char *text)
@@ -61,31 +61,31 @@ static uint32_t code_of_site(const struct site *site, void *context)
 	return intern_add(&keys->codes, &key, sizeof(key));
 }
 
-static uint32_t group_of_task(struct row_keys *keys, const struct profile_task *task)
+static uint32_t value_of_label(struct row_keys *keys, uint32_t set, enum sort_key key)
 {
-	struct group_key key = {
-		.comm = string_key(keys, SORT_COMM, task->comm),
-		.cgroup = string_key(keys, SORT_CGROUP, task->cgroup),
-		.unit = string_key(keys, SORT_UNIT,
-				   *task->cgroup && !*task->unit ? NONE_NAME : task->unit),
-		.container = string_key(keys, SORT_CONTAINER,
-					*task->cgroup && !*task->container ? NONE_NAME
-									   : task->container),
-		.pid = keys->uses[SORT_PID] ? task->pid : 0,
-		.tid = keys->uses[SORT_TID] ? task->tid : 0,
-		.cpu = keys->uses[SORT_CPU] ? task->cpu : 0,
-	};
+	const struct label_column *column = sort_key_label(key);
 
-	return intern_add(keys->groups, &key, sizeof(key));
+	if (column->is_id)
+		return label_id(keys->profile, set, column->label);
+
+	const char *text = label_text(keys->profile, set, column->label);
+
+	if (!*text && column->follows_cgroup && *label_text(keys->profile, set, LABEL_CGROUP))
+		text = NONE_NAME;
+	return string_key(keys, key, text);
 }
 
-static void find_parents(struct row_keys *keys)
+static uint32_t group_of_labels(struct row_keys *keys, uint32_t set)
 {
-	auto_mem const char **names = selection_parents(keys->profile, keys->options);
+	struct group_key group = { 0 };
 
-	keys->stack_parents = xcalloc(keys->profile->stack_count, sizeof(*keys->stack_parents));
-	for (uint32_t i = 0; i < keys->profile->stack_count; i++)
-		keys->stack_parents[i] = string_key(keys, SORT_PARENT, names[i] ?: NO_PARENT_NAME);
+	for (unsigned int i = 0; i < keys->options->key_count; i++) {
+		enum sort_key key = keys->options->keys[i];
+
+		if (sort_key_label(key))
+			group.values[key] = value_of_label(keys, set, key);
+	}
+	return intern_add(keys->groups, &group, sizeof(group));
 }
 
 struct row_keys *row_keys_new(const struct profile *profile, const struct report_options *options)
@@ -99,11 +99,11 @@ struct row_keys *row_keys_new(const struct profile *profile, const struct report
 	keys->codes = INTERN_FIXED(struct code_key);
 	for (unsigned int i = 0; i < options->key_count; i++)
 		keys->uses[options->keys[i]] = true;
-	keys->task_groups = xcalloc(profile->task_count, sizeof(*keys->task_groups));
-	for (uint32_t i = 0; i < profile->task_count; i++)
-		keys->task_groups[i] = group_of_task(keys, &profile->tasks[i]);
+	keys->label_groups = xcalloc(profile->label_set_count, sizeof(*keys->label_groups));
+	for (uint32_t i = 0; i < profile->label_set_count; i++)
+		keys->label_groups[i] = group_of_labels(keys, i);
 	if (keys->uses[SORT_PARENT])
-		find_parents(keys);
+		keys->parents = selection_parents(profile, options, &keys->strings);
 	if (keys->uses[SORT_SRCLINE])
 		sites_init_by_line(&keys->sites, profile, options, code_of_site, keys);
 	else
@@ -118,10 +118,10 @@ void row_keys_free(struct row_keys *keys)
 	intern_deinit(&keys->strings);
 	intern_deinit(keys->groups);
 	free(keys->groups);
-	free(keys->stack_parents);
+	free(keys->parents);
 	intern_deinit(&keys->codes);
 	sites_deinit(&keys->sites);
-	free(keys->task_groups);
+	free(keys->label_groups);
 	free(keys);
 }
 
@@ -147,14 +147,14 @@ uint32_t row_keys_code_count(const struct row_keys *keys)
 
 uint32_t row_keys_group(const struct row_keys *keys, const struct profile_sample *sample)
 {
-	uint32_t group = keys->task_groups[sample->task];
+	uint32_t group = keys->label_groups[sample->labels];
 
-	if (!keys->stack_parents)
+	if (!keys->parents)
 		return group;
 
 	struct group_key key = *(const struct group_key *)intern_key(keys->groups, group, NULL);
 
-	key.parent = keys->stack_parents[sample->stack];
+	key.values[SORT_PARENT] = keys->parents[sample->stack];
 	return intern_add(keys->groups, &key, sizeof(key));
 }
 
@@ -164,34 +164,16 @@ struct key_value row_value(const struct row_keys *keys, const struct histogram_r
 	const struct group_key *group = intern_key(keys->groups, row->group, NULL);
 	const struct code_key *code = intern_key(&keys->codes, row->code, NULL);
 
-	switch (key) {
-	case SORT_COMM:
-		return (struct key_value){ .text = intern_string(&keys->strings, group->comm) };
-	case SORT_CGROUP:
-		return (struct key_value){ .text = intern_string(&keys->strings, group->cgroup) };
-	case SORT_UNIT:
-		return (struct key_value){ .text = intern_string(&keys->strings, group->unit) };
-	case SORT_CONTAINER:
-		return (struct key_value){ .text = intern_string(&keys->strings,
-								 group->container) };
-	case SORT_PARENT:
-		return (struct key_value){ .text = intern_string(&keys->strings, group->parent) };
-	case SORT_SRCLINE:
-		return (struct key_value){ .text = intern_string(&keys->strings, code->srcline) };
-	case SORT_DSO:
-		return (struct key_value){ .text = intern_string(&keys->strings, code->dso) };
-	case SORT_SYMBOL:
+	if (key == SORT_SYMBOL)
 		return (struct key_value){ .text = intern_string(&keys->strings, code->symbol),
 					   .kind = code->kind,
 					   .inlined = code->inlined };
-	case SORT_PID:
-		return (struct key_value){ .number = group->pid };
-	case SORT_TID:
-		return (struct key_value){ .number = group->tid };
-	case SORT_CPU:
-		return (struct key_value){ .number = group->cpu };
-	case SORT_KEY_COUNT:
-		break;
-	}
-	abort();
+	if (sort_key_label(key) && sort_key_label(key)->is_id)
+		return (struct key_value){ .number = group->values[key] };
+
+	uint32_t text = key == SORT_DSO	      ? code->dso
+			: key == SORT_SRCLINE ? code->srcline
+					      : group->values[key];
+
+	return (struct key_value){ .text = intern_string(&keys->strings, text) };
 }

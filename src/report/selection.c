@@ -6,10 +6,11 @@
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "profile/labels.h"
 
 #define PATTERN_FLAGS (REG_EXTENDED | REG_NOSUB)
 
-/* The filters that a task, a site or a stack matches. */
+/* The filters that a label set, a site or a stack matches. */
 enum match {
 	MATCH_COMM = 1 << 0,
 	MATCH_DSO = 1 << 1,
@@ -37,7 +38,7 @@ struct filter {
 	struct name_list comms, dsos, symbols;
 	struct pattern focus, ignore, parent;
 	unsigned int wanted; /* exactly what a sample must match */
-	uint8_t *task_matches, *stack_matches;
+	uint8_t *label_matches, *stack_matches;
 };
 
 int selection_check_pattern(const char *option, const char *pattern, struct error *err)
@@ -145,14 +146,11 @@ static void match_stacks(struct filter *filter, const struct profile *profile,
 			frame_matches[frame] |= sites.labels.items[site];
 	}
 	sites_deinit(&sites);
-	for (uint32_t i = 0; i < profile->stack_count; i++) {
-		const struct profile_stack *stack = &profile->stacks[i];
-		uint8_t anywhere = 0;
+	for (uint32_t i = 0; i < profile->node_count; i++) {
+		struct tree_node node = profile->nodes[i];
+		uint8_t callers = node.parent == NO_NODE ? 0 : filter->stack_matches[node.parent];
 
-		for (uint32_t level = 0; level < stack->depth; level++)
-			anywhere |= frame_matches[stack->frames[level]];
-		filter->stack_matches[i] =
-			frame_matches[stack->frames[0]] | (anywhere & ~LEAF_MATCHES);
+		filter->stack_matches[i] = frame_matches[node.value] | (callers & ~LEAF_MATCHES);
 	}
 }
 
@@ -182,11 +180,12 @@ static struct filter *filter_new(const struct profile *profile,
 	pattern_init(&filter->parent,
 		     filters->exclude_other ? options->parent ?: DEFAULT_PARENT : NULL);
 	filter->wanted = wanted_matches(filters);
-	filter->task_matches = xcalloc(profile->task_count, 1);
-	filter->stack_matches = xcalloc(profile->stack_count, 1);
-	for (uint32_t i = 0; i < profile->task_count; i++) {
-		if (name_list_has(&filter->comms, name_or_unknown(profile->tasks[i].comm)))
-			filter->task_matches[i] = MATCH_COMM;
+	filter->label_matches = xcalloc(profile->label_set_count, 1);
+	filter->stack_matches = xcalloc(profile->node_count, 1);
+	for (uint32_t i = 0; i < profile->label_set_count; i++) {
+		if (name_list_has(&filter->comms,
+				  name_or_unknown(label_text(profile, i, LABEL_COMM))))
+			filter->label_matches[i] = MATCH_COMM;
 	}
 	match_stacks(filter, profile, options);
 	return filter;
@@ -202,7 +201,7 @@ static void filter_free(struct filter *filter)
 	pattern_deinit(&filter->focus);
 	pattern_deinit(&filter->ignore);
 	pattern_deinit(&filter->parent);
-	free(filter->task_matches);
+	free(filter->label_matches);
 	free(filter->stack_matches);
 	free(filter);
 }
@@ -211,7 +210,7 @@ DEFINE_AUTO_FREE(filter)
 
 static bool filter_passes(const struct filter *filter, const struct profile_sample *sample)
 {
-	return (filter->task_matches[sample->task] | filter->stack_matches[sample->stack]) ==
+	return (filter->label_matches[sample->labels] | filter->stack_matches[sample->stack]) ==
 	       filter->wanted;
 }
 
@@ -222,7 +221,16 @@ struct selection *selection_new(const struct profile *profile, const struct prof
 		selection_is_filtered(options) ? filter_new(profile, options) : NULL;
 	struct selection *selection = xcalloc(1, sizeof(*selection));
 
-	vector_reserve(&selection->samples, event->sample_count);
+	/* Mostly they are the event's own, and a copy would be as large as its stacks. */
+	if (!filter && (options->value == VALUE_PERIOD || event->info.counts_unknown)) {
+		selection->samples.items = event->samples;
+		selection->samples.size = event->sample_count;
+		selection->whole = selection->unfiltered = selection->weight = event->weight;
+		selection->count = event->reported;
+		return selection;
+	}
+	selection->samples.items = selection->copy =
+		xcalloc(event->sample_count, sizeof(*selection->copy));
 	for (size_t i = 0; i < event->sample_count; i++) {
 		struct profile_sample sample = event->samples[i];
 
@@ -233,7 +241,7 @@ struct selection *selection_new(const struct profile *profile, const struct prof
 			continue;
 		selection->weight += sample.weight;
 		selection->count += sample.count;
-		vector_push(&selection->samples, sample);
+		selection->copy[selection->samples.size++] = sample;
 	}
 	selection->whole = options->filters.relative ? selection->weight : selection->unfiltered;
 	return selection;
@@ -242,7 +250,7 @@ struct selection *selection_new(const struct profile *profile, const struct prof
 void selection_free(struct selection *selection)
 {
 	if (selection)
-		vector_deinit(&selection->samples);
+		free(selection->copy);
 	free(selection);
 }
 
@@ -279,7 +287,7 @@ void selection_note_unmatched(const struct profile *profile, const struct report
 
 	/* So that the pattern is tried, even where it only splits rows. */
 	with_parent.filters.exclude_other |= report_has_key(options, SORT_PARENT);
-	if (!profile->stack_count || !selection_is_filtered(&with_parent))
+	if (!profile_has_samples(profile) || !selection_is_filtered(&with_parent))
 		return;
 
 	auto_free(filter) struct filter *filter = filter_new(profile, &with_parent);
@@ -291,7 +299,7 @@ void selection_note_unmatched(const struct profile *profile, const struct report
 	note_unmatched_pattern(&filter->ignore, "--ignore");
 	note_unmatched_pattern(&filter->parent, "--parent");
 	if (!options->filters.exclude_other) {
-		for (uint32_t i = 0; i < profile->stack_count; i++)
+		for (uint32_t i = 0; i < profile->node_count; i++)
 			filter->stack_matches[i] &= ~MATCH_PARENT;
 		filter->wanted &= ~MATCH_PARENT;
 	}
@@ -304,43 +312,39 @@ void selection_note_unmatched(const struct profile *profile, const struct report
 
 struct parent_search {
 	struct pattern pattern;
-	VECTOR(const char *) names; /* a site's label is 1 + its index here, or 0 */
+	struct intern *names; /* a site's label is 1 + its id here, or 0 */
 };
 
 static uint32_t parent_of_site(const struct site *site, void *context)
 {
 	struct parent_search *search = context;
 
-	if (!pattern_matches(&search->pattern, site->symbol))
-		return 0;
-	vector_push(&search->names, site->symbol);
-	return search->names.size;
+	return pattern_matches(&search->pattern, site->symbol)
+		       ? 1 + intern_add_string(search->names, site->symbol)
+		       : 0;
 }
 
-const char **selection_parents(const struct profile *profile, const struct report_options *options)
+uint32_t *selection_parents(const struct profile *profile, const struct report_options *options,
+			    struct intern *names)
 {
-	const char **parents = xcalloc(profile->stack_count, sizeof(*parents));
-	auto_mem uint32_t *innermost = xcalloc(profile->frame_count, sizeof(*innermost));
-	struct parent_search search = { 0 };
+	uint32_t *parents = xcalloc(profile->node_count, sizeof(*parents));
+	uint32_t none = intern_add_string(names, NO_PARENT_NAME);
+	struct parent_search search = { .names = names };
 	struct sites sites;
 
 	pattern_init(&search.pattern, options->parent ?: DEFAULT_PARENT);
 	sites_init(&sites, profile, options, parent_of_site, &search);
-	for (uint32_t frame = 0; frame < profile->frame_count; frame++) {
-		for (uint32_t site = sites.starts[frame]; site < sites.starts[frame + 1]; site++)
-			innermost[frame] = sites.labels.items[site] ?: innermost[frame];
-	}
-	for (uint32_t i = 0; search.names.size && i < profile->stack_count; i++) {
-		const struct profile_stack *stack = &profile->stacks[i];
+	for (uint32_t i = 0; i < profile->node_count; i++) {
+		struct tree_node node = profile->nodes[i];
 
-		for (uint32_t level = 0; level < stack->depth && !parents[i]; level++) {
-			if (innermost[stack->frames[level]])
-				parents[i] =
-					search.names.items[innermost[stack->frames[level]] - 1];
+		parents[i] = node.parent == NO_NODE ? none : parents[node.parent];
+		for (uint32_t site = sites.starts[node.value]; site < sites.starts[node.value + 1];
+		     site++) {
+			if (sites.labels.items[site])
+				parents[i] = sites.labels.items[site] - 1;
 		}
 	}
 	sites_deinit(&sites);
 	pattern_deinit(&search.pattern);
-	vector_deinit(&search.names);
 	return parents;
 }

@@ -4,14 +4,19 @@
  */
 #pragma once
 
+#include "base/intern.h"
 #include "report/sites.h"
 
 #define NO_PARENT_NAME "[other]"
 
 struct selection {
-	VECTOR(struct profile_sample) samples; /* their weights follow --value */
-	uint64_t weight, count;		       /* of these samples */
-	uint64_t unfiltered;		       /* the event's weight */
+	struct {
+		const struct profile_sample *items;
+		size_t size;
+	} samples;		     /* their weights follow --value */
+	struct profile_sample *copy; /* NULL if they are the event's */
+	uint64_t weight, count;	     /* of these samples */
+	uint64_t unfiltered;	     /* the event's weight */
 	uint64_t whole; /* 100%: `unfiltered`, or `weight` under --percentage relative */
 };
 
@@ -26,7 +31,8 @@ bool selection_is_filtered(const struct report_options *options);
 /* Notes on stderr each name or pattern that matches nothing. Call it once for all outputs. */
 void selection_note_unmatched(const struct profile *profile, const struct report_options *options);
 
-/* For each stack, the matching function nearest its leaf, or NULL. The caller frees the array. */
-const char **selection_parents(const struct profile *profile, const struct report_options *options);
+/* For each node, the nearest matching function, as an id in `names`. The caller frees the array. */
+uint32_t *selection_parents(const struct profile *profile, const struct report_options *options,
+			    struct intern *names);
 
 int selection_check_pattern(const char *option, const char *pattern, struct error *err);

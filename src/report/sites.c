@@ -25,7 +25,8 @@ static struct site describe(const struct profile *profile, const struct report_o
 		.symbol = symbol,
 		.file = function->file,
 		.line = key->line,
-		.kind = mapping->kind,
+		.kind = mapping->kind == CODE_INTERPRETED ? CODE_USER : mapping->kind,
+		.language = mapping->language,
 		.inlined = key->inlined,
 	};
 }
@@ -73,15 +74,18 @@ void sites_init_by_line(struct sites *sites, const struct profile *profile,
 	label_frames(sites, profile, options, true, label, context);
 }
 
-void sites_expand(const struct sites *sites, const struct profile_stack *stack, label_list *labels)
+void sites_expand(const struct sites *sites, const struct profile *profile, uint32_t stack,
+		  label_list *labels)
 {
 	labels->size = 0;
-	for (uint32_t i = stack->depth; i--;) {
-		uint32_t frame = stack->frames[i], end = sites->starts[frame + 1];
-
-		for (uint32_t site = sites->starts[frame]; site < end; site++)
+	for_each_node(node, profile, stack) {
+		for (uint32_t site = sites->starts[node->value + 1];
+		     site-- > sites->starts[node->value];)
 			vector_push(labels, sites->labels.items[site]);
 	}
+	for (size_t i = 0; i < labels->size / 2; i++)
+		labels->items[i] =
+			take_leaving(labels->items[labels->size - 1 - i], labels->items[i]);
 }
 
 void sites_deinit(struct sites *sites)

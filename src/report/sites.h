@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/vector.h"
+#include "profile/stacks.h"
 #include "report/report.h"
 
 #define UNKNOWN_NAME "[unknown]"
@@ -15,7 +16,8 @@ struct site {
 	const char *dso, *symbol; /* never empty */
 	const char *file;	  /* of the source; "" if unknown */
 	uint32_t line;		  /* 0 if unknown, and always from sites_init() */
-	enum code_kind kind;
+	enum code_kind kind;	  /* interpreted code is shown as user code */
+	enum language language;
 	bool inlined;
 };
 
@@ -38,12 +40,14 @@ void sites_deinit(struct sites *sites);
 typedef VECTOR(uint32_t) label_list;
 
 /* Replaces what is in `labels` with those of the stack as it is shown, root first. */
-void sites_expand(const struct sites *sites, const struct profile_stack *stack, label_list *labels);
+void sites_expand(const struct sites *sites, const struct profile *profile, uint32_t stack,
+		  label_list *labels);
 
 /* The label of the code that was running. */
-static inline uint32_t sites_leaf(const struct sites *sites, const struct profile_stack *stack)
+static inline uint32_t sites_leaf(const struct sites *sites, const struct profile *profile,
+				  uint32_t stack)
 {
-	return sites->labels.items[sites->starts[stack->frames[0] + 1] - 1];
+	return sites->labels.items[sites->starts[stack_leaf(profile, stack) + 1] - 1];
 }
 
 static inline const char *name_or_unknown(const char *name)

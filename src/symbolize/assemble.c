@@ -155,7 +155,7 @@ static void add_event(struct profile_builder *builder, const struct event *event
 		.name = event->name,
 		.requested = event->requested,
 		.replaced = event->replaced,
-		.unit = event_is_clock(event) ? "nanoseconds" : "count",
+		.desc = event_describe(event),
 		.precise_ip = event->attr.precise_ip,
 		.has_stacks = event->call_graph != CALL_GRAPH_NO,
 		.taken = totals->taken,
@@ -209,7 +209,7 @@ void assemble_profile(struct namer *namer, const event_list *events,
 
 		profile_builder_add_sample(namer->builder, key->event,
 					   &(struct profile_sample){
-						   .task = tasks.items[key->task],
+						   .labels = tasks.items[key->task],
 						   .stack = add_stack(namer, key, &frames),
 						   .count = tally->sums.items[id].count,
 						   .weight = tally->sums.items[id].period,

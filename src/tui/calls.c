@@ -7,7 +7,7 @@
 
 #define NO_LABEL UINT32_MAX
 
-struct edge {
+struct call_edge {
 	uint64_t weight;
 	size_t last_walk;
 };
@@ -16,7 +16,7 @@ struct finder {
 	bool by_file;
 	struct intern names;
 	VECTOR(struct site) functions; /* by label, like the edges */
-	struct edge *from, *to;
+	struct call_edge *from, *to;
 };
 
 static uint32_t label_of(const struct site *site, void *context)
@@ -31,10 +31,10 @@ static uint32_t label_of(const struct site *site, void *context)
 	return label;
 }
 
-static void add_once(struct edge *edge, size_t walk, uint64_t weight)
+static void add_once(struct call_edge *edge, size_t walk, uint64_t weight)
 {
 	if (edge->last_walk != walk)
-		*edge = (struct edge){ edge->weight + weight, walk };
+		*edge = (struct call_edge){ edge->weight + weight, walk };
 }
 
 static int compare_calls(const void *left, const void *right)
@@ -44,7 +44,7 @@ static int compare_calls(const void *left, const void *right)
 	return compare_numbers(b->weight, a->weight) ?: strcmp(a->site.symbol, b->site.symbol);
 }
 
-static void collect(const struct finder *finder, const struct edge *edges, call_list *list)
+static void collect(const struct finder *finder, const struct call_edge *edges, call_list *list)
 {
 	for (size_t i = 0; i < finder->functions.size; i++) {
 		if (edges[i].weight)
@@ -60,7 +60,8 @@ void calls_find(struct calls *calls, const struct profile *profile,
 {
 	struct finder finder = { .by_file = function->dso };
 	uint32_t wanted = label_of(function, &finder);
-	struct edge total = { 0 };
+	struct call_edge total = { 0 };
+	auto_vector label_list labels = { 0 };
 	struct sites sites;
 
 	*calls = (struct calls){ 0 };
@@ -69,24 +70,18 @@ void calls_find(struct calls *calls, const struct profile *profile,
 	finder.to = xcalloc(finder.functions.size, sizeof(*finder.to));
 	for (size_t walk = 1; walk <= event->sample_count; walk++) {
 		const struct profile_sample *sample = &event->samples[walk - 1];
-		const struct profile_stack *stack = &profile->stacks[sample->stack];
 		uint64_t weight = sample->weight;
 		uint32_t caller = NO_LABEL;
 
-		for (uint32_t level = stack->depth; level--;) {
-			const uint32_t *range = &sites.starts[stack->frames[level]];
-
-			for (uint32_t i = range[0]; i < range[1]; i++) {
-				uint32_t callee = sites.labels.items[i];
-
-				if (callee == wanted)
-					add_once(&total, walk, weight);
-				if (callee == wanted && caller != NO_LABEL)
-					add_once(&finder.from[caller], walk, weight);
-				if (caller == wanted)
-					add_once(&finder.to[callee], walk, weight);
-				caller = callee;
-			}
+		sites_expand(&sites, profile, sample->stack, &labels);
+		vector_for_each(callee, &labels) {
+			if (*callee == wanted)
+				add_once(&total, walk, weight);
+			if (*callee == wanted && caller != NO_LABEL)
+				add_once(&finder.from[caller], walk, weight);
+			if (caller == wanted)
+				add_once(&finder.to[*callee], walk, weight);
+			caller = *callee;
 		}
 		calls->self += caller == wanted ? weight : 0;
 	}

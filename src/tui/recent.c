@@ -6,20 +6,12 @@
 
 /* Without a window, cuts are summed into slices of this part of the budget. */
 #define SLICES_IN_BUDGET 8
-/* With its name, and the builder's tables. */
-#define BYTES_PER_FRAME 128
+/* Its tables' spare room, and the allocator's. */
 #define BYTES_PER_PROFILE (64 << 10)
 
 static size_t size_of(const struct profile *profile)
 {
-	size_t size = BYTES_PER_PROFILE + (size_t)profile->frame_count * BYTES_PER_FRAME +
-		      profile->task_count * sizeof(*profile->tasks);
-
-	for (uint32_t i = 0; i < profile->stack_count; i++)
-		size += sizeof(*profile->stacks) + profile->stacks[i].depth * sizeof(uint32_t);
-	for (uint32_t i = 0; i < profile->event_count; i++)
-		size += profile->events[i].sample_count * sizeof(struct profile_sample);
-	return size;
+	return BYTES_PER_PROFILE + profile->bytes;
 }
 
 /* Newest first, so that if the weights overflow it is the oldest that are left out. */

@@ -85,7 +85,7 @@ static void add_sample(struct profile_builder *builder, const uint32_t *frames, 
 				     .cpu = cpu,
 				     .comm = "app",
 				     .cgroup = "/system.slice/app.service" };
-	struct profile_sample sample = { .task = profile_builder_task(builder, &task),
+	struct profile_sample sample = { .labels = profile_builder_task(builder, &task),
 					 .stack = profile_builder_stack(builder, frames, depth),
 					 .count = 1,
 					 .weight = PERIOD_NS };

@@ -37,11 +37,13 @@ static struct compared compare(struct profile_builder *before, struct profile_bu
 	struct report_options report = sketch_options(keys);
 	struct error err;
 
-	assert_int_equal(diff_new(&(struct diff_input){ compared.before, "old" },
-				  &(struct diff_input){ compared.after, "new" },
-				  &(struct diff_options){ .report = &report, .has_gate = true },
-				  &compared.diff, &err),
-			 0);
+	assert_int_equal(
+		diff_new(&(struct diff_input){ compared.before, "old" },
+			 &(struct diff_input){ compared.after, "new" },
+			 &(struct diff_options){ .report = &report,
+						 .has_gate = compared.before->event_count == 1 },
+			 &compared.diff, &err),
+		0);
 	return compared;
 }
 

@@ -1,5 +1,7 @@
 #include "unit.h"
 
+#include "profile/labels.h"
+#include "profile/stacks.h"
 #include "sketch.h"
 
 TEST(equal_things_are_one_and_their_samples_add_up)
@@ -19,7 +21,8 @@ TEST(equal_things_are_one_and_their_samples_add_up)
 
 	auto_free(profile) struct profile *profile = profile_builder_finish(builder);
 	const struct profile_event *event = &profile->events[1];
-	const struct profile_frame *leaf = &profile->frames[profile->stacks[0].frames[0]];
+	const struct profile_frame *leaf =
+		&profile->frames[stack_leaf(profile, event->samples[0].stack)];
 
 	assert_int_equal(profile->events[0].sample_count, 0);
 	assert_int_equal(event->sample_count, 1);
@@ -30,35 +33,35 @@ TEST(equal_things_are_one_and_their_samples_add_up)
 	assert_int_equal(profile->frame_count, 2);
 	assert_int_equal(leaf->line_count, 2);
 	assert_string_equal(profile->functions[leaf->lines[0].function].name, "inner");
-	assert_string_equal(profile->tasks[0].comm, "cut\xef\xbf\xbd");
-	assert_string_equal(profile->tasks[0].cgroup, "");
+	assert_string_equal(label_text(profile, 0, LABEL_COMM), "cut\xef\xbf\xbd");
+	assert_string_equal(label_text(profile, 0, LABEL_CGROUP), "");
 }
 
 TEST(many_stacks_survive_growth)
 {
 	struct profile_builder *builder = profile_builder_new();
 	uint32_t mapping = profile_builder_mapping(builder, &(struct profile_mapping){ 0 });
+	static uint32_t stacks[100001];
 	const uint64_t base = 0xffffffff81000000;
 
 	for (uint32_t i = 0; i < 100000; i++) {
 		uint32_t frame = profile_builder_frame(
 			builder, &(struct profile_frame){ base + i, mapping, 0, NULL });
 
-		assert_int_equal(
-			profile_builder_stack(builder, (uint32_t[]){ frame, 0, 0 }, 1 + i % 3), i);
+		stacks[i] = profile_builder_stack(builder, (uint32_t[]){ frame, 0, 0 }, 1 + i % 3);
 	}
-	profile_builder_stack(builder, NULL, 0);
+	stacks[100000] = profile_builder_stack(builder, NULL, 0);
 
 	auto_free(profile) struct profile *profile = profile_builder_finish(builder);
 
 	for (uint32_t i = 0; i < 100000; i++) {
-		const struct profile_frame *leaf = &profile->frames[profile->stacks[i].frames[0]];
+		const struct profile_frame *leaf = &profile->frames[stack_leaf(profile, stacks[i])];
 
-		assert_int_equal(profile->stacks[i].depth, 1 + i % 3);
+		assert_int_equal(stack_depth(profile, stacks[i]), 1 + i % 3);
 		assert_int_equal(leaf->address, base + i);
 		assert_int_equal(leaf->line_count, 1);
 	}
-	assert_int_equal(profile->stacks[100000].depth, 1);
+	assert_int_equal(stack_depth(profile, stacks[100000]), 1);
 }
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -91,8 +94,8 @@ TEST(a_cgroup_names_its_unit_and_container)
 		profile_builder_task(builder, &(struct profile_task){ .cgroup = cases[i][0] });
 
 		auto_free(profile) struct profile *profile = profile_builder_finish(builder);
-		assert_string_equal(profile->tasks[0].unit, cases[i][1]);
-		assert_string_equal(profile->tasks[0].container, cases[i][2]);
+		assert_string_equal(label_text(profile, 0, LABEL_UNIT), cases[i][1]);
+		assert_string_equal(label_text(profile, 0, LABEL_CONTAINER), cases[i][2]);
 	}
 }
 

@@ -1,4 +1,4 @@
-/* Saved profiles: the model survives the file, sums keep their books, and damage is refused. */
+/* Saved profiles: the model survives the file, sums keep their totals, and damage is refused. */
 #include "unit.h"
 
 #include <string.h>
@@ -7,9 +7,11 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "profile/labels.h"
 #include "profile/load.h"
 #include "profile/merge.h"
 #include "profile/save.h"
+#include "profile/stacks.h"
 #include "sketch.h"
 
 #define START_NS 1700000000000000000
@@ -17,8 +19,8 @@
 
 static void add_located_sample(struct profile_builder *builder, struct profile_task task)
 {
-	struct profile_mapping library = { "/lib/libz.so.1", "00ff", CODE_USER, 4321,
-					   START_NS - 7 };
+	struct profile_mapping library = { "/lib/libz.so.1", "00ff",	   CODE_USER, 4321,
+					   START_NS - 7,     LANGUAGE_NONE };
 	struct profile_mapping module = { .path = "[xfs]", .kind = CODE_KERNEL };
 	struct profile_line line = { profile_builder_function(
 					     builder, &(struct profile_function){ "z::pack()",
@@ -174,21 +176,35 @@ static void assert_same_code(const struct profile *a, const struct profile *b)
 	}
 }
 
-static void assert_same_task(const struct profile_task *a, const struct profile_task *b)
+static char *sample_as_text(const struct profile *profile, const struct profile_sample *sample)
 {
-	SAME_NUMBER(pid);
-	SAME_NUMBER(tid);
-	SAME_NUMBER(cpu);
-	SAME_TEXT(comm);
-	SAME_TEXT(cgroup);
-	SAME_TEXT(unit);
-	SAME_TEXT(container);
+	size_t size;
+	char *text;
+	FILE *out = must_have(open_memstream(&text, &size));
+
+	for (uint32_t i = 0; i < profile->label_sets[sample->labels].count; i++) {
+		const struct profile_label *label = label_at(profile, sample->labels, i);
+
+		fprintf(out, "%s=%s/%ld/%s ", label->key, label->text ?: "", label->number,
+			label->unit);
+	}
+	for_each_node(node, profile, sample->stack)
+		fprintf(out, "%u;", node->value);
+	fprintf(out, " %lu %lu", sample->count, sample->weight);
+	fclose(out);
+	return text;
 }
 
-static void assert_same_stack(const struct profile_stack *a, const struct profile_stack *b)
+/* The order of samples means nothing. */
+static void assert_has_sample(const struct profile *profile, uint32_t event, const char *wanted)
 {
-	SAME_NUMBER(depth);
-	assert_memory_equal(a->frames, b->frames, a->depth * sizeof(*a->frames));
+	for (size_t i = 0; i < profile->events[event].sample_count; i++) {
+		auto_mem char *text = sample_as_text(profile, &profile->events[event].samples[i]);
+
+		if (!strcmp(text, wanted))
+			return;
+	}
+	fail_msg("no sample is '%s'", wanted);
 }
 
 static void assert_same_profile(const struct profile *a, const struct profile *b)
@@ -199,8 +215,8 @@ static void assert_same_profile(const struct profile *a, const struct profile *b
 	SAME_NUMBER(cpu_time.user_ns);
 	SAME_NUMBER(cpu_time.system_ns);
 	SAME_NUMBER(event_count);
-	SAME_NUMBER(stack_count);
-	SAME_NUMBER(task_count);
+	SAME_NUMBER(node_count);
+	SAME_NUMBER(label_set_count);
 	assert_same_code(a, b);
 	for (uint32_t e = 0; e < a->event_count; e++) {
 		assert_same_info(&a->events[e].info, &b->events[e].info);
@@ -208,13 +224,9 @@ static void assert_same_profile(const struct profile *a, const struct profile *b
 		SAME_NUMBER(events[e].loss_count);
 		SAME_NUMBER(events[e].walk_end_count);
 		for (size_t i = 0; i < a->events[e].sample_count; i++) {
-			const struct profile_sample *left = &a->events[e].samples[i],
-						    *right = &b->events[e].samples[i];
+			auto_mem char *wanted = sample_as_text(a, &a->events[e].samples[i]);
 
-			SAME_NUMBER(events[e].samples[i].count);
-			SAME_NUMBER(events[e].samples[i].weight);
-			assert_same_task(&a->tasks[left->task], &b->tasks[right->task]);
-			assert_same_stack(&a->stacks[left->stack], &b->stacks[right->stack]);
+			assert_has_sample(b, e, wanted);
 		}
 		for (size_t i = 0; i < a->events[e].loss_count; i++) {
 			SAME_TEXT(events[e].losses[i].reason);
@@ -276,7 +288,7 @@ static struct profile *sum_with(struct profile *second, struct merge_options opt
 	return profile_merger_finish(merger);
 }
 
-TEST(a_sum_keeps_the_books)
+TEST(a_sum_keeps_the_totals)
 {
 	auto_free(profile) struct profile *sum =
 		sum_with(version_1_profile(60 * NS_PER_SECOND, 50 * NS_PER_SECOND),
@@ -295,7 +307,7 @@ TEST(a_sum_keeps_the_books)
 	assert_int_equal(event->weight + event->info.unsampled + 6000, event->info.count);
 	assert_true(event->info.has_times);
 	assert_int_equal(event->info.last_time_ns - event->info.first_time_ns, 69 * NS_PER_SECOND);
-	assert_int_equal(sum->tasks[0].tid, 11);
+	assert_int_equal(label_id(sum, 0, LABEL_TID), 11);
 }
 
 TEST(a_sum_of_one_is_that_one)
@@ -316,9 +328,9 @@ TEST(a_sum_drops_the_timestamps_of_different_boots_and_can_forget_threads)
 		version_1_profile(0, 5000 * NS_PER_SECOND), (struct merge_options){ true, true });
 
 	assert_false(sum->events[0].info.has_times);
-	assert_int_equal(sum->tasks[0].pid, 10);
-	assert_int_equal(sum->tasks[0].tid, TASK_UNKNOWN);
-	assert_int_equal(sum->tasks[0].cpu, TASK_UNKNOWN);
+	assert_int_equal(label_id(sum, 0, LABEL_PID), 10);
+	assert_int_equal(label_id(sum, 0, LABEL_TID), TASK_UNKNOWN);
+	assert_int_equal(label_id(sum, 0, LABEL_CPU), TASK_UNKNOWN);
 }
 
 static bool opens(const uint8_t *bytes, size_t size)
@@ -375,7 +387,7 @@ int main(void)
 		cmocka_unit_test(every_field_survives_the_file),
 		cmocka_unit_test(version_1_opens),
 		cmocka_unit_test(one_event_takes_only_its_own_code),
-		cmocka_unit_test(a_sum_keeps_the_books),
+		cmocka_unit_test(a_sum_keeps_the_totals),
 		cmocka_unit_test(a_sum_of_one_is_that_one),
 		cmocka_unit_test(
 			a_sum_drops_the_timestamps_of_different_boots_and_can_forget_threads),

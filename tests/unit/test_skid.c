@@ -10,6 +10,7 @@
 #include <ucontext.h>
 
 #include "base/alloc.h"
+#include "profile/stacks.h"
 #include "symbolize/assemble.h"
 #include "unwind/copied_stack.h"
 
@@ -194,13 +195,12 @@ static void check(enum moment sampled, enum moment interrupted, const char *expe
 
 	auto_free(profile) struct profile *profile =
 		profile_of(binary, saved.sampled + code.bias, &frames);
-	const struct profile_stack *stack = &profile->stacks[profile->events[0].samples[0].stack];
 
-	for (uint32_t i = 0; i < stack->depth; i++) {
-		const struct profile_frame *frame = &profile->frames[stack->frames[i]];
+	for_each_node(node, profile, profile->events[0].samples[0].stack) {
+		const struct profile_frame *frame = &profile->frames[node->value];
 
-		snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s%s", i ? " " : "",
-			 profile->functions[frame->lines[0].function].name);
+		snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s%s",
+			 *names ? " " : "", profile->functions[frame->lines[0].function].name);
 	}
 	assert_string_equal(names, expected);
 }

@@ -176,7 +176,7 @@ TEST(memory_is_bounded_when_every_stack_is_new)
 	auto_free(profile) struct profile *sum = recent_sum(&recent);
 
 	assert_true(recent.over_budget);
-	assert_in_range(sum->stack_count, 1000, 5000);
+	assert_in_range(sum->events[0].sample_count, 1000, 5000);
 	recent_clear(&recent);
 }
 

@@ -1,0 +1,95 @@
+#include "profile/copy.h"
+
+#include "base/alloc.h"
+#include "profile/labels.h"
+
+/* Like profile_copy_nodes(). Each table keeps its order, and so does a file that is written. */
+static void copy_frames(struct profile_builder *builder, const struct profile *profile,
+			uint32_t *frames)
+{
+	auto_mem uint32_t *mappings = xcalloc(profile->mapping_count, sizeof(*mappings));
+	auto_mem uint32_t *functions = xcalloc(profile->function_count, sizeof(*functions));
+	auto_vector VECTOR(struct profile_line) lines = { 0 };
+
+	for (uint32_t i = 0; i < profile->frame_count; i++) {
+		for (uint32_t l = 0; frames[i] && l < profile->frames[i].line_count; l++)
+			functions[profile->frames[i].lines[l].function] = true;
+		mappings[profile->frames[i].mapping] |= frames[i];
+	}
+	for (uint32_t i = 0; i < profile->mapping_count; i++) {
+		if (mappings[i])
+			mappings[i] = profile_builder_mapping(builder, &profile->mappings[i]);
+	}
+	for (uint32_t i = 0; i < profile->function_count; i++) {
+		if (functions[i])
+			functions[i] = profile_builder_function(builder, &profile->functions[i]);
+	}
+	for (uint32_t i = 0; i < profile->frame_count; i++) {
+		struct profile_frame frame = profile->frames[i];
+
+		if (!frames[i])
+			continue;
+		vector_reserve(&lines, frame.line_count);
+		for (uint32_t l = 0; l < frame.line_count; l++)
+			lines.items[l] = (struct profile_line){ functions[frame.lines[l].function],
+								frame.lines[l].line };
+		frame.mapping = mappings[frame.mapping];
+		frame.lines = lines.items;
+		frames[i] = profile_builder_frame(builder, &frame);
+	}
+}
+
+void profile_copy_nodes(struct profile_builder *builder, const struct profile *profile,
+			uint32_t *nodes)
+{
+	auto_mem uint32_t *frames = xcalloc(profile->frame_count, sizeof(*frames));
+
+	for (uint32_t i = profile->node_count; i--;) {
+		if (!nodes[i])
+			continue;
+		frames[profile->nodes[i].value] = true;
+		if (profile->nodes[i].parent != NO_NODE)
+			nodes[profile->nodes[i].parent] = true;
+	}
+	copy_frames(builder, profile, frames);
+	for (uint32_t i = 0; i < profile->node_count; i++) {
+		struct tree_node node = profile->nodes[i];
+
+		if (!nodes[i])
+			nodes[i] = NO_NODE;
+		else
+			nodes[i] = profile_builder_node(
+				builder, node.parent == NO_NODE ? NO_NODE : nodes[node.parent],
+				frames[node.value]);
+	}
+}
+
+uint32_t *profile_copy_label_sets(struct profile_builder *builder, const struct profile *profile,
+				  label_filter *keeps, const void *context)
+{
+	uint32_t *sets = xcalloc(profile->label_set_count, sizeof(*sets));
+	auto_vector VECTOR(struct profile_label) kept = { 0 };
+
+	for (uint32_t set = 0; set < profile->label_set_count; set++) {
+		kept.size = 0;
+		for (uint32_t i = 0; i < profile->label_sets[set].count; i++) {
+			const struct profile_label *label = label_at(profile, set, i);
+
+			if (!keeps || keeps(label->key, context))
+				vector_push(&kept, *label);
+		}
+		sets[set] = profile_builder_labels(builder, kept.items, kept.size);
+	}
+	return sets;
+}
+
+void profile_copy_reasons(struct profile_builder *builder, uint32_t index,
+			  const struct profile_event *event)
+{
+	for (size_t i = 0; i < event->loss_count; i++)
+		profile_builder_add_loss(builder, index, event->losses[i].reason,
+					 event->losses[i].count);
+	for (size_t i = 0; i < event->walk_end_count; i++)
+		profile_builder_add_walk_end(builder, index, event->walk_ends[i].reason,
+					     event->walk_ends[i].count);
+}
