@@ -40,3 +40,14 @@ static inline uint64_t cursor_leb128(struct cursor *cursor)
 	cursor->failed = true;
 	return 0;
 }
+
+static inline int64_t cursor_signed_leb128(struct cursor *cursor)
+{
+	const uint8_t *start = cursor->next;
+	uint64_t value = cursor_leb128(cursor);
+	size_t bits = 7 * (cursor->next - start);
+
+	if (!cursor->failed && bits < 64 && cursor->next[-1] & 0x40)
+		value |= UINT64_MAX << bits;
+	return (int64_t)value;
+}

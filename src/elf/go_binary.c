@@ -47,7 +47,8 @@ typedef bool item_visitor(struct search *search, const uint8_t *item, uint64_t a
 bool go_binary_is_go(const struct elf_file *elf)
 {
 	return elf_file_section_named(elf, ".go.buildinfo") ||
-	       elf_file_section_named(elf, ".gopclntab");
+	       elf_file_section_named(elf, ".gopclntab") ||
+	       elf_file_section_named(elf, ".data.rel.ro.gopclntab");
 }
 
 static bool scan(struct search *search, const char *name, size_t item_size, item_visitor *visit)

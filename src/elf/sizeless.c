@@ -1,17 +1,6 @@
 #include "elf/sizeless.h"
 
-#include <dwarf.h>
 #include <string.h>
-
-/* .eh_frame_hdr, in the one encoding that linkers write. Addresses are relative to its start. */
-struct unwind_index {
-	uint8_t version, pointer_encoding, count_encoding, table_encoding;
-	int32_t eh_frame;
-	uint32_t count;
-	struct unwind_index_entry {
-		int32_t function, description;
-	} entries[];
-};
 
 struct sizeless_ruler sizeless_ruler_for(const struct elf_file *binary)
 {
@@ -22,51 +11,39 @@ struct sizeless_ruler sizeless_ruler_for(const struct elf_file *binary)
 
 void sizeless_ruler_deinit(struct sizeless_ruler *ruler)
 {
-	free(ruler->index);
+	free(ruler->table);
 }
 
-static void read_index(struct sizeless_ruler *ruler)
+static void read_table(struct sizeless_ruler *ruler)
 {
-	const Elf64_Phdr *segment = elf_file_segment_of_type(ruler->binary, PT_GNU_EH_FRAME);
-
-	ruler->index_read = true;
-	if (!segment || segment->p_filesz < sizeof(struct unwind_index))
-		return;
-	auto_mem struct unwind_index *index =
-		elf_file_load(ruler->binary, segment->p_offset, segment->p_filesz);
-
-	if (!index || index->version != 1 || (index->pointer_encoding & 7) != DW_EH_PE_udata4 ||
-	    index->count_encoding != DW_EH_PE_udata4 ||
-	    index->table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) ||
-	    index->count > (segment->p_filesz - sizeof(*index)) / sizeof(index->entries[0]))
-		return;
-	ruler->index_address = segment->p_vaddr;
-	ruler->index = take(index);
+	ruler->has_read_table = true;
+	ruler->header = eh_frame_hdr_find(ruler->binary);
+	ruler->table = elf_file_load(ruler->binary, ruler->header.table_offset,
+				     ruler->header.count * sizeof(*ruler->table));
 }
 
 static int compare_functions(const void *key, const void *entry)
 {
 	return compare_numbers(*(const int64_t *)key,
-			       ((const struct unwind_index_entry *)entry)->function);
+			       ((const struct eh_frame_hdr_entry *)entry)->function);
 }
 
 static uint64_t size_from_unwind_data(struct sizeless_ruler *ruler, uint64_t address)
 {
-	if (!ruler->index_read)
-		read_index(ruler);
-	if (!ruler->index)
+	if (!ruler->has_read_table)
+		read_table(ruler);
+	if (!ruler->table)
 		return 0;
 
-	int64_t relative = address - ruler->index_address;
-	const struct unwind_index_entry *entry =
-		bsearch(&relative, ruler->index->entries, ruler->index->count, sizeof(*entry),
-			compare_functions);
+	int64_t relative = address - ruler->header.address;
+	const struct eh_frame_hdr_entry *entry = bsearch(
+		&relative, ruler->table, ruler->header.count, sizeof(*entry), compare_functions);
 
 	if (!entry)
 		return 0;
 
 	/* After an FDE's length and CIE. If `start` reads right, so does `size`: one encoding. */
-	uint64_t place = ruler->index_address + entry->description + 2 * sizeof(uint32_t);
+	uint64_t place = ruler->header.address + entry->fde + 2 * sizeof(uint32_t);
 	struct {
 		int32_t start;
 		uint32_t size;

@@ -1,14 +1,14 @@
 /* Evidence for where a function ends when its symbol does not say. */
 #pragma once
 
-#include "elf/elf_file.h"
+#include "elf/eh_frame_hdr.h"
 
 struct sizeless_ruler {
 	const struct elf_file *binary;
 	const Elf64_Shdr *init, *fini;
-	bool index_read;
-	uint64_t index_address;
-	struct unwind_index *index; /* .eh_frame_hdr; NULL if it is absent or unusable */
+	bool has_read_table;
+	struct eh_frame_hdr header;
+	struct eh_frame_hdr_entry *table; /* NULL if it is absent or unusable */
 };
 
 struct sizeless_ruler sizeless_ruler_for(const struct elf_file *binary);

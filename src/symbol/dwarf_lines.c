@@ -48,14 +48,6 @@ static const char *read_string(struct cursor *cursor)
 	return cursor_skip(cursor, strnlen(text, cursor->end - cursor->next) + 1) ? text : "";
 }
 
-static int64_t read_signed(struct cursor *cursor)
-{
-	const uint8_t *start = cursor->next;
-	uint64_t value = cursor_leb128(cursor), bits = 7 * (cursor->next - start);
-
-	return bits && bits < 64 && value >> (bits - 1) ? value | UINT64_MAX << bits : value;
-}
-
 static const char *read_name(const struct line_table *table, struct cursor *header, uint64_t form)
 {
 	if (form == DW_FORM_string)
@@ -223,7 +215,7 @@ static bool run_instruction(const struct line_table *table, struct cursor *progr
 		row->address += cursor_leb128(program) * step;
 		break;
 	case DW_LNS_advance_line:
-		row->line += (uint32_t)read_signed(program);
+		row->line += (uint32_t)cursor_signed_leb128(program);
 		break;
 	case DW_LNS_set_file:
 		row->file = cursor_leb128(program);

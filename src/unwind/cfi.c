@@ -2,22 +2,41 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
+#include "base/intern.h"
+#include "base/search.h"
+#include "unwind/fde_index.h"
 #include "unwind/gaps.h"
 #include "unwind/go_rules.h"
 #include "unwind/interpret.h"
 
+/* Where one chunk's functions lie. It is kept, as the file may change before frames are named. */
+struct chunk_functions {
+	uint64_t first_start; /* which may be in an earlier chunk */
+	size_t count;
+	struct {
+		uint16_t first, last;
+	} bytes[];
+};
+
 struct cfi {
 	const struct object_file *object;
-	struct nearby_symbols symbols;
+	struct layout layout;
 	atomic_size_t bytes;
 
-	pthread_mutex_t lock; /* for reading the rest, which then stays as it is */
-	bool is_read;
-	struct layout layout;
-	struct fde_index index;
+	/* Only cfi_chunk() uses these. */
+	struct nearby_symbols symbols;
+	bool has_read_go;
 	go_index go;
+	atomic_size_t symbol_bytes;
+
+	pthread_mutex_t lock; /* for the rest; once it is read, the index stays as it is */
+	bool has_index;
+	struct fde_index index;
+	struct intern known_chunks;
+	VECTOR(struct chunk_functions *) functions; /* of `known_chunks` */
 };
 
 struct cfi *cfi_new(const struct object_file *object)
@@ -25,68 +44,137 @@ struct cfi *cfi_new(const struct object_file *object)
 	struct cfi *cfi = xcalloc(1, sizeof(*cfi));
 
 	cfi->object = cfi->symbols.object = object;
-	cfi->index.uncompressed_fd = -1;
+	cfi->known_chunks = INTERN_FIXED(uint64_t);
+	cfi->bytes = sizeof(*cfi);
+	layout_init(&cfi->layout, object->elf);
 	pthread_mutex_init(&cfi->lock, NULL);
 	return cfi;
-}
-
-static void read_once(struct cfi *cfi)
-{
-	int fd = object_file_fd(cfi->object);
-
-	pthread_mutex_lock(&cfi->lock);
-	if (!take_leaving(cfi->is_read, true)) {
-		layout_read(&cfi->layout, fd);
-		fde_index_read(&cfi->index, &cfi->layout, fd,
-			       object_file_debug_for_code(cfi->object)->fd);
-		if (cfi->layout.is_go)
-			go_index_read(&cfi->go, fd);
-		if (!object_file_unchanged(cfi->object))
-			cfi->index.fdes.size = 0;
-		cfi->bytes = cfi->index.fdes.capacity * sizeof(struct fde) +
-			     cfi->index.uncompressed_bytes +
-			     cfi->go.capacity * sizeof(*cfi->go.items);
-	}
-	pthread_mutex_unlock(&cfi->lock);
 }
 
 void cfi_free(struct cfi *cfi)
 {
 	if (!cfi)
 		return;
+	vector_for_each(functions, &cfi->functions)
+		free(*functions);
+	vector_deinit(&cfi->functions);
+	intern_deinit(&cfi->known_chunks);
 	fde_index_deinit(&cfi->index);
-	vector_deinit(&cfi->go);
-	layout_deinit(&cfi->layout);
-	symbol_table_deinit(&cfi->symbols.table);
 	pthread_mutex_destroy(&cfi->lock);
+	vector_deinit(&cfi->go);
+	symbol_table_deinit(&cfi->symbols.table);
+	layout_deinit(&cfi->layout);
 	free(cfi);
+}
+
+static void list_fdes(struct cfi *cfi, uint64_t chunk_start, struct fde_list *list)
+{
+	pthread_mutex_lock(&cfi->lock);
+	if (!take_leaving(cfi->has_index, true)) {
+		fde_index_init(&cfi->index, &cfi->layout,
+			       object_file_debug_for_code(cfi->object)->fd);
+		cfi->bytes += fde_index_bytes(&cfi->index);
+	}
+	pthread_mutex_unlock(&cfi->lock);
+	fde_index_list(&cfi->index, chunk_start, chunk_start + CHUNK_BYTES, list);
+}
+
+static struct chunk_functions *functions_of(const struct fde_list *list, uint64_t start,
+					    size_t *size)
+{
+	struct chunk_functions *functions;
+
+	*size = sizeof(*functions) + list->fdes.size * sizeof(*functions->bytes);
+	functions = xcalloc(1, *size);
+	vector_for_each(fde, &list->fdes) {
+		if (fde->end <= start || fde->start >= start + CHUNK_BYTES)
+			continue;
+		if (!functions->count)
+			functions->first_start = fde->start;
+		functions->bytes[functions->count].first = MAX(fde->start, start) - start;
+		functions->bytes[functions->count++].last = MIN(fde->end - start, CHUNK_BYTES) - 1;
+	}
+	return functions;
+}
+
+/* Takes them from the list, if there is one and they are not known. Else NULL. */
+static const struct chunk_functions *known_functions(struct cfi *cfi, uint64_t start,
+						     const struct fde_list *list)
+{
+	struct chunk_functions *functions = NULL;
+	uint32_t id;
+	size_t size;
+
+	pthread_mutex_lock(&cfi->lock);
+	if (intern_find(&cfi->known_chunks, &start, sizeof(start), &id)) {
+		functions = cfi->functions.items[id];
+	} else if (list) {
+		functions = functions_of(list, start, &size);
+		intern_add(&cfi->known_chunks, &start, sizeof(start));
+		vector_push(&cfi->functions, functions);
+		cfi->bytes += size;
+	}
+	pthread_mutex_unlock(&cfi->lock);
+	return functions;
 }
 
 struct chunk *cfi_chunk(struct cfi *cfi, uint64_t offset)
 {
 	auto_free(chunk) struct chunk *chunk = chunk_new(offset);
+	auto_fde_list struct fde_list list = { 0 };
 
-	read_once(cfi);
-	if (cfi->layout.is_go)
-		paint_go(chunk, &cfi->symbols, &cfi->go);
-	paint_gaps(chunk, &cfi->symbols, &cfi->layout, &cfi->index);
-	interpret_fdes(chunk, &cfi->index);
-	return object_file_unchanged(cfi->object) ? take(chunk) : NULL;
+	if (cfi->layout.is_go) {
+		if (!take_leaving(cfi->has_read_go, true)) {
+			go_index_read(&cfi->go, cfi->layout.elf);
+			cfi->bytes += cfi->go.capacity * sizeof(*cfi->go.items);
+		}
+		set_go_rules(chunk, &cfi->symbols, &cfi->go);
+	}
+	list_fdes(cfi, chunk->start, &list);
+	set_gap_rules(chunk, &cfi->symbols, &cfi->layout, &list);
+	interpret_fdes(chunk, &list);
+	cfi->symbol_bytes = symbol_table_bytes(&cfi->symbols.table);
+	if (!object_file_unchanged(cfi->object))
+		return NULL;
+	known_functions(cfi, chunk->start, &list);
+	return take(chunk);
+}
+
+uint64_t cfi_next_chunk(const struct cfi *cfi, uint64_t offset)
+{
+	uint64_t next = CFI_NO_CHUNK;
+
+	offset -= offset % CHUNK_BYTES;
+	vector_for_each(text, &cfi->layout.text) {
+		if (text->size && offset < text->offset + text->size)
+			next = MIN(next, MAX(offset, text->offset - text->offset % CHUNK_BYTES));
+	}
+	return next;
 }
 
 bool cfi_function_start(struct cfi *cfi, uint64_t offset, uint64_t *start)
 {
-	read_once(cfi);
+	uint64_t within = offset % CHUNK_BYTES, chunk_start = offset - within;
+	const struct chunk_functions *functions = known_functions(cfi, chunk_start, NULL);
 
-	size_t found = fde_index_search(&cfi->index, offset);
+	if (!functions) {
+		auto_fde_list struct fde_list list = { 0 };
 
-	if (found == cfi->index.fdes.size || cfi->index.fdes.items[found].start > offset)
+		list_fdes(cfi, chunk_start, &list);
+		if (!object_file_unchanged(cfi->object))
+			list.fdes.size = 0;
+		functions = known_functions(cfi, chunk_start, &list);
+	}
+
+	size_t found = partition_point(i, 0, functions->count, functions->bytes[i].last < within);
+
+	if (found == functions->count || functions->bytes[found].first > within)
 		return false;
-	*start = cfi->index.fdes.items[found].start;
+	*start = found ? chunk_start + functions->bytes[found].first : functions->first_start;
 	return true;
 }
 
 size_t cfi_bytes(const struct cfi *cfi)
 {
-	return cfi->bytes;
+	return cfi->bytes + cfi->symbol_bytes;
 }

@@ -22,6 +22,15 @@ DEFINE_AUTO_FREE(cfi)
 /* The rules of the chunk that holds the offset. NULL if the file has changed since. */
 struct chunk *cfi_chunk(struct cfi *cfi, uint64_t offset);
 
+#define CFI_NO_CHUNK UINT64_MAX
+
+/*
+ * The start of the first chunk with code in it, from the one that holds the offset on. Reads
+ * nothing. A hostile file may claim any number of them.
+ */
+uint64_t cfi_next_chunk(const struct cfi *cfi, uint64_t offset);
+
+/* From the FDEs. Reads nothing if the offset's chunk has been asked for before. */
 bool cfi_function_start(struct cfi *cfi, uint64_t offset, uint64_t *start);
 
 size_t cfi_bytes(const struct cfi *cfi);

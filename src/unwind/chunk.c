@@ -1,16 +1,11 @@
 #include "unwind/chunk.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/alloc.h"
+#include "base/search.h"
 
-static uint32_t add_kind(struct chunk *chunk, enum rule_kind kind)
-{
-	struct unwind_rule rule = { .kind = kind };
-
-	return intern_add(&chunk->rules, &rule, sizeof(rule));
-}
+#define USUAL_RULES 128
 
 struct chunk *chunk_new(uint64_t offset)
 {
@@ -18,80 +13,86 @@ struct chunk *chunk_new(uint64_t offset)
 
 	chunk->start = offset - offset % CHUNK_BYTES;
 	chunk->end = chunk->start + CHUNK_BYTES;
-	chunk->rules = INTERN_FIXED(struct unwind_rule);
-	add_kind(chunk, RULE_NONE);
+	vector_reserve(&chunk->rules, USUAL_RULES);
+	vector_push(&chunk->rows, (struct chunk_row){ 0, chunk_kind_id(chunk, RULE_NONE) });
 	return chunk;
 }
 
 void chunk_free(struct chunk *chunk)
 {
-	if (chunk)
-		intern_deinit(&chunk->rules);
+	if (!chunk)
+		return;
+	vector_deinit(&chunk->rows);
+	vector_deinit(&chunk->rules);
 	free(chunk);
 }
 
-uint16_t chunk_rule_id(struct chunk *chunk, struct unwind_rule rule)
+uint16_t chunk_add_rule(struct chunk *chunk, struct unwind_rule rule)
 {
-	uint32_t id;
+	if (chunk->rules.size >= MAX_CHUNK_RULES - 1)
+		rule = (struct unwind_rule){ .kind = RULE_UNSUPPORTED };
 
-	if (intern_find(&chunk->rules, &rule, sizeof(rule), &id))
-		return id;
-	return chunk->rules.count < MAX_CHUNK_RULES - 1
-		       ? intern_add(&chunk->rules, &rule, sizeof(rule))
-		       : add_kind(chunk, RULE_UNSUPPORTED);
+	uint16_t *slot = chunk_rule_slot(chunk, rule);
+
+	if (!*slot) {
+		vector_push(&chunk->rules, rule);
+		*slot = chunk->rules.size;
+	}
+	return *slot - 1;
 }
 
-/* Rows are some fifty bytes long, so they are painted and read by the word. */
-#define IDS_PER_WORD 4
-
-static uint64_t word_of(uint16_t id)
+uint16_t chunk_kind_id(struct chunk *chunk, enum rule_kind kind)
 {
-	return id * 0x0001000100010001ULL;
+	return chunk_rule_id(chunk, (struct unwind_rule){ .kind = kind });
 }
 
-void chunk_paint_id(struct chunk *chunk, uint64_t start, uint64_t end, uint16_t id)
+/* `from` and `to` count from the chunk's start. */
+static void replace_rows(struct chunk *chunk, uint32_t from, uint32_t to, uint16_t id)
 {
-	uint64_t word = word_of(id);
+	const struct chunk_row *rows = chunk->rows.items;
+	size_t size = chunk->rows.size, count = 0;
+	size_t first = partition_point(i, 0, size, rows[i].start < from);
+	size_t kept = partition_point(i, first, size, rows[i].start <= to);
+	struct chunk_row fresh[2];
 
+	if (!first || rows[first - 1].rule != id)
+		fresh[count++] = (struct chunk_row){ from, id };
+	if (to < CHUNK_BYTES && rows[kept - 1].rule != id)
+		fresh[count++] = (struct chunk_row){ to, rows[kept - 1].rule };
+
+	vector_reserve(&chunk->rows, size + count);
+	memmove(chunk->rows.items + first + count, chunk->rows.items + kept,
+		(size - kept) * sizeof(*fresh));
+	memcpy(chunk->rows.items + first, fresh, count * sizeof(*fresh));
+	chunk->rows.size = first + count + size - kept;
+}
+
+void chunk_set_range(struct chunk *chunk, uint64_t start, uint64_t end, struct unwind_rule rule)
+{
 	start = MAX(start, chunk->start);
 	end = MIN(end, chunk->end);
-	for (; start < end && end - start >= IDS_PER_WORD; start += IDS_PER_WORD)
-		memcpy(&chunk->rule_at[start % CHUNK_BYTES], &word, sizeof(word));
-	for (; start < end; start++)
-		chunk->rule_at[start % CHUNK_BYTES] = id;
+	if (start < end)
+		replace_rows(chunk, start - chunk->start, end - chunk->start,
+			     chunk_rule_id(chunk, rule));
 }
 
-uint32_t chunk_row_end(const struct chunk *chunk, uint32_t start)
+void chunk_set_kind(struct chunk *chunk, uint64_t start, uint64_t end, enum rule_kind kind)
 {
-	uint64_t word = word_of(chunk->rule_at[start]);
-	uint32_t end = start + 1;
-
-	while (end + IDS_PER_WORD <= CHUNK_BYTES &&
-	       !memcmp(&chunk->rule_at[end], &word, sizeof(word)))
-		end += IDS_PER_WORD;
-	while (end < CHUNK_BYTES && chunk->rule_at[end] == chunk->rule_at[start])
-		end++;
-	return end;
+	chunk_set_range(chunk, start, end, (struct unwind_rule){ .kind = kind });
 }
 
-void chunk_paint(struct chunk *chunk, uint64_t start, uint64_t end, struct unwind_rule rule)
+void chunk_set_trampoline(struct chunk *chunk, uint64_t start, uint64_t end)
 {
-	if (MAX(start, chunk->start) < MIN(end, chunk->end))
-		chunk_paint_id(chunk, start, end, chunk_rule_id(chunk, rule));
-}
-
-void chunk_paint_kind(struct chunk *chunk, uint64_t start, uint64_t end, enum rule_kind kind)
-{
-	chunk_paint(chunk, start, end, (struct unwind_rule){ .kind = kind });
-}
-
-void chunk_paint_trampoline(struct chunk *chunk, uint64_t start, uint64_t end)
-{
-	chunk_paint_kind(chunk, start, end, RULE_SIGNAL);
-	chunk_paint(chunk, end, end + 1, (struct unwind_rule){ .kind = RULE_SIGNAL, .addend = -1 });
+	chunk_set_kind(chunk, start, end, RULE_SIGNAL);
+	chunk_set_range(chunk, end, end + 1,
+			(struct unwind_rule){ .kind = RULE_SIGNAL, .addend = -1 });
 }
 
 const struct unwind_rule *chunk_rule(const struct chunk *chunk, uint64_t offset)
 {
-	return intern_key(&chunk->rules, chunk->rule_at[offset % CHUNK_BYTES], NULL);
+	const struct chunk_row *rows = chunk->rows.items;
+	size_t next =
+		partition_point(i, 1, chunk->rows.size, rows[i].start <= offset % CHUNK_BYTES);
+
+	return &chunk->rules.items[rows[next - 1].rule];
 }

@@ -1,37 +1,72 @@
-/* The rule of every byte in one chunk of a file. Later rules are painted over earlier ones. */
+/* The unwind rules of one chunk of a file, as rows. */
 #pragma once
 
+#include <string.h>
+
 #include "base/cleanup.h"
-#include "base/intern.h"
+#include "base/hash.h"
+#include "base/vector.h"
 #include "rule_store.h"
 
 /* Real code needs a few hundred. Further ones become RULE_UNSUPPORTED. */
 #define MAX_CHUNK_RULES 1024
+#define CHUNK_RULE_SLOT_BITS 11
 
 #define INSTRUCTION_STEP (ARCH_X86_64 ? 1 : 4)
 
+/* The rule holds from `start`, which counts from the chunk's, up to the next row's. */
+struct chunk_row {
+	uint16_t start, rule;
+};
+
 struct chunk {
 	uint64_t start, end; /* file offsets */
-	struct intern rules;
-	uint16_t rule_at[CHUNK_BYTES];
+	/* Sorted. The first starts at 0, and neighbours have different rules. */
+	VECTOR(struct chunk_row) rows;
+	VECTOR(struct unwind_rule) rules;	   /* distinct */
+	uint16_t slots[1 << CHUNK_RULE_SLOT_BITS]; /* a hash table of the rules' ids, plus 1 */
 };
 
 /* The chunk that holds the offset, with RULE_NONE throughout. */
 struct chunk *chunk_new(uint64_t offset);
 void chunk_free(struct chunk *chunk);
 
-/* The range may reach outside the chunk. */
-void chunk_paint(struct chunk *chunk, uint64_t start, uint64_t end, struct unwind_rule rule);
-void chunk_paint_kind(struct chunk *chunk, uint64_t start, uint64_t end, enum rule_kind kind);
-/* In two steps, for a rule that many ranges share. */
-uint16_t chunk_rule_id(struct chunk *chunk, struct unwind_rule rule);
-void chunk_paint_id(struct chunk *chunk, uint64_t start, uint64_t end, uint16_t id);
-/* Also paints the byte after it, where a task is while its last instruction, sigreturn, runs. */
-void chunk_paint_trampoline(struct chunk *chunk, uint64_t start, uint64_t end);
+/* Replaces the rules of a range, which may reach outside the chunk. */
+void chunk_set_range(struct chunk *chunk, uint64_t start, uint64_t end, struct unwind_rule rule);
+void chunk_set_kind(struct chunk *chunk, uint64_t start, uint64_t end, enum rule_kind kind);
+/* Also sets the byte after it, where a task is while its last instruction, sigreturn, runs. */
+void chunk_set_trampoline(struct chunk *chunk, uint64_t start, uint64_t end);
 
 const struct unwind_rule *chunk_rule(const struct chunk *chunk, uint64_t offset);
-/* Where the rule next changes, or CHUNK_BYTES. Both count from the chunk's start. */
-uint32_t chunk_row_end(const struct chunk *chunk, uint32_t start);
+
+/* Not an intern table: this is looked up for each of a large library's million rows. */
+static inline uint16_t *chunk_rule_slot(struct chunk *chunk, struct unwind_rule rule)
+{
+	uint64_t words[2];
+
+	memcpy(words, &rule, sizeof(words));
+
+	uint64_t hash =
+		(words[0] ^ hash_seed) * 0x9e3779b97f4a7c15ULL + words[1] * 0xd6e8feb86659fd93ULL;
+
+	for (uint64_t i = hash >> (64 - CHUNK_RULE_SLOT_BITS);; i++) {
+		uint16_t *slot = &chunk->slots[i % (1 << CHUNK_RULE_SLOT_BITS)];
+
+		if (!*slot || !memcmp(&chunk->rules.items[*slot - 1], words, sizeof(words)))
+			return slot;
+	}
+}
+
+uint16_t chunk_add_rule(struct chunk *chunk, struct unwind_rule rule);
+uint16_t chunk_kind_id(struct chunk *chunk, enum rule_kind kind);
+
+/* Its index in `rules`, to which it is added if need be. */
+static inline uint16_t chunk_rule_id(struct chunk *chunk, struct unwind_rule rule)
+{
+	uint16_t slot = *chunk_rule_slot(chunk, rule);
+
+	return slot ? slot - 1 : chunk_add_rule(chunk, rule);
+}
 
 /* The rule in a function that has pushed this many words, and saved nothing that we follow. */
 static inline struct unwind_rule after_pushes(int words)

@@ -1,300 +1,247 @@
 #include "unwind/fde_index.h"
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <zlib.h>
 
 #include "base/alloc.h"
-#include "base/cleanup.h"
-#include "base/cursor.h"
 #include "base/search.h"
 #include "elf/holes.h"
 
-#define MAX_CIES 4096
+#define MAX_SECTION_SIZE (128u << 20)
+#define MAX_FDES (1u << 21)
 /* Real sections shrink about sixfold. What is unpacked stays in memory. */
 #define MAX_PACKING_RATIO 64
 #define ALWAYS_UNPACKED_BYTES (1u << 20)
-#define READ_AHEAD_BYTES 4096
-#define NO_CIE (-1)
+#define ENTRIES_PER_KEY 64
+#define ENTRIES_PER_READ (64 * ENTRIES_PER_KEY)
+/* Beyond one for each byte of a range: its neighbours, and empty FDEs. */
+#define SPARE_FDES 1024
 
-enum source {
-	SOURCE_EH_FRAME,
-	SOURCE_DEBUG_FRAME,
-};
-
-struct section {
-	enum source source;
-	Elf_Data data;
-	uint64_t address;
-	/* FDEs mostly follow their CIE, so remembering the last one saves nearly all parsing. */
-	Dwarf_Off last_cie_position;
-	int last_cie;
-};
-
-static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding)
+static inline bool key_of(const struct fde_table *table, const struct layout *layout,
+			  struct eh_frame_hdr_entry entry, struct fde_key *key)
 {
-	switch (encoding & 0x0f) {
-	case DW_EH_PE_absptr:
-	case DW_EH_PE_udata8:
-	case DW_EH_PE_sdata8:
-		return cursor_fixed(cursor, 8);
-	case DW_EH_PE_udata4:
-		return cursor_fixed(cursor, 4);
-	case DW_EH_PE_sdata4:
-		return (int32_t)cursor_fixed(cursor, 4);
-	default:
-		cursor->failed = true;
-		return 0;
-	}
+	uint64_t position = table->header.address + entry.fde - table->section.extent.address;
+
+	key->position = position;
+	return position < table->section.extent.size &&
+	       layout_code_offset(layout, table->header.address + entry.function, 0, &key->start);
 }
 
-static bool parse_augmentation(struct cie *cie, const Dwarf_CIE *entry)
+/* Sound means sorted, and pointing only at code and into .eh_frame. */
+static bool sample_if_sound(struct fde_table *table, const struct layout *layout)
 {
-	cie->has_augmentation = entry->augmentation[0] == 'z';
-	if (!cie->has_augmentation)
-		return !entry->augmentation[0];
+	auto_mem struct eh_frame_hdr_entry *entries = xmalloc(ENTRIES_PER_READ * sizeof(*entries));
+	size_t total = table->header.count;
+	uint64_t last_start = 0;
 
-	struct cursor data = { entry->augmentation_data,
-			       entry->augmentation_data + entry->augmentation_data_size, false };
+	if (!total || total > MAX_FDES)
+		return false;
+	vector_reserve(&table->keys, howmany(total, ENTRIES_PER_KEY));
+	for (size_t first = 0; first < total; first += ENTRIES_PER_READ) {
+		size_t count = MIN(ENTRIES_PER_READ, total - first);
 
-	for (const char *letter = entry->augmentation + 1; *letter; letter++) {
-		if (*letter == 'R')
-			cie->address_encoding = cursor_fixed(&data, 1);
-		else if (*letter == 'L')
-			cursor_skip(&data, 1);
-		else if (*letter == 'P')
-			read_encoded(&data, cursor_fixed(&data, 1));
-		else if (*letter == 'S')
-			cie->is_signal_frame = true;
-		else if (!strchr("BG", *letter)) /* arm64's second key, and tagged stacks */
+		if (!eh_frame_hdr_read(layout->elf, &table->header, first, count, entries))
 			return false;
+		for (size_t i = 0; i < count; i++) {
+			struct fde_key key;
+
+			if (!key_of(table, layout, entries[i], &key) || key.start < last_start)
+				return false;
+			if (i % ENTRIES_PER_KEY == 0)
+				vector_push(&table->keys, key);
+			last_start = key.start;
+		}
 	}
-	return !data.failed && !(cie->address_encoding & 0xf0 & ~DW_EH_PE_pcrel);
+	return true;
 }
 
-static int next_entry(struct section *section, Dwarf_Off position, Dwarf_Off *next,
-		      Dwarf_CFI_Entry *entry)
+static int compare_keys(const void *left, const void *right)
 {
-	static const unsigned char ident[EI_NIDENT] = {
-		[EI_CLASS] = ELFCLASS64, [EI_DATA] = ELFDATA2LSB
-	};
+	const struct fde_key *a = left, *b = right;
 
-	*next = position;
-	if (position >= section->data.d_size)
-		return 1;
-	return dwarf_next_cfi(ident, &section->data, section->source == SOURCE_EH_FRAME, position,
-			      next, entry);
+	return compare_numbers(a->start, b->start) ?: compare_numbers(a->position, b->position);
 }
 
-static int add_cie(struct fde_index *index, struct section *section, Dwarf_Off position)
+static void scan(struct fde_table *table, const struct layout *layout)
 {
-	const uint8_t *bytes = section->data.d_buf;
-	struct cie cie = { 0 };
-	Dwarf_CFI_Entry entry;
-	Dwarf_Off next;
+	struct frame_section loaded = table->section;
+	struct extent *extent = &loaded.extent;
+	auto_mem uint8_t *bytes = NULL;
 
-	/* Each FDE may have its CIE parsed again, so a long one is refused by its length alone. */
-	if (position >= section->data.d_size || index->cies.count >= MAX_CIES)
-		return NO_CIE;
+	if (!loaded.bytes) {
+		size_t size = file_cut_at_hole(loaded.fd, extent->offset, extent->size);
 
-	struct cursor length = { bytes + position, bytes + section->data.d_size, false };
-	uint64_t size = cursor_fixed(&length, 4);
+		loaded.bytes = bytes = xmalloc(size);
 
-	if ((size == UINT32_MAX ? cursor_fixed(&length, 8) : size) > 4 * MAX_CIE_INSTRUCTIONS ||
-	    next_entry(section, position, &next, &entry) || !dwarf_cfi_cie_p(&entry))
-		return NO_CIE;
+		ssize_t got = pread(loaded.fd, bytes, size, extent->offset);
 
-	size = entry.cie.initial_instructions_end - entry.cie.initial_instructions;
-	if (size > MAX_CIE_INSTRUCTIONS || entry.cie.return_address_register > 127 ||
-	    entry.cie.code_alignment_factor > 63 || entry.cie.data_alignment_factor < -64 ||
-	    entry.cie.data_alignment_factor > 63 || !parse_augmentation(&cie, &entry.cie))
-		return NO_CIE;
-	cie.code_alignment = entry.cie.code_alignment_factor;
-	cie.data_alignment = entry.cie.data_alignment_factor;
-	cie.return_register = entry.cie.return_address_register;
-	cie.instruction_bytes = size;
-	memcpy(cie.instructions, entry.cie.initial_instructions, size);
-	return intern_add(&index->cies, &cie, sizeof(cie));
-}
-
-static void add_fde(struct fde_index *index, const struct layout *layout, struct section *section,
-		    const Dwarf_FDE *entry)
-{
-	if (section->last_cie == NO_CIE || entry->CIE_pointer != section->last_cie_position) {
-		section->last_cie_position = entry->CIE_pointer;
-		section->last_cie = add_cie(index, section, entry->CIE_pointer);
+		extent->size = MAX(got, 0);
 	}
-	if (section->last_cie == NO_CIE || entry->start > entry->end)
-		return;
-
-	const uint8_t *bytes = section->data.d_buf;
-	struct fde fde = { .cie = section->last_cie, .source = section->source };
-	const struct cie *cie = fde_cie(index, &fde);
-	struct cursor cursor = { entry->start, entry->end, false };
-	uint64_t address = read_encoded(&cursor, cie->address_encoding);
-	uint64_t size = read_encoded(&cursor, cie->address_encoding);
-
-	if (cie->address_encoding & DW_EH_PE_pcrel)
-		address += section->address + (entry->start - bytes);
-	if (cie->has_augmentation)
-		cursor_skip(&cursor, cursor_leb128(&cursor));
-	/* Linkers leave the FDEs of discarded functions at address 0. */
-	if (cursor.failed || !address || !size || size > UINT32_MAX ||
-	    !layout_code_offset(layout, address, size, &fde.start))
-		return;
-	fde.size = size;
-	fde.position = cursor.next - bytes;
-	fde.instruction_bytes = cursor.end - cursor.next;
-	vector_push(&index->fdes, fde);
+	table->header.count = 0;
+	table->keys.size = 0;
+	fde_keys_scan(&table->keys, &loaded, layout, MAX_FDES);
+	vector_sort(&table->keys, compare_keys);
 }
 
-static void add_section(struct fde_index *index, const struct layout *layout, enum source source,
-			int fd, struct extent extent)
+static void index_eh_frame(struct fde_table *table, const struct layout *layout)
 {
-	size_t size =
-		file_cut_at_hole(fd, extent.offset, MIN(extent.size, MAX_UNWIND_SECTION_BYTES));
-	/* The slack is for libdw, which can read a number just past a section that is cut short. */
-	auto_mem uint8_t *bytes = xcalloc(size + 16, 1);
-	ssize_t got = pread(fd, bytes, size, extent.offset);
-	struct section section = { .source = source,
-				   .data = { .d_buf = bytes, .d_size = MAX(got, 0) },
-				   .address = extent.address,
-				   .last_cie = NO_CIE };
-	Dwarf_Off position = 0, next;
-	Dwarf_CFI_Entry entry;
+	struct extent extent = layout_section(layout->elf, ".eh_frame");
 
-	index->sources[source].fd = fd;
-	index->sources[source].offset = extent.offset;
-	for (int entries = 0; entries < 2 * MAX_FDES && index->fdes.size < MAX_FDES; entries++) {
-		int result = next_entry(&section, position, &next, &entry);
+	table->header = eh_frame_hdr_find(layout->elf);
+	/* Without section headers only its start is known. It ends by itself. */
+	if (!extent.size && table->header.eh_frame_address) {
+		uint64_t address = table->header.eh_frame_address;
+		struct file_extent place = elf_file_locate(layout->elf, address, 0);
 
-		if (result > 0 || next <= position)
-			break;
-		if (!result && !dwarf_cfi_cie_p(&entry))
-			add_fde(index, layout, &section, &entry.fde);
-		position = next;
+		extent = (struct extent){ place.offset, place.size, address };
 	}
+	extent.size = MIN(extent.size, MAX_SECTION_SIZE);
+	table->section = (struct frame_section){ true, layout->elf->fd, extent, NULL };
+	if (!sample_if_sound(table, layout))
+		scan(table, layout);
 }
 
-/* Moves a compressed section into a file of its own, so that it reads like any other. */
-static int uncompress_section(int fd, struct extent *extent)
+static bool unpack(struct frame_section *section, const struct elf_file *elf)
 {
-	if (extent->size < sizeof(Elf64_Chdr) || extent->size > MAX_UNWIND_SECTION_BYTES ||
-	    file_cut_at_hole(fd, extent->offset, extent->size) < extent->size)
-		return -1;
+	uint64_t packed_size = section->extent.size;
+	auto_mem Elf64_Chdr *packed = elf_file_load(elf, section->extent.offset, packed_size);
 
-	auto_mem Elf64_Chdr *packed = xmalloc(extent->size);
-
-	if (pread(fd, packed, extent->size, extent->offset) != (ssize_t)extent->size ||
-	    packed->ch_type != ELFCOMPRESS_ZLIB || packed->ch_size > MAX_UNWIND_SECTION_BYTES ||
-	    packed->ch_size > ALWAYS_UNPACKED_BYTES + MAX_PACKING_RATIO * extent->size)
-		return -1;
+	if (!packed || packed_size < sizeof(*packed) || packed->ch_type != ELFCOMPRESS_ZLIB ||
+	    packed->ch_size > MAX_SECTION_SIZE ||
+	    packed->ch_size > ALWAYS_UNPACKED_BYTES + MAX_PACKING_RATIO * packed_size)
+		return false;
 
 	uLongf size = packed->ch_size;
 	auto_mem Bytef *bytes = xmalloc(size);
-	auto_close int copy = memfd_create("debug_frame", MFD_CLOEXEC);
 
-	if (uncompress(bytes, &size, (Bytef *)(packed + 1), extent->size - sizeof(*packed)) ||
-	    write(copy, bytes, size) != (ssize_t)size)
-		return -1;
-	*extent = (struct extent){ .size = size };
-	return take_fd(copy);
+	if (uncompress(bytes, &size, (Bytef *)(packed + 1), packed_size - sizeof(*packed)))
+		return false;
+	section->bytes = take(bytes);
+	section->extent.size = size;
+	return true;
 }
 
-static bool add_debug_frame(struct fde_index *index, const struct layout *layout,
-			    const struct layout *holder, int fd)
+/* False if the file has no such section. */
+static bool index_debug_frame(struct fde_table *table, const struct layout *layout,
+			      const struct elf_file *holder)
 {
-	struct extent extent = holder->debug_frame;
+	struct extent extent = layout_section(holder, ".debug_frame");
 
 	if (!extent.size)
 		return false;
-	if (holder->debug_frame_compressed) {
-		fd = index->uncompressed_fd = uncompress_section(fd, &extent);
-		index->uncompressed_bytes = fd >= 0 ? extent.size : 0;
-	}
-	if (fd >= 0)
-		add_section(index, layout, SOURCE_DEBUG_FRAME, fd, extent);
+	extent.size = MIN(extent.size, MAX_SECTION_SIZE);
+	table->section = (struct frame_section){ false, holder->fd, extent, NULL };
+	if (!(elf_file_section_named(holder, ".debug_frame")->sh_flags & SHF_COMPRESSED) ||
+	    unpack(&table->section, holder))
+		scan(table, layout);
 	return true;
+}
+
+void fde_index_init(struct fde_index *index, const struct layout *layout, int debug_fd)
+{
+	*index = (struct fde_index){ .layout = layout };
+	if (!layout->elf)
+		return;
+	index_eh_frame(&index->eh_frame, layout);
+	/* Go's .debug_frame knows nothing of its frame pointers or its switches between stacks. */
+	if (layout->is_go || index_debug_frame(&index->debug_frame, layout, layout->elf))
+		return;
+
+	auto_free(elf_file) struct elf_file *debug = debug_fd >= 0 ? elf_file_new(debug_fd) : NULL;
+
+	if (debug)
+		index_debug_frame(&index->debug_frame, layout, debug);
+}
+
+void fde_index_deinit(struct fde_index *index)
+{
+	vector_deinit(&index->eh_frame.keys);
+	vector_deinit(&index->debug_frame.keys);
+	free(index->debug_frame.section.bytes);
+}
+
+size_t fde_index_bytes(const struct fde_index *index)
+{
+	const struct frame_section *unpacked = &index->debug_frame.section;
+
+	return (index->eh_frame.keys.capacity + index->debug_frame.keys.capacity) *
+		       sizeof(struct fde_key) +
+	       (unpacked->bytes ? unpacked->extent.size : 0);
+}
+
+struct key_span {
+	size_t first, count;
+};
+
+/* From the last key before the range to the first after it. */
+static struct key_span span_of(const fde_keys *keys, uint64_t from, uint64_t to)
+{
+	const struct fde_key *items = keys->items;
+	size_t first = partition_point(i, 0, keys->size, items[i].start < from);
+	size_t end = partition_point(i, first, keys->size, items[i].start < to);
+
+	first -= first > 0;
+	/* An empty FDE may start where a real one does. */
+	first -= first > 0 && items[first - 1].start == items[first].start;
+	end += end < keys->size;
+	return (struct key_span){ first, MIN(end - first, to - from + SPARE_FDES) };
+}
+
+static void read_keys(const struct fde_table *table, const struct layout *layout, uint64_t from,
+		      uint64_t to, fde_keys *keys)
+{
+	struct key_span span = span_of(&table->keys, from, to);
+	size_t first = span.first * ENTRIES_PER_KEY - (span.first > 0);
+	size_t end = MIN((span.first + span.count) * ENTRIES_PER_KEY, table->header.count);
+	size_t count = MIN(end - first, to - from + SPARE_FDES);
+	auto_mem struct eh_frame_hdr_entry *entries = xreallocarray(NULL, count, sizeof(*entries));
+
+	if (!eh_frame_hdr_read(layout->elf, &table->header, first, count, entries))
+		return;
+	vector_reserve(keys, count);
+	for (size_t i = 0; i < count; i++)
+		keys->size += key_of(table, layout, entries[i], &keys->items[keys->size]);
+}
+
+static void list_table(const struct fde_table *table, const struct layout *layout, uint64_t from,
+		       uint64_t to, struct fde_list *list)
+{
+	auto_vector fde_keys from_file = { 0 };
+	const fde_keys *keys = table->header.count ? &from_file : &table->keys;
+
+	if (table->header.count)
+		read_keys(table, layout, from, to, &from_file);
+
+	struct key_span span = span_of(keys, from, to);
+
+	if (span.count)
+		fde_list_read(list, &table->section, layout, keys->items + span.first, span.count);
 }
 
 static int compare_fdes(const void *left, const void *right)
 {
 	const struct fde *a = left, *b = right;
 
-	return compare_numbers(a->start, b->start) ?: compare_numbers(a->source, b->source);
+	return compare_numbers(a->start, b->start)
+		       ?: compare_numbers(b->is_eh_frame, a->is_eh_frame);
 }
 
-void fde_index_read(struct fde_index *index, const struct layout *layout, int fd, int debug_fd)
+void fde_index_list(const struct fde_index *index, uint64_t from, uint64_t to,
+		    struct fde_list *list)
 {
-	*index = (struct fde_index){ .cies = INTERN_FIXED(struct cie), .uncompressed_fd = -1 };
-	if (layout->eh_frame.size)
-		add_section(index, layout, SOURCE_EH_FRAME, fd, layout->eh_frame);
-
-	/* Go's .debug_frame knows nothing of its frame pointers or its switches between stacks. */
-	if (!layout->is_go && !add_debug_frame(index, layout, layout, fd) && debug_fd >= 0) {
-		struct layout debug_layout;
-
-		layout_read(&debug_layout, debug_fd);
-		add_debug_frame(index, layout, &debug_layout, debug_fd);
-		layout_deinit(&debug_layout);
-	}
-
 	size_t kept = 0;
 	uint64_t end = 0;
 
-	vector_sort(&index->fdes, compare_fdes);
-	vector_for_each(fde, &index->fdes) {
+	list_table(&index->eh_frame, index->layout, from, to, list);
+	if (index->debug_frame.keys.size) {
+		list_table(&index->debug_frame, index->layout, from, to, list);
+		vector_sort(&list->fdes, compare_fdes);
+	}
+	vector_for_each(fde, &list->fdes) {
 		if (fde->start >= end) {
-			end = fde->start + fde->size;
-			index->fdes.items[kept++] = *fde;
+			end = fde->end;
+			list->fdes.items[kept++] = *fde;
 		}
 	}
-	index->fdes.size = index->fdes.capacity = kept;
-	index->fdes.items = xreallocarray(index->fdes.items, kept, sizeof(struct fde));
-}
-
-void fde_index_deinit(struct fde_index *index)
-{
-	vector_deinit(&index->fdes);
-	intern_deinit(&index->cies);
-	cleanup_fd(&index->uncompressed_fd);
-}
-
-size_t fde_index_search(const struct fde_index *index, uint64_t offset)
-{
-	const struct fde *fdes = index->fdes.items;
-
-	return partition_point(i, 0, index->fdes.size, fdes[i].start + fdes[i].size <= offset);
-}
-
-const struct cie *fde_cie(const struct fde_index *index, const struct fde *fde)
-{
-	return intern_key(&index->cies, fde->cie, NULL);
-}
-
-static bool holds(const struct fde_reader *reader, const struct fde *fde)
-{
-	return reader->bytes.size && fde->source == reader->source &&
-	       fde->position >= reader->position &&
-	       fde->position - reader->position + fde->instruction_bytes <= reader->bytes.size;
-}
-
-const uint8_t *fde_read_instructions(struct fde_reader *reader, const struct fde *fde)
-{
-	if (!holds(reader, fde)) {
-		size_t wanted = MAX(fde->instruction_bytes, READ_AHEAD_BYTES);
-
-		vector_reserve(&reader->bytes, wanted);
-
-		ssize_t got =
-			pread(reader->index->sources[fde->source].fd, reader->bytes.items, wanted,
-			      reader->index->sources[fde->source].offset + fde->position);
-
-		reader->bytes.size = MAX(got, 0);
-		reader->source = fde->source;
-		reader->position = fde->position;
-	}
-	return holds(reader, fde) ? reader->bytes.items + (fde->position - reader->position) : NULL;
+	list->fdes.size = kept;
 }

@@ -15,24 +15,41 @@
 #define BYTES_PER_PROLOGUE 4096
 
 #define PLT_STUB_BYTES 16
-#define LEAST_MARGIN_BYTES 256
+#define FUNCTION_ALIGNMENT 16
+/* A stub or a prologue reaches this far past the range that it starts in, at most. */
+#define MARGIN_BYTES 32
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define PUSH_RBP 0x55
 #define MOV_RSP_RBP "\x48\x89\xe5"
 
-/* The chunk's bytes, with those of its neighbours. */
+/* The bytes that were last read. A gap is examined up to a chunk beyond each end of ours. */
 struct text {
+	int fd;
 	uint64_t start, end;
-	uint8_t bytes[3 * CHUNK_BYTES];
+	VECTOR(uint8_t) bytes;
 };
+
+static void text_read(struct text *text, uint64_t start, uint64_t end)
+{
+	start -= MIN(start, MARGIN_BYTES);
+	end += MARGIN_BYTES;
+	if (start >= text->start && end <= text->end)
+		return;
+	vector_reserve(&text->bytes, end - start);
+
+	ssize_t size = pread(text->fd, text->bytes.items, end - start, start);
+
+	text->start = start;
+	text->end = start + MAX(size, 0);
+}
 
 #define text_has(text, offset, code) text_matches(text, offset, code, sizeof(code) - 1)
 
 static bool text_matches(const struct text *text, uint64_t offset, const char *code, size_t size)
 {
 	return offset >= text->start && offset < text->end && size <= text->end - offset &&
-	       !memcmp(text->bytes + (offset - text->start), code, size);
+	       !memcmp(text->bytes.items + (offset - text->start), code, size);
 }
 
 static uint32_t text_word(const struct text *text, uint64_t offset)
@@ -40,7 +57,7 @@ static uint32_t text_word(const struct text *text, uint64_t offset)
 	uint32_t word = 0;
 
 	if (offset >= text->start && offset + 4 <= text->end)
-		memcpy(&word, text->bytes + (offset - text->start), 4);
+		memcpy(&word, text->bytes.items + (offset - text->start), 4);
 	return word;
 }
 
@@ -49,7 +66,7 @@ static int prologue_at(const struct text *text, uint64_t offset)
 {
 	if (ARCH_ARM64) /* add x29, sp, #n */
 		return (text_word(text, offset) & 0xffc003ff) == 0x910003fd ? 4 : 0;
-	if (text->bytes[offset - text->start] != PUSH_RBP)
+	if (text->bytes.items[offset - text->start] != PUSH_RBP)
 		return 0;
 	/* Compilers move a few instructions in between the two. */
 	for (int skipped = 1; skipped <= 12; skipped++) {
@@ -76,8 +93,8 @@ static bool same_symbol(struct nearby_symbols *symbols, uint64_t first, uint64_t
 }
 
 /* From each prologue to its function's epilogue, or on to the end of its symbol. */
-static void paint_framed_functions(struct chunk *chunk, struct nearby_symbols *symbols,
-				   const struct text *text, uint64_t start, uint64_t end)
+static void set_framed_functions(struct chunk *chunk, struct nearby_symbols *symbols,
+				 const struct text *text, uint64_t start, uint64_t end)
 {
 	for (uint64_t offset = start; offset < end; offset += INSTRUCTION_STEP) {
 		int size = prologue_at(text, offset);
@@ -88,8 +105,8 @@ static void paint_framed_functions(struct chunk *chunk, struct nearby_symbols *s
 		offset += size;
 		while (offset < end && !leaves_frame_at(text, offset))
 			offset += INSTRUCTION_STEP;
-		chunk_paint_kind(chunk, prologue + size, MIN(offset + INSTRUCTION_STEP, end),
-				 RULE_FRAME_POINTER);
+		chunk_set_kind(chunk, prologue + size, MIN(offset + INSTRUCTION_STEP, end),
+			       RULE_FRAME_POINTER);
 
 		/* Past the epilogue and its return. */
 		uint64_t rest = offset + 2 * INSTRUCTION_STEP;
@@ -97,8 +114,8 @@ static void paint_framed_functions(struct chunk *chunk, struct nearby_symbols *s
 		for (; offset + INSTRUCTION_STEP < end &&
 		       same_symbol(symbols, prologue, offset + INSTRUCTION_STEP);)
 			offset += INSTRUCTION_STEP;
-		chunk_paint_kind(chunk, rest, MIN(offset + INSTRUCTION_STEP, end),
-				 RULE_FRAME_POINTER);
+		chunk_set_kind(chunk, rest, MIN(offset + INSTRUCTION_STEP, end),
+			       RULE_FRAME_POINTER);
 	}
 }
 
@@ -116,12 +133,15 @@ static bool arm64_calls_or_uses_stack(uint32_t word)
 }
 
 /* Such a function keeps its return address in the link register. The vdso's have no CFI. */
-static void paint_arm64_leaves(struct chunk *chunk, struct nearby_symbols *symbols,
-			       const struct text *text, uint64_t start, uint64_t end)
+static void set_arm64_leaves(struct chunk *chunk, struct nearby_symbols *symbols,
+			     const struct text *text, uint64_t start, uint64_t end)
 {
 	const uint32_t ret = 0xd65f03c0;
 	struct symbol symbol;
 
+	/* Most gaps are padding, for which no symbols should be read. */
+	if (!memmem(text->bytes.items + (start - text->start), end - start, &ret, sizeof(ret)))
+		return;
 	for (uint64_t offset = start; offset < end;) {
 		uint64_t first = offset;
 		bool returns = false, is_leaf = true;
@@ -136,7 +156,7 @@ static void paint_arm64_leaves(struct chunk *chunk, struct nearby_symbols *symbo
 			offset += INSTRUCTION_STEP;
 		} while (offset < end && same_symbol(symbols, first, offset));
 		if (returns && is_leaf && !same_symbol(symbols, first, offset))
-			chunk_paint(chunk, first, offset, after_pushes(0));
+			chunk_set_range(chunk, first, offset, after_pushes(0));
 	}
 }
 
@@ -151,18 +171,18 @@ static bool keeps_frames(const struct text *text, uint64_t start, uint64_t end)
 	return prologues * BYTES_PER_PROLOGUE >= end - start;
 }
 
-static void paint_frames(struct chunk *chunk, struct nearby_symbols *symbols,
-			 const struct text *text, uint64_t start, uint64_t end)
+static void set_frames(struct chunk *chunk, struct nearby_symbols *symbols, const struct text *text,
+		       uint64_t start, uint64_t end)
 {
 	if (keeps_frames(text, start, end))
-		chunk_paint_kind(chunk, start, end, RULE_FRAME_POINTER);
+		chunk_set_kind(chunk, start, end, RULE_FRAME_POINTER);
 	else
-		paint_framed_functions(chunk, symbols, text, start, end);
+		set_framed_functions(chunk, symbols, text, start, end);
 }
 
 /* musl, Go and arm64's vdso return from signal handlers through code without CFI. */
-static void paint_signal_returns(struct chunk *chunk, const struct text *text, uint64_t start,
-				 uint64_t end)
+static void set_signal_returns(struct chunk *chunk, const struct text *text, uint64_t start,
+			       uint64_t end)
 {
 	static const char x86[] =
 		"\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05";		      /* mov $15, %rax; syscall */
@@ -170,18 +190,18 @@ static void paint_signal_returns(struct chunk *chunk, const struct text *text, u
 	size_t size = (ARCH_X86_64 ? sizeof(x86) : sizeof(arm)) - 1;
 
 	for (uint64_t offset = start; offset < end; offset += size) {
-		const uint8_t *found = memmem(text->bytes + (offset - text->start), end - offset,
-					      ARCH_X86_64 ? x86 : arm, size);
+		const uint8_t *found = memmem(text->bytes.items + (offset - text->start),
+					      end - offset, ARCH_X86_64 ? x86 : arm, size);
 
 		if (!found)
 			return;
-		offset = text->start + (found - text->bytes);
-		chunk_paint_trampoline(chunk, offset - 1, offset + size);
+		offset = text->start + (found - text->bytes.items);
+		chunk_set_trampoline(chunk, offset - 1, offset + size);
 	}
 }
 
 /* glibc ends the FDEs of clone() and clone3() before their system call, which returns twice. */
-static void paint_clone(struct chunk *chunk, const struct text *text, uint64_t start)
+static void set_clone(struct chunk *chunk, const struct text *text, uint64_t start)
 {
 	struct unwind_rule rule = after_pushes(0);
 
@@ -190,82 +210,111 @@ static void paint_clone(struct chunk *chunk, const struct text *text, uint64_t s
 	    !text_has(text, start + 7, "\x74\x01\xc3"))
 		return;
 	rule.kind = RULE_CLONE;
-	chunk_paint(chunk, start, start + 10, rule);
+	chunk_set_range(chunk, start, start + 10, rule);
 }
 
 /* musl starts threads in code without CFI: xor %ebp, %ebp; pop %rdi; call *%r9 */
-static void paint_musl_thread_start(struct chunk *chunk, const struct text *text, uint64_t start,
-				    uint64_t end)
+static void set_musl_thread_start(struct chunk *chunk, const struct text *text, uint64_t start,
+				  uint64_t end)
 {
 	static const char code[] = "\x31\xed\x5f\x41\xff\xd1";
-	const uint8_t *first = text->bytes + (start - text->start);
+	const uint8_t *first = text->bytes.items + (start - text->start);
 	const uint8_t *found = memmem(first, end - start, code, sizeof(code) - 1);
 
 	if (found)
-		chunk_paint_kind(chunk, start + (found - first),
-				 start + (found - first) + sizeof(code) - 1, RULE_END);
+		chunk_set_kind(chunk, start + (found - first),
+			       start + (found - first) + sizeof(code) - 1, RULE_END);
 }
 
 /*
  * glibc's makecontext() has a coroutine return to the first byte of a function, so its caller seems
  * to lie in the padding before: mov %rbx, %rsp; mov (%rsp), %rdi
  */
-static void paint_coroutine_start(struct chunk *chunk, const struct text *text, uint64_t end)
+static void set_coroutine_start(struct chunk *chunk, const struct text *text, uint64_t end)
 {
 	if (text_has(text, end + (text_has(text, end, ENDBR64) ? 4 : 0),
 		     "\x48\x89\xdc\x48\x8b\x3c\x24"))
-		chunk_paint_kind(chunk, end - 1, end, RULE_END);
+		chunk_set_kind(chunk, end - 1, end, RULE_END);
 }
 
-static void paint_gap(struct chunk *chunk, struct nearby_symbols *symbols,
-		      const struct layout *layout, const struct text *text, uint64_t start,
-		      uint64_t end)
+/* The data before and after the code would only be mistaken for it. */
+static void trim_to_text(const struct layout *layout, uint64_t *start, uint64_t *end)
 {
-	start = roundup(MAX(start, text->start), INSTRUCTION_STEP);
+	uint64_t first = UINT64_MAX, last = 0;
+
+	vector_for_each(text, &layout->text) {
+		if (text->offset < *end && *start < text->offset + text->size) {
+			first = MIN(first, text->offset);
+			last = MAX(last, text->offset + text->size);
+		}
+	}
+	if (first < last) {
+		*start = MAX(*start, first);
+		*end = MIN(*end, last);
+	}
+}
+
+static void set_gap(struct chunk *chunk, struct nearby_symbols *symbols,
+		    const struct layout *layout, struct text *text, uint64_t start, uint64_t end)
+{
+	/* Only a C library has code in gaps this small, so the text of others is not even read. */
+	if (end <= chunk->start || start >= chunk->end || start == end ||
+	    (layout->lacks_libc && end - start < FUNCTION_ALIGNMENT))
+		return;
+	start = MAX(start, chunk->start - MIN(chunk->start, CHUNK_BYTES));
+	end = MIN(end, chunk->end + CHUNK_BYTES);
+	trim_to_text(layout, &start, &end);
+	start = roundup(start, INSTRUCTION_STEP);
+	if (start >= end)
+		return;
+	text_read(text, start, end);
 	end = MIN(end, text->end);
 	if (start >= end)
 		return;
 	if (!layout->is_go)
-		paint_frames(chunk, symbols, text, start, end);
-	paint_signal_returns(chunk, text, start, end);
+		set_frames(chunk, symbols, text, start, end);
+	set_signal_returns(chunk, text, start, end);
 	if (ARCH_X86_64) {
-		paint_clone(chunk, text, start);
-		paint_musl_thread_start(chunk, text, start, end);
-		paint_coroutine_start(chunk, text, end);
+		set_clone(chunk, text, start);
+		set_musl_thread_start(chunk, text, start, end);
+		set_coroutine_start(chunk, text, end);
 	} else {
-		paint_arm64_leaves(chunk, symbols, text, start, end);
+		set_arm64_leaves(chunk, symbols, text, start, end);
 	}
 }
 
-static void paint_extent(struct chunk *chunk, struct extent extent, struct unwind_rule rule)
+static void set_extent(struct chunk *chunk, struct extent extent, struct unwind_rule rule)
 {
-	chunk_paint(chunk, extent.offset, extent.offset + extent.size, rule);
+	chunk_set_range(chunk, extent.offset, extent.offset + extent.size, rule);
 }
 
 /* Its stubs push a number and jump to its header, which pushes once more. */
-static void paint_lazy_plt(struct chunk *chunk, const struct text *text, struct extent plt)
+static void set_lazy_plt(struct chunk *chunk, struct text *text, struct extent plt)
 {
 	uint64_t stubs = plt.offset + (ARCH_X86_64 ? PLT_STUB_BYTES : 2 * PLT_STUB_BYTES);
 	uint64_t end = MIN(plt.offset + plt.size, chunk->end);
 
 	if (ARCH_ARM64) {
-		chunk_paint(chunk, stubs, end, after_pushes(0));
+		chunk_set_range(chunk, stubs, end, after_pushes(0));
 		return;
 	}
-	if (plt.size && text_has(text, plt.offset, "\xff\x35")) {
-		chunk_paint(chunk, plt.offset, plt.offset + 6, after_pushes(1));
-		chunk_paint(chunk, plt.offset + 6, stubs, after_pushes(2));
+	if (MAX(plt.offset, chunk->start) >= end)
+		return;
+	text_read(text, MAX(plt.offset, chunk->start), end);
+	if (text_has(text, plt.offset, "\xff\x35")) {
+		chunk_set_range(chunk, plt.offset, plt.offset + 6, after_pushes(1));
+		chunk_set_range(chunk, plt.offset + 6, stubs, after_pushes(2));
 	}
 	for (uint64_t stub = MAX(plt.offset, chunk->start); stub < end; stub += 8) {
 		if (text_has(text, stub, ENDBR64 "\x68")) {
-			chunk_paint(chunk, stub, stub + 9, after_pushes(0));
-			chunk_paint(chunk, stub + 9, stub + PLT_STUB_BYTES, after_pushes(1));
+			chunk_set_range(chunk, stub, stub + 9, after_pushes(0));
+			chunk_set_range(chunk, stub + 9, stub + PLT_STUB_BYTES, after_pushes(1));
 		} else if (text_has(text, stub, "\xff\x25") || text_has(text, stub, ENDBR64)) {
-			chunk_paint(chunk, stub, stub + 6, after_pushes(0));
+			chunk_set_range(chunk, stub, stub + 6, after_pushes(0));
 			if (text_has(text, stub + 6, "\x68")) {
-				chunk_paint(chunk, stub + 6, stub + 11, after_pushes(0));
-				chunk_paint(chunk, stub + 11, stub + PLT_STUB_BYTES,
-					    after_pushes(1));
+				chunk_set_range(chunk, stub + 6, stub + 11, after_pushes(0));
+				chunk_set_range(chunk, stub + 11, stub + PLT_STUB_BYTES,
+						after_pushes(1));
 			}
 		}
 	}
@@ -275,56 +324,40 @@ static void paint_lazy_plt(struct chunk *chunk, const struct text *text, struct 
  * _init and _fini are often the first code touched on their page, so a short program takes many
  * page faults there. On x86-64 they only align the stack.
  */
-static void paint_init_or_fini(struct chunk *chunk, const struct text *text, struct extent section)
+static void set_init_or_fini(struct chunk *chunk, struct text *text, struct extent section)
 {
 	uint64_t body = section.offset, end = section.offset + section.size;
 
-	if (!section.size)
+	if (!section.size || body >= chunk->end || end <= chunk->start)
 		return;
-	chunk_paint(chunk, body, body + 1, after_pushes(0));
+	text_read(text, MAX(body, chunk->start), MIN(end, chunk->end));
+	chunk_set_range(chunk, body, body + 1, after_pushes(0));
 	body += text_has(text, body, ENDBR64) ? 4 : 0;
 	if (ARCH_X86_64 && text_has(text, body, "\x48\x83\xec\x08") &&
 	    text_has(text, end - 5, "\x48\x83\xc4\x08\xc3")) {
-		paint_extent(chunk, section, after_pushes(0));
-		chunk_paint(chunk, body + 4, end - 1, after_pushes(1));
+		set_extent(chunk, section, after_pushes(0));
+		chunk_set_range(chunk, body + 4, end - 1, after_pushes(1));
 	}
 }
 
-/* Code outside the chunk matters only in a gap, a stub or a prologue that reaches into it. */
-static uint64_t margin_at(const struct fde_index *index, uint64_t edge)
+void set_gap_rules(struct chunk *chunk, struct nearby_symbols *symbols, const struct layout *layout,
+		   const struct fde_list *list)
 {
-	size_t next = fde_index_search(index, edge);
+	struct text text = { .fd = object_file_fd(symbols->object) };
+	uint64_t start = 0;
 
-	return next < index->fdes.size && index->fdes.items[next].start < edge ? LEAST_MARGIN_BYTES
-									       : CHUNK_BYTES;
-}
-
-void paint_gaps(struct chunk *chunk, struct nearby_symbols *symbols, const struct layout *layout,
-		const struct fde_index *index)
-{
-	auto_mem struct text *text = xmalloc(sizeof(*text));
-
-	text->start = chunk->start - MIN(chunk->start, margin_at(index, chunk->start));
-
-	ssize_t size = pread(object_file_fd(symbols->object), text->bytes,
-			     chunk->end + margin_at(index, chunk->end) - text->start, text->start);
-
-	text->end = text->start + MAX(size, 0);
-
-	size_t next = fde_index_search(index, chunk->start);
-	const struct fde *fdes = index->fdes.items;
-	uint64_t start = next ? fdes[next - 1].start + fdes[next - 1].size : 0;
-
-	for (; next < index->fdes.size && start < chunk->end; next++) {
-		paint_gap(chunk, symbols, layout, text, start, fdes[next].start);
-		start = fdes[next].start + fdes[next].size;
+	if (!layout->lacks_libc)
+		text_read(&text, chunk->start, chunk->end);
+	vector_for_each(fde, &list->fdes) {
+		set_gap(chunk, symbols, layout, &text, start, fde->start);
+		start = fde->end;
 	}
-	if (start < chunk->end)
-		paint_gap(chunk, symbols, layout, text, start, text->end);
+	set_gap(chunk, symbols, layout, &text, start, UINT64_MAX);
 
-	paint_lazy_plt(chunk, text, layout->lazy_plt);
+	set_lazy_plt(chunk, &text, layout->lazy_plt);
 	for (size_t i = 0; i < ARRAY_SIZE(layout->plain_plts); i++)
-		paint_extent(chunk, layout->plain_plts[i], after_pushes(0));
-	paint_init_or_fini(chunk, text, layout->init);
-	paint_init_or_fini(chunk, text, layout->fini);
+		set_extent(chunk, layout->plain_plts[i], after_pushes(0));
+	set_init_or_fini(chunk, &text, layout->init);
+	set_init_or_fini(chunk, &text, layout->fini);
+	vector_deinit(&text.bytes);
 }

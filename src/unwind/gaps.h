@@ -2,8 +2,8 @@
 
 #include "elf/object_symbols.h"
 #include "unwind/chunk.h"
-#include "unwind/fde_index.h"
+#include "unwind/fde.h"
 
-/* Paints rules for the code that no FDE describes, as far as the code itself shows them. */
-void paint_gaps(struct chunk *chunk, struct nearby_symbols *symbols, const struct layout *layout,
-		const struct fde_index *index);
+/* Sets rules for the code that no FDE describes, as far as the code itself shows them. */
+void set_gap_rules(struct chunk *chunk, struct nearby_symbols *symbols, const struct layout *layout,
+		   const struct fde_list *list);

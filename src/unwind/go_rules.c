@@ -68,12 +68,9 @@ static void add_entry(void *context, const struct go_code *code)
 					      code->text.size, role_of(code) });
 }
 
-void go_index_read(go_index *index, int fd)
+void go_index_read(go_index *index, const struct elf_file *elf)
 {
-	auto_free(elf_file) struct elf_file *elf = elf_file_new(fd);
-
-	if (elf)
-		go_binary_visit_code(elf, add_entry, index);
+	go_binary_visit_code(elf, add_entry, index);
 }
 
 static struct unwind_rule frame_rule(uint32_t size, bool saved_fp)
@@ -102,8 +99,8 @@ static uint64_t prologue_bytes(uint32_t frame_size)
 	return frame_size == 8 ? 1 : 6;
 }
 
-static void paint_function(struct chunk *chunk, const struct go_entry *function,
-			   struct go_values sizes)
+static void set_function(struct chunk *chunk, const struct go_entry *function,
+			 struct go_values sizes)
 {
 	const struct unwind_rule switching = { .kind = RULE_FRAME_POINTER,
 					       .flags = RULE_SWITCHES_STACK };
@@ -113,23 +110,24 @@ static void paint_function(struct chunk *chunk, const struct go_entry *function,
 	for (; go_values_next(&sizes) && sizes.end <= function->size; before = sizes) {
 		uint64_t start = function->start + sizes.start, end = function->start + sizes.end;
 
-		chunk_paint(chunk, start, end,
-			    sets_sp && sizes.value ? switching : frame_rule(sizes.value, true));
+		chunk_set_range(chunk, start, end,
+				sets_sp && sizes.value ? switching : frame_rule(sizes.value, true));
 		if (sizes.value && !has_frame)
-			chunk_paint(chunk, start, MIN(start + prologue_bytes(sizes.value), end),
-				    frame_rule(sizes.value, false));
+			chunk_set_range(chunk, start, MIN(start + prologue_bytes(sizes.value), end),
+					frame_rule(sizes.value, false));
 		if (sets_sp && !sizes.value && has_frame)
-			chunk_paint(chunk, start - MIN(EPILOGUE_BYTES, before.end - before.start),
-				    start, frame_rule(before.value, true));
+			chunk_set_range(chunk,
+					start - MIN(EPILOGUE_BYTES, before.end - before.start),
+					start, frame_rule(before.value, true));
 		has_frame |= sizes.value != 0;
 	}
 	if (!sets_sp || has_frame)
 		return;
 	/* Before Go 1.21 those have no frame on x86-64, so the frame pointer skips their caller. */
 	if (function->role == GO_CALLS_ON_SYSTEM_STACK)
-		chunk_paint(chunk, function->start, end_of(function), switching);
+		chunk_set_range(chunk, function->start, end_of(function), switching);
 	else
-		chunk_paint_kind(chunk, function->start, end_of(function), RULE_UNSUPPORTED);
+		chunk_set_kind(chunk, function->start, end_of(function), RULE_UNSUPPORTED);
 }
 
 static size_t first_ending_after(const go_index *index, uint64_t offset)
@@ -137,7 +135,7 @@ static size_t first_ending_after(const go_index *index, uint64_t offset)
 	return partition_point(i, 0, index->size, end_of(&index->items[i]) <= offset);
 }
 
-static void paint_functions(struct chunk *chunk, const go_index *index, int fd)
+static void set_functions(struct chunk *chunk, const go_index *index, int fd)
 {
 	auto_mem uint8_t *table = xmalloc(MAX_TABLE_BYTES);
 
@@ -145,22 +143,22 @@ static void paint_functions(struct chunk *chunk, const go_index *index, int fd)
 	     i < index->size && index->items[i].start < chunk->end; i++) {
 		const struct go_entry *function = &index->items[i];
 
-		chunk_paint_kind(chunk, function->start, end_of(function),
-				 function->role == GO_ROOT ? RULE_END : RULE_UNSUPPORTED);
+		chunk_set_kind(chunk, function->start, end_of(function),
+			       function->role == GO_ROOT ? RULE_END : RULE_UNSUPPORTED);
 		if (function->role == GO_ROOT || function->role == GO_IRREGULAR)
 			continue;
 
 		size_t wanted = MIN(MAX(function->size, LEAST_TABLE_BYTES), MAX_TABLE_BYTES);
 		ssize_t size = pread(fd, table, wanted, function->frame_sizes);
 
-		paint_function(
+		set_function(
 			chunk, function,
 			go_values_from((struct go_bytes){ table, MAX(size, 0) }, INSTRUCTION_STEP));
 	}
 }
 
 /* A thread starts with its creator's frame pointer, which leads to strangers' frames. */
-static void paint_thread_start(struct chunk *chunk, struct nearby_symbols *symbols)
+static void set_thread_start(struct chunk *chunk, struct nearby_symbols *symbols)
 {
 	for (uint64_t offset = chunk->start; offset < chunk->end; offset += FUNCTION_ALIGNMENT) {
 		struct symbol symbol;
@@ -168,15 +166,15 @@ static void paint_thread_start(struct chunk *chunk, struct nearby_symbols *symbo
 		if (nearby_symbols_find(symbols, offset, &symbol) &&
 		    (!strcmp(symbol.name, "runtime.mstart") ||
 		     !strcmp(symbol.name, "runtime.mstart.abi0")))
-			chunk_paint_kind(chunk, offset, offset + FUNCTION_ALIGNMENT, RULE_END);
+			chunk_set_kind(chunk, offset, offset + FUNCTION_ALIGNMENT, RULE_END);
 	}
 }
 
-void paint_go(struct chunk *chunk, struct nearby_symbols *symbols, const go_index *index)
+void set_go_rules(struct chunk *chunk, struct nearby_symbols *symbols, const go_index *index)
 {
-	chunk_paint_kind(chunk, chunk->start, chunk->end, RULE_FRAME_POINTER);
+	chunk_set_kind(chunk, chunk->start, chunk->end, RULE_FRAME_POINTER);
 	if (index->size)
-		paint_functions(chunk, index, object_file_fd(symbols->object));
+		set_functions(chunk, index, object_file_fd(symbols->object));
 	else
-		paint_thread_start(chunk, symbols);
+		set_thread_start(chunk, symbols);
 }

@@ -22,7 +22,7 @@ struct go_entry {
 typedef VECTOR(struct go_entry) go_index;
 
 /* Stays empty if the tables are corrupt, or from before Go 1.18. */
-void go_index_read(go_index *index, int fd);
+void go_index_read(go_index *index, const struct elf_file *elf);
 
 /* Code that the index lacks is taken to keep frame pointers. */
-void paint_go(struct chunk *chunk, struct nearby_symbols *symbols, const go_index *index);
+void set_go_rules(struct chunk *chunk, struct nearby_symbols *symbols, const go_index *index);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "unwind/chunk.h"
-#include "unwind/fde_index.h"
+#include "unwind/fde.h"
 
-/* Paints the rules of the FDEs that overlap the chunk. */
-void interpret_fdes(struct chunk *chunk, const struct fde_index *index);
+/* Runs the FDEs' instructions. Their rules replace those that the chunk had for their code. */
+void interpret_fdes(struct chunk *chunk, const struct fde_list *list);

@@ -49,14 +49,16 @@ typedef VECTOR(union rule_row) row_vector;
 static void list_rows(const struct chunk *chunk, row_vector *rows)
 {
 	vector_resize(rows, CHUNK_SLICES);
-	for (uint32_t start = 0, end; start < CHUNK_BYTES; start = end) {
-		end = chunk_row_end(chunk, start);
+	for (size_t i = 0; i < chunk->rows.size; i++) {
+		const struct chunk_row *row = &chunk->rows.items[i];
+		uint32_t start = row->start;
+		uint32_t end = i + 1 < chunk->rows.size ? row[1].start : CHUNK_BYTES;
+
 		for (uint32_t slice = start >> SLICE_BITS; slice << SLICE_BITS < end; slice++) {
 			if (!rows->items[slice].slice.count++)
 				rows->items[slice].slice.first = rows->size - CHUNK_SLICES;
 		}
-		vector_push(rows,
-			    (union rule_row){ .start = start, .rule = chunk->rule_at[start] });
+		vector_push(rows, (union rule_row){ .start = start, .rule = row->rule });
 	}
 }
 
@@ -68,14 +70,14 @@ bool store_add_chunk(struct store_writer *writer, uint32_t file, const struct ch
 
 	list_rows(chunk, &rows);
 	if (writer->rows_used + rows.size > writer->row_count ||
-	    writer->rules.count + chunk->rules.count > STORE_RULES || !free_slot(writer, key)) {
+	    writer->rules.count + chunk->rules.size > STORE_RULES || !free_slot(writer, key)) {
 		if (writer->keep_when_full)
 			return false;
 		flush(writer);
 	}
 
-	for (uint32_t i = 0; i < chunk->rules.count; i++) {
-		const struct unwind_rule *rule = intern_key(&chunk->rules, i, NULL);
+	for (uint32_t i = 0; i < chunk->rules.size; i++) {
+		const struct unwind_rule *rule = &chunk->rules.items[i];
 		uint32_t unused = writer->rules.count;
 
 		stored_rule[i] = intern_add(&writer->rules, rule, sizeof(*rule));

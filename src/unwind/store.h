@@ -1,6 +1,7 @@
 /* Writes the rule store while BPF programs read it. */
 #pragma once
 
+#include "base/intern.h"
 #include "unwind/chunk.h"
 
 struct store_writer {

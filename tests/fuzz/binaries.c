@@ -85,21 +85,23 @@ static void walk_from(struct chunk *chunk, uint64_t offset, const uint8_t *data,
 
 bool fuzz_cfi(const uint8_t *data, size_t size)
 {
-	auto_free(binary) struct binary *binary = binary_of(data, size);
-	auto_free(cfi) struct cfi *cfi = cfi_open(binary);
+	auto_free(object_file) struct object_file *object =
+		object_file_open(file_of(data, size), &(struct binary_origin){ "input", -1 });
+	auto_free(cfi) struct cfi *cfi = cfi_new(object);
 	auto_free(chunk) struct chunk *chunk = cfi_chunk(cfi, 0);
-	size_t walks = 0;
+	const struct chunk_row *rows = chunk->rows.items;
 	uint64_t start;
 
-	assert(chunk->rules.count <= MAX_CHUNK_RULES);
-	for (size_t at = 1; at < MIN(size, CHUNK_BYTES) && walks < MAX_WALKS; at++) {
-		if (chunk->rule_at[at] == chunk->rule_at[at - 1])
-			continue;
-		assert(!cfi_function_start(cfi, at, &start) || start <= at);
-		walk_from(chunk, at, data, size);
-		walks++;
+	assert(chunk->rules.size <= MAX_CHUNK_RULES && rows[0].start == 0);
+	assert(cfi_next_chunk(cfi, 0) < size || cfi_next_chunk(cfi, 0) == CFI_NO_CHUNK);
+	for (size_t i = 1; i < chunk->rows.size; i++) {
+		assert(rows[i].start > rows[i - 1].start && rows[i].rule != rows[i - 1].rule);
+		assert(rows[i].rule < chunk->rules.size);
+		assert(!cfi_function_start(cfi, rows[i].start, &start) || start <= rows[i].start);
+		if (i <= MAX_WALKS)
+			walk_from(chunk, rows[i].start, data, size);
 	}
-	return chunk->rules.count > 2;
+	return chunk->rules.size > 2;
 }
 
 /* Runs in this process what a worker would, so that the fuzzer sees its coverage. */

@@ -1,8 +1,12 @@
-/* Prints the unwind rules of a file, a row a line, in the notation of readelf's interpreted frames.
+/*
+ * rules FILE         its unwind rules, a row a line, in the notation of readelf's interpreted
+ * frames rules --cost FILE  the milliseconds that the rules of all its code take, the rows, the
+ * bytes kept
  */
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "unwind/cfi.h"
 
 static void print_saved(int slot, bool by_expression, bool lost)
@@ -40,29 +44,51 @@ static void print_rule(const struct unwind_rule *rule)
 	putchar('\n');
 }
 
-int main(int argc, char **argv)
+static void print_rows(struct cfi *cfi, uint64_t size)
 {
-	int fd = argc == 2 ? open(argv[1], O_RDONLY) : -1;
-
-	if (fd < 0) {
-		fputs("usage: rules ELF-FILE\n", stderr);
-		return 2;
-	}
-
-	uint64_t size = lseek(fd, 0, SEEK_END);
-	auto_free(binary) struct binary *binary =
-		binary_open(fd, &(struct binary_origin){ argv[1], -1 });
-	auto_free(cfi) struct cfi *cfi = cfi_open(binary);
-
 	for (uint64_t start = 0; start < size; start += CHUNK_BYTES) {
 		auto_free(chunk) struct chunk *chunk = cfi_chunk(cfi, start);
 
-		for (uint32_t i = 0; i < CHUNK_BYTES; i++) {
-			if (!i || chunk->rule_at[i] != chunk->rule_at[i - 1]) {
-				printf("%" PRIx64 " ", start + i);
-				print_rule(chunk_rule(chunk, start + i));
-			}
+		vector_for_each(row, &chunk->rows) {
+			printf("%" PRIx64 " ", start + row->start);
+			print_rule(&chunk->rules.items[row->rule]);
 		}
 	}
+}
+
+static void print_cost(struct cfi *cfi)
+{
+	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	size_t rows = 0;
+
+	for (uint64_t start = cfi_next_chunk(cfi, 0); start != CFI_NO_CHUNK;
+	     start = cfi_next_chunk(cfi, start + CHUNK_BYTES)) {
+		auto_free(chunk) struct chunk *chunk = cfi_chunk(cfi, start);
+
+		rows += chunk->rows.size;
+	}
+	printf("%.1f %zu %zu\n", (double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / NS_PER_MS,
+	       rows, cfi_bytes(cfi));
+}
+
+int main(int argc, char **argv)
+{
+	bool cost = argc == 3 && strcmp(argv[1], "--cost") == 0;
+	const char *path = argv[argc - 1];
+	int fd = argc == 2 + cost ? open(path, O_RDONLY) : -1;
+
+	if (fd < 0) {
+		fputs("usage: rules [--cost] ELF-FILE\n", stderr);
+		return 2;
+	}
+
+	auto_free(object_file) struct object_file *object =
+		object_file_open(fd, &(struct binary_origin){ path, -1 });
+	auto_free(cfi) struct cfi *cfi = cfi_new(object);
+
+	if (cost)
+		print_cost(cfi);
+	else
+		print_rows(cfi, object->size);
 	return 0;
 }

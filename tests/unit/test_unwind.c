@@ -27,7 +27,7 @@ static struct chunk *random_chunk(uint64_t offset, int longest_row)
 	for (uint64_t start = chunk->start; start < chunk->end;) {
 		uint64_t end = start + 1 + random() % longest_row;
 
-		chunk_paint(chunk, start, end, frame_of(8 + 8 * (random() % 300)));
+		chunk_set_range(chunk, start, end, frame_of(8 + 8 * (random() % 300)));
 		start = end;
 	}
 	return chunk;

@@ -1,6 +1,13 @@
-#include "unwind/translate.h"
-
+/*
+ * Holds our rules for a file against those made from libdw's reading of its .eh_frame, expressions
+ * included. Prints the offset of each row that differs, and then how many places were compared.
+ */
 #include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "unwind/cfi.h"
 
 /* A DWARF expression, consumed from the front. */
 struct expression {
@@ -166,7 +173,7 @@ static uint8_t translate_preserved(Dwarf_Frame *row, int reg, int16_t *slot, uin
 	}
 }
 
-struct unwind_rule translate_row(Dwarf_Frame *row)
+static struct unwind_rule translate_row(Dwarf_Frame *row)
 {
 	const struct unwind_rule unsupported = { .kind = RULE_UNSUPPORTED };
 	struct unwind_rule rule = { 0 };
@@ -196,4 +203,58 @@ struct unwind_rule translate_row(Dwarf_Frame *row)
 	    rule.cfa_offset > 0 && !rule.flags && (ARCH_ARM64 || rule.ra_slot == -1))
 		rule.kind = rule.base == REG_SP ? RULE_SP : RULE_FP;
 	return rule;
+}
+
+static bool agrees_at(Dwarf_CFI *reference, const struct elf_file *elf, uint64_t offset,
+		      const struct unwind_rule *ours, size_t *compared)
+{
+	auto_mem Dwarf_Frame *row = NULL;
+	uint64_t address;
+	bool is_signal_frame;
+
+	if (!elf_file_code_address(elf, offset, &address) ||
+	    dwarf_cfi_addrframe(reference, address, &row))
+		return true;
+	++*compared;
+	dwarf_frame_info(row, NULL, NULL, &is_signal_frame);
+
+	struct unwind_rule theirs =
+		is_signal_frame ? (struct unwind_rule){ .kind = RULE_SIGNAL } : translate_row(row);
+
+	return memcmp(ours, &theirs, sizeof(theirs)) == 0;
+}
+
+int main(int argc, char **argv)
+{
+	int fd = argc == 2 ? open(argv[1], O_RDONLY) : -1;
+
+	if (fd < 0 || elf_version(EV_CURRENT) == EV_NONE)
+		return 2;
+
+	auto_free(object_file) struct object_file *object =
+		object_file_open(fd, &(struct binary_origin){ argv[1], -1 });
+	auto_free(cfi) struct cfi *cfi = cfi_new(object);
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	Dwarf_CFI *reference = dwarf_getcfi_elf(elf);
+	size_t compared = 0;
+
+	for (uint64_t start = cfi_next_chunk(cfi, 0); start != CFI_NO_CHUNK;
+	     start = cfi_next_chunk(cfi, start + CHUNK_BYTES)) {
+		auto_free(chunk) struct chunk *chunk = cfi_chunk(cfi, start);
+
+		for (size_t i = 0; i < chunk->rows.size; i++) {
+			const struct chunk_row *row = &chunk->rows.items[i];
+			const struct unwind_rule *rule = &chunk->rules.items[row->rule];
+			uint64_t end = i + 1 < chunk->rows.size ? start + row[1].start : chunk->end;
+
+			if (!agrees_at(reference, object->elf, start + row->start, rule,
+				       &compared) ||
+			    !agrees_at(reference, object->elf, end - 1, rule, &compared))
+				printf("%" PRIx64 "\n", start + row->start);
+		}
+	}
+	printf("%zu\n", compared);
+	dwarf_cfi_end(reference);
+	elf_end(elf);
+	return 0;
 }
