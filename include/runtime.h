@@ -41,20 +41,70 @@ SHARED_INLINE bool is_runtime_word(__u64 word)
 	return word >> 61 == 3;
 }
 
-enum interpreter_kind {
-	INTERPRETER_NONE,
-	INTERPRETER_PYTHON_3_11,
-	INTERPRETER_PYTHON_3_12,
-	INTERPRETER_PYTHON_3_13,
+SHARED_INLINE __u64 code_word_position(__u64 word)
+{
+	return 8 * (script_word_value(word) >> 32);
+}
+
+SHARED_INLINE __u32 code_word_place(__u64 word)
+{
+	return word;
+}
+
+/* The one list of runtimes. Each has src/runtime/NAME/ and bpf/runtimes/NAME.h. */
+#define FOR_EACH_RUNTIME(X) X(PYTHON, python)
+
+#define RUNTIME_KIND(KIND, name) RUNTIME_##KIND,
+enum runtime_kind {
+	RUNTIME_NONE,
+	FOR_EACH_RUNTIME(RUNTIME_KIND) RUNTIME_KINDS,
+};
+#undef RUNTIME_KIND
+#define INTERPRETER_NONE RUNTIME_NONE
+
+#define RUNTIME_ADDRESSES 4
+#define RUNTIME_LAYOUTS 32
+
+/* One version's offsets and constants: a struct of include/layouts/. */
+union runtime_layout {
+	__u64 words[32];
 };
 
-/* The loader finds this in a file, whose offset 0 the addresses count from as its loop is mapped.
+/* User space writes these, and the walkers read them. */
+struct runtime_tables {
+	union runtime_layout layouts[RUNTIME_LAYOUTS];
+};
+
+/*
+ * A runtime in a file or in a process. In a file, `loop` is an offset, and the addresses count from
+ * the start, less the offset, of the mapping that holds the loop.
  */
 struct runtime_binding {
-	__u64 kind;
-	__u64 loop; /* the offset of the function that runs its programs */
-	__u64 state, code_type;
+	__u32 kind;   /* enum runtime_kind */
+	__u32 layout; /* in runtime_tables */
+	__u64 loop;   /* a function that is on any stack which has the runtime's frames */
+	union {
+		__u64 addresses[RUNTIME_ADDRESSES]; /* of whatever its walker starts from */
+		struct {
+			__u64 state, code_type;
+		};
+	};
 };
+
+/* For a mapping of the file, at [start, end). Leaves `to` alone unless that holds the loop. */
+SHARED_INLINE void runtime_bind(struct runtime_binding *to, const struct runtime_binding *in_file,
+				__u64 start, __u64 end, __u64 offset)
+{
+	__u64 origin = start - offset;
+
+	if (!in_file->kind || in_file->loop - offset >= end - start)
+		return;
+	to->kind = in_file->kind;
+	to->layout = in_file->layout;
+	to->loop = origin + in_file->loop;
+	for (int i = 0; i < RUNTIME_ADDRESSES; i++)
+		to->addresses[i] = origin + in_file->addresses[i];
+}
 
 enum code_part {
 	CODE_NAME,

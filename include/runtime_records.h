@@ -7,7 +7,7 @@
 /* A function of an interpreted program. */
 struct code_record {
 	struct record header;
-	__u32 kind; /* enum interpreter_kind */
+	__u32 kind; /* enum runtime_kind */
 	__u32 first_line;
 	__u16 sizes[CODE_PARTS];
 	__u8 widths[CODE_PARTS]; /* of a character */

@@ -15,11 +15,9 @@ struct python_layout {
 };
 
 static const struct python_layout python_layouts[] = {
-	[INTERPRETER_PYTHON_3_11] = { 40, 0, 16, 160, 56, true, 8, 32, 48, 69, 72, 168, 184, 48,
-				      72 },
-	[INTERPRETER_PYTHON_3_12] = { 40, 0, 72, 144, 56, true, 0, 0, 8, 70, 68, 176, 192, 40, 56 },
-	[INTERPRETER_PYTHON_3_13] = { 632, 7264, 7344, 160, 72, false, 0, 0, 8, 70, 68, 184, 200,
-				      40, 56 },
+	[1] = { 40, 0, 16, 160, 56, true, 8, 32, 48, 69, 72, 168, 184, 48, 72 },
+	[2] = { 40, 0, 72, 144, 56, true, 0, 0, 8, 70, 68, 176, 192, 40, 56 },
+	[3] = { 632, 7264, 7344, 160, 72, false, 0, 0, 8, 70, 68, 184, 200, 40, 56 },
 };
 
 /* What all of them have in common. */
@@ -53,12 +51,12 @@ static const struct python_layout python_layouts[] = {
 
 static __always_inline const struct python_layout *python_layout(const struct cpu_state *cpu)
 {
-	return &python_layouts[masked(cpu->runtime.interpreter.kind, 4)];
+	return &python_layouts[masked(cpu->runtime.interpreter.code_type >> 56, 4)];
 }
 
 static __always_inline bool is_python_3_11(const struct cpu_state *cpu)
 {
-	return cpu->runtime.interpreter.kind == INTERPRETER_PYTHON_3_11;
+	return cpu->runtime.interpreter.code_type >> 56 == 1;
 }
 
 /* Sets script.frame if cpu->runtime.thread is this thread's state and runs any Python. */
@@ -182,7 +180,7 @@ static __always_inline bool python_push_frame(struct cpu_state *cpu, __u64 addre
 	const __u8 *code = cpu->runtime.object;
 
 	if (!script_read(cpu->runtime.object, PY_CODE_BYTES, address, remote_task) ||
-	    object_field(__u64, code, PY_TYPE) != cpu->runtime.interpreter.code_type)
+	    object_field(__u64, code, PY_TYPE) != cpu->runtime.interpreter.code_type << 8 >> 8)
 		return false;
 
 	__s64 unit = (__s64)(instruction - address - layout->bytecode) >> 1;

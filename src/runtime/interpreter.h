@@ -1,27 +1,22 @@
-/*
- * Interpreters whose frames the BPF programs walk. Each has a file here, which finds it in a binary
- * and reads its line tables, and a walker in bpf/.
- */
+/* The old entry points for interpreters, over runtime.h. */
 #pragma once
 
-#include "elf/elf_file.h"
-#include "runtime_records.h"
+#include "runtime/copied_code.h"
 
-struct interpreter_support {
-	/* Leaves `found` alone if the file holds no such interpreter, or one that we cannot walk.
-	 */
-	void (*detect)(const struct elf_file *elf, const char *path, struct runtime_binding *found);
-	enum interpreter_kind first_kind, last_kind;
-	/* 0 if the table has no line for the instruction. */
-	uint32_t (*line_of)(const uint8_t *table, size_t size, uint32_t first_line,
-			    uint32_t instruction);
-};
+#define INTERPRETER_PYTHON_3_11 RUNTIME_PYTHON
+#define interpreter_code_text copied_code_text
+#define interpreter_code_line copied_code_line
 
-extern const struct interpreter_support python_support;
+static inline struct runtime_binding interpreter_detect(int fd, const char *path)
+{
+	struct runtime_tables tables;
+	auto_free(runtimes) struct runtimes *runtimes = runtimes_new(&tables);
+	struct runtime_binding found;
 
-/* Its kind is INTERPRETER_NONE for nearly every file. One of an unknown version gets a note. */
-struct runtime_binding interpreter_detect(int fd, const char *path);
+	runtimes_detect(runtimes, fd, path, &found);
 
-/* The name or the file of some code, as UTF-8, for the caller to free. */
-char *interpreter_code_text(const struct code_record *code, enum code_part part);
-uint32_t interpreter_code_line(const struct code_record *code, uint32_t instruction);
+	auto_free(runtime_codes) struct runtime_codes *codes = runtimes_end_segment(runtimes);
+
+	runtime_codes_resolve(codes);
+	return found;
+}

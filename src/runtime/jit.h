@@ -1,40 +1,63 @@
-/*
- * Names for code that belongs to no file, from perf maps and jitdumps. JITs reuse addresses, and
- * some write their files late. So a sampled address is given an owner, which stands for it over the
- * drains in which its name is not known to change, and owners are named when the profile ends.
- */
+/* The old entry points for JIT code, over runtime.h. */
 #pragma once
 
-#include <sys/types.h>
-
-#include "base/cleanup.h"
-#include "runtime/jit_table.h"
-
-#define JIT_NO_OWNER 0
+#include "base/alloc.h"
+#include "runtime/jit_file.h"
 
 struct jit_name {
-	const char *function; /* NULL if there is none, or more than one is possible */
+	const char *function;
 	uint64_t start;
 };
 
-struct jit *jit_new(void);
-void jit_free(struct jit *jit);
-DEFINE_AUTO_FREE(jit)
+struct jit {
+	struct runtimes *runtimes;
+	struct runtime_codes *codes;
+};
 
-/*
- * Call this for each drain, once its samples are collected. `sampled` holds their times, or is zero
- * if they have none.
- */
-void jit_begin_drain(struct jit *jit, struct jit_span sampled);
+static inline struct jit *jit_new(void)
+{
+	struct jit *jit = xcalloc(1, sizeof(*jit));
 
-/* Call this for every sample: a process that has just started may be gone by the next drain. */
-void jit_notice(struct jit *jit, pid_t pid);
+	jit->runtimes = runtimes_new(NULL);
+	return jit;
+}
 
-uint32_t jit_owner(struct jit *jit, pid_t pid, uint64_t address);
+static inline void jit_free(struct jit *jit)
+{
+	if (!jit)
+		return;
+	runtime_codes_free(jit->codes);
+	runtimes_free(jit->runtimes);
+	free(jit);
+}
 
-/*
- * Ends a profile: reads the files once more, names the owners, and notes on stderr what would give
- * more names. Owners and names then last until the next drain begins.
- */
-void jit_settle(struct jit *jit);
-struct jit_name jit_name(const struct jit *jit, uint32_t owner);
+static inline void jit_begin_drain(struct jit *jit, struct time_span sampled)
+{
+	runtime_codes_free(take(jit->codes));
+	runtimes_begin_drain(jit->runtimes, NULL, sampled.first_ns, sampled.last_ns);
+}
+
+static inline void jit_notice(struct jit *jit, pid_t pid)
+{
+	runtimes_notice(jit->runtimes, pid);
+}
+
+static inline uint32_t jit_owner(struct jit *jit, pid_t pid, uint64_t address)
+{
+	return runtimes_code(jit->runtimes, pid, FRAME_ANONYMOUS + address);
+}
+
+static inline void jit_settle(struct jit *jit)
+{
+	if (jit->codes)
+		return;
+	jit->codes = runtimes_end_segment(jit->runtimes);
+	runtime_codes_resolve(jit->codes);
+}
+
+static inline struct jit_name jit_name(const struct jit *jit, uint32_t owner)
+{
+	struct runtime_code code = runtime_codes_get(jit->codes, owner);
+
+	return (struct jit_name){ code.lines->function, code.start };
+}

@@ -1,5 +1,6 @@
 /* The tests play the JIT themselves, with this process's own map. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -7,9 +8,9 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "runtime/jit.h"
-#include "runtime/jit_file.h"
-#include "runtime/jit_parse.h"
+#include "runtime/perf_map/jit_file.h"
+#include "runtime/perf_map/jit_parse.h"
+#include "runtime/runtime.h"
 #include "unit.h"
 
 #define auto_table __attribute__((cleanup(jit_table_deinit)))
@@ -17,7 +18,8 @@
 static const char *name_during(const struct jit_table *table, uint64_t address, uint64_t first,
 			       uint64_t last)
 {
-	struct jit_answer answer = jit_table_find(table, address, (struct jit_span){ first, last });
+	struct jit_answer answer =
+		jit_table_find(table, address, (struct time_span){ first, last });
 
 	return answer.verdict == JIT_NAMED ? answer.name : answer.verdict ? "?" : "-";
 }
@@ -120,7 +122,8 @@ TEST(test_the_table_agrees_with_a_plain_search)
 }
 
 struct world {
-	struct jit *jit;
+	struct runtimes *runtimes;
+	struct runtime_codes *codes; /* from the first name to the next drain */
 	pid_t pid;
 	char path[32];
 };
@@ -128,14 +131,14 @@ struct world {
 /* A child that only waits, so that it can be ended. */
 static int set_up(void **state)
 {
-	struct world *world = xmalloc(sizeof(*world));
+	struct world *world = xcalloc(1, sizeof(*world));
 
 	world->pid = fork();
 	if (!world->pid) {
 		alarm(60);
 		pause();
 	}
-	world->jit = jit_new();
+	world->runtimes = runtimes_new(NULL);
 	snprintf(world->path, sizeof(world->path), "/tmp/perf-%d.map", world->pid);
 	unlink(world->path);
 	*state = world;
@@ -156,7 +159,8 @@ static int tear_down(void **state)
 
 	end_process(world);
 	unlink(world->path);
-	jit_free(world->jit);
+	runtimes_free(world->runtimes);
+	runtime_codes_free(world->codes);
 	return 0;
 }
 
@@ -168,36 +172,62 @@ static void put(const struct world *world, const char *mode, const char *text)
 }
 
 /* A drain whose samples were taken from `first_ns` until now. */
-static uint32_t sample_since(const struct world *world, uint64_t first_ns)
+static uint32_t sample_since(struct world *world, uint64_t first_ns)
 {
-	jit_begin_drain(world->jit, (struct jit_span){ first_ns, monotonic_ns() });
-	return jit_owner(world->jit, world->pid, 0x1000);
+	runtime_codes_free(take(world->codes));
+	runtimes_begin_drain(world->runtimes, NULL, first_ns, monotonic_ns());
+	return runtimes_code(world->runtimes, world->pid, FRAME_ANONYMOUS + 0x1000);
 }
 
 /* Later than the kernel's coarse date of any write so far. */
-static uint32_t sample_later(const struct world *world)
+static uint32_t sample_later(struct world *world)
 {
 	usleep(11000);
 	return sample_since(world, monotonic_ns());
 }
 
-static const char *name_of(const struct world *world, uint32_t owner)
+/* Code keeps its id only once the reader has kept up, which a busy machine can delay. */
+static uint32_t sample_until_read(struct world *world, const char *line_each_time)
 {
-	jit_settle(world->jit);
-	return jit_name(world->jit, owner).function ?: "-";
+	for (uint32_t tries = 0, last = sample_later(world); tries < 1000; tries++) {
+		put(world, "a", line_each_time);
+
+		uint32_t id = sample_later(world);
+
+		if (id == take_leaving(last, id))
+			return id;
+	}
+	fail_msg("the code has a new id in every drain");
+	return 0;
 }
 
-TEST(test_an_address_keeps_its_owner_until_its_name_changes)
+static const char *name_in(const struct runtime_codes *codes, uint32_t id)
 {
-	const struct world *world = *state;
+	struct runtime_code code = runtime_codes_get(codes, id);
+
+	assert_string_equal(code.object, code.line_count ? "[jit]" : "[anon]");
+	assert_int_equal(code.address, 0x1000);
+	return code.line_count ? code.lines->function : "-";
+}
+
+static const char *name_of(struct world *world, uint32_t id)
+{
+	if (!world->codes) {
+		world->codes = runtimes_end_segment(world->runtimes);
+		runtime_codes_resolve(world->codes);
+	}
+	return name_in(world->codes, id);
+}
+
+TEST(test_an_address_keeps_its_id_until_its_name_changes)
+{
+	struct world *world = *state;
 
 	put(world, "a", "1000 10 old\n");
 
-	uint32_t before = sample_later(world);
+	uint32_t before = sample_until_read(world, "2000 10 other\n");
 	uint64_t between_ns = monotonic_ns();
 
-	put(world, "a", "1000 10 old\n2000 10 other\n");
-	assert_int_equal(sample_later(world), before);
 	put(world, "a", "ff8 20 new\n");
 
 	uint32_t during = sample_since(world, between_ns), after = sample_later(world);
@@ -209,11 +239,11 @@ TEST(test_an_address_keeps_its_owner_until_its_name_changes)
 
 TEST(test_between_two_snapshots_that_differ_there_is_no_name)
 {
-	const struct world *world = *state;
+	struct world *world = *state;
 
 	put(world, "w", "1000 10 old\n");
 
-	uint32_t between = sample_later(world);
+	uint32_t between = sample_until_read(world, "");
 
 	put(world, "w", "1000 10 new\n");
 
@@ -223,9 +253,37 @@ TEST(test_between_two_snapshots_that_differ_there_is_no_name)
 	assert_string_equal(name_of(world, after), "new");
 }
 
+static void *resolve(void *codes)
+{
+	runtime_codes_resolve(codes);
+	return NULL;
+}
+
+TEST(test_a_segment_is_named_while_later_ones_fill)
+{
+	struct world *world = *state;
+
+	put(world, "a", "1000 10 old\n");
+
+	uint32_t old = sample_until_read(world, "");
+	auto_free(runtime_codes) struct runtime_codes *first =
+		runtimes_end_segment(world->runtimes);
+	pthread_t symbolizer;
+
+	put(world, "a", "1000 10 new\n");
+	assert_int_equal(sample_later(world), 0);
+	assert_int_equal(pthread_create(&symbolizer, NULL, resolve, first), 0);
+
+	uint32_t new = sample_until_read(world, "3000 10 other\n");
+
+	pthread_join(symbolizer, NULL);
+	assert_string_equal(name_in(first, old), "old");
+	assert_string_equal(name_of(world, new), "new");
+}
+
 TEST(test_half_a_line_waits_for_its_end)
 {
-	const struct world *world = *state;
+	struct world *world = *state;
 
 	put(world, "a", "1000 10 hal");
 	assert_string_equal(name_of(world, sample_later(world)), "-");
@@ -235,7 +293,7 @@ TEST(test_half_a_line_waits_for_its_end)
 
 TEST(test_a_map_older_than_the_process_is_refused)
 {
-	const struct world *world = *state;
+	struct world *world = *state;
 	const struct timespec past = { .tv_sec = time(NULL) - 2 };
 
 	put(world, "w", "1000 10 stale\n");
@@ -247,7 +305,7 @@ TEST(test_a_map_older_than_the_process_is_refused)
 
 TEST(test_a_fifo_does_not_block)
 {
-	const struct world *world = *state;
+	struct world *world = *state;
 
 	assert_int_equal(mkfifo(world->path, 0600), 0);
 	assert_string_equal(name_of(world, sample_later(world)), "-");
@@ -255,7 +313,7 @@ TEST(test_a_fifo_does_not_block)
 
 TEST(test_a_map_past_the_limit_is_given_up)
 {
-	const struct world *world = *state;
+	struct world *world = *state;
 
 	put(world, "w", "1000 10 small\n");
 	assert_string_equal(name_of(world, sample_later(world)), "small");
@@ -300,20 +358,20 @@ TEST(test_a_process_that_has_gone_is_named_and_released)
 	struct world *world = *state;
 	int files_before = open_files();
 
-	jit_begin_drain(world->jit, (struct jit_span){ 0 });
-	jit_notice(world->jit, world->pid);
+	runtimes_begin_drain(world->runtimes, NULL, 0, 0);
+	runtimes_notice(world->runtimes, world->pid);
 	put(world, "w", "1000 10 last");
 	end_process(world);
 
-	uint32_t owner = sample_later(world);
+	uint32_t id = sample_later(world);
 
 	assert_true(open_files() > files_before);
 	for (int i = 0; i < 500 && open_files() > files_before; i++) {
 		usleep(20000);
-		jit_begin_drain(world->jit, (struct jit_span){ 0 });
+		runtimes_begin_drain(world->runtimes, NULL, 0, 0);
 	}
 	assert_int_equal(open_files(), files_before);
-	assert_string_equal(name_of(world, owner), "last");
+	assert_string_equal(name_of(world, id), "last");
 }
 
 #define in_a_world(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -325,8 +383,9 @@ int main(void)
 		cmocka_unit_test(test_a_dump_gives_the_same_names_wherever_it_is_cut),
 		cmocka_unit_test(test_a_damaged_dump_is_refused),
 		cmocka_unit_test(test_the_table_agrees_with_a_plain_search),
-		in_a_world(test_an_address_keeps_its_owner_until_its_name_changes),
+		in_a_world(test_an_address_keeps_its_id_until_its_name_changes),
 		in_a_world(test_between_two_snapshots_that_differ_there_is_no_name),
+		in_a_world(test_a_segment_is_named_while_later_ones_fill),
 		in_a_world(test_half_a_line_waits_for_its_end),
 		in_a_world(test_a_map_older_than_the_process_is_refused),
 		in_a_world(test_a_fifo_does_not_block),

@@ -1,11 +1,11 @@
-#include "runtime/jit_file.h"
+#include "runtime/perf_map/jit_file.h"
 
 #include <sys/param.h>
 #include <zlib.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "runtime/jit_parse.h"
+#include "runtime/perf_map/jit_parse.h"
 
 /* Also the longest line of a map. */
 #define PIECE_BYTES (1 << 20)
@@ -68,7 +68,7 @@ int64_t jit_file_written_by(const struct stat *status)
 
 	clock_gettime(CLOCK_REALTIME, &date);
 
-	/* Its owner can set any date. */
+	/* Its writer can set any date. */
 	double age = ((double)date.tv_sec - status->st_mtim.tv_sec) * NS_PER_SECOND +
 		     (date.tv_nsec - status->st_mtim.tv_nsec) - LONGEST_TICK_NS;
 
@@ -113,7 +113,7 @@ static int64_t cpu_ns(void)
 	return clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
-/* Its owner can have us read it again and again, or fill it with records that are slow to follow.
+/* Its writer can have us read it again and again, or fill it with records that are slow to follow.
  */
 static int64_t cpu_deadline(struct jit_file *file, uint64_t now_ns)
 {

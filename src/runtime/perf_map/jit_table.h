@@ -2,19 +2,15 @@
 #pragma once
 
 #include "base/intern.h"
+#include "runtime/ops.h"
 
 #define JIT_MAX_NAME_BYTES 4096 /* longer names are cut */
-
-/* A stretch of CLOCK_MONOTONIC. */
-struct jit_span {
-	uint64_t first_ns, last_ns;
-};
 
 struct jit_code {
 	uint64_t start, size;
 	const char *name; /* not terminated */
 	size_t name_bytes;
-	struct jit_span born; /* it took the place of whatever was there at some time in this */
+	struct time_span born; /* it took the place of whatever was there at some time in this */
 };
 
 enum jit_verdict {
@@ -44,7 +40,7 @@ void jit_table_add(struct jit_table *table, const struct jit_code *code);
 
 /* The name that the address had throughout the span. */
 struct jit_answer jit_table_find(const struct jit_table *table, uint64_t address,
-				 struct jit_span span);
+				 struct time_span span);
 
 /* About how much memory it takes. */
 size_t jit_table_bytes(const struct jit_table *table);

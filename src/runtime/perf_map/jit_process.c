@@ -1,4 +1,4 @@
-#include "runtime/jit_process.h"
+#include "runtime/perf_map/jit_process.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "elf/held_file.h"
-#include "runtime/jit_advice.h"
+#include "runtime/perf_map/jit_advice.h"
 
 void jit_process_init(struct jit_process *process, pid_t pid, const struct task_stat *stat)
 {
@@ -141,14 +141,14 @@ static void hold_dump(struct jit_process *process, int root_fd, const char *line
 }
 
 /* A JIT announces its jitdump by mapping it. */
-static void read_mappings(struct jit_process *process, int root_fd)
+static void read_mappings(struct jit_process *process, int root_fd, size_t limit)
 {
 	auto_mem char *path = proc_path(process, "maps");
 	auto_fclose FILE *file = fopen(path, "re");
 	auto_mem char *line = NULL;
 	size_t capacity = 0;
 
-	while (file && getline(&line, &capacity, file) > 0) {
+	while (file && limit-- && getline(&line, &capacity, file) > 0) {
 		line[strcspn(line, "\n")] = '\0';
 
 		const char *slash = strrchr(line, '/');
@@ -161,7 +161,7 @@ static void read_mappings(struct jit_process *process, int root_fd)
 	}
 }
 
-void jit_process_inspect(struct jit_process *process, bool mappings)
+void jit_process_inspect(struct jit_process *process, size_t mappings)
 {
 	auto_close int root_fd = open_root(process);
 
@@ -171,7 +171,7 @@ void jit_process_inspect(struct jit_process *process, bool mappings)
 	cleanup_fd(&process->tmp_fd);
 	process->tmp_fd = open_handle_in_root(root_fd, "tmp", O_DIRECTORY);
 	if (mappings)
-		read_mappings(process, root_fd);
+		read_mappings(process, root_fd, mappings);
 }
 
 static bool is_empty_file(const struct stat *status)
@@ -230,7 +230,7 @@ void jit_process_read(struct jit_process *process, bool gone, size_t spare_bytes
 
 /* The map comes first: V8 writes it at once, and its jitdump up to megabytes late. */
 struct jit_answer jit_process_find(const struct jit_process *process, uint64_t address,
-				   struct jit_span span)
+				   struct time_span span)
 {
 	struct jit_answer answer = jit_table_find(&process->map.table, address, span);
 
@@ -240,4 +240,15 @@ struct jit_answer jit_process_find(const struct jit_process *process, uint64_t a
 size_t jit_process_bytes(const struct jit_process *process)
 {
 	return jit_table_bytes(&process->map.table) + jit_table_bytes(&process->dump.table);
+}
+
+enum jit_fate jit_process_fate(const struct jit_process *process, struct task_stat *now)
+{
+	if (!task_stat_of_process(process->pid, now))
+		return JIT_EXITED;
+	if (now->start_ns != process->stat.start_ns)
+		return JIT_REPLACED;
+	if (!now->stack_start)
+		return JIT_EXITED;
+	return now->stack_start == process->stat.stack_start ? JIT_RUNNING : JIT_REPLACED;
 }

@@ -1,4 +1,4 @@
-#include "runtime/jit_parse.h"
+#include "runtime/perf_map/jit_parse.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -30,7 +30,7 @@ static bool take_hex(const char **cursor, const char *end, uint64_t *number)
 }
 
 /* "START SIZE name". Other lines are passed over: a name may hold a newline. */
-static void parse_line(const char *at, const char *end, struct jit_span written,
+static void parse_line(const char *at, const char *end, struct time_span written,
 		       struct jit_table *table)
 {
 	struct jit_code code = { .born = written };
@@ -95,7 +95,8 @@ struct dump_move {
 };
 
 /* Each of these returns false if it needs more bytes. */
-static bool take_load(const char *bytes, size_t size, struct jit_span born, struct jit_table *table)
+static bool take_load(const char *bytes, size_t size, struct time_span born,
+		      struct jit_table *table)
 {
 	struct dump_load load;
 
@@ -113,7 +114,8 @@ static bool take_load(const char *bytes, size_t size, struct jit_span born, stru
 	return true;
 }
 
-static bool take_move(const char *bytes, size_t size, struct jit_span born, struct jit_table *table)
+static bool take_move(const char *bytes, size_t size, struct time_span born,
+		      struct jit_table *table)
 {
 	struct dump_move move;
 
@@ -122,7 +124,7 @@ static bool take_move(const char *bytes, size_t size, struct jit_span born, stru
 	memcpy(&move, bytes, sizeof(move));
 
 	struct jit_answer old = jit_table_find(table, move.old_address,
-					       (struct jit_span){ UINT64_MAX, UINT64_MAX });
+					       (struct time_span){ UINT64_MAX, UINT64_MAX });
 
 	if (old.verdict == JIT_NAMED)
 		jit_table_add(table, &(struct jit_code){ move.address, move.size, old.name,
@@ -138,10 +140,10 @@ static size_t least_size(uint32_t id)
 }
 
 /* The format names no clock. A time that is still to come is not of the usual one, ours. */
-static struct jit_span birth(const struct jit_piece *piece, uint64_t timestamp)
+static struct time_span birth(const struct jit_piece *piece, uint64_t timestamp)
 {
 	if (piece->shares_our_clock && timestamp && timestamp <= piece->written.last_ns)
-		return (struct jit_span){ timestamp, timestamp };
+		return (struct time_span){ timestamp, timestamp };
 	return piece->written;
 }
 
@@ -173,7 +175,7 @@ ssize_t jit_parse_dump(const struct jit_piece *piece, struct jit_table *table)
 
 		memcpy(&record, bytes, sizeof(record));
 
-		struct jit_span born = birth(piece, record.timestamp);
+		struct time_span born = birth(piece, record.timestamp);
 
 		/* Room that the writer has made and not filled yet. */
 		if (!record.size)

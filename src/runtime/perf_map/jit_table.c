@@ -2,7 +2,7 @@
  * Entries overlap and arrive in any order. Each goes into the bucket of its start, among buckets of
  * the least power of two that is as wide as it is, so an address has two buckets of each width.
  */
-#include "runtime/jit_table.h"
+#include "runtime/perf_map/jit_table.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -14,7 +14,7 @@
 
 struct jit_entry {
 	uint64_t start;
-	struct jit_span born;
+	struct time_span born;
 	uint32_t size, name;
 	uint32_t older; /* in its bucket: an index plus one */
 };
@@ -68,7 +68,7 @@ struct search {
 	uint64_t address, from_ns;
 	size_t steps;
 	/* The newest entry that was surely there at `from_ns`, which hides all before it. */
-	const struct jit_entry *settled;
+	const struct jit_entry *certain;
 	size_t count;
 	const struct jit_entry *found[MAX_STEPS];
 };
@@ -82,7 +82,7 @@ static void search_bucket(const struct jit_table *table, uint64_t key, struct se
 	for (uint32_t next = table->newest.items[bucket]; next && search->steps < MAX_STEPS;) {
 		const struct jit_entry *entry = &table->entries.items[next - 1];
 
-		if (search->settled && entry < search->settled)
+		if (search->certain && entry < search->certain)
 			return;
 		search->steps++;
 		next = entry->older;
@@ -90,12 +90,12 @@ static void search_bucket(const struct jit_table *table, uint64_t key, struct se
 			continue;
 		search->found[search->count++] = entry;
 		if (entry->born.last_ns <= search->from_ns)
-			search->settled = entry;
+			search->certain = entry;
 	}
 }
 
 /* A file without timestamps may list code only after it has run, as Java's does. */
-static uint64_t latest_birth(const struct search *search, struct jit_span span)
+static uint64_t latest_birth(const struct search *search, struct time_span span)
 {
 	const struct jit_entry *oldest = NULL;
 
@@ -109,7 +109,7 @@ static uint64_t latest_birth(const struct search *search, struct jit_span span)
 }
 
 struct jit_answer jit_table_find(const struct jit_table *table, uint64_t address,
-				 struct jit_span span)
+				 struct time_span span)
 {
 	const struct jit_entry *chosen = NULL;
 	struct search search;
@@ -117,7 +117,7 @@ struct jit_answer jit_table_find(const struct jit_table *table, uint64_t address
 	search.address = address;
 	search.from_ns = span.first_ns;
 	search.steps = search.count = 0;
-	search.settled = NULL;
+	search.certain = NULL;
 	for (uint64_t levels = table->levels; levels; levels &= levels - 1) {
 		unsigned level = __builtin_ctzll(levels);
 
@@ -132,7 +132,7 @@ struct jit_answer jit_table_find(const struct jit_table *table, uint64_t address
 	for (size_t i = 0; i < search.count; i++) {
 		const struct jit_entry *entry = search.found[i];
 
-		if ((search.settled && entry < search.settled) || entry->born.first_ns > until_ns)
+		if ((search.certain && entry < search.certain) || entry->born.first_ns > until_ns)
 			continue;
 		if (chosen && chosen->name != entry->name)
 			return (struct jit_answer){ .verdict = JIT_AMBIGUOUS };

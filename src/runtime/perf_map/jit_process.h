@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/task_stat.h"
-#include "runtime/jit_file.h"
+#include "runtime/perf_map/jit_file.h"
 
 struct jit_runtime;
 
@@ -26,12 +26,22 @@ void jit_process_init(struct jit_process *process, pid_t pid, const struct task_
 /* Closes its files and forgets what it learnt. It can be inspected again. */
 void jit_process_deinit(struct jit_process *process);
 
-/* Learns its user and its /tmp. With `mappings`, also its runtime and its jitdump. */
-void jit_process_inspect(struct jit_process *process, bool mappings);
+/* Learns its user and its /tmp. In up to so many mappings it looks for its runtime and its jitdump.
+ */
+void jit_process_inspect(struct jit_process *process, size_t mappings);
 
 /* Reads what is new in its files. Their tables may grow by `spare_bytes`. */
 void jit_process_read(struct jit_process *process, bool gone, size_t spare_bytes);
 
 struct jit_answer jit_process_find(const struct jit_process *process, uint64_t address,
-				   struct jit_span span);
+				   struct time_span span);
 size_t jit_process_bytes(const struct jit_process *process);
+
+enum jit_fate {
+	JIT_RUNNING,
+	JIT_EXITED,
+	JIT_REPLACED, /* its pid now runs another program, or is another process's */
+};
+
+/* Uses only `pid` and `stat`, which never change. */
+enum jit_fate jit_process_fate(const struct jit_process *process, struct task_stat *now);

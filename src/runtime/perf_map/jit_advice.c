@@ -1,9 +1,8 @@
-#include "runtime/jit_advice.h"
+#include "runtime/perf_map/jit_advice.h"
 
 #include <fnmatch.h>
 
 #include "base/alloc.h"
-#include "base/error.h"
 
 struct jit_runtime {
 	const char *name;
@@ -45,62 +44,39 @@ const struct jit_runtime *jit_runtime_of_file(const char *name)
 	return NULL;
 }
 
-void jit_advice_deinit(struct jit_advice *advice)
-{
-	vector_for_each(text, &advice->pending)
-		free(*text);
-	vector_deinit(&advice->pending);
-}
-
-static bool is_new(struct jit_advice *advice, size_t kind)
-{
-	bool was_said = advice->kinds >> kind & 1;
-
-	advice->kinds |= 1ULL << kind;
-	return !was_said;
-}
-
-/* NULL if there is nothing new to say. */
-static char *explain(struct jit_advice *advice, const struct jit_process *process)
+/* Sets `kind`, and returns NULL if there is nothing to say. */
+static char *explain(const struct jit_process *process, unsigned *kind)
 {
 	const struct jit_runtime *runtime = process->runtime;
 	const struct jit_file *file = process->map.problem ? &process->map : &process->dump;
 
+	*kind = process->inspected ? file->problem : JIT_UNSEEN;
 	if (!process->inspected)
-		return !is_new(advice, JIT_UNSEEN)
-			       ? NULL
-			       : xstrdup("it exited before we could find its files, or we may not "
-					 "look: let it run for a second, and profile as root");
+		return xstrdup(
+			"it exited before we could find its files, or we may not look: let it "
+			"run for a second, and profile as root");
 	if (process->dump_handle >= 0 && !file->problem)
-		return !is_new(advice, JIT_FINE)
-			       ? NULL
-			       : xstrdup("its jitdump does not list them yet: profile until it exits, "
-					 "or have it write a perf map");
+		return xstrdup(
+			"its jitdump does not list them yet: profile until it exits, or have "
+			"it write a perf map");
 	/* A file that an earlier process left behind is not why this one wrote none. */
-	if (runtime && (!file->problem || file->problem == JIT_STALE))
-		return !is_new(advice, JIT_PROBLEM_COUNT + (runtime - runtimes))
-			       ? NULL
-			       : xasprintf("for %s, %s", runtime->name, runtime->remedy);
-	if (!file->problem || !is_new(advice, file->problem))
+	if (runtime && (!file->problem || file->problem == JIT_STALE)) {
+		*kind = JIT_PROBLEM_COUNT + (runtime - runtimes);
+		return xasprintf("for %s, %s", runtime->name, runtime->remedy);
+	}
+	if (!file->problem)
 		return NULL;
 	return xasprintf(file->is_dump ? "its jit-%d.dump %s" : "its /tmp/perf-%d.map %s",
 			 process->own_pid, problems[file->problem]);
 }
 
-void jit_advice_add(struct jit_advice *advice, const struct jit_process *process)
+struct jit_advice jit_advice_for(const struct jit_process *process)
 {
-	char *reason = explain(advice, process);
+	struct jit_advice advice = { 0 };
+	auto_mem char *reason = explain(process, &advice.kind);
 
 	if (reason)
-		vector_push(&advice->pending,
-			    xasprintf("JIT frames of process %d have no names; %s", process->pid,
-				      reason));
-	free(reason);
-}
-
-void jit_advice_give(struct jit_advice *advice)
-{
-	vector_for_each(text, &advice->pending)
-		note("%s", *text);
-	jit_advice_deinit(advice);
+		advice.text = xasprintf("JIT frames of process %d have no names; %s", process->pid,
+					reason);
+	return advice;
 }

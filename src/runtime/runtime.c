@@ -1,0 +1,265 @@
+#include "runtime/runtime.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/intern.h"
+#include "runtime/exports.h"
+#include "runtime/ops.h"
+
+#define LIST_OPS(KIND, name) [RUNTIME_##KIND] = &name##_runtime,
+const struct runtime_ops *const runtime_list[RUNTIME_KINDS] = { [RUNTIME_NONE] = &perf_map_runtime,
+								FOR_EACH_RUNTIME(LIST_OPS) };
+
+struct code_index {
+	uint32_t kind, index;
+};
+
+struct runtime_codes {
+	struct runtimes *runtimes;
+	void *segments[RUNTIME_KINDS];
+	VECTOR(struct code_index) codes;
+	VECTOR(char *) notes;
+};
+
+struct runtimes {
+	atomic_uint references; /* the caller's, and one for each closed segment */
+	struct runtime_tables *shared;
+	uint32_t layout_count;
+	void *states[RUNTIME_KINDS];
+
+	const char *buffer;
+	struct time_span sampled;
+	uint64_t began_ns[2]; /* this drain and the one before */
+	struct intern words;  /* of this drain */
+	VECTOR(uint32_t) word_ids;
+
+	struct runtime_codes open;
+	VECTOR(uint32_t) ids[RUNTIME_KINDS]; /* by the runtime's own index */
+};
+
+#define for_each_kind(kind, objects)                          \
+	for (uint32_t kind = 0; kind < RUNTIME_KINDS; kind++) \
+		if ((objects)[kind])
+
+static const struct naming_ops *naming(uint32_t kind)
+{
+	return runtime_list[kind]->naming;
+}
+
+static void *state_of(struct runtimes *runtimes, uint32_t kind)
+{
+	if (!runtimes->states[kind]) {
+		runtimes->states[kind] = naming(kind)->start(runtime_list[kind]);
+		if (naming(kind)->begin_drain)
+			naming(kind)->begin_drain(runtimes->states[kind], runtimes->sampled);
+	}
+	return runtimes->states[kind];
+}
+
+struct runtimes *runtimes_new(struct runtime_tables *shared)
+{
+	struct runtimes *runtimes = xcalloc(1, sizeof(*runtimes));
+
+	runtimes->references = 1;
+	runtimes->shared = shared;
+	runtimes->words = INTERN_FIXED(uint64_t);
+	state_of(runtimes, RUNTIME_NONE);
+	return runtimes;
+}
+
+static void release(struct runtimes *runtimes)
+{
+	if (--runtimes->references)
+		return;
+	for_each_kind(kind, runtimes->states) naming(kind)->stop(runtimes->states[kind]);
+	free(runtimes);
+}
+
+void runtimes_free(struct runtimes *runtimes)
+{
+	if (!runtimes)
+		return;
+
+	struct runtime_codes *last = runtimes_end_segment(runtimes);
+
+	runtimes->references--;
+	runtime_codes_free(last);
+}
+
+/* A layout is never changed, since walkers read it without a lock. Equal ones are shared. */
+static bool publish_layout(struct runtimes *runtimes, struct detection *found)
+{
+	union runtime_layout *layouts = runtimes->shared->layouts;
+	uint32_t slot = 0;
+
+	while (slot < runtimes->layout_count &&
+	       memcmp(layouts[slot].words, found->layout.words, sizeof(found->layout.words)))
+		slot++;
+	if (slot == RUNTIME_LAYOUTS)
+		return false;
+	if (slot == runtimes->layout_count)
+		layouts[runtimes->layout_count++] = found->layout;
+	found->binding.layout = slot;
+	return true;
+}
+
+/* From the file's addresses to offsets that runtime_bind() can add to a mapping's origin. */
+static bool make_relative(const struct elf_file *elf, struct runtime_binding *binding)
+{
+	struct file_extent loop = elf_file_locate(elf, binding->loop, PF_X);
+
+	for (size_t i = 0; i < RUNTIME_ADDRESSES; i++)
+		binding->addresses[i] -= binding->loop - loop.offset;
+	binding->loop = loop.offset;
+	return loop.size;
+}
+
+bool runtimes_detect(struct runtimes *runtimes, int fd, const char *path,
+		     struct runtime_binding *found)
+{
+	auto_free(elf_file) struct elf_file *elf = elf_file_new(fd);
+	enum runtime_kind kind = elf ? runtime_of_file(elf) : RUNTIME_NONE;
+	struct detection detection;
+
+	*found = (struct runtime_binding){ 0 };
+	if (!kind)
+		return false;
+	memset(&detection, 0, sizeof(detection));
+	runtime_list[kind]->detect(elf, &detection);
+	if (!detection.refusal && !make_relative(elf, &detection.binding))
+		return false;
+	if (!detection.refusal && !publish_layout(runtimes, &detection))
+		detection.refusal =
+			xasprintf("one kind of runtime too many, so its stacks have only "
+				  "native frames: profile at most %d at once",
+				  RUNTIME_LAYOUTS);
+	if (detection.refusal) {
+		vector_push(&runtimes->open.notes, xasprintf("%s is %s", path, detection.refusal));
+		free(detection.refusal);
+		return false;
+	}
+	*found = detection.binding;
+	found->kind = kind;
+	state_of(runtimes, kind);
+	return true;
+}
+
+static void forget_words(struct runtimes *runtimes)
+{
+	intern_deinit(&runtimes->words);
+	vector_deinit(&runtimes->word_ids);
+}
+
+void runtimes_begin_drain(struct runtimes *runtimes, const char *buffer_bytes, uint64_t first_ns,
+			  uint64_t last_ns)
+{
+	uint64_t now_ns = monotonic_ns();
+
+	forget_words(runtimes);
+	runtimes->buffer = buffer_bytes;
+	/* The buffer began to fill a little before the last drain was handed to us. */
+	runtimes->sampled = last_ns ? (struct time_span){ first_ns, last_ns }
+				    : (struct time_span){ runtimes->began_ns[1], now_ns };
+	runtimes->began_ns[1] = runtimes->began_ns[0];
+	runtimes->began_ns[0] = now_ns;
+	for_each_kind(kind, runtimes->states)
+	{
+		if (naming(kind)->begin_drain)
+			naming(kind)->begin_drain(runtimes->states[kind], runtimes->sampled);
+	}
+}
+
+void runtimes_notice(struct runtimes *runtimes, pid_t pid)
+{
+	for_each_kind(kind, runtimes->states)
+	{
+		if (pid && naming(kind)->notice)
+			naming(kind)->notice(runtimes->states[kind], pid);
+	}
+}
+
+static uint32_t add_code(struct runtimes *runtimes, uint32_t kind, const struct sampled_code *code)
+{
+	uint32_t index = naming(kind)->add(state_of(runtimes, kind), code);
+
+	if (index == runtimes->ids[kind].size) {
+		vector_push(&runtimes->ids[kind], runtimes->open.codes.size);
+		vector_push(&runtimes->open.codes, (struct code_index){ kind, index });
+	}
+	return runtimes->ids[kind].items[index];
+}
+
+uint32_t runtimes_code(struct runtimes *runtimes, pid_t pid, uint64_t word)
+{
+	if (!is_runtime_word(word))
+		return add_code(runtimes, RUNTIME_NONE,
+				&(struct sampled_code){ pid, NULL, word - FRAME_ANONYMOUS });
+
+	uint32_t seen = intern_add(&runtimes->words, &word, sizeof(word));
+
+	if (seen == runtimes->word_ids.size) {
+		const struct code_record *record =
+			(const void *)(runtimes->buffer + code_word_position(word));
+		const struct sampled_code code = { pid, &record->header, code_word_place(word) };
+
+		vector_push(&runtimes->word_ids, add_code(runtimes, record->kind, &code));
+	}
+	return runtimes->word_ids.items[seen];
+}
+
+size_t runtimes_segment_bytes(const struct runtimes *runtimes)
+{
+	size_t bytes =
+		runtimes->open.codes.capacity * (sizeof(struct code_index) + sizeof(uint32_t));
+
+	for_each_kind(kind, runtimes->states) bytes +=
+		naming(kind)->segment_bytes(runtimes->states[kind]);
+	return bytes;
+}
+
+struct runtime_codes *runtimes_end_segment(struct runtimes *runtimes)
+{
+	struct runtime_codes *codes = xmalloc(sizeof(*codes));
+
+	*codes = take_leaving(runtimes->open, (struct runtime_codes){ 0 });
+	codes->runtimes = runtimes;
+	runtimes->references++;
+	forget_words(runtimes);
+	for_each_kind(kind, runtimes->states)
+	{
+		codes->segments[kind] = naming(kind)->end_segment(runtimes->states[kind]);
+		vector_deinit(&runtimes->ids[kind]);
+	}
+	return codes;
+}
+
+void runtime_codes_resolve(struct runtime_codes *codes)
+{
+	vector_for_each(text, &codes->notes)
+		note("%s", *text);
+	for_each_kind(kind, codes->segments) naming(kind)->resolve(codes->segments[kind]);
+}
+
+struct runtime_code runtime_codes_get(const struct runtime_codes *codes, uint32_t id)
+{
+	struct code_index code = codes->codes.items[id];
+
+	return naming(code.kind)->get(codes->segments[code.kind], code.index);
+}
+
+void runtime_codes_free(struct runtime_codes *codes)
+{
+	if (!codes)
+		return;
+	for_each_kind(kind, codes->segments) naming(kind)->free_segment(codes->segments[kind]);
+	vector_for_each(text, &codes->notes)
+		free(*text);
+	vector_deinit(&codes->notes);
+	vector_deinit(&codes->codes);
+	release(codes->runtimes);
+	free(codes);
+}
