@@ -1,13 +1,17 @@
-# Targets: all (the default), test, fuzz, lint, format, bench, clean, install, uninstall, deb.
+# Targets: all (the default), test, test-long, fuzz, lint, format, bench, clean, install, uninstall, deb.
 
 CLANG ?= clang
 # SANITIZE=1 builds with ASan, LSan and UBSan. SANITIZE=fuzzer adds libFuzzer's coverage.
+# SANITIZE=thread builds with TSan.
 ifdef SANITIZE
 FUZZING := $(filter fuzzer,$(SANITIZE))
-BUILD ?= build/$(if $(FUZZING),fuzz,sanitized)
+MEMORY_SANITIZERS := address,undefined
+THREADS := $(filter thread,$(SANITIZE))
+BUILD ?= build/$(if $(FUZZING),fuzz,$(or $(THREADS),sanitized))
 CC := $(CLANG)
-CFLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=address,undefined \
-	-fno-sanitize-recover=all $(if $(FUZZING),-fsanitize=fuzzer-no-link)
+CFLAGS := -O1 -gline-tables-only -fno-omit-frame-pointer \
+	-fsanitize=$(or $(THREADS),$(MEMORY_SANITIZERS)) -fno-sanitize-recover=all \
+	$(if $(FUZZING),-fsanitize=fuzzer-no-link)
 # Older runtimes crash at random in a position-independent program if vm.mmap_rnd_bits is 32.
 LDFLAGS += -no-pie
 endif
@@ -45,7 +49,7 @@ PROBES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/probes/*.c))
 FUZZ := $(BUILD)/tests/fuzz
 FUZZ_TARGETS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %/fuzzer.c %/replay.c,$(wildcard tests/fuzz/*.c)))
 
-.PHONY: all test test-programs fuzz lint lint-format lint-scripts format bench clean
+.PHONY: all test test-long test-programs fuzz lint lint-format lint-scripts format bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -99,9 +103,10 @@ test-programs: $(UNIT_TESTS) $(PROBES) $(FUZZ)/replay
 # A file's tests share builds and recordings, so a file stays in one process. One process more than
 # there are CPUs fills the time in which tests wait.
 TEST_JOBS ?= $(shell expr $$(nproc) + 1)
-test: all test-programs
+test-long: TIER := --long
+test test-long: all test-programs
 	BPFPROF_BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) $(PYTHON) -m pytest \
-		-n $(TEST_JOBS) --maxprocesses 4 --dist loadfile $(TESTS)
+		-n $(TEST_JOBS) --maxprocesses 4 --dist loadfile $(TIER) $(TESTS)
 
 fuzz:
 	tools/fuzz

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, SANITIZED
+from support import ROOT, SANITIZED, THREADS_SANITIZED
 
 # Whoever runs the tests may have a config file, or a debuginfod server.
 os.environ["BPFPROF_CONFIG"] = os.devnull
@@ -17,7 +17,7 @@ if SANITIZED:
     # Reports go to files, since a test may ignore stderr and the status. Any user may write one.
     reports = tempfile.TemporaryDirectory(prefix="bpfprof-sanitizers-")
     os.chmod(reports.name, 0o1777)
-    os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = (
+    os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = os.environ["TSAN_OPTIONS"] = (
         f"log_path={reports.name}/report:print_stacktrace=1:allocator_may_return_null=1")
 
 
@@ -32,11 +32,19 @@ def no_sanitizer_report():
         pytest.fail("\n".join(texts), pytrace=False)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="run the tests marked `long` instead")
+
+
 def pytest_collection_modifyitems(config, items):
-    if SANITIZED:
-        left_out = [item for item in items if item.get_closest_marker("unsanitized")]
-        config.hook.pytest_deselected(items=left_out)
-        items[:] = [item for item in items if item not in left_out]
+    def is_wanted(item):
+        marks = {mark.name for mark in item.iter_markers()}
+        return (("long" in marks) == config.getoption("long")
+                and not (SANITIZED and "unsanitized" in marks)
+                and not (THREADS_SANITIZED and "threads" not in marks))
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -54,7 +62,7 @@ def pytest_runtest_protocol(item):
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
     report = (yield).get_result()
-    if report.skipped and os.environ.get("CI"):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI"):
         report.outcome = "failed"
         report.longrepr = f"CI may not skip a test. {report.longrepr[2]}"
 

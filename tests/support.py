@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("BPFPROF_BUILD", ROOT / "build"))
 BPFPROF = BUILD / "bpfprof"
 SANITIZED = bool(os.environ.get("SANITIZE"))
+THREADS_SANITIZED = os.environ.get("SANITIZE") == "thread"
 TIMEOUT = 120
 
 

@@ -11,6 +11,8 @@ from daemons import FAST, daemon_on
 from harness import TIMEOUT, build, parse_json, run
 from support import BPFPROF, ROOT, need, wait_until
 
+pytestmark = pytest.mark.threads
+
 UNIT = ROOT / "packaging/bpfprof.service"
 
 

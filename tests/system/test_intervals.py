@@ -7,6 +7,8 @@ import pytest
 from harness import TIMEOUT, Folded, new_directory, parse_json, run, started, workload
 from support import BPFPROF, need_root
 
+pytestmark = pytest.mark.threads
+
 
 def test_no_sample_is_lost_or_doubled_between_intervals():
     """With a period of 1, the samples must add up to the counter exactly."""

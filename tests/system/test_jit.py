@@ -8,6 +8,8 @@ from harness import (TIMEOUT, WORKLOADS, build, need_x86, new_directory, profile
                      workload)
 from support import need
 
+pytestmark = pytest.mark.threads
+
 NAMELESS = r"\[anon\+0x[0-9a-f]+\]_\[j\]"
 NODE = ["node", "--interpreted-frames-native-stack", "--no-turbo-inlining"]
 JAVA = ["java", "-XX:-UsePerfData", "-XX:+PreserveFramePointer", "-XX:CompileCommand=quiet",

@@ -14,6 +14,8 @@ from harness import TIMEOUT, Folded, build, run
 from pyroscope import PATH, Pyroscope, Refusal
 from support import BUILD, need
 
+pytestmark = pytest.mark.threads
+
 HOUR = 3600
 SECRET = "s3cr3t-t0ken"
 

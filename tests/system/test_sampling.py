@@ -41,6 +41,7 @@ def test_a_precise_event_has_kernel_and_user_stacks():
         0 0 ;vfs_read_\[k\];vfs_read_\[k\]|;compute;compute""")
 
 
+@pytest.mark.threads
 def test_several_events_keep_their_own_samples_in_children_too():
     result = profile("--", "sh", "-c", f"{workload('kernel_time')}; true",
                      event="cpu-clock:u,task-clock:k,cpu-clock")
@@ -97,6 +98,7 @@ REPLACEMENTS = {
 
 
 @pytest.mark.parametrize("replacement", REPLACEMENTS)
+@pytest.mark.threads
 def test_a_file_replaced_before_the_loader_sees_it_never_gets_the_new_names(replacement):
     need("gcc")
     directory = build("""
@@ -118,6 +120,7 @@ for number in range(2400):
 """
 
 
+@pytest.mark.threads
 def test_thousands_of_binaries_keep_their_names_while_open_files_level_off(tmp_path):
     image = workload("one_function", "$NO_FP -DWORK=work_NNNN -DMS=1").read_bytes()
     programs = tmp_path / "programs"

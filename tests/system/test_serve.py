@@ -21,6 +21,8 @@ from harness import TIMEOUT, Folded, build, new_directory, open_files, run, star
 from picture_support import Page
 from support import BUILD, need, need_root, wait_until
 
+pytestmark = pytest.mark.threads
+
 TOKEN = "0123456789abcdef-token"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 ODD_FUNCTION = '</script><script>alert(1)</script><img>"} 1\\\nbpfprof_forged 1'

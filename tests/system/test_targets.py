@@ -204,6 +204,7 @@ def test_a_duration_ends_the_sampling():
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda s: s.name)
+@pytest.mark.threads
 def test_a_signal_ends_in_a_complete_report(number):
     with puppet() as target, sampling("-p", target.pid, "1h") as sampler:
         target.do("m")
@@ -211,6 +212,7 @@ def test_a_signal_ends_in_a_complete_report(number):
         target.do("m")
 
 
+@pytest.mark.threads
 def test_the_targets_exit_ends_in_a_complete_report():
     with puppet() as target, sampling("-p", target.pid) as sampler:
         target.do("m")
@@ -218,6 +220,7 @@ def test_the_targets_exit_ends_in_a_complete_report():
         assert work_in(sampler.wait()) == "m"
 
 
+@pytest.mark.threads
 def test_progress_counts_the_samples():
     with puppet() as target, sampling("-p", target.pid) as sampler:
         target.do("m")

@@ -13,6 +13,8 @@ import pytest
 from harness import parse_json, run, started, workload
 from support import BPFPROF, need, need_root, wait_until
 
+pytestmark = pytest.mark.threads
+
 PATIENCE = 30
 ROW = r"[0-9.]+% +[0-9.]+% .*\[\.\] "
 

@@ -18,6 +18,7 @@ def waits(mode, *args, event="off-cpu"):
     return result, [int(word) for word in printed.read_text().split()]
 
 
+@pytest.mark.threads
 def test_wall_gives_each_phase_its_share_of_the_elapsed_time():
     result, phases = waits("mixed", "--wall", event=None)
     assert [event["name"] for event in result.events] == ["wall"]
@@ -99,6 +100,7 @@ def test_a_block_that_began_earlier_counts_from_the_start():
     assert result.folded.weight("old_thread") == 0
 
 
+@pytest.mark.threads
 def test_intervals_share_a_long_block():
     with puppet() as program:
         program.do("s")
