@@ -234,3 +234,9 @@ def sampling(*args, event="cpu-clock"):
         sampler = Sampler(process, terminal.fileno(), directory)
         sampler.wait_for("Sampling")
         yield sampler
+
+
+def preloading(name):
+    """The variables that put the library built from workloads/NAME.c in front of all others."""
+    return {"LD_PRELOAD": str(workload(name, "$NO_FP -shared -fPIC")),
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
