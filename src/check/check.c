@@ -9,40 +9,58 @@
 #include "base/alloc.h"
 #include "check/trials.h"
 #include "event/machine.h"
+#include "kernel/features.h"
 #include "kernel/kallsyms.h"
-#include "loader/kernel_version.h"
 #include "target/targets_lookup.h"
-
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 #define add(results, about, verdict, ...) \
 	vector_push(results, (struct check_result){ about, verdict, xasprintf(__VA_ARGS__) })
 
-static void check_kernel(check_results *results)
+static void check_kernel(check_results *results, const struct kernel_features *features)
 {
-	struct kernel_version kernel = kernel_version_running();
+	struct kernel_version kernel = features->version;
 	auto_mem char *name = xasprintf("Linux %u.%u.%u", kernel.major, kernel.minor, kernel.patch);
+	struct error err;
 
-	if (!kernel_is_supported(kernel))
-		add(results, "kernel", CHECK_FAILED, "%s is too old: upgrade to 6.1 or later",
-		    name);
-	else if (!kernel_reads_user_safely(kernel))
+	if (kernel_features_require(features, KERNEL_FOR_SAMPLING, "sampling", &err) < 0)
+		add(results, "kernel", CHECK_FAILED, "%s", err.message);
+	else if (!(features->present & KERNEL_SAFE_USER_READS))
 		add(results, "kernel", CHECK_LIMITED,
 		    "%s cannot read user stacks safely, so they are only their leaf: upgrade to "
 		    "6.1.36, 6.3.10 or later",
 		    name);
+	else if (kernel_features_require(features, KERNEL_FOR_OFF_CPU, "off-CPU time", &err) < 0)
+		add(results, "kernel", CHECK_LIMITED, "%s", err.message);
 	else
 		add(results, "kernel", CHECK_OK, "%s", name);
 }
 
-static void check_btf(check_results *results)
+static void check_btf(check_results *results, const struct kernel_features *features)
 {
-	if (access(KERNEL_BTF, R_OK) == 0)
-		add(results, "BTF", CHECK_OK, KERNEL_BTF);
-	else
+	if (features->lacks_btf)
 		add(results, "BTF", CHECK_FAILED,
-		    KERNEL_BTF " is missing: use a kernel built with CONFIG_DEBUG_INFO_BTF=y, and "
-			       "in a container mount /sys");
+		    KERNEL_BTF_PATH " is missing: use a kernel built with CONFIG_DEBUG_INFO_BTF=y, "
+				    "and in a container mount /sys");
+	else
+		add(results, "BTF", CHECK_OK, KERNEL_BTF_PATH);
+}
+
+/* What the lack of one costs is on the kernel's line. */
+static void list_features(check_results *results, const struct kernel_features *features)
+{
+#ifdef __aarch64__
+	const unsigned relevant = KERNEL_ALL_FEATURES;
+#else
+	const unsigned relevant = KERNEL_ALL_FEATURES & ~KERNEL_ARM64_BREAKPOINTS;
+#endif
+	auto_mem char *present = kernel_feature_names(relevant & features->present);
+	auto_mem char *absent = kernel_feature_names(relevant & ~features->present);
+
+	if (features->lacks_btf)
+		add(results, "features", CHECK_UNKNOWN, "not tried: it needs the BTF");
+	else
+		add(results, "features", CHECK_OK, "%s%s%s", present[0] ? present : "none",
+		    absent[0] ? "; absent: " : "", absent);
 }
 
 static bool can(int capability)
@@ -176,10 +194,12 @@ static void check_cgroups(check_results *results)
 check_results check_machine(unsigned frequency)
 {
 	unsigned allowed = MIN(frequency, machine_max_sample_rate());
+	struct kernel_features features = kernel_features_probe(KERNEL_ALL_FEATURES);
 	check_results results = { 0 };
 
-	check_kernel(&results);
-	check_btf(&results);
+	check_kernel(&results, &features);
+	check_btf(&results, &features);
+	list_features(&results, &features);
 	check_privileges(&results);
 	check_sampling(&results, allowed);
 	check_pmu(&results, allowed);

@@ -1,25 +1,19 @@
-/* The things about a kernel that cannot be learnt by trying. */
+/* The questions of kernel/features.h, asked of a version. */
 #pragma once
 
-#include <stdbool.h>
+#include <string.h>
 
-struct kernel_version {
-	unsigned major, minor, patch;
-};
+#include "kernel/features.h"
 
-/* The upstream version, from uname's release and version, and Ubuntu's signature or "". */
-struct kernel_version kernel_version_parse(const char *release, const char *version,
-					   const char *signature);
-struct kernel_version kernel_version_running(void);
+static inline bool version_has(struct kernel_version version, unsigned wanted)
+{
+	struct kernel_version running = kernel_version_running();
 
-/* Mappings are in a maple tree since 6.1. */
-bool kernel_is_supported(struct kernel_version version);
+	if (!memcmp(&version, &running, sizeof(version)))
+		return kernel_has(wanted);
+	return (kernel_features_of(version, NULL).present & wanted) == wanted;
+}
 
-/* Before a fix in 6.1.36 and 6.3.10, reading user memory from an interrupt can deadlock. */
-bool kernel_reads_user_safely(struct kernel_version version);
-
-/*
- * Before a fix in 6.1.55 and 6.5.5, arm64 does not step over a breakpoint that has a BPF program,
- * so the instruction traps for ever.
- */
-bool kernel_steps_over_arm64_breakpoints(struct kernel_version version);
+#define kernel_is_supported(version) version_has(version, KERNEL_FOR_SAMPLING)
+#define kernel_reads_user_safely(version) version_has(version, KERNEL_SAFE_USER_READS)
+#define kernel_steps_over_arm64_breakpoints(version) version_has(version, KERNEL_ARM64_BREAKPOINTS)

@@ -1,4 +1,4 @@
-#include "loader/kernel_version.h"
+#include "kernel/version.h"
 
 #include <string.h>
 #include <sys/utsname.h>
@@ -38,21 +38,7 @@ struct kernel_version kernel_version_running(void)
 				    file && fgets(line, sizeof(line), file) ? line : "");
 }
 
-bool kernel_is_supported(struct kernel_version version)
+bool kernel_version_at_least(struct kernel_version version, unsigned major, unsigned minor)
 {
-	return version.major > 6 || (version.major == 6 && version.minor >= 1);
-}
-
-bool kernel_reads_user_safely(struct kernel_version version)
-{
-	return version.major > 6 || version.minor > 3 ||
-	       (version.minor == 1 && version.patch >= 36) ||
-	       (version.minor == 3 && version.patch >= 10);
-}
-
-bool kernel_steps_over_arm64_breakpoints(struct kernel_version version)
-{
-	return version.major > 6 || version.minor > 5 ||
-	       (version.minor == 1 && version.patch >= 55) ||
-	       (version.minor == 5 && version.patch >= 5);
+	return version.major > major || (version.major == major && version.minor >= minor);
 }
