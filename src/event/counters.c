@@ -1,24 +1,31 @@
 #include "event/counters.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "event/machine.h"
+#include "event/rate_limit.h"
 #include "event/site.h"
+#include "kernel/uevents.h"
 
 /* Of the descriptors, this part at most is spent on seeing threads throttled. */
 #define SPLIT_SHARE 8
 #define MOST_SPLIT_COUNTERS 4096
+/* CPUs also go and return without a uevent, as when the machine is suspended. */
+#define RECHECK_INTERVAL_NS (2 * NS_PER_SECOND)
 
 struct counters {
 	struct site_plan plan;
 	VECTOR(struct site) sites; /* those of one thread are together */
 	bool some_cpus_only;
 	struct counter_reading closed[MAX_EVENTS]; /* the sums of counters that are gone */
+	struct rate_watch rate;
+	struct uevent_watch uevents;
+	uint64_t next_recheck_ns;
 };
 
 static void add_reading(struct counter_reading *sum, const struct counter_reading *reading)
@@ -208,6 +215,8 @@ struct counters *counters_new(event_list *events, bool strict)
 
 	counters->plan.events = events;
 	counters->plan.strict = strict;
+	counters->rate.usual = machine_max_sample_rate();
+	uevent_watch_init(&counters->uevents, "");
 	memset(counters->plan.programs, -1, sizeof(counters->plan.programs));
 	return counters;
 }
@@ -228,6 +237,7 @@ void counters_free(struct counters *counters)
 	if (!counters)
 		return;
 	close_sites(counters);
+	uevent_watch_deinit(&counters->uevents);
 	free(counters);
 }
 
@@ -251,22 +261,11 @@ int counters_enable(struct counters *counters, struct error *err)
 	return 0;
 }
 
-/* The kernel lowers the limit by itself when interrupts are slow. That matters once it bites. */
-static void follow_rate_limit(struct site_plan *plan)
+static void follow_rate_limit(struct counters *counters, bool run_ends)
 {
-	uint64_t before = plan->max_sample_rate, now = machine_max_sample_rate();
-
-	plan->max_sample_rate = now;
-	vector_for_each(event, plan->events) {
-		if (now >= before || !event_can_be_throttled(event) ||
-		    event_expected_rate(event) <= now)
-			continue;
-		note("kernel.perf_event_max_sample_rate fell from %" PRIu64 " to %" PRIu64
-		     " during the run, which throttles '%s': use -F %" PRIu64
-		     " or less, or raise the sysctl",
-		     before, now, event->name, now);
-		return;
-	}
+	counters->plan.max_sample_rate = machine_max_sample_rate();
+	rate_watch_update(&counters->rate, counters->plan.events, counters->plan.max_sample_rate,
+			  monotonic_ns(), run_ends);
 }
 
 void counters_disable(struct counters *counters)
@@ -274,7 +273,7 @@ void counters_disable(struct counters *counters)
 	counters->plan.enabled = false;
 	vector_for_each(site, &counters->sites)
 		site_disable(site);
-	follow_rate_limit(&counters->plan);
+	follow_rate_limit(counters, true);
 }
 
 static void retire(struct counters *counters, struct site *site)
@@ -284,14 +283,12 @@ static void retire(struct counters *counters, struct site *site)
 	site_close(site);
 }
 
-void counters_follow_cpus(struct counters *counters)
+static void reopen_changed_cpus(struct counters *counters)
 {
 	auto_vector cpu_list online = { 0 };
 	struct error err;
 
-	follow_rate_limit(&counters->plan);
 	vector_for_each(site, &counters->sites) {
-		site_count_throttling(site);
 		/* A thread's counters go with it, and the kernel moves a package's by itself. */
 		if (site->thread != ANY || site->role == SITE_UNCORE ||
 		    (site->open && site_cpu_stayed_online(site)))
@@ -307,4 +304,17 @@ void counters_follow_cpus(struct counters *counters)
 			site->failure_noted = true;
 		}
 	}
+}
+
+void counters_follow_cpus(struct counters *counters)
+{
+	uint64_t now_ns = monotonic_ns();
+
+	vector_for_each(site, &counters->sites)
+		site_count_throttling(site);
+	if (!uevent_watch_fired(&counters->uevents) && now_ns < counters->next_recheck_ns)
+		return;
+	counters->next_recheck_ns = now_ns + RECHECK_INTERVAL_NS;
+	follow_rate_limit(counters, false);
+	reopen_changed_cpus(counters);
 }

@@ -53,7 +53,8 @@ void counters_disable(struct counters *counters);
 
 /*
  * Opens, attaches and starts counters on CPUs that have come online, or gone and come back. Called
- * a few times a second, it also keeps count of throttling and notes a lowered sample rate.
+ * a few times a second, it also keeps count of throttling and notes a lowered sample rate. Most
+ * calls make one system call, however many CPUs there are.
  */
 void counters_follow_cpus(struct counters *counters);
 

@@ -8,11 +8,10 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "event/rate_limit.h"
 
 /* The kernel silently stretches a shorter period, and the weights would be wrong. */
 #define SHORTEST_CLOCK_PERIOD_NS 10000
-
-#define RATE_SYSCTL "kernel.perf_event_max_sample_rate"
 
 static int check_rate(const struct event *event, uint64_t limit, struct error *err)
 {
