@@ -3,6 +3,8 @@ import os
 import re
 import signal
 import subprocess
+import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -74,8 +76,12 @@ def test_retention(tmp_path):
     with daemon_on(tmp_path / "store", *FAST, "--retain", "500ms") as daemon:
         daemon.wait_for_windows(1)
         first = min(daemon.windows())
-        wait_until(lambda: not first.exists())
+        wait_until(lambda: not first.exists(), timeout=20)
+        gone = time.time()
         daemon.stop()
+    start, length_ms = re.match(r"(.*?)_(\d+)ms_", first.name).groups()
+    end = datetime.strptime(start, "%Y%m%dT%H%M%S.%f%z").timestamp() + int(length_ms) / 1000
+    assert gone - end > 0.499 and daemon.windows()
 
 
 def fill(disk, daemon):
