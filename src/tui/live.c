@@ -1,7 +1,6 @@
 #include "tui/live.h"
 
 #include <poll.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
@@ -10,7 +9,6 @@
 #include "tui/terminal.h"
 
 #define FIRST_REFRESH_NS (250 * NS_PER_MS)
-#define NOTE_PREFIX "bpfprof: "
 
 /* Returns false when it is time to quit. */
 static bool take_input(struct terminal *terminal, struct view *view)
@@ -25,9 +23,7 @@ static bool take_input(struct terminal *terminal, struct view *view)
 		case INPUT_QUIT:
 			return false;
 		case INPUT_NOTE:
-			view_add_note(view, text + (strstr(text, NOTE_PREFIX) == text
-							    ? strlen(NOTE_PREFIX)
-							    : 0));
+			view_add_note(view, text);
 			break;
 		case INPUT_KEY:
 			if (!keys_press(view, key, draw_page_lines()))
@@ -77,7 +73,7 @@ int live_run(struct recorder *recorder, const struct live_options *options, stru
 	view_init(&view, options->report);
 	show(recorder, terminal, &view, options->refresh_ns);
 	terminal_free(terminal);
-	/* They went with the screen. Any other stderr has had them already. */
+	/* Leaving the alternate screen erased the notes. A redirected stderr already has them. */
 	for (size_t i = 0; i < view.notes.size && isatty(STDERR_FILENO); i++)
 		note("%s", view.notes.items[i]);
 	*ret = view.profile ? take(view.profile) : recorder_finish(recorder);

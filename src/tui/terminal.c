@@ -1,7 +1,6 @@
 #include "tui/terminal.h"
 
 #include <curses.h>
-#include <fcntl.h>
 #include <locale.h>
 #include <poll.h>
 #include <signal.h>
@@ -9,6 +8,8 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
 #include <termios.h>
 
 #include "base/alloc.h"
@@ -18,6 +19,7 @@
 #include <term.h>
 
 #define ESCAPE_DELAY_MS 25
+#define LONGEST_NOTE 2048
 
 static const int fatal_signals[] = { SIGSEGV, SIGBUS,  SIGABRT, SIGFPE,	 SIGILL,  SIGTRAP, SIGSYS,
 				     SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGXFSZ };
@@ -25,30 +27,39 @@ static const int fatal_signals[] = { SIGSEGV, SIGBUS,  SIGABRT, SIGFPE,	 SIGILL,
 struct terminal {
 	SCREEN *screen;
 	int quit_fd, signal_fd, poll_fd;
-	int real_stderr; /* -1 if stderr is not caught */
-	FILE *notes;
-	char *note;
-	size_t note_size;
+	/* Sockets with a note in each message: any thread can fill them, and a signal handler empty
+	 * them. */
+	int notes_in, notes_out;
+	bool stderr_is_terminal;
+	char note[LONGEST_NOTE];
 
 	/* For rescue(), which may not call curses. */
 	struct termios shell_modes;
 	char *farewell;
-	int notes_fd;
 };
 
 /* Signal handlers and atexit() take no argument. */
 static struct terminal *volatile borrowed;
 
-static void give_back_stderr(struct terminal *terminal)
+static bool next_note(struct terminal *terminal)
 {
-	char unread[1024];
-	ssize_t size;
+	ssize_t size = read(terminal->notes_out, terminal->note, sizeof(terminal->note) - 1);
 
-	if (terminal->real_stderr < 0)
-		return;
-	dup2(terminal->real_stderr, STDERR_FILENO);
-	while ((size = read(terminal->notes_fd, unread, sizeof(unread))) > 0)
-		(void)!write(STDERR_FILENO, unread, size);
+	if (size > 0)
+		terminal->note[size] = '\0';
+	return size > 0;
+}
+
+/* Without stdio, for rescue(). A redirected stderr already has them. */
+static void print_unread_notes(struct terminal *terminal)
+{
+	while (terminal->stderr_is_terminal && next_note(terminal)) {
+		const struct iovec parts[] = { { NOTE_PREFIX, strlen(NOTE_PREFIX) },
+					       { terminal->note, strlen(terminal->note) },
+					       { "\n", 1 } };
+
+		(void)!writev(STDERR_FILENO, parts, ARRAY_SIZE(parts));
+	}
 }
 
 static void rescue(void)
@@ -59,7 +70,7 @@ static void rescue(void)
 		return;
 	(void)!write(STDOUT_FILENO, terminal->farewell, strlen(terminal->farewell));
 	tcsetattr(STDOUT_FILENO, TCSANOW, &terminal->shell_modes);
-	give_back_stderr(terminal);
+	print_unread_notes(terminal);
 }
 
 static void die_of(int number)
@@ -82,6 +93,7 @@ static void prepare_rescue(struct terminal *terminal)
 				       plain(keypad_local), plain(exit_ca_mode));
 	borrowed = terminal;
 	atexit(rescue);
+	alloc_on_exhaustion(rescue);
 	for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++) {
 		struct sigaction before;
 
@@ -114,20 +126,27 @@ int terminal_check(struct error *err)
 	return 0;
 }
 
-/* A full pipe must lose a note rather than stop us, its only reader. */
-static int catch_stderr(struct terminal *terminal)
+/* A full queue must lose a note rather than stop the thread that would read it. */
+static void queue_note(void *context, const char *line)
+{
+	struct terminal *terminal = context;
+
+	if (!terminal->stderr_is_terminal)
+		note_print(line);
+	(void)!write(terminal->notes_in, line, strlen(line));
+}
+
+static int catch_notes(struct terminal *terminal)
 {
 	int ends[2];
 
-	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
 		return -1;
-
-	auto_close int writing = ends[1];
-
-	terminal->notes_fd = ends[0];
-	terminal->notes = must_have(fdopen(ends[0], "r"));
-	terminal->real_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
-	return terminal->real_stderr < 0 ? -1 : dup2(writing, STDERR_FILENO);
+	terminal->notes_out = ends[0];
+	terminal->notes_in = ends[1];
+	terminal->stderr_is_terminal = isatty(STDERR_FILENO);
+	note_set_sink(queue_note, terminal);
+	return 0;
 }
 
 static int watch(struct terminal *terminal)
@@ -142,11 +161,11 @@ static int watch(struct terminal *terminal)
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	terminal->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 	terminal->poll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (terminal->signal_fd < 0 || terminal->poll_fd < 0 || catch_stderr(terminal) < 0)
+	if (terminal->signal_fd < 0 || terminal->poll_fd < 0 || catch_notes(terminal) < 0)
 		return -1;
 
 	const int fds[] = { STDIN_FILENO, terminal->quit_fd, terminal->signal_fd,
-			    terminal->notes_fd };
+			    terminal->notes_out };
 
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
 		if (epoll_ctl(terminal->poll_fd, EPOLL_CTL_ADD, fds[i],
@@ -176,7 +195,7 @@ int terminal_open(int quit_fd, struct terminal **ret, struct error *err)
 	auto_free(terminal) struct terminal *terminal = xmalloc(sizeof(*terminal));
 
 	*terminal = (struct terminal){
-		.quit_fd = quit_fd, .signal_fd = -1, .poll_fd = -1, .real_stderr = -1
+		.quit_fd = quit_fd, .signal_fd = -1, .poll_fd = -1, .notes_in = -1, .notes_out = -1
 	};
 	setlocale(LC_CTYPE, "");
 	/* In the background, this stops us until the shell has handed over the terminal. */
@@ -205,12 +224,12 @@ void terminal_free(struct terminal *terminal)
 		borrowed = NULL;
 		delscreen(terminal->screen);
 	}
-	give_back_stderr(terminal);
-	cleanup_stream(&terminal->notes);
-	cleanup_fd(&terminal->real_stderr);
+	note_set_sink(NULL, NULL);
+	print_unread_notes(terminal);
+	cleanup_fd(&terminal->notes_in);
+	cleanup_fd(&terminal->notes_out);
 	cleanup_fd(&terminal->signal_fd);
 	cleanup_fd(&terminal->poll_fd);
-	free(terminal->note);
 	free(terminal->farewell);
 	free(terminal);
 }
@@ -313,11 +332,7 @@ enum terminal_input terminal_read(struct terminal *terminal, int *key, const cha
 	if (must_quit(terminal))
 		return INPUT_QUIT;
 
-	clearerr(terminal->notes);
-	if (getline(&terminal->note, &terminal->note_size, terminal->notes) > 0) {
-		if (!isatty(terminal->real_stderr))
-			dprintf(terminal->real_stderr, "%s", terminal->note);
-		terminal->note[strcspn(terminal->note, "\n")] = '\0';
+	if (next_note(terminal)) {
 		*note = terminal->note;
 		return INPUT_NOTE;
 	}

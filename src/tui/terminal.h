@@ -14,14 +14,14 @@ enum colour_pair {
 enum terminal_input {
 	INPUT_NONE,
 	INPUT_KEY,
-	INPUT_NOTE, /* a line that was written to stderr */
+	INPUT_NOTE, /* a line from note(), on any thread */
 	INPUT_QUIT, /* a signal, or a hang-up */
 };
 
 /* Fails unless stdin and stdout are a terminal that can show a full screen. */
 int terminal_check(struct error *err);
 
-/* `quit_fd` is readable when we are asked to end. Until the terminal is freed, it catches stderr.
+/* `quit_fd` is readable when we are asked to end. Until the terminal is freed, it takes the notes.
  */
 int terminal_open(int quit_fd, struct terminal **ret, struct error *err);
 void terminal_free(struct terminal *terminal);

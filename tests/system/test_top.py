@@ -2,6 +2,7 @@
 import os
 import pty
 import re
+import resource
 import select
 import signal
 import subprocess
@@ -176,6 +177,15 @@ def test_a_signal_leaves_the_terminal_as_it_was(pane, target, name, status):
     assert pane.state() != pane.state_before
     os.kill(pane.pid, signal.Signals["SIG" + name])
     pane.expect_shell(status)
+
+
+@pytest.mark.unsanitized
+def test_running_out_of_memory_restores_the_terminal_and_says_so(pane):
+    with started(workload("many_stacks", "$FP"), 60000) as process:
+        pane.start(f"-e cpu-clock -p {process.pid}")
+        resource.prlimit(pane.pid, resource.RLIMIT_DATA, (4096, 4096))
+        pane.wait_for("^bpfprof: out of memory")
+    pane.expect_shell(1)
 
 
 def test_a_lost_terminal_ends_it_even_without_a_signal(target):
