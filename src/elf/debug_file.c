@@ -18,7 +18,7 @@
 /* Enough for the dictionary of `xz -9`. */
 #define MAX_XZ_MEMORY (80u << 20)
 
-struct search {
+struct debug_search {
 	const struct elf_file *binary;
 	char build_id[BUILD_ID_TEXT_SIZE];
 	char link[NAME_MAX + 1]; /* "" if the binary has no debuglink */
@@ -26,7 +26,7 @@ struct search {
 	struct debug_file found;
 };
 
-static void read_debuglink(struct search *search)
+static void read_debuglink(struct debug_search *search)
 {
 	const Elf64_Shdr *section = elf_file_section_named(search->binary, ".gnu_debuglink");
 	auto_mem char *link = elf_file_load_section(search->binary, section, PATH_MAX);
@@ -52,7 +52,7 @@ static bool has_same_code_layout(const struct elf_file *binary, const struct elf
 		(theirs && ours->sh_addr == theirs->sh_addr && ours->sh_size == theirs->sh_size));
 }
 
-static bool matches(const struct search *search, struct debug_file *candidate)
+static bool matches(const struct debug_search *search, struct debug_file *candidate)
 {
 	auto_free(elf_file) struct elf_file *debug = elf_file_new(candidate->file.fd);
 	char build_id[BUILD_ID_TEXT_SIZE];
@@ -82,7 +82,7 @@ static bool is_same_file(int a, int b)
  * Returns true to end the search. A checksum takes milliseconds, so it is left for later unless it
  * has to decide between two files.
  */
-static bool try_file(struct search *search, int fd)
+static bool try_file(struct debug_search *search, int fd)
 {
 	if (fd < 0)
 		return false;
@@ -113,7 +113,7 @@ static int open_for_owner(const struct elf_file *binary, int root_fd, const char
 }
 
 /* Takes over `path`. */
-static bool try_path(struct search *search, int root_fd, char *path)
+static bool try_path(struct debug_search *search, int root_fd, char *path)
 {
 	int fd = open_for_owner(search->binary, root_fd, path);
 
@@ -126,7 +126,7 @@ static char *path_by_build_id(const char *id)
 	return xasprintf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2);
 }
 
-static bool search_root(struct search *search, int root_fd, const char *path)
+static bool search_root(struct debug_search *search, int root_fd, const char *path)
 {
 	const char *id = search->build_id, *link = search->link;
 	const char *last_slash = path && path[0] == '/' ? strrchr(path, '/') : NULL;
@@ -147,9 +147,9 @@ static bool search_root(struct search *search, int root_fd, const char *path)
 		try_path(search, root_fd, xasprintf(DEBUG_DIRECTORY "%s/%s", directory + 4, link)));
 }
 
-static struct search search_for(const struct elf_file *binary)
+static struct debug_search search_for(const struct elf_file *binary)
 {
-	struct search search = { .binary = binary, .found = NO_DEBUG_FILE };
+	struct debug_search search = { .binary = binary, .found = NO_DEBUG_FILE };
 
 	elf_file_build_id(binary, search.build_id);
 	read_debuglink(&search);
@@ -158,7 +158,7 @@ static struct search search_for(const struct elf_file *binary)
 
 struct debug_file debug_file_find(const struct elf_file *binary, const struct binary_origin *origin)
 {
-	struct search search = search_for(binary);
+	struct debug_search search = search_for(binary);
 
 	if (origin->root_fd < 0 || !search_root(&search, origin->root_fd, origin->path))
 		search_root(&search, -1, origin->path);
@@ -167,7 +167,7 @@ struct debug_file debug_file_find(const struct elf_file *binary, const struct bi
 
 struct debug_file debug_file_adopt(const struct elf_file *binary, int fd)
 {
-	struct search search = search_for(binary);
+	struct debug_search search = search_for(binary);
 
 	try_file(&search, fd);
 	return search.found;

@@ -27,22 +27,22 @@ enum {
 };
 
 /* The runtime's own record of where its tables are. */
-struct module {
+struct go_module {
 	uint64_t words[MODULE_WORDS];
 	struct file_extent table;
 };
 
-struct search {
+struct module_search {
 	const struct elf_file *elf;
 	size_t word_size;
 	uint64_t header_address;
 	int candidates_left;
 	uint64_t module_address;
-	struct module module;
+	struct go_module module;
 };
 
 /* Returns true to end the scan. */
-typedef bool item_visitor(struct search *search, const uint8_t *item, uint64_t address);
+typedef bool item_visitor(struct module_search *search, const uint8_t *item, uint64_t address);
 
 bool go_binary_is_go(const struct elf_file *elf)
 {
@@ -51,7 +51,8 @@ bool go_binary_is_go(const struct elf_file *elf)
 	       elf_file_section_named(elf, ".data.rel.ro.gopclntab");
 }
 
-static bool scan(struct search *search, const char *name, size_t item_size, item_visitor *visit)
+static bool scan(struct module_search *search, const char *name, size_t item_size,
+		 item_visitor *visit)
 {
 	const Elf64_Shdr *section = elf_file_section_named(search->elf, name);
 
@@ -78,19 +79,19 @@ static bool scan(struct search *search, const char *name, size_t item_size, item
 	return false;
 }
 
-static uint64_t word_of(const struct search *search, const uint8_t *bytes)
+static uint64_t word_of(const struct module_search *search, const uint8_t *bytes)
 {
 	return search->word_size == 8 ? *(const uint64_t *)bytes : *(const uint32_t *)bytes;
 }
 
 /* Some linkers leave a position-independent program's pointers only in its relocations. */
-static bool scan_relocations(struct search *search, item_visitor *visit)
+static bool scan_relocations(struct module_search *search, item_visitor *visit)
 {
 	return search->elf->is_64_bit && (scan(search, ".rela.dyn", sizeof(Elf64_Rela), visit) ||
 					  scan(search, ".rela", sizeof(Elf64_Rela), visit));
 }
 
-static bool relocate_module(struct search *search, const uint8_t *item,
+static bool relocate_module(struct module_search *search, const uint8_t *item,
 			    uint64_t address __attribute__((unused)))
 {
 	const Elf64_Rela *relocation = (const void *)item;
@@ -101,7 +102,7 @@ static bool relocate_module(struct search *search, const uint8_t *item,
 	return false;
 }
 
-static bool try_module(struct search *search, uint64_t address)
+static bool try_module(struct module_search *search, uint64_t address)
 {
 	uint64_t bytes[MODULE_WORDS], *words = search->module.words;
 
@@ -125,12 +126,12 @@ static bool try_module(struct search *search, uint64_t address)
 	       size <= MIN(MAX_SECTION_BYTES, search->elf->size - extent.offset);
 }
 
-static bool try_pointer(struct search *search, const uint8_t *item, uint64_t address)
+static bool try_pointer(struct module_search *search, const uint8_t *item, uint64_t address)
 {
 	return word_of(search, item) == search->header_address && try_module(search, address);
 }
 
-static bool try_relocation(struct search *search, const uint8_t *item,
+static bool try_relocation(struct module_search *search, const uint8_t *item,
 			   uint64_t address __attribute__((unused)))
 {
 	const Elf64_Rela *relocation = (const void *)item;
@@ -140,7 +141,7 @@ static bool try_relocation(struct search *search, const uint8_t *item,
 }
 
 /* The module starts with a pointer to the table's header. */
-static bool try_header(struct search *search, uint64_t address)
+static bool try_header(struct module_search *search, uint64_t address)
 {
 	search->header_address = address;
 	return search->candidates_left-- > 0 &&
@@ -149,17 +150,17 @@ static bool try_header(struct search *search, uint64_t address)
 		scan_relocations(search, try_relocation));
 }
 
-static bool try_magic(struct search *search, const uint8_t *item, uint64_t address)
+static bool try_magic(struct module_search *search, const uint8_t *item, uint64_t address)
 {
 	return (item[0] | 1) == 0xf1 && memcmp(item + 1, "\xff\xff\xff\0\0", 5) == 0 && item[6] &&
 	       item[7] == search->word_size && try_header(search, address);
 }
 
-static bool find_module(const struct elf_file *elf, struct module *module)
+static bool find_module(const struct elf_file *elf, struct go_module *module)
 {
-	struct search search = { .elf = elf,
-				 .word_size = elf->is_64_bit ? 8 : 4,
-				 .candidates_left = MAX_CANDIDATES };
+	struct module_search search = { .elf = elf,
+					.word_size = elf->is_64_bit ? 8 : 4,
+					.candidates_left = MAX_CANDIDATES };
 	const Elf64_Shdr *section =
 		elf_file_section_named(elf, ".gopclntab")
 			?: elf_file_section_named(elf, ".data.rel.ro.gopclntab");
@@ -173,14 +174,15 @@ static bool find_module(const struct elf_file *elf, struct module *module)
 }
 
 /* In text that was split into sections with gaps between them, positions are not offsets. */
-static bool parse_table(const struct module *module, const uint8_t *bytes, struct go_table *table)
+static bool parse_table(const struct go_module *module, const uint8_t *bytes,
+			struct go_table *table)
 {
 	return go_table_parse((struct go_bytes){ bytes, module->table.size }, table) &&
 	       module->words[MODULE_TEXT] + go_table_text_size(table) ==
 		       module->words[MODULE_LAST_PC];
 }
 
-static bool read_part(const struct elf_file *elf, const struct module *module, uint8_t *bytes,
+static bool read_part(const struct elf_file *elf, const struct go_module *module, uint8_t *bytes,
 		      struct go_bytes part)
 {
 	size_t at = part.data - bytes;
@@ -190,7 +192,7 @@ static bool read_part(const struct elf_file *elf, const struct module *module, u
 }
 
 /* Returns the bytes that `table` borrows, or NULL. The parts that are not read take no memory. */
-static uint8_t *load_functions(const struct elf_file *elf, struct module *module,
+static uint8_t *load_functions(const struct elf_file *elf, struct go_module *module,
 			       struct go_table *table)
 {
 	if (!find_module(elf, module))
@@ -208,7 +210,7 @@ static uint8_t *load_functions(const struct elf_file *elf, struct module *module
 
 void go_binary_add_symbols(struct symbol_list *list, const struct elf_file *elf)
 {
-	struct module module;
+	struct go_module module;
 	struct go_table table;
 	auto_mem uint8_t *bytes = load_functions(elf, &module, &table);
 
@@ -234,7 +236,7 @@ void go_binary_add_symbols(struct symbol_list *list, const struct elf_file *elf)
 
 void go_binary_visit_code(const struct elf_file *elf, go_code_visitor *visit, void *context)
 {
-	struct module module;
+	struct go_module module;
 	struct go_table table;
 	auto_mem uint8_t *bytes = load_functions(elf, &module, &table);
 
@@ -260,7 +262,8 @@ void go_binary_visit_code(const struct elf_file *elf, go_code_visitor *visit, vo
 }
 
 static struct go_bytes find_function_data(const struct elf_file *elf, const uint8_t *image,
-					  const struct module *module, const struct go_table *table)
+					  const struct go_module *module,
+					  const struct go_table *table)
 {
 	struct file_extent extent = elf_file_locate(
 		elf, module->words[MODULE_FUNCTION_DATA + 2 * table->since_1_20], 0);
@@ -272,7 +275,7 @@ static struct go_bytes find_function_data(const struct elf_file *elf, const uint
 }
 
 static void answer_from(struct line_query *query, const struct elf_file *elf, const uint8_t *image,
-			const struct module *module)
+			const struct go_module *module)
 {
 	struct go_line lines[GO_MAX_INLINING];
 	struct go_table table;
@@ -296,7 +299,7 @@ static void answer_from(struct line_query *query, const struct elf_file *elf, co
 
 void go_binary_answer(struct line_query *query, const struct elf_file *elf)
 {
-	struct module module;
+	struct go_module module;
 
 	if (!find_module(elf, &module))
 		return;

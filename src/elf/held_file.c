@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
@@ -80,21 +81,46 @@ int open_regular_file(int root_fd, const char *path)
 	return open_if_regular(handle);
 }
 
+/* The first answer, because another thread may be between the change of user and its undoing. */
+static int usual_dumpable(void)
+{
+	static atomic_int usual = -1;
+	int unknown = -1;
+
+	if (usual < 0)
+		atomic_compare_exchange_strong(&usual, &unknown, prctl(PR_GET_DUMPABLE));
+	return usual;
+}
+
+/* The kernel checks the directories. Unlike glibc's setgroups(), these calls affect one thread. */
+static int open_handle_as(uid_t author, int root_fd, const char *path)
+{
+	int dumpable = usual_dumpable(), group_count = getgroups(0, NULL);
+	auto_mem gid_t *groups = xcalloc(group_count, sizeof(*groups));
+
+	group_count = getgroups(group_count, groups);
+
+	bool left_groups = group_count > 0 && syscall(SYS_setgroups, 0, NULL) == 0;
+	uid_t user = setfsuid(author);
+	gid_t group = setfsgid(NOBODY);
+	int handle = open_handle(root_fd, path, 0);
+
+	setfsuid(user);
+	setfsgid(group);
+	if (left_groups)
+		syscall(SYS_setgroups, group_count, groups);
+	prctl(PR_SET_DUMPABLE, dumpable);
+	return handle;
+}
+
 int open_regular_file_for(uid_t author, int root_fd, const char *path)
 {
 	if (author == 0 || author == geteuid())
 		return open_regular_file(root_fd, path);
 
-	/* The kernel checks the directories, and clears `dumpable` for it. */
-	int dumpable = prctl(PR_GET_DUMPABLE);
-	uid_t user = setfsuid(author);
-	gid_t group = setfsgid(NOBODY);
-	auto_close int handle = open_handle(root_fd, path, 0);
+	auto_close int handle = open_handle_as(author, root_fd, path);
 	struct stat status;
 
-	setfsuid(user);
-	setfsgid(group);
-	prctl(PR_SET_DUMPABLE, dumpable);
 	if (fstat(handle, &status) < 0 || (status.st_uid != author && !(status.st_mode & S_IROTH)))
 		return -1;
 	return open_if_regular(handle);

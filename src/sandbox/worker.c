@@ -1,148 +1,204 @@
 #include "sandbox/worker.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <sys/socket.h>
+#include <sys/time.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "elf/held_file.h"
+#include "sandbox/confine.h"
 
 #define MAX_OUTPUT_BYTES (256u << 20)
 #define READ_BYTES (64u << 10)
+/* Whatever the libraries leak goes with the process. */
+#define MAX_JOBS_PER_PROCESS 4096
 
-/* Fails only where the limit is lower already. */
-static void lower_limit(int resource, rlim_t value)
+/*
+ * The input follows it. The reply is a uint64_t and that many bytes, and is sent only once the job
+ * has returned, so a failure shows without the process's exit status.
+ */
+struct job_header {
+	void (*run)(const struct worker_input *input, FILE *out);
+	uint64_t cpu_ns;
+	size_t size;
+};
+
+static bool read_all(int fd, char *bytes, size_t size)
 {
-	setrlimit(resource, &(struct rlimit){ value, value });
-}
-
-static uint64_t data_bytes(void)
-{
-	auto_fclose FILE *stream = fopen("/proc/self/statm", "re");
-	unsigned long pages;
-
-	return stream && fscanf(stream, "%*u %*u %*u %*u %*u %lu", &pages) == 1
-		       ? pages * getpagesize()
-		       : 0;
-}
-
-static int compare_fds(const void *left, const void *right)
-{
-	return compare_numbers(*(const int *)left, *(const int *)right);
-}
-
-/* The rest are other users' binaries, the kernel maps, the reports and the server's sockets. */
-static void close_others(const struct worker_job *job, int out)
-{
-	int kept[] = { job->fds[0], job->fds[1], job->fds[2], out, STDERR_FILENO }, next = 0;
-
-	qsort(kept, ARRAY_SIZE(kept), sizeof(*kept), compare_fds);
-	for (size_t i = 0; i < ARRAY_SIZE(kept); i++) {
-		if (kept[i] > next)
-			close_range(next, kept[i] - 1, 0);
-		next = kept[i] + 1;
+	for (ssize_t got; size; bytes += got, size -= got) {
+		got = read(fd, bytes, size);
+		if (got <= 0)
+			return false;
 	}
-	close_range(next, ~0U, 0);
+	return true;
 }
 
-static void confine(const struct worker_job *job, int out)
+static void limit_cpu(uint64_t ns)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	const struct itimerval limit = { .it_value = { ns / NS_PER_SECOND,
+						       ns % NS_PER_SECOND / 1000 } };
 
-	lower_limit(RLIMIT_DATA, data_bytes() + job->memory_bytes);
-	close_others(job, out);
-	lower_limit(RLIMIT_CPU, job->cpu_seconds);
-	lower_limit(RLIMIT_CORE, 0);
-	/* libdw opens paths that it finds in DWARF. This stops it before any is looked up. */
-	lower_limit(RLIMIT_NOFILE, 0);
-	/* Refused unless we are root, in a namespace that has such a user. */
-	syscall(SYS_setresgid, NOBODY, NOBODY, NOBODY);
-	syscall(SYS_setresuid, NOBODY, NOBODY, NOBODY);
-	syscall(SYS_capset, &header, none);
-	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	setitimer(ITIMER_PROF, &limit, NULL);
 }
 
-static __attribute__((noreturn)) void be_worker(const struct worker_job *job, int fd)
+static bool serve_one(int socket)
 {
-	FILE *out = fdopen(fd, "w");
+	struct worker_input input;
+	struct job_header header;
 
-	/* The parent says what went wrong. */
-	dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
-	if (!out)
-		_exit(EXIT_FAILURE);
-	if (job->confined)
-		confine(job, fd);
+	if (!message_receive(socket, &header, sizeof(header), input.fds))
+		return false;
+
+	auto_mem char *bytes = xcalloc(header.size + 1, 1), *reply = NULL;
+	uint64_t output_size = 0;
+	size_t size;
+
+	if (!read_all(socket, bytes, header.size))
+		return false;
+	input.bytes = bytes;
+	input.size = header.size;
+
+	FILE *out = must_have(open_memstream(&reply, &size));
+
+	fwrite(&output_size, sizeof(output_size), 1, out);
+	limit_cpu(header.cpu_ns);
+	header.run(&input, out);
+	limit_cpu(0);
+	for (int i = 0; i < MESSAGE_FDS; i++)
+		cleanup_fd(&input.fds[i]);
+	if (ferror(out) | fclose(out) || !reply)
+		return false;
+	output_size = size - sizeof(output_size);
+	memcpy(reply, &output_size, sizeof(output_size));
+	return write(socket, reply, size) == (ssize_t)size;
+}
+
+static void be_worker(int socket, uint64_t memory_bytes)
+{
+	sigset_t timeout;
+
+	signal(SIGPROF, SIG_DFL);
+	sigemptyset(&timeout);
+	sigaddset(&timeout, SIGPROF);
+	sigprocmask(SIG_UNBLOCK, &timeout, NULL);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	job->run(job->context, out);
-	_exit(fflush(out) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+	if (memory_bytes && !confine(memory_bytes))
+		return;
+	while (serve_one(socket))
+		;
 }
 
-static enum worker_result collect(int fd, uint64_t deadline_ns, byte_vector *output)
+static bool is_ready_in_time(int socket, short events, uint64_t deadline_ns)
 {
 	for (uint64_t now; (now = monotonic_ns()) < deadline_ns;) {
-		struct pollfd readable = { .fd = fd, .events = POLLIN };
+		struct timespec left = timespec_of(deadline_ns - now);
 
-		if (poll(&readable, 1, (deadline_ns - now) / NS_PER_MS + 1) <= 0)
-			continue;
-		vector_reserve(output, output->size + READ_BYTES);
-
-		ssize_t size = read(fd, output->items + output->size, READ_BYTES);
-
-		if (size == 0)
-			return WORKER_DONE;
-		if (size < 0 || output->size > MAX_OUTPUT_BYTES)
-			return WORKER_FAILED;
-		output->size += size;
+		if (ppoll(&(struct pollfd){ .fd = socket, .events = events }, 1, &left, NULL) > 0)
+			return true;
 	}
-	return WORKER_LATE;
+	return false;
 }
 
-/* The child keeps all signals blocked: our handlers are not for it, and nor is Ctrl-C. */
-static pid_t fork_deaf(void)
+static enum worker_result send_job(int socket, const struct worker_job *job)
 {
-	sigset_t all, before;
+	const struct job_header header = { job->run, job->cpu_ns, job->input.size };
+	const char *bytes = job->input.bytes;
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
+	if (!is_ready_in_time(socket, POLLOUT, job->deadline_ns))
+		return WORKER_LATE;
+	if (!message_send(socket, &header, sizeof(header), job->input.fds))
+		return WORKER_FAILED;
+	for (size_t done = 0; done < header.size;) {
+		ssize_t sent =
+			send(socket, bytes + done, header.size - done, MSG_DONTWAIT | MSG_NOSIGNAL);
 
-	pid_t pid = fork();
+		if (sent > 0)
+			done += sent;
+		else if (errno != EAGAIN)
+			return WORKER_FAILED;
+		else if (!is_ready_in_time(socket, POLLOUT, job->deadline_ns))
+			return WORKER_LATE;
+	}
+	return WORKER_DONE;
+}
 
-	if (pid != 0)
-		pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return pid;
+/* The vector grows with what arrives, not with what the worker announces. */
+static enum worker_result receive(int socket, size_t size, uint64_t deadline_ns, byte_vector *bytes)
+{
+	bytes->size = 0;
+	while (bytes->size < size) {
+		size_t wanted = MIN(size - bytes->size, READ_BYTES);
+
+		vector_reserve(bytes, bytes->size + wanted);
+
+		ssize_t got = recv(socket, bytes->items + bytes->size, wanted, MSG_DONTWAIT);
+
+		if (got > 0)
+			bytes->size += got;
+		else if (got == 0 || errno != EAGAIN)
+			return WORKER_FAILED;
+		else if (!is_ready_in_time(socket, POLLIN, deadline_ns))
+			return WORKER_LATE;
+	}
+	return WORKER_DONE;
+}
+
+static enum worker_result exchange(int socket, const struct worker_job *job, byte_vector *output)
+{
+	uint64_t size;
+	enum worker_result result =
+		send_job(socket, job) ?: receive(socket, sizeof(size), job->deadline_ns, output);
+
+	if (result != WORKER_DONE)
+		return result;
+	memcpy(&size, output->items, sizeof(size));
+	return size <= MAX_OUTPUT_BYTES ? receive(socket, size, job->deadline_ns, output)
+					: WORKER_FAILED;
+}
+
+static void end_process(struct worker *worker)
+{
+	if (take_leaving(worker->jobs_done, 0))
+		sandbox_kill(&worker->process);
+}
+
+static enum worker_result run_on(struct worker *worker, const struct worker_job *job,
+				 byte_vector *output)
+{
+	if (!worker->jobs_done && !sandbox_spawn(be_worker, job->memory_bytes, &worker->process))
+		return WORKER_FAILED;
+	worker->author = job->author;
+	worker->jobs_done++;
+
+	enum worker_result result = exchange(worker->process.socket, job, output);
+
+	if (result != WORKER_DONE || !job->worker || worker->jobs_done == MAX_JOBS_PER_PROCESS)
+		end_process(worker);
+	return result;
 }
 
 enum worker_result worker_run(const struct worker_job *job, byte_vector *output)
 {
-	int ends[2], status = 0;
+	struct worker *worker = job->worker;
 
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return WORKER_FAILED;
+	if (!worker)
+		return run_on(&(struct worker){ 0 }, job, output);
+	pthread_mutex_lock(&worker->lock);
+	if (worker->author != job->author)
+		end_process(worker);
 
-	auto_close int ours = ends[0];
-	pid_t pid = fork_deaf();
+	bool was_used = worker->jobs_done;
+	enum worker_result result = run_on(worker, job, output);
 
-	if (pid == 0)
-		be_worker(job, ends[1]);
-	close(ends[1]);
-	if (pid < 0)
-		return WORKER_FAILED;
-
-	enum worker_result result = collect(ours, job->deadline_ns, output);
-
-	/* Without effect on one that is exiting, which is how the pipe is closed. */
-	kill(pid, SIGKILL);
-	while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
-		;
-	return result == WORKER_DONE && status ? WORKER_FAILED : result;
+	/* An earlier job may be to blame. */
+	if (result == WORKER_FAILED && was_used)
+		result = run_on(worker, job, output);
+	pthread_mutex_unlock(&worker->lock);
+	return result;
 }

@@ -124,11 +124,12 @@ static void download_shared_dwarf(struct binary *binary, struct debuginfod *debu
 
 static void download(struct binary *binary, struct debuginfod *debuginfod)
 {
-	binary->asked_debuginfod = true;
 	if (binary->object->elf && binary->dwarf_fd < 0)
 		download_debug_file(binary, debuginfod);
 	if (binary->dwarf_fd >= 0 && binary->shared_dwarf_fd < 0)
 		download_shared_dwarf(binary, debuginfod);
+	/* After a time-out, it is asked for again when the pause is over. */
+	binary->asked_debuginfod = debuginfod_usable(debuginfod);
 }
 
 static void give_up_lines(struct binary *binary, const char *reason)
@@ -140,7 +141,7 @@ static void give_up_lines(struct binary *binary, const char *reason)
 static bool read_lines(struct binary *binary, const offset_list *offsets, uint64_t hurry_ns)
 {
 	const struct source_files files = { binary_fd(binary), binary->dwarf_fd,
-					    binary->shared_dwarf_fd };
+					    binary->shared_dwarf_fd, binary->object->file.owner };
 	auto_vector byte_vector reply = { 0 };
 	uint64_t now = monotonic_ns();
 	enum worker_result result =
@@ -160,6 +161,24 @@ static bool read_lines(struct binary *binary, const offset_list *offsets, uint64
 	else if (!source_lines_add(&binary->lines, offsets, &reply))
 		give_up_lines(binary, "libdw cannot read or unpack its debug information");
 	return true;
+}
+
+static void demangle_names(struct binary *binary, const uint64_t *offsets, size_t count)
+{
+	auto_vector VECTOR(const char *) names = { 0 };
+	struct symbol symbol, last = { 0 };
+	struct source_line line;
+
+	for (size_t i = 0; i < count; i++) {
+		if (binary_find_symbol(binary, offsets[i], &symbol) && symbol.name != last.name) {
+			vector_push(&names, symbol.name);
+			last = symbol;
+		}
+		for (size_t depth = 0;
+		     binary_source_line(binary, offsets[i], depth, &line) && line.inlined; depth++)
+			vector_push(&names, line.inlined);
+	}
+	demangler_prepare(&binary->demangler, names.items, names.size);
 }
 
 bool binary_look_up(struct binary *binary, const uint64_t *offsets, size_t count,
@@ -184,8 +203,11 @@ bool binary_look_up(struct binary *binary, const uint64_t *offsets, size_t count
 		source_lines_deinit(&binary->lines);
 		source_lines_find_missing(&binary->lines, offsets, count, &missing);
 	}
-	return (!missing.size || read_lines(binary, &missing, lookup->hurry_ns)) &&
-	       !binary->awaits_checksum;
+
+	bool has_lines = !missing.size || read_lines(binary, &missing, lookup->hurry_ns);
+
+	demangle_names(binary, offsets, count);
+	return has_lines && !binary->awaits_checksum;
 }
 
 bool binary_source_line(const struct binary *binary, uint64_t offset, size_t depth,

@@ -50,7 +50,8 @@ struct binary_lookup {
 
 /*
  * The slow part of naming, for all the offsets that are wanted: takes the symbols of a debug file
- * that had to be checksummed or downloaded, and reads the source lines that are not yet known.
+ * that had to be checksummed or downloaded, reads the source lines that are not yet known, and
+ * demangles their names in a batch. For offsets that it has seen, it makes no system call.
  * False if it was hurried and left something out; other failures get a note, once.
  */
 bool binary_look_up(struct binary *binary, const uint64_t *offsets, size_t count,
@@ -66,7 +67,7 @@ struct source_line {
 bool binary_source_line(const struct binary *binary, uint64_t offset, size_t depth,
 			struct source_line *line);
 
-/* Demangles each name once. The result lives until the next lookup. */
+/* Quick for the names of the last lookup. The result lives until the next. */
 const char *binary_demangle(struct binary *binary, const char *raw_name);
 
 /* For pread(), never mmap(). Trust what was read only if binary_unchanged() afterwards. */

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -14,16 +15,19 @@
 #define LIBRARY "libdebuginfod.so.1"
 #define DEFAULT_SECONDS 30
 #define MOST_SECONDS 86400
+/* It doubles with each time-out, to about a day. */
+#define FIRST_PAUSE_NS (600 * NS_PER_SECOND)
+#define MAX_DOUBLINGS 7
 
 bool debuginfod_usable(const struct debuginfod *debuginfod)
 {
 	const char *urls = getenv("DEBUGINFOD_URLS");
 
-	return urls && urls[strspn(urls, " ")] && !debuginfod->given_up;
+	return urls && urls[strspn(urls, " ")] && monotonic_ns() >= debuginfod->paused_until_ns;
 }
 
 /* Writes the file's path in the cache, "" if there is none, and nothing without the library. */
-static void download(void *build_id, FILE *out)
+static void download(const struct worker_input *build_id, FILE *out)
 {
 	void *(*begin)(void);
 	int (*find)(void *client, const char *id, int id_size, char **path);
@@ -35,7 +39,8 @@ static void download(void *build_id, FILE *out)
 	char *path = NULL;
 
 	if (client)
-		fprintf(out, "%s%c", find(client, build_id, 0, &path) >= 0 ? path : "", '\0');
+		fprintf(out, "%s%c", find(client, build_id->bytes, 0, &path) >= 0 ? path : "",
+			'\0');
 }
 
 static uint64_t seconds_allowed(void)
@@ -47,7 +52,10 @@ static uint64_t seconds_allowed(void)
 	return seconds && seconds < MOST_SECONDS ? seconds : MOST_SECONDS;
 }
 
-/* In a worker, which can be stopped on time, and takes the thirty libraries away with it. */
+/*
+ * Downloads in another process: it can be killed at the deadline, and libdebuginfod's dependencies
+ * never load into ours.
+ */
 int debuginfod_fetch(struct debuginfod *debuginfod, const char *build_id)
 {
 	if (!debuginfod_usable(debuginfod) || !build_id[0])
@@ -56,18 +64,23 @@ int debuginfod_fetch(struct debuginfod *debuginfod, const char *build_id)
 	uint64_t seconds = seconds_allowed();
 	auto_vector byte_vector path = { 0 };
 	struct worker_job job = { .run = download,
-				  .context = (void *)build_id,
+				  .input = { build_id, strlen(build_id), { -1, -1, -1 } },
 				  .deadline_ns = monotonic_ns() + seconds * NS_PER_SECOND };
 	enum worker_result result = worker_run(&job, &path);
 
 	if (result == WORKER_DONE && path.size && !path.items[path.size - 1])
 		return open_regular_file(-1, path.items);
-	debuginfod->given_up = true;
-	if (result == WORKER_LATE)
+	if (result != WORKER_LATE) {
+		note("cannot use " LIBRARY ": install it, or unset DEBUGINFOD_URLS");
+		debuginfod->paused_until_ns = UINT64_MAX;
+		return -1;
+	}
+	if (!debuginfod->time_outs)
 		note("debuginfod took more than %" PRIu64 " s, so some debug files are missing: "
 		     "raise DEBUGINFOD_MAXTIME, or unset DEBUGINFOD_URLS",
 		     seconds);
-	else
-		note("cannot use " LIBRARY ": install it, or unset DEBUGINFOD_URLS");
+	debuginfod->paused_until_ns =
+		monotonic_ns() + (FIRST_PAUSE_NS << MIN(debuginfod->time_outs, MAX_DOUBLINGS));
+	debuginfod->time_outs++;
 	return -1;
 }

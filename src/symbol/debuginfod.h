@@ -2,10 +2,12 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
-/* A zeroed one is ready. */
+/* A zeroed one is ready. Keep one for the whole run, so that time-outs do not add up. */
 struct debuginfod {
-	bool given_up; /* after one time-out or a missing library, so that files do not add up */
+	uint64_t paused_until_ns;
+	unsigned int time_outs;
 };
 
 bool debuginfod_usable(const struct debuginfod *debuginfod);

@@ -1,182 +1,51 @@
 #include "symbol/demangle.h"
 
-#include <setjmp.h>
-#include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
-#include <time.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/error.h"
+#include "base/hash.h"
+#include "sandbox/worker.h"
 
-#define LIBIBERTY_H /* keeps out its own xmalloc() and ARRAY_SIZE */
-#include <libiberty/demangle.h>
-
-#define MAX_MANGLED_BYTES 16384
-#define MAX_DEMANGLED_BYTES 16384
-/* libiberty refuses longer C++ names, to bound its stack. */
-#define MAX_CXX_BYTES (DEMANGLE_RECURSION_LIMIT / 2)
-#define MAX_CPU_NS (20 * NS_PER_MS)
+#define BATCH_CPU_NS (50 * NS_PER_MS)
+#define BATCH_WAIT_NS (30 * NS_PER_SECOND)
+#define BATCH_BYTES (64u << 10)
+#define WORKER_MEMORY (64u << 20)
 /* For all the names of one demangler. Real ones take some microseconds each. */
 #define TOTAL_CPU_NS (500 * NS_PER_MS)
 #define MORE_CPU_NS_PER_NAME (NS_PER_MS / 5)
-#define TIMEOUT_SIGNAL SIGRTMAX
 
-#define RUST_HASH_PREFIX "17h"
-#define RUST_HASH_DIGITS 16
+#define OVERHEAD_BYTES_PER_NAME 56
 
-typedef int demangling(const char *name, int options, demangle_callbackref callback, void *context);
-
-struct output {
-	size_t size;
-	char text[MAX_DEMANGLED_BYTES + 1];
+/* A name whose result is awaited. */
+struct pending_name {
+	const char *raw;
+	uint32_t id;
 };
 
-/* From the linker: the bounds of our own code, which includes libiberty. */
-extern const char __executable_start[], etext[];
+static struct worker worker = WORKER_INITIALIZER;
+static atomic_flag noted_giving_up = ATOMIC_FLAG_INIT;
 
-/* The demanglers keep their state on the stack, so it is safe to jump out of them. */
-static __thread sigjmp_buf *volatile way_out;
-
-static void give_up(int signal_number __attribute__((unused)),
-		    siginfo_t *info __attribute__((unused)), void *context)
+/* In the worker. Writes a string for each name, "" if it fails, and then the CPU time taken. */
+static void demangle_each(const struct worker_input *input, FILE *out)
 {
-	const mcontext_t *registers = &((const ucontext_t *)context)->uc_mcontext;
-#ifdef __x86_64__
-	uintptr_t interrupted = registers->gregs[REG_RIP];
-#else
-	uintptr_t interrupted = registers->pc;
-#endif
+	const char *name = input->bytes, *end = name + input->size;
+	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	/* Never out of libc, which may be in malloc() for a Unicode name. The timer repeats. */
-	if (way_out && interrupted >= (uintptr_t)__executable_start &&
-	    interrupted < (uintptr_t)etext)
-		siglongjmp(*way_out, 1);
-}
+	for (; name < end; name += strlen(name) + 1) {
+		auto_mem char *demangled = demangle_unbounded(name);
 
-static void append(const char *text, size_t size, void *context)
-{
-	struct output *output = context;
-
-	if (size > MAX_DEMANGLED_BYTES - output->size)
-		siglongjmp(*way_out, 1);
-	/* An empty Rust identifier comes as NULL. */
-	if (size)
-		memcpy(output->text + output->size, text, size);
-	output->size += size;
-	output->text[output->size] = '\0';
-}
-
-static bool run_until_given_up(demangling *run, const char *name, struct output *output)
-{
-	sigjmp_buf here;
-
-	if (sigsetjmp(here, false)) {
-		way_out = NULL;
-		return false;
+		fwrite(demangled ?: "", 1, strlen(demangled ?: "") + 1, out);
 	}
-	way_out = &here;
-	output->size = 0;
-
-	bool done = run(name, 0, append, output);
-
-	way_out = NULL;
-	return done && output->size;
-}
-
-/*
- * A name of a hundred bytes can keep either demangler busy for years without any output (a pack
- * expansion over nested substitutions; a binder of 2^60 lifetimes), so only a timer can stop them.
- */
-static bool run_bounded(demangling *run, const char *name, struct output *output)
-{
-	struct sigaction action = { .sa_sigaction = give_up,
-				    .sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART };
-	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TIMEOUT_SIGNAL };
-	struct itimerspec limit = { .it_value.tv_nsec = MAX_CPU_NS,
-				    .it_interval.tv_nsec = NS_PER_MS };
-	sigset_t timeout, blocked;
-	timer_t timer;
-
-	event._sigev_un._tid = gettid();
-	if (sigaction(TIMEOUT_SIGNAL, &action, NULL) < 0 ||
-	    timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) < 0)
-		return false;
-	sigemptyset(&timeout);
-	sigaddset(&timeout, TIMEOUT_SIGNAL);
-	pthread_sigmask(SIG_UNBLOCK, &timeout, &blocked);
-	timer_settime(timer, 0, &limit, NULL);
-
-	bool done = run_until_given_up(run, name, output);
-
-	timer_delete(timer);
-	pthread_sigmask(SIG_SETMASK, &blocked, NULL);
-	return done;
-}
-
-/* Rust's older mangling looks like C++, but ends in a hash and may have dots before that. */
-static size_t legacy_rust_length(const char *name)
-{
-	for (const char *at = name; (at = strstr(at, RUST_HASH_PREFIX)); at++) {
-		const char *digits = at + strlen(RUST_HASH_PREFIX),
-			   *end = digits + RUST_HASH_DIGITS;
-
-		if (strspn(digits, "0123456789abcdef") == RUST_HASH_DIGITS && end[0] == 'E' &&
-		    strchr(".@", end[1]))
-			return end + 1 - name;
-	}
-	return 0;
-}
-
-/* Keeps ".cold", ".isra.0" and "@plt", but not the numbers that change with every build. */
-static void copy_suffix(char *to, const char *suffix)
-{
-	static const char *const hashes[] = { ".llvm.", ".__uniq." };
-
-	while (*suffix) {
-		const char *before = suffix;
-
-		for (size_t i = 0; i < ARRAY_SIZE(hashes); i++) {
-			if (starts_with(suffix, hashes[i])) {
-				suffix += strlen(hashes[i]);
-				suffix += strspn(suffix, "0123456789ABCDEF");
-			}
-		}
-		if (suffix == before)
-			*to++ = *suffix++;
-	}
-	*to = '\0';
-}
-
-bool is_mangled(const char *name)
-{
-	return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
-}
-
-char *demangle(const char *raw_name)
-{
-	if (!is_mangled(raw_name) || strnlen(raw_name, MAX_MANGLED_BYTES + 1) > MAX_MANGLED_BYTES)
-		return NULL;
-
-	size_t rust_length = raw_name[1] == 'Z' ? legacy_rust_length(raw_name) : 0;
-	size_t length = rust_length ?: strcspn(raw_name, ".@");
-	auto_mem char *name = xstrndup(raw_name, length);
-	struct output output;
-
-	if (!((rust_length || name[1] == 'R') &&
-	      run_bounded(rust_demangle_callback, name, &output))) {
-		/* What makes a name long is mostly its parameters, which are not even parsed. */
-		if (length > MAX_CXX_BYTES)
-			name[MAX_CXX_BYTES] = '\0';
-		if (!run_bounded(cplus_demangle_v3_callback, name, &output))
-			return NULL;
-	}
-	char *result = xmalloc(output.size + strlen(raw_name + length) + 1);
-
-	copy_suffix(mempcpy(result, output.text, output.size), raw_name + length);
-	return result;
+	fwrite(&(uint64_t){ clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns }, sizeof(uint64_t), 1,
+	       out);
 }
 
 void demangler_deinit(struct demangler *demangler)
@@ -184,20 +53,106 @@ void demangler_deinit(struct demangler *demangler)
 	vector_for_each(name, &demangler->names)
 		free(*name);
 	vector_deinit(&demangler->names);
-	intern_deinit(&demangler->raw_names);
+	intern_deinit(&demangler->digests);
 	demangler->bytes = demangler->spent_ns = 0;
 }
 
-static char *demangle_within_total(struct demangler *demangler, const char *raw_name)
+static void take_reply(struct demangler *demangler, const struct pending_name *names, size_t count,
+		       const char *text, const char *end)
 {
-	if (demangler->spent_ns > TOTAL_CPU_NS + demangler->names.size * MORE_CPU_NS_PER_NAME)
-		return NULL;
+	for (const struct pending_name *name = names; name < names + count && text < end; name++) {
+		size_t size = strnlen(text, end - text);
 
-	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	char *name = demangle(raw_name);
+		if (size && size <= MAX_DEMANGLED_BYTES + MAX_MANGLED_BYTES) {
+			demangler->names.items[name->id] = xstrndup(text, size);
+			demangler->bytes += size;
+		}
+		text += size + 1;
+	}
+}
 
-	demangler->spent_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
-	return name;
+/* False if one of the names stopped the worker. */
+static bool try_batch(struct demangler *demangler, const struct pending_name *names, size_t count)
+{
+	auto_vector byte_vector request = { 0 }, reply = { 0 };
+	uint64_t spent_ns;
+
+	if (demangler->spent_ns > TOTAL_CPU_NS + names->id * MORE_CPU_NS_PER_NAME) {
+		if (!atomic_flag_test_and_set(&noted_giving_up))
+			note("some C++ or Rust names stay mangled: they take too long to demangle, or the process for that cannot be started");
+		return true;
+	}
+	for (size_t i = 0; i < count; i++) {
+		size_t size = strlen(names[i].raw) + 1;
+
+		vector_reserve(&request, request.size + size);
+		memcpy(request.items + request.size, names[i].raw, size);
+		request.size += size;
+	}
+
+	const struct worker_job job = { .run = demangle_each,
+					.input = { request.items, request.size, { -1, -1, -1 } },
+					.deadline_ns = monotonic_ns() + BATCH_WAIT_NS,
+					.cpu_ns = BATCH_CPU_NS,
+					.memory_bytes = WORKER_MEMORY,
+					.worker = &worker };
+	enum worker_result result = worker_run(&job, &reply);
+
+	if (result != WORKER_DONE || reply.size < sizeof(spent_ns)) {
+		demangler->spent_ns += result == WORKER_LATE ? BATCH_WAIT_NS : BATCH_CPU_NS;
+		return false;
+	}
+
+	const char *end = reply.items + reply.size - sizeof(spent_ns);
+
+	memcpy(&spent_ns, end, sizeof(spent_ns));
+	demangler->spent_ns += spent_ns;
+	take_reply(demangler, names, count, reply.items, end);
+	return true;
+}
+
+static void demangle_batch(struct demangler *demangler, const struct pending_name *names,
+			   size_t count)
+{
+	if (!count || try_batch(demangler, names, count) || count == 1)
+		return;
+	for (size_t i = 0; i < count; i++)
+		try_batch(demangler, &names[i], 1);
+}
+
+/* A digest stands for the name, which its owner has a copy of already. */
+static XXH128_hash_t digest_of(const char *raw_name)
+{
+	return XXH3_128bits_withSeed(raw_name, strnlen(raw_name, MAX_MANGLED_BYTES + 1), hash_seed);
+}
+
+void demangler_prepare(struct demangler *demangler, const char *const *raw_names, size_t count)
+{
+	auto_vector VECTOR(struct pending_name) batch = { 0 };
+	size_t batch_bytes = 0;
+
+	demangler->digests.key_size = sizeof(XXH128_hash_t);
+	for (size_t i = 0; i < count; i++) {
+		const char *raw = raw_names[i];
+
+		if (!is_mangled(raw) || strnlen(raw, MAX_MANGLED_BYTES + 1) > MAX_MANGLED_BYTES)
+			continue;
+
+		XXH128_hash_t digest = digest_of(raw);
+		uint32_t id = intern_add(&demangler->digests, &digest, sizeof(digest));
+
+		if (id < demangler->names.size)
+			continue;
+		vector_push(&demangler->names, NULL);
+		demangler->bytes += OVERHEAD_BYTES_PER_NAME;
+		vector_push(&batch, (struct pending_name){ raw, id });
+		batch_bytes += strlen(raw);
+		if (batch_bytes >= BATCH_BYTES) {
+			demangle_batch(demangler, batch.items, batch.size);
+			batch.size = batch_bytes = 0;
+		}
+	}
+	demangle_batch(demangler, batch.items, batch.size);
 }
 
 const char *demangler_name(struct demangler *demangler, const char *raw_name)
@@ -205,13 +160,23 @@ const char *demangler_name(struct demangler *demangler, const char *raw_name)
 	if (!is_mangled(raw_name))
 		return raw_name;
 
-	uint32_t id = intern_add_string(&demangler->raw_names, raw_name);
+	XXH128_hash_t digest = digest_of(raw_name);
+	uint32_t id;
 
-	if (id == demangler->names.size) {
-		char *name = demangle_within_total(demangler, raw_name);
-
-		vector_push(&demangler->names, name);
-		demangler->bytes += strlen(raw_name) + strlen(name ?: "") + 4 * sizeof(size_t);
+	if (!intern_find(&demangler->digests, &digest, sizeof(digest), &id)) {
+		id = demangler->names.size;
+		demangler_prepare(demangler, &raw_name, 1);
 	}
-	return demangler->names.items[id] ?: raw_name;
+	return id < demangler->names.size && demangler->names.items[id] ? demangler->names.items[id]
+									: raw_name;
+}
+
+char *demangle(const char *raw_name)
+{
+	struct demangler demangler = { 0 };
+	const char *name = demangler_name(&demangler, raw_name);
+	char *copy = name == raw_name ? NULL : xstrdup(name);
+
+	demangler_deinit(&demangler);
+	return copy;
 }

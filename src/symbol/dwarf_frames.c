@@ -15,29 +15,29 @@
 #define NO_SCOPE 0
 
 /* A function, or one inlined call inside it. */
-struct scope {
+struct dwarf_scope {
 	Dwarf_Die die;
 	uint32_t caller, function;
 };
 
 /* What the current unit says of a place. */
-struct finding {
+struct dwarf_finding {
 	bool in_unit, has_line;
 	uint32_t scope;
 	uint32_t line;
 	uint64_t file;
 };
 
-struct reader {
+struct dwarf_reader {
 	struct line_query *query;
 	uint64_t code_start;
 	struct line_sections sections;
-	struct finding *findings; /* of the query's places */
+	struct dwarf_finding *findings; /* of the query's places */
 	size_t unanswered;
 
 	VECTOR(size_t) in_unit;
 	size_t unclaimed; /* those of them that are in no function so far */
-	VECTOR(struct scope) scopes;
+	VECTOR(struct dwarf_scope) scopes;
 
 	struct intern origins; /* of inlined functions: where their entries are */
 	VECTOR(char *) names;  /* of `origins` */
@@ -135,8 +135,8 @@ static bool is_below(const struct line_query *query, size_t place, uint64_t addr
 	return place < query->places.size && query->places.items[place].address < address;
 }
 
-static void visit_places(struct reader *reader, Dwarf_Die *die,
-			 void (*visit)(struct reader *reader, size_t place))
+static void visit_places(struct dwarf_reader *reader, Dwarf_Die *die,
+			 void (*visit)(struct dwarf_reader *reader, size_t place))
 {
 	Dwarf_Addr base, from, to;
 
@@ -150,7 +150,7 @@ static void visit_places(struct reader *reader, Dwarf_Die *die,
 	}
 }
 
-static void claim_for_unit(struct reader *reader, size_t place)
+static void claim_for_unit(struct dwarf_reader *reader, size_t place)
 {
 	if (reader->query->places.items[place].answered || reader->findings[place].in_unit)
 		return;
@@ -159,10 +159,10 @@ static void claim_for_unit(struct reader *reader, size_t place)
 }
 
 /* Of functions that were folded into one, the first is the one that was kept. */
-static void claim_for_last_scope(struct reader *reader, size_t place)
+static void claim_for_last_scope(struct dwarf_reader *reader, size_t place)
 {
-	struct finding *finding = &reader->findings[place];
-	const struct scope *scopes = reader->scopes.items;
+	struct dwarf_finding *finding = &reader->findings[place];
+	const struct dwarf_scope *scopes = reader->scopes.items;
 	uint32_t last = reader->scopes.size - 1;
 	uint32_t holder = scopes[last].caller == NO_SCOPE ? NO_SCOPE : scopes[last].function;
 
@@ -173,17 +173,18 @@ static void claim_for_last_scope(struct reader *reader, size_t place)
 }
 
 /* Returns the scope of the entry's children; NO_SCOPE in a function that holds no place. */
-static uint32_t enter(struct reader *reader, Dwarf_Die *die, uint32_t outer)
+static uint32_t enter(struct dwarf_reader *reader, Dwarf_Die *die, uint32_t outer)
 {
 	int tag = dwarf_tag(die);
 	uint32_t id = reader->scopes.size;
 	size_t unclaimed = reader->unclaimed;
 
 	if (tag == DW_TAG_subprogram)
-		vector_push(&reader->scopes, (struct scope){ *die, NO_SCOPE, id });
+		vector_push(&reader->scopes, (struct dwarf_scope){ *die, NO_SCOPE, id });
 	else if (tag == DW_TAG_inlined_subroutine && outer != NO_SCOPE)
-		vector_push(&reader->scopes,
-			    (struct scope){ *die, outer, reader->scopes.items[outer].function });
+		vector_push(
+			&reader->scopes,
+			(struct dwarf_scope){ *die, outer, reader->scopes.items[outer].function });
 	else
 		return outer;
 	visit_places(reader, die, claim_for_last_scope);
@@ -194,7 +195,7 @@ static uint32_t enter(struct reader *reader, Dwarf_Die *die, uint32_t outer)
 }
 
 /* A function may stand inside anything, even a class inside another function. */
-static bool walk(struct reader *reader, Dwarf_Die *parent, uint32_t scope, int depth)
+static bool walk(struct dwarf_reader *reader, Dwarf_Die *parent, uint32_t scope, int depth)
 {
 	Dwarf_Die die;
 	int status = dwarf_child(parent, &die);
@@ -210,11 +211,11 @@ static bool walk(struct reader *reader, Dwarf_Die *parent, uint32_t scope, int d
 
 static void take_span(void *context, const struct line_span *span)
 {
-	struct reader *reader = context;
+	struct dwarf_reader *reader = context;
 
 	for (size_t i = first_place_from(reader->query, span->from);
 	     is_below(reader->query, i, span->to); i++) {
-		struct finding *finding = &reader->findings[i];
+		struct dwarf_finding *finding = &reader->findings[i];
 
 		if (finding->in_unit && !finding->has_line) {
 			finding->has_line = true;
@@ -232,7 +233,7 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name, Dwarf_Word otherw
 	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : otherwise;
 }
 
-static const char *name_of_inlined(struct reader *reader, Dwarf_Die *call)
+static const char *name_of_inlined(struct dwarf_reader *reader, Dwarf_Die *call)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Die origin;
@@ -247,17 +248,17 @@ static const char *name_of_inlined(struct reader *reader, Dwarf_Die *call)
 	return reader->names.items[id];
 }
 
-static void answer(struct reader *reader, struct line_table *table, size_t index)
+static void answer(struct dwarf_reader *reader, struct line_table *table, size_t index)
 {
 	struct queried_place *place = &reader->query->places.items[index];
-	const struct finding *finding = &reader->findings[index];
+	const struct dwarf_finding *finding = &reader->findings[index];
 	const char *file = finding->has_line ? line_table_path(table, finding->file) : "";
 	uint32_t line = finding->line;
 
 	if (!finding->has_line && finding->scope == NO_SCOPE)
 		return;
-	for (struct scope *scope = &reader->scopes.items[finding->scope]; scope->caller != NO_SCOPE;
-	     scope = &reader->scopes.items[scope->caller]) {
+	for (struct dwarf_scope *scope = &reader->scopes.items[finding->scope];
+	     scope->caller != NO_SCOPE; scope = &reader->scopes.items[scope->caller]) {
 		const char *name = name_of_inlined(reader, &scope->die);
 
 		if (name[0])
@@ -269,7 +270,7 @@ static void answer(struct reader *reader, struct line_table *table, size_t index
 	reader->unanswered--;
 }
 
-static void read_unit(struct reader *reader, Dwarf_Die *unit)
+static void read_unit(struct dwarf_reader *reader, Dwarf_Die *unit)
 {
 	Dwarf_Attribute directory;
 	auto_free(line_table) struct line_table *table =
@@ -278,18 +279,18 @@ static void read_unit(struct reader *reader, Dwarf_Die *unit)
 
 	reader->unclaimed = reader->in_unit.size;
 	reader->scopes.size = 0;
-	vector_push(&reader->scopes, (struct scope){ 0 });
+	vector_push(&reader->scopes, (struct dwarf_scope){ 0 });
 	if (table && walk(reader, unit, NO_SCOPE, 0)) {
 		line_table_scan(table, reader->code_start, take_span, reader);
 		vector_for_each(place, &reader->in_unit)
 			answer(reader, table, *place);
 	}
 	vector_for_each(place, &reader->in_unit)
-		reader->findings[*place] = (struct finding){ 0 };
+		reader->findings[*place] = (struct dwarf_finding){ 0 };
 }
 
 /* Units are found by their own ranges: clang writes no .debug_aranges, and mixed files lie. */
-static void read_units(struct reader *reader, Dwarf *dwarf)
+static void read_units(struct dwarf_reader *reader, Dwarf *dwarf)
 {
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
@@ -320,12 +321,14 @@ bool dwarf_frames_answer(struct line_query *query, int fd, int shared_fd, uint64
 		dwarf_setalt(own.dwarf, shared.dwarf);
 
 	Elf *elf = own.elf;
-	auto_mem struct finding *findings = xcalloc(query->places.size + 1, sizeof(*findings));
-	struct reader reader = { .query = query,
-				 .code_start = code_start,
-				 .sections = { find_section(elf, "line"), find_section(elf, "str"),
-					       find_section(elf, "line_str") },
-				 .findings = findings };
+	auto_mem struct dwarf_finding *findings =
+		xcalloc(query->places.size + 1, sizeof(*findings));
+	struct dwarf_reader reader = { .query = query,
+				       .code_start = code_start,
+				       .sections = { find_section(elf, "line"),
+						     find_section(elf, "str"),
+						     find_section(elf, "line_str") },
+				       .findings = findings };
 
 	vector_for_each(place, &query->places)
 		reader.unanswered += !place->answered;

@@ -7,13 +7,13 @@
 #include "base/cursor.h"
 #include "base/vector.h"
 
-struct entry {
+struct line_entry {
 	const char *name;
 	uint64_t directory;
 	char *path; /* made when it is first asked for */
 };
 
-typedef VECTOR(struct entry) entry_list;
+typedef VECTOR(struct line_entry) entry_list;
 
 struct line_table {
 	const struct line_sections *sections;
@@ -99,7 +99,7 @@ static void read_entries(const struct line_table *table, struct cursor *header, 
 	}
 	for (uint64_t left = cursor_leb128(header); left && field_count && !header->failed;
 	     left--) {
-		struct entry entry = { .name = "" };
+		struct line_entry entry = { .name = "" };
 
 		for (size_t i = 0; i < field_count; i++) {
 			if (fields[i].content == DW_LNCT_path)
@@ -116,13 +116,14 @@ static void read_entries(const struct line_table *table, struct cursor *header, 
 /* Before DWARF 5, both lists start at 1. */
 static void read_old_entries(struct line_table *table, struct cursor *header, const char *directory)
 {
-	vector_push(&table->directories, (struct entry){ .name = directory ?: "" });
+	vector_push(&table->directories, (struct line_entry){ .name = directory ?: "" });
 	for (const char *name; *(name = read_string(header));)
-		vector_push(&table->directories, (struct entry){ .name = name });
-	vector_push(&table->files, (struct entry){ .name = "" });
+		vector_push(&table->directories, (struct line_entry){ .name = name });
+	vector_push(&table->files, (struct line_entry){ .name = "" });
 	for (const char *name; *(name = read_string(header));) {
-		vector_push(&table->files,
-			    (struct entry){ .name = name, .directory = cursor_leb128(header) });
+		vector_push(
+			&table->files,
+			(struct line_entry){ .name = name, .directory = cursor_leb128(header) });
 		cursor_leb128(header); /* time */
 		cursor_leb128(header); /* size */
 	}
@@ -267,8 +268,8 @@ static char *joined(const char *directory, const char *name)
 
 const char *line_table_path(struct line_table *table, uint64_t file)
 {
-	struct entry *entry = file < table->files.size ? &table->files.items[file] : NULL;
-	const struct entry *directories = table->directories.items;
+	struct line_entry *entry = file < table->files.size ? &table->files.items[file] : NULL;
+	const struct line_entry *directories = table->directories.items;
 
 	if (!entry || !entry->name[0] || entry->directory >= table->directories.size)
 		return "";

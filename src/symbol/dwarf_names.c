@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "symbol/demangle.h"
+#include "symbol/mangling.h"
 
 #define MAX_NAME_BYTES 16384
 #define MAX_REFERENCES 16
@@ -88,7 +88,7 @@ static char *qualified_name(Dwarf_Die *die, const char *member, int scopes_left)
 {
 	const char *mangled =
 		member && dwarf_tag(die) == DW_TAG_subprogram ? mangled_name(die) : NULL;
-	char *demangled = mangled ? demangle(mangled) : NULL;
+	char *demangled = mangled ? demangle_unbounded(mangled) : NULL;
 
 	if (demangled)
 		return demangled;

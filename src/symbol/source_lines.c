@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "elf/elf_file.h"
 #include "elf/go_binary.h"
 #include "elf/holes.h"
@@ -15,6 +16,7 @@
 #define LEAST_SECONDS 2
 #define BYTES_PER_SECOND (2u << 20)
 #define MOST_SECONDS 30
+#define SMALL_FILE_BYTES (1u << 20)
 
 /* Then come the rows, and the strings with their NULs. */
 struct reply_header {
@@ -22,10 +24,8 @@ struct reply_header {
 	uint32_t understood;
 };
 
-struct request {
-	const struct source_files *files;
-	const offset_list *offsets;
-};
+/* For small files, which cost less to read than a fork does. */
+static struct worker shared_worker = WORKER_INITIALIZER;
 
 void source_lines_deinit(struct source_lines *lines)
 {
@@ -105,16 +105,19 @@ static void write_reply(const struct line_query *query, bool understood, FILE *o
 		fprintf(out, "%s%c", intern_string(&query->strings, id), '\0');
 }
 
-static void answer_request(void *context, FILE *out)
+static void answer_request(const struct worker_input *input, FILE *out)
 {
-	const struct request *request = context;
-	const struct source_files *files = request->files;
-	auto_free(elf_file) struct elf_file *elf = elf_file_new(files->binary_fd);
+	const struct source_files files = { .binary_fd = input->fds[0],
+					    .dwarf_fd = input->fds[1],
+					    .shared_dwarf_fd = input->fds[2] };
+	const uint64_t *offsets = input->bytes;
+	auto_free(elf_file) struct elf_file *elf = elf_file_new(files.binary_fd);
 	struct line_query query = { 0 };
 
 	if (!elf)
 		return;
-	vector_for_each(offset, request->offsets) {
+	for (const uint64_t *offset = offsets; offset < offsets + input->size / sizeof(*offset);
+	     offset++) {
 		struct queried_place place = { .offset = *offset };
 
 		if (elf_file_code_address(elf, *offset, &place.address))
@@ -124,8 +127,8 @@ static void answer_request(void *context, FILE *out)
 	/* Go's own tables need no unpacking, which leaves DWARF the C code of a cgo program. */
 	go_binary_answer(&query, elf);
 
-	bool understood = files->dwarf_fd < 0 || all_answered(&query) ||
-			  dwarf_frames_answer(&query, files->dwarf_fd, files->shared_dwarf_fd,
+	bool understood = files.dwarf_fd < 0 || all_answered(&query) ||
+			  dwarf_frames_answer(&query, files.dwarf_fd, files.shared_dwarf_fd,
 					      code_start_of(elf));
 
 	write_reply(&query, understood, out);
@@ -148,12 +151,16 @@ enum worker_result source_lines_read(const struct source_files *files, const off
 			size_of(files->shared_dwarf_fd);
 	struct worker_job job = {
 		.run = answer_request,
-		.context = &(struct request){ files, offsets },
+		.input = { offsets->items,
+			   offsets->size * sizeof(*offsets->items),
+			   { files->binary_fd, files->dwarf_fd, files->shared_dwarf_fd } },
 		.deadline_ns = deadline_ns,
-		.confined = true,
-		.fds = { files->binary_fd, files->dwarf_fd, files->shared_dwarf_fd },
-		.cpu_seconds = MIN(MOST_SECONDS, LEAST_SECONDS + size / BYTES_PER_SECOND),
-		.memory_bytes = MIN(MOST_MEMORY, LEAST_MEMORY + size * MEMORY_PER_BYTE),
+		.cpu_ns =
+			MIN(MOST_SECONDS, LEAST_SECONDS + size / BYTES_PER_SECOND) * NS_PER_SECOND,
+		.memory_bytes = MIN(MOST_MEMORY,
+				    LEAST_MEMORY + MAX(size, SMALL_FILE_BYTES) * MEMORY_PER_BYTE),
+		.worker = size <= SMALL_FILE_BYTES ? &shared_worker : NULL,
+		.author = files->owner,
 	};
 
 	return worker_run(&job, reply);

@@ -8,6 +8,7 @@
 struct source_files {
 	int binary_fd;
 	int dwarf_fd, shared_dwarf_fd; /* or -1 */
+	uid_t owner;		       /* of the binary */
 };
 
 struct source_run {

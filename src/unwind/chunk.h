@@ -1,6 +1,7 @@
 /* The unwind rules of one chunk of a file, as rows. */
 #pragma once
 
+#include <stddef.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -39,20 +40,29 @@ void chunk_set_trampoline(struct chunk *chunk, uint64_t start, uint64_t end);
 
 const struct unwind_rule *chunk_rule(const struct chunk *chunk, uint64_t offset);
 
+_Static_assert(offsetof(struct unwind_rule, bx_slot) == 8 &&
+		       offsetof(struct unwind_rule, index) == 15,
+	       "chunk_rule_slot() spells out the fields");
+
 /* Not an intern table: this is looked up for each of a large library's million rows. */
 static inline uint16_t *chunk_rule_slot(struct chunk *chunk, struct unwind_rule rule)
 {
-	uint64_t words[2];
-
-	memcpy(words, &rule, sizeof(words));
-
-	uint64_t hash =
-		(words[0] ^ hash_seed) * 0x9e3779b97f4a7c15ULL + words[1] * 0xd6e8feb86659fd93ULL;
+	/* By arithmetic: to load as words what was just stored as fields would stall the CPU. */
+	uint64_t low = (uint32_t)rule.cfa_offset | (uint64_t)(uint16_t)rule.ra_slot << 32 |
+		       (uint64_t)(uint16_t)rule.fp_slot << 48;
+	uint64_t high = (uint16_t)rule.bx_slot | (uint64_t)(uint16_t)rule.addend << 16 |
+			(uint64_t)rule.kind << 32 | (uint64_t)rule.flags << 40 |
+			(uint64_t)rule.base << 48 | (uint64_t)rule.index << 56;
+	uint64_t hash = (low ^ hash_seed) * 0x9e3779b97f4a7c15ULL + high * 0xd6e8feb86659fd93ULL;
 
 	for (uint64_t i = hash >> (64 - CHUNK_RULE_SLOT_BITS);; i++) {
 		uint16_t *slot = &chunk->slots[i % (1 << CHUNK_RULE_SLOT_BITS)];
+		uint64_t held[2];
 
-		if (!*slot || !memcmp(&chunk->rules.items[*slot - 1], words, sizeof(words)))
+		if (!*slot)
+			return slot;
+		memcpy(held, &chunk->rules.items[*slot - 1], sizeof(held));
+		if (held[0] == low && held[1] == high)
 			return slot;
 	}
 }

@@ -222,6 +222,7 @@ static struct unwind_rule translate(const struct frame_state *state, int return_
 {
 	struct register_place ra = state->places[COLUMN_RA];
 	struct unwind_rule rule = state->expression;
+	enum place_kind sp = state->places[COLUMN_SP].kind;
 
 	if (ra.kind == PLACE_UNDEFINED)
 		return return_register == REG_RA ? (struct unwind_rule){ .kind = RULE_END }
@@ -235,7 +236,8 @@ static struct unwind_rule translate(const struct frame_state *state, int return_
 					     .cfa_offset = (int32_t)state->cfa_offset };
 	}
 	/* longjmp() and setcontext() describe a stack pointer that is not the CFA. */
-	if (rule.kind == RULE_UNSUPPORTED || state->places[COLUMN_SP].kind > PLACE_IS_CFA)
+	if (rule.kind == RULE_UNSUPPORTED ||
+	    (sp != PLACE_UNCHANGED && sp != PLACE_UNDEFINED && sp != PLACE_IS_CFA))
 		return unsupported;
 
 	if (ra.kind == PLACE_UNCHANGED && return_register < GENERAL_REGISTERS)
@@ -254,6 +256,43 @@ static struct unwind_rule translate(const struct frame_state *state, int return_
 	    rule.cfa_offset > 0 && !rule.flags && (ARCH_ARM64 || rule.ra_slot == -1))
 		rule.kind = rule.base == REG_SP ? RULE_SP : RULE_FP;
 	return rule;
+}
+
+/* Nearly every row: the CFA counts from SP or FP, and registers are saved below it or not at all.
+ */
+HOT bool translate_common(const struct frame_state *state, struct unwind_rule *rule)
+{
+	const struct register_place *places = state->places;
+	uint64_t base = state->cfa_register;
+
+	if (!state->has_cfa_register || (base != REG_SP && base != REG_FP) ||
+	    state->cfa_offset <= 0 || state->cfa_offset > INT32_MAX ||
+	    places[COLUMN_RA].kind != PLACE_FROM_CFA ||
+	    (ARCH_X86_64 && places[COLUMN_RA].slot != -1) ||
+	    (places[COLUMN_FP].kind | places[COLUMN_BX].kind) > PLACE_FROM_CFA ||
+	    places[COLUMN_SP].kind != PLACE_UNCHANGED)
+		return false;
+	*rule = (struct unwind_rule){ .cfa_offset = (int32_t)state->cfa_offset,
+				      .ra_slot = places[COLUMN_RA].slot,
+				      .fp_slot = places[COLUMN_FP].slot,
+				      .bx_slot = places[COLUMN_BX].slot,
+				      .kind = base == REG_SP ? RULE_SP : RULE_FP,
+				      .base = base };
+	return true;
+}
+
+static __attribute__((noinline)) uint16_t rare_rule_id(struct chunk *chunk,
+						       const struct machine *machine)
+{
+	return chunk_rule_id(chunk, translate(&machine->state, machine->cie->return_register));
+}
+
+HOT uint16_t rule_id(struct chunk *chunk, const struct machine *machine)
+{
+	struct unwind_rule rule;
+
+	return translate_common(&machine->state, &rule) ? chunk_rule_id(chunk, rule)
+							: rare_rule_id(chunk, machine);
 }
 
 static void start_function(struct machine *machine, const struct cie *cie)
@@ -304,9 +343,7 @@ static void append_function(struct chunk *chunk, struct machine *machine,
 		}
 		size = MIN(size, end - offset);
 		if (offset + size > chunk->start)
-			append_row(chunk, offset,
-				   chunk_rule_id(chunk, translate(&machine->state,
-								  machine->cie->return_register)));
+			append_row(chunk, offset, rule_id(chunk, machine));
 	}
 }
 

@@ -1,11 +1,13 @@
 /*
- * Prints what src/binary knows.
+ * Prints what src/symbol and src/kernel know.
  *
  *   symbols FILE [ROOT]   each run of offsets with one name: FROM TO START NAME. With a ROOT, FILE
  *                         is a path inside it. FILE may be [vdso].
  *   symbols --lines FILE  for each line of offsets in the input, one lookup. For each offset, its
  *                         FUNCTION<tab>FILE:LINE from the innermost, joined by tabs
  *   symbols --cost FILE   the milliseconds that opening takes, and the bytes kept
+ *   symbols --windows FILE...  the milliseconds of each of several lookups, of a few new offsets in
+ *                         every file and then of the same again, and how many had lines
  *   symbols --demangle    each line of the input, demangled if it can be
  *   symbols --kernel      for each address in the input: OBJECT FUNCTION
  *   symbols --bpf         loads a program; prints its tag, then the name of its code
@@ -20,6 +22,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "kernel/kernel_code.h"
+#include "sandbox/sandbox.h"
 #include "symbol/binary.h"
 #include "symbol/demangle.h"
 
@@ -108,17 +111,53 @@ static int print_cost(const char *path)
 	return 0;
 }
 
+static void look_up_window(struct binary **binaries, int count, uint64_t window)
+{
+	const struct binary_lookup lookup = { .source_lines = true };
+	uint64_t start_ns = monotonic_ns();
+	struct source_line line;
+	int with_lines = 0;
+
+	for (int i = 0; i < count; i++) {
+		const struct elf_file *elf = binary_object(binaries[i])->elf;
+		const Elf64_Shdr *text = elf ? elf_file_section_named(elf, ".text") : NULL;
+		uint64_t offset = text ? text->sh_offset + text->sh_size - 2 - 2 * window : 0;
+
+		binary_look_up(binaries[i], (uint64_t[]){ offset, offset + 1 }, 2, &lookup);
+		with_lines += binary_source_line(binaries[i], offset, 0, &line);
+	}
+	printf("%.1f %d\n", (double)(monotonic_ns() - start_ns) / NS_PER_MS, with_lines);
+}
+
+static int print_windows(char **paths, int count)
+{
+	auto_mem struct binary **binaries = xcalloc(count, sizeof(void *));
+	int opened = 0;
+
+	while (opened < count && (binaries[opened] = open_binary(paths[opened], NULL)))
+		opened++;
+	for (int window = 0; opened == count && window < 4; window++)
+		look_up_window(binaries, count, window % 2);
+	for (int i = 0; i < opened; i++)
+		binary_free(binaries[i]);
+	return opened < count;
+}
+
 static int print_demangled(void)
 {
+	auto_vector VECTOR(char *) names = { 0 };
+	struct demangler demangler = { 0 };
 	auto_mem char *line = NULL;
 	size_t capacity = 0;
 
-	while (getline(&line, &capacity, stdin) > 0) {
-		line[strcspn(line, "\n")] = '\0';
-		auto_mem char *name = demangle(line);
-
-		puts(name ?: line);
+	while (getline(&line, &capacity, stdin) > 0)
+		vector_push(&names, xstrndup(line, strcspn(line, "\n")));
+	demangler_prepare(&demangler, (const char **)names.items, names.size);
+	vector_for_each(name, &names) {
+		puts(demangler_name(&demangler, *name));
+		free(*name);
 	}
+	demangler_deinit(&demangler);
 	return 0;
 }
 
@@ -174,6 +213,9 @@ int main(int argc, char **argv)
 {
 	if (argc < 2)
 		return 2;
+	sandbox_start();
+	if (strcmp(argv[1], "--windows") == 0)
+		return print_windows(argv + 2, argc - 2);
 	if (strcmp(argv[1], "--demangle") == 0)
 		return print_demangled();
 	if (strcmp(argv[1], "--kernel") == 0)

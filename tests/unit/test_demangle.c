@@ -96,15 +96,34 @@ TEST(many_slow_names_do_not_add_up)
 {
 	auto_mem char *huge = doubling_type(60, 1);
 	struct demangler demangler = { 0 };
-	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	/* They would take 20 s. */
+	/* They would take 50 s. */
 	for (int i = 0; i < 1000; i++) {
 		auto_mem char *name = xasprintf("_Z4f%03dIDp%sEvv", i, huge);
 
 		assert_ptr_equal(demangler_name(&demangler, name), name);
 	}
-	assert_in_range(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns, 0, 2 * NS_PER_SECOND);
+	assert_in_range(demangler.spent_ns, NS_PER_SECOND / 2, 2 * NS_PER_SECOND);
+	demangler_deinit(&demangler);
+}
+
+TEST(a_name_that_stops_the_worker_spoils_no_other_in_its_batch)
+{
+	auto_mem char *huge = doubling_type(60, 1), *endless = xasprintf("_Z1fIDp%sEvv", huge);
+	const char *names[] = {
+		"_ZN3geo4drawEv.cold", "main", endless, "_ZN3geo", "_Znwm", "_Znwm"
+	};
+	const char *expected[] = { "geo::draw.cold", "main",	     endless,
+				   "_ZN3geo",	     "operator new", "operator new" };
+	struct demangler demangler = { 0 };
+
+	demangler_prepare(&demangler, names, ARRAY_SIZE(names));
+
+	uint64_t spent_ns = demangler.spent_ns;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		assert_string_equal(demangler_name(&demangler, names[i]), expected[i]);
+	assert_int_equal(demangler.spent_ns, spent_ns);
 	demangler_deinit(&demangler);
 }
 
@@ -129,6 +148,7 @@ int main(void)
 		cmocka_unit_test(other_names_are_left_alone),
 		cmocka_unit_test(names_that_explode_are_refused),
 		cmocka_unit_test(many_slow_names_do_not_add_up),
+		cmocka_unit_test(a_name_that_stops_the_worker_spoils_no_other_in_its_batch),
 		cmocka_unit_test(deep_names_are_refused),
 	};
 
