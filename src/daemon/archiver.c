@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/thread.h"
-#include "daemon/keeper.h"
+#include "daemon/compactor.h"
 
 struct window {
 	cut_list cuts;
@@ -25,8 +25,8 @@ struct subscription {
 };
 
 struct archiver {
-	struct store_writer *writer;
-	struct keeper *keeper;
+	struct history_writer *writer;
+	struct compactor *compactor;
 	VECTOR(struct subscription) subscriptions;
 	struct thread thread;
 
@@ -65,12 +65,12 @@ static struct window queue_pop(struct queue *queue)
 	return window;
 }
 
-struct archiver *archiver_new(struct store_writer *writer, uint64_t retain_ns)
+struct archiver *archiver_new(struct history_writer *writer, uint64_t retain_ns)
 {
 	struct archiver *archiver = xmalloc(sizeof(*archiver));
 
 	*archiver = (struct archiver){ .writer = writer,
-				       .keeper = keeper_new(writer, retain_ns),
+				       .compactor = compactor_new(writer, retain_ns),
 				       .lock = PTHREAD_MUTEX_INITIALIZER,
 				       .changed = PTHREAD_COND_INITIALIZER };
 	return archiver;
@@ -83,7 +83,7 @@ void archiver_free(struct archiver *archiver)
 	if (!archiver)
 		return;
 	archiver_finish(archiver, &ignored);
-	keeper_free(archiver->keeper);
+	compactor_free(archiver->compactor);
 	vector_deinit(&archiver->subscriptions);
 	free(archiver);
 }
@@ -151,13 +151,13 @@ static int write_window(struct archiver *archiver, struct window *window, struct
 	const struct profile *profile = window->cuts.items[0]->profile;
 
 	if (window->step_ns)
-		store_writer_clock_stepped(archiver->writer, take_leaving(window->step_ns, 0));
+		history_writer_clock_stepped(archiver->writer, take_leaving(window->step_ns, 0));
 
-	int result = store_writer_add(archiver->writer, profile, piece, &archiver->refusal);
+	int result = history_writer_add(archiver->writer, profile, piece, &archiver->refusal);
 
 	count(archiver,
 	      result < 0 ? &archiver->totals.write_failures : &archiver->totals.windows_stored, 1);
-	keeper_tell_time(archiver->keeper, profile->start_time_ns + profile->duration_ns);
+	compactor_tell_time(archiver->compactor, profile->start_time_ns + profile->duration_ns);
 	return result;
 }
 
@@ -166,7 +166,7 @@ static void drop_oldest_refused(struct archiver *archiver)
 	struct window window = queue_pop(&archiver->refused);
 
 	if (window.step_ns)
-		store_writer_clock_stepped(archiver->writer, window.step_ns);
+		history_writer_clock_stepped(archiver->writer, window.step_ns);
 	drop(archiver, window);
 }
 
@@ -247,7 +247,7 @@ static void *run(void *argument)
 
 int archiver_start(struct archiver *archiver, struct error *err)
 {
-	if (keeper_start(archiver->keeper, err) < 0)
+	if (compactor_start(archiver->compactor, err) < 0)
 		return -1;
 	return thread_start(&archiver->thread, run, archiver, err);
 }
@@ -279,7 +279,7 @@ struct daemon_totals archiver_totals(struct archiver *archiver)
 	struct daemon_totals totals = archiver->totals;
 
 	pthread_mutex_unlock(&archiver->lock);
-	totals.tidy_failures = keeper_failures(archiver->keeper);
-	totals.store_bytes = store_writer_bytes(archiver->writer);
+	totals.tidy_failures = compactor_failures(archiver->compactor);
+	totals.store_bytes = history_writer_bytes(archiver->writer);
 	return totals;
 }

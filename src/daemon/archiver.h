@@ -12,7 +12,7 @@
 
 struct archiver;
 
-struct archiver *archiver_new(struct store_writer *writer, uint64_t retain_ns);
+struct archiver *archiver_new(struct history_writer *writer, uint64_t retain_ns);
 void archiver_free(struct archiver *archiver);
 
 void archiver_subscribe(struct archiver *archiver, window_subscriber *subscriber, void *context);

@@ -17,7 +17,7 @@ enum request_state {
 	REQUEST_DONE,
 };
 
-struct request {
+struct capture_request {
 	enum request_state state;
 	uint64_t duration_ns, end_ns;
 	cut_list cuts;
@@ -27,12 +27,12 @@ struct captures {
 	int fd;
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	struct request requests[MAX_CAPTURES];
+	struct capture_request requests[MAX_CAPTURES];
 	bool cancelled;
 };
 
-#define for_each_request(request, captures)                  \
-	for (struct request *request = (captures)->requests; \
+#define for_each_request(request, captures)                          \
+	for (struct capture_request *request = (captures)->requests; \
 	     request < (captures)->requests + MAX_CAPTURES; request++)
 
 int captures_open(struct captures **ret, struct error *err)
@@ -85,8 +85,8 @@ static int gather(struct captures *captures, const struct capture_order *order, 
 	{
 		if (request->state != REQUEST_FREE)
 			continue;
-		*request = (struct request){ .state = REQUEST_WAITING,
-					     .duration_ns = order->duration_ns };
+		*request = (struct capture_request){ .state = REQUEST_WAITING,
+						     .duration_ns = order->duration_ns };
 		eventfd_write(captures->fd, 1);
 		while (request->state != REQUEST_DONE && !captures->cancelled && wanted)
 			wanted = wait_a_while(captures, order);

@@ -17,7 +17,7 @@
 
 struct daemon {
 	uint64_t window_ns;
-	struct store_writer *writer;
+	struct history_writer *writer;
 	struct archiver *archiver;
 	struct captures *captures;
 
@@ -39,7 +39,7 @@ int daemon_open(const struct daemon_options *options, struct daemon **ret, struc
 
 	daemon->window_ns = options->window_ns;
 	daemon->slept_ns = time_asleep_ns();
-	if (store_writer_open(options->store, options->limits, &daemon->writer, err) < 0 ||
+	if (history_writer_open(options->store, options->limits, &daemon->writer, err) < 0 ||
 	    captures_open(&daemon->captures, err) < 0)
 		return -1;
 	daemon->archiver = archiver_new(daemon->writer, options->limits.retain_ns);
@@ -54,7 +54,7 @@ void daemon_free(struct daemon *daemon)
 	cuts_clear(&daemon->open_window);
 	archiver_free(daemon->archiver);
 	captures_free(daemon->captures);
-	store_writer_free(daemon->writer);
+	history_writer_free(daemon->writer);
 	free(daemon);
 }
 
@@ -65,17 +65,17 @@ void daemon_subscribe(struct daemon *daemon, window_subscriber *subscriber, void
 
 const struct store *daemon_store(const struct daemon *daemon)
 {
-	return store_writer_store(daemon->writer);
+	return history_writer_store(daemon->writer);
 }
 
 struct piece daemon_newest_piece(const struct daemon *daemon)
 {
-	return store_writer_newest(daemon->writer);
+	return history_writer_newest(daemon->writer);
 }
 
 void daemon_hold_windows(struct daemon *daemon, uint64_t first)
 {
-	store_writer_hold(daemon->writer, first);
+	history_writer_hold(daemon->writer, first);
 }
 
 struct daemon_totals daemon_totals(struct daemon *daemon)

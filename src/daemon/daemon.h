@@ -1,6 +1,6 @@
 /*
  * Continuous profiling. The thread in daemon_run() only drains and cuts; one thread writes the
- * windows (daemon/archiver.h) and another tidies the store (daemon/keeper.h).
+ * windows (daemon/archiver.h) and another tidies the store (daemon/compactor.h).
  */
 #pragma once
 
@@ -52,7 +52,7 @@ int daemon_finish(struct daemon *daemon, struct profile *last_cut, struct error 
 
 const struct store *daemon_store(const struct daemon *daemon);
 struct daemon_totals daemon_totals(struct daemon *daemon);
-/* See store_writer_hold(). */
+/* See history_writer_hold(). */
 void daemon_hold_windows(struct daemon *daemon, uint64_t first);
 
 /*

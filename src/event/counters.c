@@ -7,9 +7,9 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "event/counter_set.h"
 #include "event/machine.h"
 #include "event/rate_limit.h"
-#include "event/site.h"
 #include "kernel/uevents.h"
 
 /* Of the descriptors, this part at most is spent on seeing threads throttled. */
@@ -19,8 +19,8 @@
 #define RECHECK_INTERVAL_NS (2 * NS_PER_SECOND)
 
 struct counters {
-	struct site_plan plan;
-	VECTOR(struct site) sites; /* those of one thread are together */
+	struct counter_plan plan;
+	VECTOR(struct counter_set) sets; /* those of one thread are together */
 	bool some_cpus_only;
 	struct counter_reading closed[MAX_EVENTS]; /* the sums of counters that are gone */
 	struct rate_watch rate;
@@ -40,21 +40,21 @@ static void add_reading(struct counter_reading *sum, const struct counter_readin
  * A thread may have a counter for each CPU or kind of core. All are enabled all the time, and they
  * take turns to run. Its time on CPUs that were not chosen must not pass for multiplexing.
  */
-static void add_sites_reading(const struct counters *counters, size_t first, size_t end,
-			      size_t event, struct counter_reading *sum)
+static void add_sets_reading(const struct counters *counters, size_t first, size_t end,
+			     size_t event, struct counter_reading *sum)
 {
 	struct counter_reading own = { 0 };
 	uint64_t longest_ns = 0;
 
 	for (size_t i = first; i < end; i++) {
-		vector_for_each(counter, &counters->sites.items[i].counters) {
+		vector_for_each(counter, &counters->sets.items[i].counters) {
 			if (counter->event != event)
 				continue;
 			add_reading(&own, counter_read(counter));
 			longest_ns = MAX(longest_ns, counter->last.enabled_ns);
 		}
 	}
-	if (counters->sites.items[first].thread != ANY)
+	if (counters->sets.items[first].thread != ANY)
 		own.enabled_ns = MAX(counters->some_cpus_only ? 0 : longest_ns, own.running_ns);
 	add_reading(sum, &own);
 }
@@ -62,22 +62,22 @@ static void add_sites_reading(const struct counters *counters, size_t first, siz
 struct counter_reading counters_read(const struct counters *counters, size_t event)
 {
 	struct counter_reading sum = counters->closed[event];
-	const struct site *sites = counters->sites.items;
+	const struct counter_set *sets = counters->sets.items;
 
-	for (size_t first = 0, end = 0; first < counters->sites.size; first = end) {
-		while (end < counters->sites.size && sites[end].thread == sites[first].thread)
+	for (size_t first = 0, end = 0; first < counters->sets.size; first = end) {
+		while (end < counters->sets.size && sets[end].thread == sets[first].thread)
 			end++;
-		add_sites_reading(counters, first, end, event, &sum);
+		add_sets_reading(counters, first, end, event, &sum);
 	}
 	return sum;
 }
 
-static void add_sites(struct counters *counters, struct site site, const cpu_list *cpus)
+static void add_sets(struct counters *counters, struct counter_set set, const cpu_list *cpus)
 {
-	site.canary[0] = site.canary[1] = -1;
+	set.canary[0] = set.canary[1] = -1;
 	for (size_t i = 0; i < (cpus->size ?: 1); i++) {
-		site.cpu = cpus->size ? cpus->items[i] : ANY;
-		vector_push(&counters->sites, site);
+		set.cpu = cpus->size ? cpus->items[i] : ANY;
+		vector_push(&counters->sets, set);
 	}
 }
 
@@ -85,7 +85,7 @@ static void add_sites(struct counters *counters, struct site site, const cpu_lis
  * Only a counter that is tied to a CPU can tell that it was throttled. One for each CPU makes every
  * fork dearer, so threads get them only at a rate that may come near the limit.
  */
-static bool should_split(const struct site_plan *plan, size_t threads, size_t cpus)
+static bool should_split(const struct counter_plan *plan, size_t threads, size_t cpus)
 {
 	struct rlimit limit;
 	bool at_risk = false;
@@ -112,18 +112,18 @@ static int plan_threads(struct counters *counters, const struct counter_scope *s
 		return -1;
 
 	bool split = should_split(&counters->plan, scope->thread_count, present.size);
-	struct site site = { .beside_threads = true };
+	struct counter_set set = { .beside_threads = true };
 
 	for (size_t i = 0; i < scope->thread_count; i++) {
-		site.thread = scope->threads[i];
-		add_sites(counters, site, split && !chosen->size ? &present : chosen);
+		set.thread = scope->threads[i];
+		add_sets(counters, set, split && !chosen->size ? &present : chosen);
 	}
 	vector_for_each(event, counters->plan.events)
 		any_on_every_cpu |= event->on_every_cpu;
-	site.thread = ANY;
-	site.role = SITE_EVERY_CPU;
+	set.thread = ANY;
+	set.role = SET_EVERY_CPU;
 	if (any_on_every_cpu)
-		add_sites(counters, site, chosen->size ? chosen : &present);
+		add_sets(counters, set, chosen->size ? chosen : &present);
 	return 0;
 }
 
@@ -142,11 +142,12 @@ static void plan_uncore(struct counters *counters)
 		}
 	}
 	if (cpus.size)
-		add_sites(counters, (struct site){ .thread = ANY, .role = SITE_UNCORE }, &cpus);
+		add_sets(counters, (struct counter_set){ .thread = ANY, .role = SET_UNCORE },
+			 &cpus);
 }
 
-static int plan_sites(struct counters *counters, const struct counter_scope *scope,
-		      struct error *err)
+static int plan_sets(struct counters *counters, const struct counter_scope *scope,
+		     struct error *err)
 {
 	auto_vector cpu_list cpus = { 0 };
 
@@ -158,17 +159,17 @@ static int plan_sites(struct counters *counters, const struct counter_scope *sco
 	} else {
 		if (!cpus.size && machine_possible_cpus(&cpus, err) < 0)
 			return -1;
-		add_sites(counters, (struct site){ .thread = ANY }, &cpus);
+		add_sets(counters, (struct counter_set){ .thread = ANY }, &cpus);
 	}
 	plan_uncore(counters);
 	return 0;
 }
 
-static void close_sites(struct counters *counters)
+static void close_sets(struct counters *counters)
 {
-	vector_for_each(site, &counters->sites)
-		site_close(site);
-	vector_deinit(&counters->sites);
+	vector_for_each(set, &counters->sets)
+		counter_set_close(set);
+	vector_deinit(&counters->sets);
 }
 
 static int check_all_opened(const event_list *events, struct error *err)
@@ -185,26 +186,26 @@ static int check_all_opened(const event_list *events, struct error *err)
 
 int counters_reopen(struct counters *counters, const struct counter_scope *scope, struct error *err)
 {
-	struct site_plan *plan = &counters->plan;
+	struct counter_plan *plan = &counters->plan;
 	bool any_open = false;
 
 	for (size_t i = 0; i < plan->events->size; i++)
 		counters->closed[i] = counters_read(counters, i);
-	close_sites(counters);
+	close_sets(counters);
 	counters->some_cpus_only = scope->cpu_count;
 	plan->cgroup_fd = scope->cgroup_fd;
 	plan->start_on_exec = scope->start_on_exec;
 	plan->max_sample_rate = machine_max_sample_rate();
-	if (plan_sites(counters, scope, err) < 0)
+	if (plan_sets(counters, scope, err) < 0)
 		return -1;
 
-	vector_for_each(site, &counters->sites) {
+	vector_for_each(set, &counters->sets) {
 		/* If every target was skipped, the last one has left the reason. */
-		if (site->role != SITE_TARGET && !any_open)
+		if (set->role != SET_TARGET && !any_open)
 			return -1;
-		if (site_open(site, plan, err) < 0)
+		if (counter_set_open(set, plan, err) < 0)
 			return -1;
-		any_open |= site->open;
+		any_open |= set->open;
 	}
 	return any_open ? check_all_opened(plan->events, err) : -1;
 }
@@ -236,7 +237,7 @@ void counters_free(struct counters *counters)
 {
 	if (!counters)
 		return;
-	close_sites(counters);
+	close_sets(counters);
 	uevent_watch_deinit(&counters->uevents);
 	free(counters);
 }
@@ -244,8 +245,8 @@ void counters_free(struct counters *counters)
 int counters_attach(struct counters *counters, size_t event, int program_fd, struct error *err)
 {
 	counters->plan.programs[event] = program_fd;
-	vector_for_each(site, &counters->sites) {
-		if (site_attach(site, &counters->plan, event, err) < 0)
+	vector_for_each(set, &counters->sets) {
+		if (counter_set_attach(set, &counters->plan, event, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -254,8 +255,8 @@ int counters_attach(struct counters *counters, size_t event, int program_fd, str
 int counters_enable(struct counters *counters, struct error *err)
 {
 	counters->plan.enabled = true;
-	vector_for_each(site, &counters->sites) {
-		if (site_enable(site, &counters->plan, err) < 0)
+	vector_for_each(set, &counters->sets) {
+		if (counter_set_enable(set, &counters->plan, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -271,16 +272,16 @@ static void follow_rate_limit(struct counters *counters, bool run_ends)
 void counters_disable(struct counters *counters)
 {
 	counters->plan.enabled = false;
-	vector_for_each(site, &counters->sites)
-		site_disable(site);
+	vector_for_each(set, &counters->sets)
+		counter_set_disable(set);
 	follow_rate_limit(counters, true);
 }
 
-static void retire(struct counters *counters, struct site *site)
+static void retire(struct counters *counters, struct counter_set *set)
 {
-	vector_for_each(counter, &site->counters)
+	vector_for_each(counter, &set->counters)
 		add_reading(&counters->closed[counter->event], counter_read(counter));
-	site_close(site);
+	counter_set_close(set);
 }
 
 static void reopen_changed_cpus(struct counters *counters)
@@ -288,20 +289,20 @@ static void reopen_changed_cpus(struct counters *counters)
 	auto_vector cpu_list online = { 0 };
 	struct error err;
 
-	vector_for_each(site, &counters->sites) {
+	vector_for_each(set, &counters->sets) {
 		/* A thread's counters go with it, and the kernel moves a package's by itself. */
-		if (site->thread != ANY || site->role == SITE_UNCORE ||
-		    (site->open && site_cpu_stayed_online(site)))
+		if (set->thread != ANY || set->role == SET_UNCORE ||
+		    (set->open && counter_set_cpu_stayed_online(set)))
 			continue;
-		retire(counters, site);
-		site->late = true;
+		retire(counters, set);
+		set->late = true;
 
 		if (!online.size && machine_online_cpus(&online, &err) < 0)
 			return;
-		if (cpu_list_has(&online, site->cpu) &&
-		    site_open(site, &counters->plan, &err) < 0 && !site->failure_noted) {
-			note("CPU %d came online but is not sampled: %s", site->cpu, err.message);
-			site->failure_noted = true;
+		if (cpu_list_has(&online, set->cpu) &&
+		    counter_set_open(set, &counters->plan, &err) < 0 && !set->failure_noted) {
+			note("CPU %d came online but is not sampled: %s", set->cpu, err.message);
+			set->failure_noted = true;
 		}
 	}
 }
@@ -310,8 +311,8 @@ void counters_follow_cpus(struct counters *counters)
 {
 	uint64_t now_ns = monotonic_ns();
 
-	vector_for_each(site, &counters->sites)
-		site_count_throttling(site);
+	vector_for_each(set, &counters->sets)
+		counter_set_count_throttling(set);
 	if (!uevent_watch_fired(&counters->uevents) && now_ns < counters->next_recheck_ns)
 		return;
 	counters->next_recheck_ns = now_ns + RECHECK_INTERVAL_NS;

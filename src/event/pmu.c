@@ -12,7 +12,7 @@
 #define UNCORE_PREFIX "uncore_"
 
 /* Some bits of a config word, filled from the lowest. */
-struct field {
+struct format_field {
 	int word;
 	uint64_t mask;
 };
@@ -109,11 +109,11 @@ int config_word(const char *name)
 }
 
 /* "config:0-7,32-35" */
-static bool parse_format(char *format, struct field *field)
+static bool parse_format(char *format, struct format_field *field)
 {
 	auto_vector cpu_list bits = { 0 };
 
-	*field = (struct field){ .word = config_word(strsep(&format, ":")) };
+	*field = (struct format_field){ .word = config_word(strsep(&format, ":")) };
 	if (field->word < 0 || !format || !parse_cpu_list(format, &bits))
 		return false;
 	vector_for_each(bit, &bits) {
@@ -147,7 +147,7 @@ static int unknown_term(const struct pmu *pmu, const struct term *term, struct e
 static int set_field(const struct pmu *pmu, const struct term *term, struct encoding *encoding,
 		     struct error *err)
 {
-	struct field field = { config_word(term->key), UINT64_MAX };
+	struct format_field field = { config_word(term->key), UINT64_MAX };
 	auto_mem char *format = sysfs_line(AT_FDCWD, "%s/format/%s", pmu->path, term->key);
 	uint64_t value;
 

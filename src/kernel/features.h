@@ -42,8 +42,8 @@ struct kernel_features {
 
 /*
  * Finds out about the set `wanted`; any other feature may be reported absent. It reads the BTF,
- * which takes a few ms, only if the version does not settle them all. From 6.1 on it settles those
- * for sampling and for off-CPU time, and both fixes.
+ * which takes some 15 ms, only if the version does not settle them all. From 6.1 on it settles
+ * those for sampling and for off-CPU time, and both fixes.
  */
 struct kernel_features kernel_features_probe(unsigned wanted);
 

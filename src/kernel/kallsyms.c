@@ -13,7 +13,7 @@
 #define SMALLEST_PAGE 4096
 #define READ_BYTES 65536
 
-struct entry {
+struct kallsyms_entry {
 	uint64_t address;
 	uint32_t name; /* NO_NAME if it only ends the function before it */
 	uint16_t module;
@@ -22,7 +22,7 @@ struct entry {
 };
 
 struct kallsyms {
-	VECTOR(struct entry) entries;
+	VECTOR(struct kallsyms_entry) entries;
 	VECTOR(char) names;
 	struct intern modules;
 	uint64_t text_start, text_end;
@@ -68,7 +68,7 @@ static enum binding binding_of(char type, const char *name)
 /* "ffffffffc0a01000 t xfs_iget\t[xfs]\n" */
 static void add_line(struct kallsyms *symbols, char *line, bool with_image)
 {
-	struct entry entry = { .name = NO_NAME };
+	struct kallsyms_entry entry = { .name = NO_NAME };
 	char *rest = skip_address(line, &entry.address);
 
 	if (!entry.address || rest[0] != ' ' || !rest[1] || rest[2] != ' ')
@@ -110,12 +110,13 @@ static void add_line(struct kallsyms *symbols, char *line, bool with_image)
 
 static int compare_entries(const void *left, const void *right)
 {
-	const struct entry *a = left, *b = right;
+	const struct kallsyms_entry *a = left, *b = right;
 
 	return compare_numbers(a->module, b->module) ?: compare_numbers(a->address, b->address);
 }
 
-static bool is_better(const struct kallsyms *symbols, const struct entry *a, const struct entry *b)
+static bool is_better(const struct kallsyms *symbols, const struct kallsyms_entry *a,
+		      const struct kallsyms_entry *b)
 {
 	if (a->name == NO_NAME || b->name == NO_NAME)
 		return a->name != NO_NAME;
@@ -125,7 +126,7 @@ static bool is_better(const struct kallsyms *symbols, const struct entry *a, con
 
 static void drop_aliases(struct kallsyms *symbols)
 {
-	struct entry *entries = symbols->entries.items;
+	struct kallsyms_entry *entries = symbols->entries.items;
 	size_t kept = 0;
 
 	vector_for_each(entry, &symbols->entries) {
@@ -140,7 +141,7 @@ static void drop_aliases(struct kallsyms *symbols)
 /* The image's symbols come first and in order, so there is little left to sort. */
 static void sort_entries(struct kallsyms *symbols)
 {
-	struct entry *entries = symbols->entries.items;
+	struct kallsyms_entry *entries = symbols->entries.items;
 	size_t count = symbols->entries.size, in_order = 0;
 
 	while (in_order < count && !entries[in_order].module &&
@@ -222,8 +223,8 @@ struct kernel_function kallsyms_find(const struct kallsyms *symbols, const char 
 				     uint64_t address)
 {
 	const struct kernel_function none = { 0 };
-	const struct entry *entries = symbols->entries.items;
-	struct entry key = { .address = address };
+	const struct kallsyms_entry *entries = symbols->entries.items;
+	struct kallsyms_entry key = { .address = address };
 
 	if (!find_module(symbols, module, &key.module) ||
 	    (!module[0] && !kallsyms_image_base(symbols, address)))
@@ -235,7 +236,7 @@ struct kernel_function kallsyms_find(const struct kallsyms *symbols, const char 
 	if (!after || entries[after - 1].module != key.module || !entries[after - 1].is_text)
 		return none;
 
-	const struct entry *entry = &entries[after - 1];
+	const struct kallsyms_entry *entry = &entries[after - 1];
 	bool is_last = after == symbols->entries.size || entries[after].module != key.module ||
 		       !entries[after].is_text;
 

@@ -57,7 +57,7 @@ uint64_t kernel_code_mark(struct kernel_code *code);
 /* The symbolizer's. */
 
 /*
- * Reads kallsyms now, unless that is done: some 45 ms, nearly all in the kernel. Otherwise the
+ * Reads kallsyms now, unless that is done: some 60 ms, most of it in the kernel. Otherwise the
  * first name does it. Unless no event samples the kernel, start it on a thread of its own right
  * after kernel_code_new(): it then overlaps the BPF load, and sees modules that go during the run.
  * Nothing but the first name has to wait for it.

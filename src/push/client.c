@@ -41,7 +41,7 @@ struct curl {
 	CURL_FUNCTIONS(DECLARE)
 };
 
-struct client {
+struct push_client {
 	struct curl curl;
 	CURL *handle;
 	const char *headers_path;
@@ -89,19 +89,19 @@ static bool is_well_formed(const struct curl *curl, const char *url)
 
 static size_t keep_body(const char *bytes, size_t one, size_t size, void *context)
 {
-	struct client *client = context;
+	struct push_client *client = context;
 
 	for (size_t i = 0; i < size && client->body.size < KEPT_BYTES; i++)
 		vector_push(&client->body, bytes[i]);
 	return one * size;
 }
 
-void client_set_deadline(struct client *client, uint64_t deadline_ns)
+void push_client_set_deadline(struct push_client *client, uint64_t deadline_ns)
 {
 	client->deadline_ns = deadline_ns;
 }
 
-bool client_past_deadline(const struct client *client)
+bool push_client_past_deadline(const struct push_client *client)
 {
 	return monotonic_ns() >= client->deadline_ns;
 }
@@ -111,13 +111,13 @@ static int break_off(void *client, curl_off_t to_receive __attribute__((unused))
 		     curl_off_t to_send __attribute__((unused)),
 		     curl_off_t sent __attribute__((unused)))
 {
-	return client_past_deadline(client);
+	return push_client_past_deadline(client);
 }
 
 #define SET(client, option, value) ((client)->curl.easy_setopt((client)->handle, option, value))
 
 /* Redirects stay off: libcurl would send our own headers on to any host. */
-static void configure(struct client *client, const char *url)
+static void configure(struct push_client *client, const char *url)
 {
 	auto_mem char *endpoint = endpoint_of(url);
 	const char *certificates = getenv("SSL_CERT_FILE");
@@ -139,12 +139,13 @@ static void configure(struct client *client, const char *url)
 		SET(client, CURLOPT_CAINFO, certificates);
 }
 
-int client_open(const char *url, const char *headers_path, struct client **ret, struct error *err)
+int push_client_open(const char *url, const char *headers_path, struct push_client **ret,
+		     struct error *err)
 {
-	auto_free(client) struct client *client = xmalloc(sizeof(*client));
+	auto_free(push_client) struct push_client *client = xmalloc(sizeof(*client));
 	struct curl *curl = &client->curl;
 
-	*client = (struct client){ .headers_path = headers_path, .deadline_ns = UINT64_MAX };
+	*client = (struct push_client){ .headers_path = headers_path, .deadline_ns = UINT64_MAX };
 	if ((headers_path && headers_read(headers_path, &client->headers, err) < 0) ||
 	    library_load("libcurl.so.4", (struct library_function[]){ CURL_FUNCTIONS(BIND){ 0 } },
 			 "install libcurl, or leave out --push", err) < 0)
@@ -160,7 +161,7 @@ int client_open(const char *url, const char *headers_path, struct client **ret, 
 	return 0;
 }
 
-void client_free(struct client *client)
+void push_client_free(struct push_client *client)
 {
 	if (!client)
 		return;
@@ -171,7 +172,7 @@ void client_free(struct client *client)
 	free(client);
 }
 
-static struct curl_slist *list_headers(struct client *client)
+static struct curl_slist *list_headers(struct push_client *client)
 {
 	struct curl_slist *list =
 		must_have(client->curl.slist_append(NULL, "Content-Type: application/json"));
@@ -188,7 +189,7 @@ static struct curl_slist *list_headers(struct client *client)
 }
 
 /* Pyroscope's own words, or a proxy's unless they are a web page. */
-static char *server_message(struct client *client, bool is_page)
+static char *server_message(struct push_client *client, bool is_page)
 {
 	vector_push(&client->body, '\0');
 
@@ -227,7 +228,7 @@ static enum verdict verdict_of(long status, const char *message)
 	return status / 100 == 4 && status != 429 ? VERDICT_REJECTED : VERDICT_DECLINED;
 }
 
-static struct answer read_answer(struct client *client)
+static struct answer read_answer(struct push_client *client)
 {
 	struct answer answer = { 0 };
 	const char *type = NULL;
@@ -248,7 +249,7 @@ static struct answer read_answer(struct client *client)
 	return answer;
 }
 
-struct answer client_post(struct client *client, const char *json)
+struct answer push_client_post(struct push_client *client, const char *json)
 {
 	struct curl_slist *headers = list_headers(client);
 

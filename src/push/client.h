@@ -21,19 +21,20 @@ struct answer {
 	char reason[640]; /* holds no secret */
 };
 
-struct client;
+struct push_client;
 
 /* Its messages do not repeat the URL, in which a user may have put a secret. */
 int client_check_url(const char *url, struct error *err);
 
 /* Loads libcurl and reads the headers, if there is a file of them. It does not connect yet. */
-int client_open(const char *url, const char *headers_path, struct client **ret, struct error *err);
-void client_free(struct client *client);
-DEFINE_AUTO_FREE(client)
+int push_client_open(const char *url, const char *headers_path, struct push_client **ret,
+		     struct error *err);
+void push_client_free(struct push_client *client);
+DEFINE_AUTO_FREE(push_client)
 
 /* Reads the headers again each time, so that a token can be replaced. */
-struct answer client_post(struct client *client, const char *json);
+struct answer push_client_post(struct push_client *client, const char *json);
 
 /* From any thread: posts are broken off within a second of this time of monotonic_ns(). */
-void client_set_deadline(struct client *client, uint64_t deadline_ns);
-bool client_past_deadline(const struct client *client);
+void push_client_set_deadline(struct push_client *client, uint64_t deadline_ns);
+bool push_client_past_deadline(const struct push_client *client);

@@ -6,20 +6,20 @@
 
 #define NUMBER "%020" PRIu64
 
-struct record {
+struct position_record {
 	char text[128];
 };
 
-static struct record record_of(const struct position *position)
+static struct position_record record_of(const struct position *position)
 {
-	struct record record;
+	struct position_record record;
 
 	snprintf(record.text, sizeof(record.text), NUMBER " " NUMBER " " NUMBER " " NUMBER "\n",
 		 position->window, position->event, position->entry, position->part);
 	return record;
 }
 
-static bool parse(struct record *record, struct position *position)
+static bool parse(struct position_record *record, struct position *position)
 {
 	char *rest = record->text;
 
@@ -32,7 +32,7 @@ static bool parse(struct record *record, struct position *position)
 
 int position_save(int fd, const struct position *position)
 {
-	struct record record = record_of(position);
+	struct position_record record = record_of(position);
 
 	return pwrite(fd, record.text, strlen(record.text), 0) < 0 ? -1 : 0;
 }
@@ -42,7 +42,7 @@ int position_open(const struct store *store, uint64_t newest_window, struct posi
 {
 	auto_close int fd = openat(store->fd, POSITION_FILE,
 				   O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
-	struct record record = { "" };
+	struct position_record record = { "" };
 
 	if (fd < 0 || pread(fd, record.text, sizeof(record.text) - 1, 0) < 0)
 		return error_from_errno(err, "cannot open %s/" POSITION_FILE, store->path);

@@ -9,9 +9,9 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/thread.h"
-#include "push/courier.h"
 #include "push/request.h"
 #include "push/reshape.h"
+#include "push/sender.h"
 #include "store/times.h"
 
 #define FAREWELL_NS (3 * NS_PER_SECOND)
@@ -21,7 +21,7 @@
 
 struct pusher {
 	const push_labels *labels;
-	struct courier courier;
+	struct sender sender;
 	struct daemon *daemon;
 	struct thread thread;
 
@@ -49,16 +49,16 @@ int pusher_open(const struct push_options *options, uint64_t window_ns, struct p
 	auto_free(pusher) struct pusher *pusher = xmalloc(sizeof(*pusher));
 
 	*pusher = (struct pusher){ .labels = &options->labels,
-				   .courier = { .url = options->url,
-						.window_ns = window_ns,
-						.stop_fd = eventfd(0, EFD_CLOEXEC) },
+				   .sender = { .url = options->url,
+					       .window_ns = window_ns,
+					       .stop_fd = eventfd(0, EFD_CLOEXEC) },
 				   .position_fd = -1,
 				   .max_request_bytes = MAX_REQUEST_BYTES,
 				   .lock = PTHREAD_MUTEX_INITIALIZER,
 				   .changed = PTHREAD_COND_INITIALIZER };
-	if (pusher->courier.stop_fd < 0)
+	if (pusher->sender.stop_fd < 0)
 		return error_from_errno(err, "cannot create an eventfd");
-	if (client_open(options->url, options->headers_path, &pusher->courier.client, err) < 0)
+	if (push_client_open(options->url, options->headers_path, &pusher->sender.client, err) < 0)
 		return -1;
 	*ret = take(pusher);
 	return 0;
@@ -104,7 +104,7 @@ static void skip_windows(struct pusher *pusher, uint64_t last, const char *reaso
 static void note_further_refusals(struct pusher *pusher)
 {
 	if (pusher->unnoted_refusals)
-		note("%s refused %" PRIu64 " more windows, the last with %s", pusher->courier.url,
+		note("%s refused %" PRIu64 " more windows, the last with %s", pusher->sender.url,
 		     take_leaving(pusher->unnoted_refusals, 0), pusher->refusal.reason);
 }
 
@@ -117,7 +117,7 @@ static void note_refusal(struct pusher *pusher, const struct piece *piece, uint6
 	}
 	note_further_refusals(pusher);
 	note("%s refused %" PRIu64 " samples of %s, which stay only in the store: %s",
-	     pusher->courier.url, samples, span_text(piece->span).text, pusher->refusal.reason);
+	     pusher->sender.url, samples, span_text(piece->span).text, pusher->refusal.reason);
 	pusher->next_refusal_note_ns = monotonic_ns() + LOSS_NOTE_INTERVAL_NS;
 }
 
@@ -129,8 +129,8 @@ static struct answer send_part(struct pusher *pusher, const struct profile *wind
 	struct request request =
 		request_make(window, &next, pusher->labels, pusher->max_request_bytes);
 	auto_mem char *json = request.json;
-	struct answer answer = courier_deliver(&pusher->courier, json,
-					       window->start_time_ns + window->duration_ns);
+	struct answer answer =
+		sender_send(&pusher->sender, json, window->start_time_ns + window->duration_ns);
 
 	if (answer.verdict == VERDICT_TOO_LARGE && request.entries > 1 &&
 	    request.plain_bytes / 2 >= MIN_REQUEST_BYTES) {
@@ -241,7 +241,7 @@ static int catch_up(struct pusher *pusher, const struct piece *newest, struct er
 	if (store_list(daemon_store(pusher->daemon), ALL_TIME, &pieces, err) < 0)
 		return -1;
 	vector_for_each(piece, &pieces) {
-		if (client_past_deadline(pusher->courier.client))
+		if (push_client_past_deadline(pusher->sender.client))
 			return error_set(err, ECANCELED, "stopped");
 		if (piece->last >= pusher->position.window && piece->first <= newest->last &&
 		    send_piece(pusher, piece, err) < 0)
@@ -273,10 +273,10 @@ static void *run(void *argument)
 		int result = catch_up(pusher, &newest, &err);
 
 		fdatasync(pusher->position_fd);
-		if (result < 0 && courier_stopping(&pusher->courier))
+		if (result < 0 && sender_stopping(&pusher->sender))
 			break;
 		if (result < 0)
-			courier_back_off(&pusher->courier, &err);
+			sender_back_off(&pusher->sender, &err);
 		if (monotonic_ns() >= pusher->next_refusal_note_ns)
 			note_further_refusals(pusher);
 	}
@@ -323,8 +323,8 @@ int pusher_start(struct pusher *pusher, struct daemon *daemon, struct error *err
 
 static void stop(struct pusher *pusher)
 {
-	client_set_deadline(pusher->courier.client, monotonic_ns() + FAREWELL_NS);
-	eventfd_write(pusher->courier.stop_fd, 1);
+	push_client_set_deadline(pusher->sender.client, monotonic_ns() + FAREWELL_NS);
+	eventfd_write(pusher->sender.stop_fd, 1);
 	pthread_mutex_lock(&pusher->lock);
 	pusher->stopping = true;
 	pthread_cond_signal(&pusher->changed);
@@ -344,8 +344,8 @@ void pusher_free(struct pusher *pusher)
 		return;
 	if (pusher->thread.running)
 		stop(pusher);
-	client_free(pusher->courier.client);
-	cleanup_fd(&pusher->courier.stop_fd);
+	push_client_free(pusher->sender.client);
+	cleanup_fd(&pusher->sender.stop_fd);
 	cleanup_fd(&pusher->position_fd);
 	free(pusher);
 }

@@ -17,7 +17,7 @@
 #define STATUS_LIMIT 600
 
 /* What all requests share. */
-struct site {
+struct server_state {
 	struct microhttpd mhd;
 	struct token token;
 	struct daemon *daemon;
@@ -33,7 +33,7 @@ struct header {
 };
 
 struct exchange {
-	struct site *site;
+	struct server_state *site;
 	struct client *client;
 	struct MHD_Connection *connection;
 	const char *method, *path;

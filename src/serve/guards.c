@@ -62,7 +62,7 @@ int guard_request(struct exchange *exchange, struct error *err)
 /* go tool pprof can send nothing but a password. The user's name does not matter. */
 static bool password_matches(const struct exchange *exchange)
 {
-	const struct site *site = exchange->site;
+	const struct server_state *site = exchange->site;
 	char *password = NULL;
 	char *user = site->mhd.basic_auth_get_username_password(exchange->connection, &password);
 	bool matches = password && token_matches(&site->token, password);

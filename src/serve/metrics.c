@@ -95,7 +95,7 @@ static void print_cost(FILE *out)
 	print(out, "open_fds", holdings.descriptors, "Open file descriptors.");
 }
 
-static void print_answers(const struct site *site, FILE *out)
+static void print_answers(const struct server_state *site, FILE *out)
 {
 	metric_describe(out, "http_requests_total", "Requests answered, by status.");
 	for (unsigned int status = 0; status < STATUS_LIMIT; status++) {
@@ -110,7 +110,7 @@ static void print_answers(const struct site *site, FILE *out)
 
 int route_metrics(struct exchange *exchange, struct error *err __attribute__((unused)))
 {
-	const struct site *site = exchange->site;
+	const struct server_state *site = exchange->site;
 	auto_mem char *version = labels_text("version", BPFPROF_VERSION, NULL);
 	FILE *out = exchange->body;
 

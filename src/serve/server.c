@@ -16,7 +16,7 @@
 #define SERVER_NICE 5
 
 struct server {
-	struct site site;
+	struct server_state site;
 	union address address;
 	int fd; /* until the library takes it */
 	struct clients *clients;
@@ -178,7 +178,7 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 			      size_t *upload_size __attribute__((unused)),
 			      void **state __attribute__((unused)))
 {
-	struct site *site = context;
+	struct server_state *site = context;
 	struct client *client =
 		site->mhd.get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
 			->socket_context;

@@ -107,7 +107,7 @@ static int write_timeline(const struct store *store, struct span span, FILE *out
 
 int route_timeline(struct exchange *exchange, struct error *err)
 {
-	struct site *site = exchange->site;
+	struct server_state *site = exchange->site;
 	struct span span;
 
 	if (span_parse_range(exchange_argument(exchange, "span") ?: "..", clock_ns(CLOCK_REALTIME),

@@ -15,7 +15,7 @@
 /* A window that starts this near to the end of the last one follows on from it. */
 #define JITTER_NS (20 * NS_PER_MS)
 
-struct store_writer {
+struct history_writer {
 	struct store *store;
 	int lock_fd;
 	struct store_limits limits;
@@ -28,16 +28,16 @@ struct store_writer {
 	atomic_bool stopping;
 };
 
-int store_writer_open(const char *path, struct store_limits limits, struct store_writer **ret,
-		      struct error *err)
+int history_writer_open(const char *path, struct store_limits limits, struct history_writer **ret,
+			struct error *err)
 {
-	auto_free(store_writer) struct store_writer *writer = xmalloc(sizeof(*writer));
+	auto_free(history_writer) struct history_writer *writer = xmalloc(sizeof(*writer));
 	auto_vector piece_list all = { 0 };
 
-	*writer = (struct store_writer){ .lock_fd = -1,
-					 .limits = limits,
-					 .first_held = UINT64_MAX,
-					 .steps_lock = PTHREAD_MUTEX_INITIALIZER };
+	*writer = (struct history_writer){ .lock_fd = -1,
+					   .limits = limits,
+					   .first_held = UINT64_MAX,
+					   .steps_lock = PTHREAD_MUTEX_INITIALIZER };
 	if (directory_claim(path, &writer->store, &writer->lock_fd, err) < 0 ||
 	    directory_list(writer->store, true, &all, err) < 0)
 		return -1;
@@ -50,7 +50,7 @@ int store_writer_open(const char *path, struct store_limits limits, struct store
 	return 0;
 }
 
-void store_writer_free(struct store_writer *writer)
+void history_writer_free(struct history_writer *writer)
 {
 	if (!writer)
 		return;
@@ -61,32 +61,32 @@ void store_writer_free(struct store_writer *writer)
 	free(writer);
 }
 
-const struct store *store_writer_store(const struct store_writer *writer)
+const struct store *history_writer_store(const struct history_writer *writer)
 {
 	return writer->store;
 }
 
-struct piece store_writer_newest(const struct store_writer *writer)
+struct piece history_writer_newest(const struct history_writer *writer)
 {
 	return writer->newest;
 }
 
-void store_writer_hold(struct store_writer *writer, uint64_t first)
+void history_writer_hold(struct history_writer *writer, uint64_t first)
 {
 	writer->first_held = first;
 }
 
-uint64_t store_writer_bytes(const struct store_writer *writer)
+uint64_t history_writer_bytes(const struct history_writer *writer)
 {
 	return writer->bytes;
 }
 
-bool store_writer_too_big(const struct store_writer *writer)
+bool history_writer_too_big(const struct history_writer *writer)
 {
 	return writer->bytes > writer->limits.max_bytes;
 }
 
-void store_writer_stop_tidying(struct store_writer *writer)
+void history_writer_stop_tidying(struct history_writer *writer)
 {
 	writer->stopping = true;
 }
@@ -114,8 +114,8 @@ static struct span span_after(const struct profile *window, uint64_t last_end_ns
 	return (struct span){ start, MAX(end, start + NS_PER_MS) };
 }
 
-int store_writer_add(struct store_writer *writer, const struct profile *window, struct piece *ret,
-		     struct error *err)
+int history_writer_add(struct history_writer *writer, const struct profile *window,
+		       struct piece *ret, struct error *err)
 {
 	struct piece piece = { .tier = TIER_WINDOW,
 			       .first = writer->newest.last + 1,
@@ -130,16 +130,16 @@ int store_writer_add(struct store_writer *writer, const struct profile *window, 
 	return 0;
 }
 
-void store_writer_clock_stepped(struct store_writer *writer, int64_t step_ns)
+void history_writer_clock_stepped(struct history_writer *writer, int64_t step_ns)
 {
 	pthread_mutex_lock(&writer->steps_lock);
 	vector_push(&writer->steps, (struct clock_step){ writer->newest.last + 1, step_ns });
 	pthread_mutex_unlock(&writer->steps_lock);
 }
 
-/* One call of store_writer_tidy(). */
+/* One call of history_writer_tidy(). */
 struct tidying {
-	struct store_writer *writer;
+	struct history_writer *writer;
 	struct plan_time time;
 	piece_list all;
 	bool changed; /* since `all` was listed */
@@ -173,7 +173,7 @@ static void mark_newer(piece_list *all, piece_list *newer)
 
 static int list_and_drop(struct tidying *tidying)
 {
-	struct store_writer *writer = tidying->writer;
+	struct history_writer *writer = tidying->writer;
 	auto_vector piece_list dropped = { 0 };
 	uint64_t believed = writer->bytes, found = 0;
 
@@ -229,7 +229,7 @@ static int put_sum(struct tidying *tidying, enum tier tier, const struct piece *
 static ssize_t merge_some(struct tidying *tidying, enum tier tier, const struct piece *parts,
 			  size_t count)
 {
-	struct store_writer *writer = tidying->writer;
+	struct history_writer *writer = tidying->writer;
 	auto_free(profile_merger) struct profile_merger *merger =
 		profile_merger_new((struct merge_options){ 0 });
 	size_t added = 0, unread = 0;
@@ -305,7 +305,7 @@ static int tidy(struct tidying *tidying)
 	return tidying->failed ? -1 : 0;
 }
 
-int store_writer_tidy(struct store_writer *writer, uint64_t now_ns, struct error *err)
+int history_writer_tidy(struct history_writer *writer, uint64_t now_ns, struct error *err)
 {
 	struct tidying tidying = { .writer = writer, .time.now_ns = now_ns, .err = err };
 

@@ -18,38 +18,38 @@ struct store_limits {
 
 #define DEFAULT_MERGE_BYTES (6 << 20)
 
-struct store_writer;
+struct history_writer;
 
 /* Creates the store if the directory is missing or empty, and locks it. */
-int store_writer_open(const char *path, struct store_limits limits, struct store_writer **ret,
-		      struct error *err);
-void store_writer_free(struct store_writer *writer);
-DEFINE_AUTO_FREE(store_writer)
+int history_writer_open(const char *path, struct store_limits limits, struct history_writer **ret,
+			struct error *err);
+void history_writer_free(struct history_writer *writer);
+DEFINE_AUTO_FREE(history_writer)
 
-const struct store *store_writer_store(const struct store_writer *writer);
+const struct store *history_writer_store(const struct history_writer *writer);
 
 /* On success the window is on the disk; on failure nothing has changed. */
-int store_writer_add(struct store_writer *writer, const struct profile *window, struct piece *ret,
-		     struct error *err);
+int history_writer_add(struct history_writer *writer, const struct profile *window,
+		       struct piece *ret, struct error *err);
 /* For the thread that adds. Zeroed in an empty store. */
-struct piece store_writer_newest(const struct store_writer *writer);
+struct piece history_writer_newest(const struct history_writer *writer);
 
 /*
  * Windows from this number on are still needed one by one, and are not merged into minutes. The
  * limits and the tier of ten minutes still apply, so a hold cannot make the store grow for ever.
  */
-void store_writer_hold(struct store_writer *writer, uint64_t first);
+void history_writer_hold(struct history_writer *writer, uint64_t first);
 
 /* The clock has jumped by this much since the last window. That makes no history older. */
-void store_writer_clock_stepped(struct store_writer *writer, int64_t step_ns);
+void history_writer_clock_stepped(struct history_writer *writer, int64_t step_ns);
 
 /*
  * Drops what is beyond the limits, and merges what is due at `now_ns`. Damaged files are set aside
  * with a note. After a failure it does what else it can, and a later call tries again.
  */
-int store_writer_tidy(struct store_writer *writer, uint64_t now_ns, struct error *err);
-/* Makes this and any later store_writer_tidy() return soon. */
-void store_writer_stop_tidying(struct store_writer *writer);
+int history_writer_tidy(struct history_writer *writer, uint64_t now_ns, struct error *err);
+/* Makes this and any later history_writer_tidy() return soon. */
+void history_writer_stop_tidying(struct history_writer *writer);
 
-uint64_t store_writer_bytes(const struct store_writer *writer);
-bool store_writer_too_big(const struct store_writer *writer);
+uint64_t history_writer_bytes(const struct history_writer *writer);
+bool history_writer_too_big(const struct history_writer *writer);

@@ -146,7 +146,7 @@ int main(int argc, char **argv)
 	long value[128] = {
 		['r'] = 365L * 86400, ['m'] = 1L << 40, ['b'] = DEFAULT_MERGE_BYTES, ['t'] = 1
 	};
-	auto_free(store_writer) struct store_writer *writer = NULL;
+	auto_free(history_writer) struct history_writer *writer = NULL;
 	struct error err;
 
 	for (int letter; (letter = getopt(argc, argv, "r:m:b:t:j:s:k:f:v")) > 0;)
@@ -164,22 +164,22 @@ int main(int argc, char **argv)
 	struct store_limits limits = { value['r'] * NS_PER_SECOND, value['m'], value['b'] };
 
 	srand48(start);
-	if (store_writer_open(argv[optind], limits, &writer, &err) < 0) {
+	if (history_writer_open(argv[optind], limits, &writer, &err) < 0) {
 		note("%s", err.message);
 		return 1;
 	}
 	if (value['j'])
-		store_writer_clock_stepped(writer, value['j'] * NS_PER_SECOND);
+		history_writer_clock_stepped(writer, value['j'] * NS_PER_SECOND);
 	for (long i = 1; i <= count; i++, start += length) {
 		auto_free(profile) struct profile *window = make_window(start, length, value['s']);
 		struct piece piece;
 
-		if (store_writer_add(writer, window, &piece, &err) < 0)
+		if (history_writer_add(writer, window, &piece, &err) < 0)
 			note("%s", err.message);
 		else
 			printf("%" PRIu64 "\n", start);
 		if (value['t'] && (i % value['t'] == 0 || i == count) &&
-		    store_writer_tidy(writer, (start + length) * NS_PER_SECOND, &err) < 0)
+		    history_writer_tidy(writer, (start + length) * NS_PER_SECOND, &err) < 0)
 			note("%s", err.message);
 	}
 	return 0;

@@ -30,7 +30,7 @@ static struct cut *cut_at(uint64_t second, uint64_t samples)
 
 struct rig {
 	char path[32];
-	struct store_writer *writer;
+	struct history_writer *writer;
 	struct archiver *archiver;
 	sem_t arrived, may_go_on;
 	uint64_t second;
@@ -56,7 +56,7 @@ static int set_up(void **state)
 	*rig = (struct rig){ .path = "/tmp/bpfprof-test-XXXXXX", .second = 3600 };
 	sem_init(&rig->arrived, 0, 0);
 	sem_init(&rig->may_go_on, 0, 0);
-	assert_int_equal(store_writer_open(mkdtemp(rig->path), limits, &rig->writer, &err), 0);
+	assert_int_equal(history_writer_open(mkdtemp(rig->path), limits, &rig->writer, &err), 0);
 	rig->archiver = archiver_new(rig->writer, limits.retain_ns);
 	archiver_subscribe(rig->archiver, subscriber, rig);
 	return archiver_start(rig->archiver, &err);
@@ -73,7 +73,7 @@ static int tear_down(void **state)
 	auto_mem struct rig *rig = *state;
 
 	archiver_free(rig->archiver);
-	store_writer_free(rig->writer);
+	history_writer_free(rig->writer);
 	return nftw(rig->path, remove_entry, 2, FTW_DEPTH);
 }
 
@@ -101,7 +101,7 @@ static void assert_books(struct rig *rig, uint64_t stored, uint64_t dropped)
 	assert_int_equal(totals.windows_dropped, dropped);
 	assert_int_equal(totals.samples_dropped, 3 * dropped);
 	assert_int_equal(
-		store_load(store_writer_store(rig->writer), ALL_TIME, &profile, &coverage, &err),
+		store_load(history_writer_store(rig->writer), ALL_TIME, &profile, &coverage, &err),
 		0);
 	assert_int_equal(profile->events[0].reported, 3 * stored);
 }

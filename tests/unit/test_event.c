@@ -7,8 +7,8 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "event/fallback.h"
 #include "event/placement.h"
-#include "event/settle.h"
 #include "event/throttle.h"
 
 #define assert_says(err, text)                                           \

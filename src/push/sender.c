@@ -1,4 +1,4 @@
-#include "push/courier.h"
+#include "push/sender.h"
 
 #include <poll.h>
 #include <sys/param.h>
@@ -14,17 +14,17 @@
 #define MIN_TRIES 5
 #define OUR_OWN_TROUBLE 1
 
-static bool wait_for_stop(const struct courier *courier, uint64_t until_ns)
+static bool wait_for_stop(const struct sender *sender, uint64_t until_ns)
 {
 	uint64_t now_ns = monotonic_ns();
 
-	return poll(&(struct pollfd){ .fd = courier->stop_fd, .events = POLLIN }, 1,
+	return poll(&(struct pollfd){ .fd = sender->stop_fd, .events = POLLIN }, 1,
 		    (MAX(until_ns, now_ns) - now_ns + NS_PER_MS - 1) / NS_PER_MS) > 0;
 }
 
-bool courier_stopping(const struct courier *courier)
+bool sender_stopping(const struct sender *sender)
 {
-	return wait_for_stop(courier, 0);
+	return wait_for_stop(sender, 0);
 }
 
 static uint64_t backoff_ns(uint64_t window_ns, unsigned int earlier_failures)
@@ -38,41 +38,41 @@ static uint64_t backoff_ns(uint64_t window_ns, unsigned int earlier_failures)
 	return wait_ns - wait_ns / 2 * chance / UINT8_MAX;
 }
 
-static void count_failure(struct courier *courier, long code, const char *reason,
+static void count_failure(struct sender *sender, long code, const char *reason,
 			  uint64_t min_wait_ns)
 {
-	uint64_t wait_ns = backoff_ns(courier->window_ns, courier->failures++);
+	uint64_t wait_ns = backoff_ns(sender->window_ns, sender->failures++);
 
-	if (take_leaving(courier->noted_code, code) != code)
-		note("cannot push to %s: %s; windows wait in the store", courier->url, reason);
-	courier->next_try_ns = monotonic_ns() + MAX(wait_ns, min_wait_ns);
+	if (take_leaving(sender->noted_code, code) != code)
+		note("cannot push to %s: %s; windows wait in the store", sender->url, reason);
+	sender->next_try_ns = monotonic_ns() + MAX(wait_ns, min_wait_ns);
 }
 
-void courier_back_off(struct courier *courier, const struct error *err)
+void sender_back_off(struct sender *sender, const struct error *err)
 {
-	count_failure(courier, OUR_OWN_TROUBLE, err->message, 0);
-	wait_for_stop(courier, courier->next_try_ns);
+	count_failure(sender, OUR_OWN_TROUBLE, err->message, 0);
+	wait_for_stop(sender, sender->next_try_ns);
 }
 
-struct answer courier_deliver(struct courier *courier, const char *json, uint64_t end_ns)
+struct answer sender_send(struct sender *sender, const char *json, uint64_t end_ns)
 {
 	for (unsigned int declined = 0;;) {
-		bool last_try = wait_for_stop(courier, courier->next_try_ns);
+		bool last_try = wait_for_stop(sender, sender->next_try_ns);
 
-		if (client_past_deadline(courier->client))
+		if (push_client_past_deadline(sender->client))
 			break;
 
-		struct answer answer = client_post(courier->client, json);
+		struct answer answer = push_client_post(sender->client, json);
 
 		if (answer.verdict != VERDICT_UNAVAILABLE && answer.verdict != VERDICT_DECLINED) {
-			courier->failures = 0;
-			if (take_leaving(courier->noted_code, 0))
-				note("%s answers again", courier->url);
+			sender->failures = 0;
+			if (take_leaving(sender->noted_code, 0))
+				note("%s answers again", sender->url);
 			return answer;
 		}
-		if (client_past_deadline(courier->client))
+		if (push_client_past_deadline(sender->client))
 			break;
-		count_failure(courier, answer.code, answer.reason, answer.retry_after_ns);
+		count_failure(sender, answer.code, answer.reason, answer.retry_after_ns);
 		if (last_try)
 			break;
 		if (answer.verdict == VERDICT_DECLINED && ++declined >= MIN_TRIES &&

@@ -5,8 +5,8 @@
 
 #define ANY (-1)
 
-/* What all sites share. */
-struct site_plan {
+/* What all sets share. */
+struct counter_plan {
 	event_list *events;
 	int programs[MAX_EVENTS]; /* -1 until attached */
 	int cgroup_fd;
@@ -14,10 +14,10 @@ struct site_plan {
 	uint64_t max_sample_rate;
 };
 
-enum site_role {
-	SITE_TARGET,	/* for the events that can count just what was asked for */
-	SITE_EVERY_CPU, /* beside threads, for the events that cannot follow them */
-	SITE_UNCORE,
+enum counter_set_role {
+	SET_TARGET,    /* for the events that can count just what was asked for */
+	SET_EVERY_CPU, /* beside threads, for the events that cannot follow them */
+	SET_UNCORE,
 };
 
 struct counter {
@@ -28,10 +28,10 @@ struct counter {
 	struct counter_reading last;
 };
 
-struct site {
+struct counter_set {
 	pid_t thread;
 	int cpu;
-	enum site_role role;
+	enum counter_set_role role;
 	bool beside_threads; /* the scope is one of threads */
 	bool late;	     /* the CPU came online after the PMUs' lists of CPUs were read */
 	VECTOR(struct counter) counters;
@@ -44,16 +44,17 @@ struct site {
 	bool failure_noted;
 };
 
-/* A thread that has exited or a CPU that is offline is no failure: the site stays closed. */
-int site_open(struct site *site, const struct site_plan *plan, struct error *err);
-void site_close(struct site *site);
+/* A thread that has exited or a CPU that is offline is no failure: the set stays closed. */
+int counter_set_open(struct counter_set *set, const struct counter_plan *plan, struct error *err);
+void counter_set_close(struct counter_set *set);
 
-int site_attach(const struct site *site, const struct site_plan *plan, size_t event,
-		struct error *err);
-int site_enable(const struct site *site, const struct site_plan *plan, struct error *err);
-void site_disable(const struct site *site);
+int counter_set_attach(const struct counter_set *set, const struct counter_plan *plan, size_t event,
+		       struct error *err);
+int counter_set_enable(const struct counter_set *set, const struct counter_plan *plan,
+		       struct error *err);
+void counter_set_disable(const struct counter_set *set);
 
-bool site_cpu_stayed_online(const struct site *site);
-void site_count_throttling(const struct site *site);
+bool counter_set_cpu_stayed_online(const struct counter_set *set);
+void counter_set_count_throttling(const struct counter_set *set);
 /* No field of it ever falls. */
 const struct counter_reading *counter_read(struct counter *counter);

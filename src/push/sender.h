@@ -3,8 +3,8 @@
 
 #include "push/client.h"
 
-struct courier {
-	struct client *client;
+struct sender {
+	struct push_client *client;
 	const char *url;
 	uint64_t window_ns;
 	int stop_fd; /* once it is readable, a failure is not tried again */
@@ -18,8 +18,8 @@ struct courier {
  * `end_ns` is when the request's window ended. Returns VERDICT_UNAVAILABLE only once the daemon is
  * stopping; any other verdict is final.
  */
-struct answer courier_deliver(struct courier *courier, const char *json, uint64_t end_ns);
+struct answer sender_send(struct sender *sender, const char *json, uint64_t end_ns);
 
 /* For trouble on our side: notes it once, and waits as after a failed request. */
-void courier_back_off(struct courier *courier, const struct error *err);
-bool courier_stopping(const struct courier *courier);
+void sender_back_off(struct sender *sender, const struct error *err);
+bool sender_stopping(const struct sender *sender);

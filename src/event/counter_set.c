@@ -1,4 +1,4 @@
-#include "event/site.h"
+#include "event/counter_set.h"
 
 #include <errno.h>
 #include <string.h>
@@ -7,12 +7,12 @@
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
-#include "event/settle.h"
+#include "event/fallback.h"
 #include "event/throttle.h"
 
 struct open_request {
-	const struct site_plan *plan;
-	const struct site *site;
+	const struct counter_plan *plan;
+	const struct counter_set *set;
 	const struct event *event;
 	int leader_fd;
 };
@@ -50,22 +50,22 @@ bool counters_support_cgroup(int cgroup_fd)
 static int open_at(const struct open_request *request, struct perf_event_attr attr, int cpu,
 		   int leader_fd)
 {
-	const struct site_plan *plan = request->plan;
-	const struct site *site = request->site;
+	const struct counter_plan *plan = request->plan;
+	const struct counter_set *set = request->set;
 
-	if (site->thread == ANY && site->role != SITE_UNCORE && plan->cgroup_fd >= 0)
+	if (set->thread == ANY && set->role != SET_UNCORE && plan->cgroup_fd >= 0)
 		return perf_event_open(&attr, plan->cgroup_fd, cpu, leader_fd,
 				       PERF_FLAG_PID_CGROUP);
-	return perf_event_open(&attr, site->thread, cpu, leader_fd, 0);
+	return perf_event_open(&attr, set->thread, cpu, leader_fd, 0);
 }
 
 static int open_counter(const struct perf_event_attr *attr, const void *context)
 {
 	const struct open_request *request = context;
-	int fd = open_at(request, *attr, request->site->cpu, request->leader_fd);
+	int fd = open_at(request, *attr, request->set->cpu, request->leader_fd);
 
 	if (fd == -EINVAL && request->leader_fd >= 0 && strchr(request->event->modifiers, 'W'))
-		return open_at(request, *attr, request->site->cpu, -1);
+		return open_at(request, *attr, request->set->cpu, -1);
 	return fd;
 }
 
@@ -73,34 +73,33 @@ static int try_part(const struct perf_event_attr *attr, const struct event_part 
 		    const void *context)
 {
 	const struct open_request *request = context;
-	int cpu = part->cpus.size ? part->cpus.items[0] : request->site->cpu;
+	int cpu = part->cpus.size ? part->cpus.items[0] : request->set->cpu;
 	auto_close int fd = open_at(request, *attr, cpu, -1);
 
 	return MIN(fd, 0);
 }
 
-static bool belongs_here(const struct site *site, const struct event *event)
+static bool belongs_here(const struct counter_set *set, const struct event *event)
 {
 	if (event->hook == HOOK_SWITCH || event->unsupported)
 		return false;
 	if (event->uncore)
-		return site->role == SITE_UNCORE;
-	return site->role ==
-	       (event->on_every_cpu && site->beside_threads ? SITE_EVERY_CPU : SITE_TARGET);
+		return set->role == SET_UNCORE;
+	return set->role ==
+	       (event->on_every_cpu && set->beside_threads ? SET_EVERY_CPU : SET_TARGET);
 }
 
-static bool is_listed_for(const struct site *site, const struct event_part *part)
+static bool is_listed_for(const struct counter_set *set, const struct event_part *part)
 {
-	return !part || site->cpu == ANY || !part->cpus.size ||
-	       cpu_list_has(&part->cpus, site->cpu);
+	return !part || set->cpu == ANY || !part->cpus.size || cpu_list_has(&part->cpus, set->cpu);
 }
 
-static size_t counters_wanted(const struct site *site, const struct event *event)
+static size_t counters_wanted(const struct counter_set *set, const struct event *event)
 {
 	size_t count = !event->parts.size;
 
 	vector_for_each(part, &event->parts)
-		count += is_listed_for(site, part);
+		count += is_listed_for(set, part);
 	return count;
 }
 
@@ -108,7 +107,7 @@ static size_t counters_wanted(const struct site *site, const struct event *event
  * A group cannot span PMUs, and it runs only where all its members can. So where a thread has a
  * counter for each kind of core, those of one kind form a group, and any others stand alone.
  */
-static int find_leader(const struct site *site, const event_list *events, size_t index,
+static int find_leader(const struct counter_set *set, const event_list *events, size_t index,
 		       const struct event_part *part)
 {
 	size_t leader = index;
@@ -116,10 +115,10 @@ static int find_leader(const struct site *site, const event_list *events, size_t
 	while (events->items[leader].follows_leader)
 		leader--;
 
-	bool one_each = counters_wanted(site, &events->items[leader]) == 1 &&
-			counters_wanted(site, &events->items[index]) == 1;
+	bool one_each = counters_wanted(set, &events->items[leader]) == 1 &&
+			counters_wanted(set, &events->items[index]) == 1;
 
-	vector_for_each(counter, &site->counters) {
+	vector_for_each(counter, &set->counters) {
 		if (leader != index && counter->event == leader &&
 		    (one_each || (part && counter->part && !strcmp(part->pmu, counter->part->pmu))))
 			return counter->fd;
@@ -137,12 +136,12 @@ static bool has_other_part(const struct event *event, const struct event_part *p
 }
 
 /* Returns whether the run goes on without this counter. */
-static bool do_without(const struct site *site, const struct site_plan *plan, struct event *event,
-		       struct event_part *part, int code)
+static bool do_without(const struct counter_set *set, const struct counter_plan *plan,
+		       struct event *event, struct event_part *part, int code)
 {
 	if (code != ENOENT && code != ENXIO && code != EOPNOTSUPP)
 		return false;
-	if (!is_listed_for(site, part))
+	if (!is_listed_for(set, part))
 		return true;
 	if (code == ENOENT && part && has_other_part(event, part) && !plan->strict) {
 		note("%s has no '%s', so what runs there is left out (--strict fails instead)",
@@ -154,97 +153,96 @@ static bool do_without(const struct site *site, const struct site_plan *plan, st
 	return event->unsupported;
 }
 
-static int add_counter(struct site *site, const struct site_plan *plan, size_t index,
+static int add_counter(struct counter_set *set, const struct counter_plan *plan, size_t index,
 		       struct event_part *part, struct error *err)
 {
 	struct event *event = &plan->events->items[index];
-	struct open_request request = { plan, site, event,
-					find_leader(site, plan->events, index, part) };
+	struct open_request request = { plan, set, event,
+					find_leader(set, plan->events, index, part) };
 	struct event_opener opener = { .open = open_counter,
 				       .context = &request,
 				       .max_sample_rate = plan->max_sample_rate,
 				       .part = part,
 				       .try_part = try_part };
 
-	event->attr.inherit = site->thread != ANY;
-	event->attr.enable_on_exec = site->thread != ANY && plan->start_on_exec;
+	event->attr.inherit = set->thread != ANY;
+	event->attr.enable_on_exec = set->thread != ANY && plan->start_on_exec;
 
 	struct counter counter = { .fd = event_open(event, &opener, plan->strict, err),
 				   .event = index };
 
 	if (counter.fd < 0)
-		return do_without(site, plan, event, part, err->code) ? 0 : -1;
+		return do_without(set, plan, event, part, err->code) ? 0 : -1;
 	counter.part = event->parts.size ? part : NULL;
-	if (site->cpu != ANY && event_can_be_throttled(event))
+	if (set->cpu != ANY && event_can_be_throttled(event))
 		counter.ring = throttle_ring_map(counter.fd);
-	vector_push(&site->counters, counter);
+	vector_push(&set->counters, counter);
 	return 0;
 }
 
-static int add_event(struct site *site, const struct site_plan *plan, size_t index,
+static int add_event(struct counter_set *set, const struct counter_plan *plan, size_t index,
 		     struct error *err)
 {
 	struct event *event = &plan->events->items[index];
 
-	if (!event->parts.size && add_counter(site, plan, index, NULL, err) < 0)
+	if (!event->parts.size && add_counter(set, plan, index, NULL, err) < 0)
 		return -1;
 	/* An event that is replaced loses its parts on the way. */
 	for (size_t i = 0; i < event->parts.size && !event->unsupported; i++) {
 		struct event_part *part = &event->parts.items[i];
 
-		if (!part->missing && (site->late || is_listed_for(site, part)) &&
-		    add_counter(site, plan, index, part, err) < 0)
+		if (!part->missing && (set->late || is_listed_for(set, part)) &&
+		    add_counter(set, plan, index, part, err) < 0)
 			return -1;
 	}
-	return plan->programs[index] >= 0 ? site_attach(site, plan, index, err) : 0;
+	return plan->programs[index] >= 0 ? counter_set_attach(set, plan, index, err) : 0;
 }
 
-static int fill(struct site *site, const struct site_plan *plan, struct error *err)
+static int fill(struct counter_set *set, const struct counter_plan *plan, struct error *err)
 {
 	/* First, so that it sees all that befalls the counters. If it fails, so will they. */
-	if (site->thread == ANY && site->role != SITE_UNCORE) {
-		site->canary[0] = open_dummy(ANY, site->cpu, -1, 0);
-		if (site->canary[0] == -ENODEV)
+	if (set->thread == ANY && set->role != SET_UNCORE) {
+		set->canary[0] = open_dummy(ANY, set->cpu, -1, 0);
+		if (set->canary[0] == -ENODEV)
 			return error_set(err, ENODEV, "CPU %d is offline: choose another with -C",
-					 site->cpu);
-		if (site->canary[0] >= 0)
-			site->canary[1] = open_dummy(ANY, site->cpu, site->canary[0], 0);
+					 set->cpu);
+		if (set->canary[0] >= 0)
+			set->canary[1] = open_dummy(ANY, set->cpu, set->canary[0], 0);
 	}
 	for (size_t i = 0; i < plan->events->size; i++) {
-		if (belongs_here(site, &plan->events->items[i]) &&
-		    add_event(site, plan, i, err) < 0)
+		if (belongs_here(set, &plan->events->items[i]) && add_event(set, plan, i, err) < 0)
 			return -1;
 	}
-	return plan->enabled ? site_enable(site, plan, err) : 0;
+	return plan->enabled ? counter_set_enable(set, plan, err) : 0;
 }
 
-int site_open(struct site *site, const struct site_plan *plan, struct error *err)
+int counter_set_open(struct counter_set *set, const struct counter_plan *plan, struct error *err)
 {
-	site->open = fill(site, plan, err) == 0;
-	if (site->open)
+	set->open = fill(set, plan, err) == 0;
+	if (set->open)
 		return 0;
-	site_close(site);
-	return err->code == (site->thread == ANY ? ENODEV : ESRCH) ? 0 : -1;
+	counter_set_close(set);
+	return err->code == (set->thread == ANY ? ENODEV : ESRCH) ? 0 : -1;
 }
 
-void site_close(struct site *site)
+void counter_set_close(struct counter_set *set)
 {
-	vector_for_each(counter, &site->counters) {
+	vector_for_each(counter, &set->counters) {
 		throttle_ring_unmap(counter->ring);
 		close(counter->fd);
 	}
-	vector_deinit(&site->counters);
-	for (size_t i = 0; i < ARRAY_SIZE(site->canary); i++) {
-		cleanup_fd(&site->canary[i]);
-		site->canary[i] = -1;
+	vector_deinit(&set->counters);
+	for (size_t i = 0; i < ARRAY_SIZE(set->canary); i++) {
+		cleanup_fd(&set->canary[i]);
+		set->canary[i] = -1;
 	}
-	site->open = false;
+	set->open = false;
 }
 
-int site_attach(const struct site *site, const struct site_plan *plan, size_t event,
-		struct error *err)
+int counter_set_attach(const struct counter_set *set, const struct counter_plan *plan, size_t event,
+		       struct error *err)
 {
-	vector_for_each(counter, &site->counters) {
+	vector_for_each(counter, &set->counters) {
 		if (counter->event == event &&
 		    ioctl(counter->fd, PERF_EVENT_IOC_SET_BPF, plan->programs[event]) < 0)
 			return error_from_errno(err, "cannot attach the BPF program to %s",
@@ -254,12 +252,13 @@ int site_attach(const struct site *site, const struct site_plan *plan, size_t ev
 }
 
 /* Backwards, so that a group's members are ready when their leader starts them all. */
-int site_enable(const struct site *site, const struct site_plan *plan, struct error *err)
+int counter_set_enable(const struct counter_set *set, const struct counter_plan *plan,
+		       struct error *err)
 {
-	if (plan->start_on_exec && site->thread != ANY)
+	if (plan->start_on_exec && set->thread != ANY)
 		return 0;
-	for (size_t i = site->counters.size; i--;) {
-		const struct counter *counter = &site->counters.items[i];
+	for (size_t i = set->counters.size; i--;) {
+		const struct counter *counter = &set->counters.items[i];
 
 		if (ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
 			return error_from_errno(err, "cannot start %s",
@@ -268,24 +267,24 @@ int site_enable(const struct site *site, const struct site_plan *plan, struct er
 	return 0;
 }
 
-void site_disable(const struct site *site)
+void counter_set_disable(const struct counter_set *set)
 {
-	vector_for_each(counter, &site->counters)
+	vector_for_each(counter, &set->counters)
 		ioctl(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
-bool site_cpu_stayed_online(const struct site *site)
+bool counter_set_cpu_stayed_online(const struct counter_set *set)
 {
 	struct {
 		uint64_t members, values[2];
 	} group;
 
-	return read(site->canary[0], &group, sizeof(group)) == sizeof(group);
+	return read(set->canary[0], &group, sizeof(group)) == sizeof(group);
 }
 
-void site_count_throttling(const struct site *site)
+void counter_set_count_throttling(const struct counter_set *set)
 {
-	vector_for_each(counter, &site->counters)
+	vector_for_each(counter, &set->counters)
 		counter->last.throttled += throttle_ring_drain(counter->ring);
 }
 

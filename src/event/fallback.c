@@ -1,4 +1,4 @@
-#include "event/settle.h"
+#include "event/fallback.h"
 
 #include <errno.h>
 #include <inttypes.h>
