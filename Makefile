@@ -40,7 +40,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(MESSAGES:.c=.o)
 MAIN := $(BUILD)/src/cli/main.o
 LIBRARY := $(BUILD)/libbpfprof.a
 SKELETON := $(BUILD)/gen/sampler.skel.h
-SKELETON_USERS := src/loader/sampler_load.c src/loader/scheduler_hooks.c
+SKELETON_USERS := src/loader/sampler_load.c src/loader/scheduler_hooks.c src/loader/walkers.c
 
 # tests/unit/test_*.c and tests/probes/*.c are programs; other files in tests/unit are their helpers.
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))

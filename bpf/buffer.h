@@ -15,38 +15,38 @@
  */
 static __always_inline bool buffer_enter(struct cpu_state *cpu)
 {
-	__u64 idle = cpu->ledger.sequence & ~1ULL;
+	__u64 idle = cpu->counters.sequence & ~1ULL;
 
-	if (__sync_val_compare_and_swap(&cpu->ledger.sequence, idle, idle + 1) != idle)
+	if (__sync_val_compare_and_swap(&cpu->counters.sequence, idle, idle + 1) != idle)
 		return false;
 	cpu->generation = *(volatile __u64 *)&control.generation;
 	if (cpu->block_generation != cpu->generation) {
 		cpu->block_generation = cpu->generation;
 		cpu->block_next = cpu->block_end = 0;
-		cpu->last_chunk_asked = 0;
-		cpu->rang = false;
+		cpu->last_chunk_asked = cpu->last_depth = 0;
+		cpu->has_woken = false;
 	}
 	return true;
 }
 
 static __always_inline void buffer_leave(struct cpu_state *cpu)
 {
-	__sync_lock_test_and_set(&cpu->ledger.sequence, cpu->ledger.sequence + 1);
+	__sync_lock_test_and_set(&cpu->counters.sequence, cpu->counters.sequence + 1);
 }
 
 /*
- * Asks for a drain now. This can fail; the next reason to ring tries again.
+ * Asks for a drain now. This can fail; the next reason to wake it tries again.
  *
- * One rings at a time. A probe can fire while the scheduler's program holds the ring's lock, and
+ * One writes at a time. A probe can fire while the scheduler's program holds the ring's lock, and
  * the probe's program would wait for that lock for ever.
  */
-static __always_inline void ring_doorbell(struct cpu_state *cpu)
+static __always_inline void wake_collector(struct cpu_state *cpu)
 {
-	if (cpu->rang || __sync_val_compare_and_swap(&control.ringing, 0, 1))
+	if (cpu->has_woken || __sync_val_compare_and_swap(&control.waking, 0, 1))
 		return;
-	cpu->rang = !bpf_ringbuf_output(&doorbell, &cpu->generation, sizeof(__u64),
-					BPF_RB_FORCE_WAKEUP);
-	__sync_lock_test_and_set(&control.ringing, 0);
+	cpu->has_woken =
+		!bpf_ringbuf_output(&wakeups, &cpu->generation, sizeof(__u64), BPF_RB_FORCE_WAKEUP);
+	__sync_lock_test_and_set(&control.waking, 0);
 }
 
 /* Up to BUFFER_SLACK bytes may be accessed from the result. */
@@ -78,7 +78,7 @@ GLOBAL int buffer_reserve(struct cpu_state *cpu, enum record_type type, __u32 si
 		if (start + claim <= settings.buffer_bytes)
 			start = __sync_fetch_and_add(claimed, claim);
 		if (start + claim > settings.buffer_bytes / 2)
-			ring_doorbell(cpu);
+			wake_collector(cpu);
 		if (start + claim > settings.buffer_bytes)
 			return NO_ROOM;
 		cpu->block_next = start;

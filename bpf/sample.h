@@ -2,6 +2,8 @@
 /* The steps of a sample, whatever prompted it: take a CPU's state, walk the stacks, count. */
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "count.h"
 #include "runtimes/runtimes.h"
 #include "unwind/snapshot.h"
@@ -15,15 +17,22 @@ settings_of(const struct cpu_state *cpu)
 	return &settings.events[masked(cpu->key.event, MAX_EVENTS)];
 }
 
-static __always_inline struct event_ledger *ledger_of(struct cpu_state *cpu, __u32 event)
+static __always_inline struct event_counters *counters_of(struct cpu_state *cpu, __u32 event)
 {
-	return &cpu->ledger.events[masked(event, MAX_EVENTS)][masked(cpu->generation, 2)];
+	return &cpu->counters.events[masked(event, MAX_EVENTS)][masked(cpu->generation, 2)];
+}
+
+static __always_inline bool is_wanted(__u32 event, bool in_kernel)
+{
+	return !(in_kernel ? settings.events[event].drop_kernel
+			   : settings.events[event].drop_user) &&
+	       task_is_target(bpf_get_current_task_btf(), settings.events[event].by_task);
 }
 
 /* Takes the result of bpf_get_stack(). A precise event's chain starts with a context marker. */
 static __always_inline void accept_kernel_frames(struct cpu_state *cpu, long bytes)
 {
-	cpu->first = cpu->depth = cpu->runtime_depth = cpu->kernel_cut = 0;
+	cpu->first = cpu->first_user = cpu->depth = cpu->runtime_depth = cpu->kernel_cut = 0;
 	if (bytes <= 0)
 		return;
 	cpu->depth = (__u64)bytes / 8;
@@ -56,6 +65,7 @@ static __always_inline void add_user_frames(struct cpu_state *cpu, struct task_s
 	bpf_probe_read_kernel(cpu->unwind.saved, sizeof(cpu->unwind.saved),
 			      (void *)bpf_task_pt_regs(task));
 	cpu->is_32_bit = is_32_bit_mode(cpu->unwind.saved[SAVED_MODE]);
+	follow_files_limit(cpu);
 	enter_address_space(cpu, task);
 	if (!frame_is_kernel(sampled))
 		cpu->key.sampled = frame_at(
@@ -79,7 +89,7 @@ GLOBAL int walk_current_task(struct cpu_state *cpu)
 
 	if (!cpu)
 		return 0;
-	identify_task(&cpu->key, task);
+	identify_task(&cpu->key.task, task);
 	add_user_frames(cpu, task);
 	if (cpu->depth > cpu->first_user)
 		walk_current_runtime(cpu);
@@ -91,12 +101,11 @@ GLOBAL int keep_sample(struct cpu_state *cpu)
 {
 	if (!cpu || cpu->out_of_room)
 		return false;
-	if (cpu->end == WALK_RULES_NOT_LOADED && !cpu->stack.is_remote && hand_over_miss(cpu))
+	if (cpu->end == WALK_RULES_NOT_LOADED && !cpu->stack.is_remote && take_snapshot(cpu))
 		return true;
 
 	if (cpu->depth == cpu->first)
 		*frame_slot(cpu, cpu->depth++) = cpu->key.sampled;
-	cpu->key.innermost = *frame_slot(cpu, cpu->first);
 	return count_sample(cpu);
 }
 
@@ -105,9 +114,9 @@ static __always_inline struct cpu_state *state_at(__u32 index)
 	return bpf_map_lookup_elem(&cpus, &index);
 }
 
-static __always_inline struct cpu_state *loaders_state(void)
+static __always_inline struct cpu_state *user_space_state(void)
 {
-	return state_at(state_index(LOADERS_STATE, 0, settings.cpu_count));
+	return state_at(state_index(USER_SPACE_STATE, 0, settings.cpu_count));
 }
 
 /* NULL on a CPU that was added to the machine after we started. */
@@ -117,20 +126,20 @@ static __always_inline struct cpu_state *state_of_cpu(enum state_bank bank, __u3
 					   : NULL;
 }
 
-/* This CPU's state, held until buffer_leave(). Without it a wanted sample is counted as a stray. */
+/* This CPU's state, held until buffer_leave(). Without it a wanted sample is counted as dropped. */
 static __always_inline struct cpu_state *enter_cpu(enum state_bank bank, __u32 event, bool wanted)
 {
 	__u32 number = bpf_get_smp_processor_id();
 	struct cpu_state *cpu = state_of_cpu(bank, number);
 
 	if (!cpu) {
-		__sync_fetch_and_add(&control.strays[event][STRAY_UNKNOWN_CPU], wanted);
+		__sync_fetch_and_add(&control.drops[event][DROP_UNKNOWN_CPU], wanted);
 		return NULL;
 	}
-	if (cpu->ledger.not_a_target)
+	if (cpu->counters.not_a_target)
 		return NULL;
 	if (!buffer_enter(cpu)) {
-		__sync_fetch_and_add(&control.strays[event][STRAY_NESTED], wanted);
+		__sync_fetch_and_add(&control.drops[event][DROP_NESTED], wanted);
 		return NULL;
 	}
 	cpu->key.event = event;
@@ -138,19 +147,47 @@ static __always_inline struct cpu_state *enter_cpu(enum state_bank bank, __u32 e
 	return cpu;
 }
 
-/* The sampled instruction is in cpu->key, and any kernel frames in cpu->frames. */
-static __always_inline void take_sample(struct cpu_state *cpu, __u32 event, __u64 period)
+/*
+ * The walk is a program of its own, which the sources of samples jump to. So it is verified once
+ * for all events, and can be replaced by one that knows another runtime while they stay attached.
+ * A jump needs programs of one type, so each type has its own.
+ */
+#define WALKER_SLOT(name)                              \
+	struct {                                       \
+		__uint(type, BPF_MAP_TYPE_PROG_ARRAY); \
+		__uint(max_entries, 1);                \
+		__type(key, __u32);                    \
+		__type(value, __u32);                  \
+	} name SEC(".maps")
+
+/*
+ * The sampled instruction is in cpu->key, and any kernel frames in cpu->frames. This returns only
+ * if there is no walker, which goes on with finish_sample().
+ */
+static __always_inline void take_sample(void *context, void *walker, struct cpu_state *cpu,
+					__u32 event, __u64 period)
 {
-	struct event_ledger *ledger = ledger_of(cpu, event);
+	struct event_counters *counters = counters_of(cpu, event);
 
 	if (settings.events[event].timed) {
-		ledger->last_time_ns = bpf_ktime_get_ns();
-		if (!ledger->taken)
-			ledger->first_time_ns = ledger->last_time_ns;
+		counters->last_time_ns = bpf_ktime_get_ns();
+		if (!counters->taken)
+			counters->first_time_ns = counters->last_time_ns;
 	}
-	ledger->taken++;
+	counters->taken++;
 	cpu->period = period;
+	bpf_tail_call(context, walker, 0);
+	counters->lost++;
+}
+
+static __always_inline void finish_sample(void)
+{
+	struct cpu_state *cpu = state_of_cpu(SAMPLING_STATES, bpf_get_smp_processor_id());
+
+	if (!cpu)
+		return;
 	walk_current_task(cpu);
 	if (!keep_sample(cpu))
-		ledger->lost++;
+		counters_of(cpu, cpu->key.event)->lost++;
+	buffer_leave(cpu);
 }

@@ -33,17 +33,19 @@
 #define SMALLEST_PAGE 4096
 #define WINDOW_BYTES SMALLEST_PAGE
 #define SPACES 8
-#define SPACE_MAPPINGS 16
-#define RULE_CACHE_BITS 11
+#define SPACE_MAPPINGS 32
+#define RULE_CACHE_BITS 12
 #define RECORD_CACHE_SLOTS 2048
-#define MISS_RANGES 128
-#define HASH_BATCH 8
+#define SNAPSHOT_RANGES 128
+#define RECENT_RANGES 64
+#define FRAME_BATCH 8
 #define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
 
 /* A copy of the user stack to the end of a page: that costs little more than reading one word. */
 struct stack_reader {
 	__u64 start;
 	__u64 word_starts; /* how many of its bytes a whole word can start at */
+	__u64 wanted;	   /* the address that was last missed */
 	__u64 is_remote;   /* it is not the current thread's stack */
 	__u8 bytes[WINDOW_BYTES + 8];
 };
@@ -53,6 +55,8 @@ struct address_space {
 	__u64 mm, start_time, exec_id, version;
 	struct runtime_binding runtime; /* with addresses */
 	__u32 count;
+	__u32 current;	 /* a bit for each mapping that is known to exist in this version */
+	bool is_scanned; /* a whole stack has been searched for mappings */
 	struct code_mapping mappings[SPACE_MAPPINGS];
 };
 
@@ -62,9 +66,11 @@ struct area {
 	__u64 flags, offset, file;
 };
 
+/* A rule that unwind_is_common() accepts. Slots are in bytes, and negative or 0. */
 struct cached_rule {
 	__u64 frame;
-	struct unwind_rule rule;
+	__s16 cfa_offset; /* from SP; if negative, its negation counts from FP */
+	__s16 ra_slot, fp_slot, bx_slot;
 };
 
 struct path_walk {
@@ -74,14 +80,16 @@ struct path_walk {
 	char path[FILE_PATH_BYTES + 256];
 };
 
-struct miss_scan {
+struct snapshot_scan {
 	__u64 position; /* of the miss's record */
 	__u64 words_at; /* of its copy of the stack */
 	struct stack_span stack, interrupted, alternate;
 	__u64 interrupted_sp;
 	__u64 range_count;
-	struct stack_span last_range; /* that a word was found in */
-	struct stack_span ranges[MISS_RANGES];
+	__s64 credit;				 /* in words that may still be scanned */
+	__u64 credit_sequence;			 /* the CPU's, when that was last added to */
+	struct stack_span recent[RECENT_RANGES]; /* of `ranges`, by a word that lay in them */
+	struct stack_span ranges[SNAPSHOT_RANGES];
 };
 
 /*
@@ -100,43 +108,48 @@ struct wait {
 
 /* A program holds this from buffer_enter() to buffer_leave(). */
 struct cpu_state {
-	struct cpu_ledger ledger;
+	struct cpu_counters counters;
 
 	/* The sample in hand. */
 	__u64 generation;
-	struct sample_key key;
+	struct sample_context key;
 	__u64 period;
 	__u64 task, mm;
 	__u64 first, depth; /* its frames are [first, depth) */
 	__u64 first_user, depth_limit;
 	__u64 runtime_depth; /* how many of them, at the end, are an interpreter's words */
-	__u64 stack_id;
+	__u64 stack_id, shared_depth;
 	__u32 end; /* enum walk_end */
 	__u32 space;
 	bool by_frame_pointer, is_32_bit, kernel_cut, out_of_room, met_runtime;
 	struct code_mapping mapping;
 	struct unwind_state unwind;
-	struct stack_reader stack;
 
 	/* This CPU's block of the buffer. */
 	__u64 block_generation, block_next, block_end;
-	bool rang;
+	bool has_woken;
+	__u64 last_depth; /* of `last_stack` */
+	__u64 files_limit;
 
 	struct wait wait;
 	struct pace paces[MAX_EVENTS];
-	__u64 miss_budget, miss_budget_time_ns;
+	__u64 copy_budget, copy_budget_time_ns;
 	__u64 last_chunk_asked;
 
 	struct area area;
 	__u64 maple_node[MAPLE_NODE_WORDS];
 	struct address_space spaces[SPACES];
-	struct miss_scan scan;
+	struct snapshot_scan scan;
 	struct path_walk path;
 
-	__u64 frames[MAX_FRAMES + 2 * HASH_BATCH];
+	struct stack_reader stack;
+	__u64 frames[MAX_FRAMES + 2 * FRAME_BATCH];
 	__u64 stack_pointers[MAX_FRAMES + 1];
 	struct cached_rule rules[1 << RULE_CACHE_BITS];
-	struct cached_record stacks[RECORD_CACHE_SLOTS], counts[RECORD_CACHE_SLOTS];
+	struct cached_record counts[RECORD_CACHE_SLOTS];
+	/* The user frames of the last count record in this generation. They end at the array's end.
+	 */
+	__u64 last_stack[FRAME_BATCH + MAX_USER_FRAMES];
 	struct runtime_state runtime;
 } CACHE_LINE;
 
@@ -149,6 +162,7 @@ struct walk_context {
 const volatile struct sampler_settings settings;
 struct control control;
 struct inspection inspection;
+struct runtime_tables runtime_tables;
 
 /* The loader sets the sizes that are 1 here. */
 
@@ -188,7 +202,7 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1);
-} doorbell SEC(".maps");
+} wakeups SEC(".maps");
 
 static __always_inline __u64 hash_word(__u64 hash, __u64 word)
 {

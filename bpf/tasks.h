@@ -87,7 +87,7 @@ static __always_inline bool task_is_target(struct task_struct *task, bool by_tas
 	return !by_task || task_is_followed(task);
 }
 
-static __always_inline void identify_task(struct sample_key *key, struct task_struct *task)
+static __always_inline void identify_task(struct task_identity *key, struct task_struct *task)
 {
 	const __u64 *comm = (const __u64 *)task->comm;
 

@@ -18,13 +18,15 @@
 #define FRAME_SLEEPING 1
 #define FRAME_UNINTERRUPTIBLE 2
 #define FRAME_RUNNABLE 3
-/* Only in the loader: a line of an interpreted program. */
-#define FRAME_INTERPRETED 4
+/* Only in user space: markers that stand for frames which are missing. */
+#define FRAME_TRUNCATED 4
+#define FRAME_STACK_UNAVAILABLE 5
+#define FRAME_FOLDED 6
 #define FRAME_ANONYMOUS (1ULL << 62)
 #define FRAME_OFFSET_BITS 40
 #define FRAME_OFFSET_LIMIT (1ULL << FRAME_OFFSET_BITS)
 
-/* Files are numbered as they are first seen, and no number is used twice. */
+/* Files are numbered as they are first seen, in a cycle. See control.files_limit. */
 #define FILE_VDSO 1
 #define FILE_FIRST 2
 #define FILE_LIMIT (1U << 22)

@@ -16,10 +16,9 @@
 #define BUFFER_SLACK 65536
 
 enum record_type {
-	RECORD_STACK = 1,
-	RECORD_COUNT,
+	RECORD_COUNT = 1,
 	RECORD_FILE,
-	RECORD_MISS,
+	RECORD_SNAPSHOT,
 	RECORD_CHUNK,
 	RECORD_CODE,
 };
@@ -29,38 +28,38 @@ struct record {
 	__u32 type;
 };
 
-/* Kernel frames, user frames, and an interpreter's, each from the innermost caller outwards. */
-struct stack_record {
-	struct record header;
-	__u16 depth;
-	__u8 end;	 /* enum walk_end */
-	__u8 kernel_cut; /* the kernel's frames reached its limit */
-	__u32 loader_id; /* the loader's, and zero until it sets it */
-	__u64 frames[];
-};
-_Static_assert(sizeof(struct stack_record) == 16, "implicit padding");
-
-/*
- * The stack's innermost frame is here and not in the stack, since a hot loop is one stack with many
- * instructions. It differs from the sampled instruction only under precise_ip.
- */
-struct sample_key {
-	__u64 sampled;
-	__u64 innermost;
+/* Who ran, and where. */
+struct task_identity {
 	__u64 cgroup;
-	__u32 pid, tid; /* in the loader's pid namespace; 0 outside it */
+	__u32 pid, tid; /* in our pid namespace; 0 outside it */
 	char comm[16];
+};
+
+/* All that tells samples apart, beside their stacks. */
+struct sample_context {
+	__u64 sampled; /* the instruction: the innermost frame, except under precise_ip */
+	struct task_identity task;
 	__u32 event, cpu;
 };
-_Static_assert(sizeof(struct sample_key) == 56, "implicit padding");
+_Static_assert(sizeof(struct sample_context) == 48, "implicit padding");
 
-/* One key may have several records in a buffer: they add up. */
+/*
+ * The samples with one context and stack. Several records may have the same: they add up.
+ *
+ * The words are kernel frames, user frames and a runtime's words, each innermost first. The
+ * outermost user frames are left out as far as they equal those of the writer's record before.
+ */
 struct count_record {
 	struct record header;
-	struct sample_key key;
+	struct sample_context context;
 	__u64 count, period;
-	__u32 stack; /* its position in the buffer */
-	__u32 reserved;
+	__u32 writer; /* by state_index() */
+	__u16 kernel_depth, user_depth, runtime_depth;
+	__u16 shared_depth;
+	__u8 end;	 /* enum walk_end */
+	__u8 kernel_cut; /* the kernel's frames reached its limit */
+	__u8 reserved[2];
+	__u64 words[];
 };
 _Static_assert(sizeof(struct count_record) == 88, "implicit padding");
 
@@ -79,7 +78,7 @@ struct file_entry {
 	 */
 	__u64 checked_number;
 	__u64 acknowledged;
-	__u64 last_announcer;
+	__u64 last_reporter;
 	struct runtime_binding runtime;
 };
 
@@ -103,17 +102,17 @@ struct file_record {
 };
 _Static_assert(sizeof(struct file_record) == 80, "implicit padding");
 
-#define MISS_MAPPINGS 64
-#define MISS_STACK_BYTES (128 * 1024)
+#define SNAPSHOT_MAPPINGS 64
+#define SNAPSHOT_STACK_BYTES (128 * 1024)
 
 struct stack_span {
 	__u64 start, size;
 };
 
 /* A sample that met code without rules. It needs nothing from its process, which may have gone. */
-struct miss_record {
+struct snapshot_record {
 	struct record header;
-	struct sample_key key;
+	struct sample_context context;
 	__u64 period;
 	struct unwind_state state;
 	struct stack_span stack;
@@ -121,13 +120,14 @@ struct miss_record {
 	__u32 depth;	  /* of the words so far: frames up to the one without a rule, and an
 			     interpreter's */
 	__u32 user_depth; /* the user frames before that one */
-	__u32 kernel_cut;
+	__u16 kernel_cut;
+	__u16 is_scanned; /* else `mappings` has only those that earlier samples met */
 	__u32 mapping_count;
-	struct code_mapping mappings[MISS_MAPPINGS];
+	struct code_mapping mappings[SNAPSHOT_MAPPINGS];
 	__u64 words[]; /* the frames so far, then the copies of both spans */
 };
 
-/* Asks for the rules of a chunk, where there was no room for a whole miss. */
+/* Asks for the rules of a chunk, where there was no room for a snapshot. */
 struct chunk_record {
 	struct record header;
 	__u64 frame;
@@ -139,15 +139,16 @@ struct cached_record {
 	__u64 position;
 };
 
-/* Samples that could not have a CPU's state, and so are in no ledger. */
-enum stray_kind {
-	STRAY_UNKNOWN_CPU, /* it was added to the machine after we started */
-	STRAY_NESTED,	   /* it interrupted another sample */
-	STRAY_KINDS,
+/* Samples that could not have a CPU's state, and so are in none of its counters. */
+enum drop_kind {
+	DROP_UNKNOWN_CPU,  /* it was added to the machine after we started */
+	DROP_NESTED,	   /* it interrupted another sample */
+	DROP_FLUSH_FAILED, /* stands for all the open off-CPU intervals that could not be counted */
+	DROP_KINDS,
 };
 
 /* One event on one CPU during one generation. */
-struct event_ledger {
+struct event_counters {
 	__u64 period_seen; /* before filtering */
 	__u64 blocked_ns;  /* the weight of the off-CPU samples taken */
 	__u64 taken;
@@ -156,9 +157,11 @@ struct event_ledger {
 };
 
 /* The start of each CPU's state. */
-struct cpu_ledger {
+struct cpu_counters {
 	/* Odd while a program runs. The loader waits on it after it has changed the generation. */
 	__u64 sequence;
-	__u64 not_a_target; /* set by the loader for -C */
-	struct event_ledger events[MAX_EVENTS][2];
+	/* User space sets these two. */
+	__u32 index;	    /* by state_index() */
+	__u32 not_a_target; /* under -C */
+	struct event_counters events[MAX_EVENTS][2];
 };

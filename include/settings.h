@@ -37,19 +37,21 @@ struct sampler_settings {
 	__u32 page_shift;
 	__u32 kernel_frames;
 	__u32 uid;
+	__u32 file_numbers; /* how many there are in their cycle */
+	__u32 runtimes;	    /* 1 << kind, for each whose walker is to be loaded */
 	__u8 by_uid, from_exec;
 	__u8 keep_idle;
 	__u8 may_read_user;
 	__u8 tracks_blocked, blocked_event, blocked_by_task;
-	__u8 reserved;
+	__u8 walkers; /* 1 << walker, for each that an event uses */
 	struct event_settings events[MAX_EVENTS];
 };
-_Static_assert(sizeof(struct sampler_settings) == 48 + 32 * MAX_EVENTS, "implicit padding");
+_Static_assert(sizeof(struct sampler_settings) == 56 + 32 * MAX_EVENTS, "implicit padding");
 
 /* Programs that can interrupt each other need working memory of their own. */
 enum state_bank {
 	SAMPLING_STATES,  /* one for each CPU */
-	LOADERS_STATE,	  /* one, for the programs that the loader runs */
+	USER_SPACE_STATE, /* one, for the programs that the loader runs */
 	SWITCHING_STATES, /* one for each CPU, if blocked time is tracked */
 };
 
@@ -67,23 +69,27 @@ struct control {
 	/* Written by the loader. Samples go to buffer `generation % 2`. */
 	__u64 generation;
 	__u64 files_changed; /* a change makes every CPU forget its mappings */
-	__u64 tracing;	     /* tracepoints have no counter to switch them on and off */
-	/* A sweep counts the open blocks up to `sweep_ns`. The first one only starts their clocks.
+	/* `files_seen` stays below this. It is raised once no file has the numbers that come next.
 	 */
-	__u64 sweep_ns;
-	__u64 sweep_is_first, sweep_is_last;
-	__u64 sweep_deferred; /* set by BPF: threads that need a drain and another sweep */
+	__u64 files_limit;
+	__u64 tracing; /* tracepoints have no counter to switch them on and off */
+	/* A sweep counts the open blocks up to `flush_ns`. The first one only starts their clocks.
+	 */
+	__u64 flush_ns;
+	__u64 flush_is_first, flush_is_last;
+	__u64 flush_deferred; /* set by BPF: threads that need a drain and another sweep */
 	/* Written by inspect_self. */
 	__u64 pid_namespace;
 	__u64 start_time_ns;
 	__u32 pid_level;
 
 	__u32 files_full; /* set by BPF, cleared by the loader */
-	__u32 files_seen CACHE_LINE;
-	__u64 ringing; /* a program is at the doorbell */
-	__u64 strays[MAX_EVENTS][STRAY_KINDS];
+	__u64 files_seen CACHE_LINE;
+	__u64 waking; /* a program is writing to the ring of wakeups */
+	__u64 drops[MAX_EVENTS][DROP_KINDS];
 	struct {
 		__u64 claimed CACHE_LINE;
+		__u64 has_files; /* any records of them */
 	} buffers[2];
 };
 

@@ -255,7 +255,7 @@ static __always_inline bool python_walk(struct cpu_state *cpu, struct task_struc
 {
 	struct walk_context walk = { cpu, remote_task };
 	struct runtime_state *script = &cpu->runtime;
-	__u64 *remembered = &script->threads[masked(cpu->key.tid, THREAD_CACHE_SLOTS)];
+	__u64 *remembered = &script->threads[masked(cpu->key.task.tid, THREAD_CACHE_SLOTS)];
 
 	/* The search tries where this thread's state was last time, and then all of them. */
 	script->frame = 0;

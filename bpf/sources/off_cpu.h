@@ -1,26 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Time off the CPU. A block is weighed when it ends, when its length is known and the thread's
- * stack is still as it left it, so only the blocks that are picked cost a walk. The loader sweeps
- * up the blocks that are still open at the end of each profile.
+ * Time off the CPU. An interval is weighed when it ends, when its length is known and the thread's
+ * stack is still as it left it, so only the intervals that are picked cost a walk. The loader
+ * sweeps up the intervals that are still open at the end of each profile.
  */
 #pragma once
 
 #include "sample.h"
 
-/* A block this long is always kept, at its exact length. */
-#define LONG_BLOCK_NS 10000000
+/* An interval this long is always kept, at its exact length. */
+#define LONG_INTERVAL_NS 10000000
 /* The threshold is adjusted after this many picks, or the time that twice as many should take. */
 #define PICKS_PER_ROUND 16
 #define PHASE_BITS 24
-/* Stands for the sampled instruction during the walk: a thread always blocks in the kernel. */
+/* Stands for the sampled instruction during the walk: a thread always intervals in the kernel. */
 #define SAMPLED_IN_KERNEL (-1ULL)
 
-struct block {
+struct off_cpu_interval {
 	__u64 since_ns; /* 0 while the thread runs. Who changes it owns the time that it skips. */
 	__u64 woken_ns; /* 0 until it wants a CPU again */
 	__u32 marker;	/* how it waits until then */
-	__u32 phase;	/* how far its short blocks have come towards the next pick */
+	__u32 phase;	/* how far its short intervals have come towards the next pick */
 };
 
 /* Only the threads that may be targets have one. */
@@ -28,57 +28,62 @@ struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__type(key, int);
-	__type(value, struct block);
-} blocks SEC(".maps");
+	__type(value, struct off_cpu_interval);
+} off_cpu_intervals SEC(".maps");
+
+WALKER_SLOT(resume_walker);
 
 static __always_inline __u32 blocked_event(void)
 {
 	return masked(settings.blocked_event, MAX_EVENTS);
 }
 
-static __always_inline void begin_block(struct block *block, __u32 state, __u64 now)
+static __always_inline void begin_interval(struct off_cpu_interval *interval, __u32 state,
+					   __u64 now)
 {
-	block->marker = state & TASK_UNINTERRUPTIBLE && !(state & TASK_NOLOAD)
-				? FRAME_UNINTERRUPTIBLE
-				: FRAME_SLEEPING;
-	block->woken_ns = state == TASK_RUNNING ? now : 0;
-	block->since_ns = state & TASK_DEAD ? 0 : now;
+	interval->marker = state & TASK_UNINTERRUPTIBLE && !(state & TASK_NOLOAD)
+				   ? FRAME_UNINTERRUPTIBLE
+				   : FRAME_SLEEPING;
+	interval->woken_ns = state == TASK_RUNNING ? now : 0;
+	interval->since_ns = state & TASK_DEAD ? 0 : now;
 }
 
-static __always_inline struct block *add_block(struct task_struct *task)
+static __always_inline struct off_cpu_interval *add_interval(struct task_struct *task)
 {
-	struct block first = { .phase = bpf_get_prandom_u32() % (1 << PHASE_BITS) };
+	struct off_cpu_interval first = { .phase = bpf_get_prandom_u32() % (1 << PHASE_BITS) };
 
-	return bpf_task_storage_get(&blocks, task, &first, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	return bpf_task_storage_get(&off_cpu_intervals, task, &first,
+				    BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
-static __always_inline void measure_block(struct wait *wait, const struct block *block,
-					  const struct task_struct *task, __u64 since, __u64 now)
+static __always_inline void measure_interval(struct wait *wait,
+					     const struct off_cpu_interval *interval,
+					     const struct task_struct *task, __u64 since, __u64 now)
 {
-	__u64 woken = block->woken_ns;
+	__u64 woken = interval->woken_ns;
 
 	woken = !woken || woken > now ? now : woken < since ? since : woken;
 	*wait = (struct wait){ .blocked_ns = woken - since,
 			       .runnable_ns = now - woken,
 			       .since_ns = since,
-			       .marker = block->marker };
+			       .marker = interval->marker };
 	/* A kernel thread that sleeps has no work: it is idle, and nothing waits for it. */
 	if (!settings.keep_idle && task->flags & PF_KTHREAD && wait->marker == FRAME_SLEEPING)
 		wait->blocked_ns = 0;
 }
 
 /*
- * Short blocks are laid end to end, and one is picked at every threshold's length, with that as its
- * weight. That is without bias, and keeps each thread's sum right to within one threshold.
+ * Short intervals are laid end to end, and one is picked at every threshold's length, with that as
+ * its weight. That is without bias, and keeps each thread's sum right to within one threshold.
  */
-static __always_inline __u64 weigh(struct block *block, __u64 ns, __u64 threshold_ns)
+static __always_inline __u64 weigh(struct off_cpu_interval *interval, __u64 ns, __u64 threshold_ns)
 {
 	if (ns >= threshold_ns)
 		return ns;
-	block->phase += (ns << PHASE_BITS) / threshold_ns;
-	if (block->phase < 1 << PHASE_BITS)
+	interval->phase += (ns << PHASE_BITS) / threshold_ns;
+	if (interval->phase < 1 << PHASE_BITS)
 		return 0;
-	block->phase %= 1 << PHASE_BITS;
+	interval->phase %= 1 << PHASE_BITS;
 	return threshold_ns;
 }
 
@@ -88,16 +93,16 @@ static __always_inline __u64 steer_threshold(struct pace *pace, __u64 now)
 	const volatile struct event_settings *event = &settings.events[blocked_event()];
 	__u64 interval_ns = event->interval_ns ?: event->period, elapsed = now - pace->time_ns;
 
-	if (interval_ns > LONG_BLOCK_NS)
-		interval_ns = LONG_BLOCK_NS;
+	if (interval_ns > LONG_INTERVAL_NS)
+		interval_ns = LONG_INTERVAL_NS;
 	if (pace->hits < PICKS_PER_ROUND && elapsed < 2 * PICKS_PER_ROUND * interval_ns)
 		return pace->period;
 
 	__u64 threshold = pace->period * pace->hits * interval_ns / (elapsed + 1);
 
-	threshold = threshold < interval_ns	? interval_ns
-		    : threshold > LONG_BLOCK_NS ? LONG_BLOCK_NS
-						: threshold;
+	threshold = threshold < interval_ns	   ? interval_ns
+		    : threshold > LONG_INTERVAL_NS ? LONG_INTERVAL_NS
+						   : threshold;
 	*pace = (struct pace){ .period = threshold, .time_ns = now };
 	return threshold;
 }
@@ -107,20 +112,20 @@ GLOBAL int keep_wait_part(struct cpu_state *cpu, __u64 marker, __u64 ns)
 	if (!cpu || !ns)
 		return 0;
 
-	struct event_ledger *ledger = ledger_of(cpu, blocked_event());
+	struct event_counters *counters = counters_of(cpu, blocked_event());
 	__u64 depth = cpu->depth;
 
 	if (settings.events[blocked_event()].timed) {
-		ledger->last_time_ns = bpf_ktime_get_ns();
-		if (!ledger->taken || cpu->wait.since_ns < ledger->first_time_ns)
-			ledger->first_time_ns = cpu->wait.since_ns;
+		counters->last_time_ns = bpf_ktime_get_ns();
+		if (!counters->taken || cpu->wait.since_ns < counters->first_time_ns)
+			counters->first_time_ns = cpu->wait.since_ns;
 	}
-	ledger->taken++;
-	ledger->blocked_ns += ns;
+	counters->taken++;
+	counters->blocked_ns += ns;
 	cpu->key.sampled = marker;
 	cpu->period = ns;
 	if (!keep_sample(cpu))
-		ledger->lost++;
+		counters->lost++;
 	cpu->depth = depth;
 	return 0;
 }
@@ -145,7 +150,7 @@ static __always_inline void keep_wait_without_stack(struct task_struct *task)
 
 	if (!cpu)
 		return;
-	identify_task(&cpu->key, task);
+	identify_task(&cpu->key.task, task);
 	accept_kernel_frames(cpu, 0);
 	cpu->out_of_room = false;
 	cpu->end = WALK_STACK_UNAVAILABLE;
@@ -157,29 +162,29 @@ static __always_inline void on_fork(struct task_struct *parent, struct task_stru
 {
 	/* No sweep would reach a task outside our pid namespace. */
 	bool wanted = settings.blocked_by_task ? task_is_followed(parent) : visible_id(child);
-	struct block *block = wanted ? add_block(child) : NULL;
+	struct off_cpu_interval *interval = wanted ? add_interval(child) : NULL;
 
-	if (block)
-		begin_block(block, TASK_RUNNING, bpf_ktime_get_ns());
+	if (interval)
+		begin_interval(interval, TASK_RUNNING, bpf_ktime_get_ns());
 }
 
 static __always_inline void on_wakeup(struct task_struct *task)
 {
-	struct block *block = bpf_task_storage_get(&blocks, task, NULL, 0);
+	struct off_cpu_interval *interval = bpf_task_storage_get(&off_cpu_intervals, task, NULL, 0);
 
-	if (block && !block->woken_ns)
-		block->woken_ns = bpf_ktime_get_ns();
+	if (interval && !interval->woken_ns)
+		interval->woken_ns = bpf_ktime_get_ns();
 }
 
-static __always_inline void end_block(struct cpu_state *cpu, struct block *block,
-				      struct task_struct *task, __u64 since, __u64 now)
+static __always_inline void end_interval(struct cpu_state *cpu, struct off_cpu_interval *interval,
+					 struct task_struct *task, __u64 since, __u64 now)
 {
 	struct pace *pace = &cpu->paces[blocked_event()];
 	__u64 threshold_ns = steer_threshold(pace, now);
 
-	measure_block(&cpu->wait, block, task, since, now);
-	cpu->wait.blocked_ns = weigh(block, cpu->wait.blocked_ns, threshold_ns);
-	cpu->wait.runnable_ns = weigh(block, cpu->wait.runnable_ns, threshold_ns);
+	measure_interval(&cpu->wait, interval, task, since, now);
+	cpu->wait.blocked_ns = weigh(interval, cpu->wait.blocked_ns, threshold_ns);
+	cpu->wait.runnable_ns = weigh(interval, cpu->wait.runnable_ns, threshold_ns);
 	if (has_wait(cpu) && task_is_target(task, settings.blocked_by_task))
 		pace->hits++;
 	else
@@ -190,8 +195,9 @@ static __always_inline void end_block(struct cpu_state *cpu, struct block *block
 static __always_inline void on_switch(bool preempted, struct task_struct *previous,
 				      struct task_struct *next, __u32 state)
 {
-	struct block *leaving = bpf_task_storage_get(&blocks, previous, NULL, 0);
-	struct block *arriving = bpf_task_storage_get(&blocks, next, NULL, 0);
+	struct off_cpu_interval *leaving =
+		bpf_task_storage_get(&off_cpu_intervals, previous, NULL, 0);
+	struct off_cpu_interval *arriving = bpf_task_storage_get(&off_cpu_intervals, next, NULL, 0);
 	bool leaves = leaving;
 
 	/* Or the compiler ORs the two pointers, which older verifiers forbid. */
@@ -206,9 +212,9 @@ static __always_inline void on_switch(bool preempted, struct task_struct *previo
 		keep_wait_without_stack(previous);
 	/* A pending signal keeps a thread runnable, whatever state it asked for. */
 	if (leaving)
-		begin_block(leaving,
-			    preempted || previous->__state == TASK_RUNNING ? TASK_RUNNING : state,
-			    now);
+		begin_interval(
+			leaving,
+			preempted || previous->__state == TASK_RUNNING ? TASK_RUNNING : state, now);
 	if (!arriving)
 		return;
 
@@ -217,9 +223,9 @@ static __always_inline void on_switch(bool preempted, struct task_struct *previo
 	if (!since || since >= now || !control.tracing)
 		return;
 	if (!cpu)
-		__sync_fetch_and_add(&control.strays[blocked_event()][STRAY_UNKNOWN_CPU], 1);
-	else if (!cpu->ledger.not_a_target)
-		end_block(cpu, arriving, next, since, now);
+		__sync_fetch_and_add(&control.drops[blocked_event()][DROP_UNKNOWN_CPU], 1);
+	else if (!cpu->counters.not_a_target)
+		end_interval(cpu, arriving, next, since, now);
 }
 
 static __always_inline __u32 kernel_stack_bytes(void)
@@ -237,6 +243,16 @@ static __always_inline void on_resume(void *context)
 		return;
 	accept_kernel_frames(cpu, bpf_get_stack(context, cpu->frames, kernel_stack_bytes(), 0));
 	cpu->key.sampled = SAMPLED_IN_KERNEL;
+	bpf_tail_call(context, &resume_walker, 0);
+	buffer_leave(cpu);
+}
+
+static __always_inline void finish_resume(void)
+{
+	struct cpu_state *cpu = state_of_cpu(SWITCHING_STATES, bpf_get_smp_processor_id());
+
+	if (!cpu)
+		return;
 	walk_current_task(cpu);
 	keep_wait(cpu);
 	buffer_leave(cpu);
@@ -259,44 +275,45 @@ static __always_inline bool walk_blocked_task(struct cpu_state *cpu, struct task
 {
 	struct walk_context walk = { cpu, task };
 
-	if (*buffer_claimed(cpu) > settings.buffer_bytes / 2 && !control.sweep_is_last)
+	if (*buffer_claimed(cpu) > settings.buffer_bytes / 2 && !control.flush_is_last)
 		return false;
-	identify_task(&cpu->key, task);
+	identify_task(&cpu->key.task, task);
 	accept_kernel_frames(cpu, bpf_get_task_stack(task, cpu->frames, kernel_stack_bytes(), 0));
 	cpu->key.sampled = SAMPLED_IN_KERNEL;
 	cpu->stack.is_remote = true;
 	remote_pages_forget();
 	bpf_loop(REMOTE_PAGES + 1, walk_remote, &walk, 0);
-	if (cpu->end == WALK_RULES_NOT_LOADED && !control.sweep_is_last) {
+	if (cpu->end == WALK_RULES_NOT_LOADED && !control.flush_is_last) {
 		ask_for_chunk(cpu);
 		return false;
 	}
 	if (cpu->depth > cpu->first_user)
 		walk_runtime(cpu, task, true);
-	return !cpu->out_of_room || control.sweep_is_last;
+	return !cpu->out_of_room || control.flush_is_last;
 }
 
-/* Counts a thread's open block up to control.sweep_ns, unless the thread runs meanwhile. */
-static __always_inline void sweep_block(struct block *block, struct task_struct *task, __u64 since)
+/* Counts a thread's open interval up to control.flush_ns, unless the thread runs meanwhile. */
+static __always_inline void flush_interval(struct off_cpu_interval *interval,
+					   struct task_struct *task, __u64 since)
 {
 	const struct cpu_state *home = state_of_cpu(SAMPLING_STATES, task->thread_info.cpu);
-	struct cpu_state *cpu = loaders_state();
-	__u64 until = control.sweep_ns;
+	struct cpu_state *cpu = user_space_state();
+	__u64 until = control.flush_ns;
 
 	if (!cpu)
 		return;
-	measure_block(&cpu->wait, block, task, since, until);
-	if (!has_wait(cpu) || (home && home->ledger.not_a_target) ||
+	measure_interval(&cpu->wait, interval, task, since, until);
+	if (!has_wait(cpu) || (home && home->counters.not_a_target) ||
 	    !task_is_target(task, settings.blocked_by_task)) {
-		__sync_val_compare_and_swap(&block->since_ns, since, until);
+		__sync_val_compare_and_swap(&interval->since_ns, since, until);
 		return;
 	}
 	buffer_enter(cpu);
 	cpu->key.event = blocked_event();
 	cpu->key.cpu = task->thread_info.cpu;
 	if (!walk_blocked_task(cpu, task))
-		control.sweep_deferred++;
-	else if (__sync_val_compare_and_swap(&block->since_ns, since, until) == since)
+		control.flush_deferred++;
+	else if (__sync_val_compare_and_swap(&interval->since_ns, since, until) == since)
 		keep_wait(cpu);
 	buffer_leave(cpu);
 }
@@ -307,21 +324,21 @@ static __always_inline bool is_running(const struct task_struct *task)
 						   : task == bpf_get_current_task_btf();
 }
 
-static __always_inline void sweep_task(struct task_struct *task)
+static __always_inline void flush_task(struct task_struct *task)
 {
 	if (task->exit_state || (settings.blocked_by_task && !task_is_listed_or_descends(task)))
 		return;
 
-	struct block *block = add_block(task);
+	struct off_cpu_interval *interval = add_interval(task);
 
-	if (!block)
+	if (!interval)
 		return;
 
-	__u64 since = block->since_ns;
+	__u64 since = interval->since_ns;
 
 	/* If it is running after all, its next switch corrects this. */
-	if (control.sweep_is_first)
-		begin_block(block, task->__state, control.sweep_ns);
-	else if (since && since < control.sweep_ns && !is_running(task))
-		sweep_block(block, task, since);
+	if (control.flush_is_first)
+		begin_interval(interval, task->__state, control.flush_ns);
+	else if (since && since < control.flush_ns && !is_running(task))
+		flush_interval(interval, task, since);
 }

@@ -90,7 +90,7 @@ GLOBAL int path_step(struct path_walk *walk)
 
 /* Announces the file of cpu->area, whose identity is in cpu->path. Returns whether there was room.
  */
-GLOBAL int announce_file(struct cpu_state *cpu, __u32 number)
+GLOBAL int report_file(struct cpu_state *cpu, __u32 number)
 {
 	if (!cpu)
 		return false;
@@ -117,42 +117,32 @@ GLOBAL int announce_file(struct cpu_state *cpu, __u32 number)
 	walk->record.start = cpu->area.start;
 	walk->record.end = cpu->area.end;
 	walk->record.number = number;
-	walk->record.tid = cpu->key.tid;
+	walk->record.tid = cpu->key.task.tid;
 	bpf_probe_read_kernel(record, size, &walk->record);
-	ring_doorbell(cpu);
+	control.buffers[masked(cpu->generation, 2)].has_files = true;
+	wake_collector(cpu);
 	return true;
 }
 
 static __always_inline struct file_entry *add_file(struct cpu_state *cpu,
 						   const struct file_identity *identity)
 {
-	if (control.files_full || control.files_seen >= FILE_LIMIT - FILE_FIRST)
+	if (control.files_full || control.files_seen >= cpu->files_limit)
 		return NULL;
 
-	__u32 number = FILE_FIRST + __sync_fetch_and_add(&control.files_seen, 1);
-	struct file_entry entry = { .checked_number = file_check(identity) | number };
+	__u64 serial = __sync_fetch_and_add(&control.files_seen, 1);
+	struct file_entry entry = { .checked_number =
+					    file_check(identity) |
+					    (FILE_FIRST + serial % settings.file_numbers) };
 
-	if (number >= FILE_LIMIT)
+	if (serial >= cpu->files_limit)
 		return NULL;
 	if (bpf_map_update_elem(&files, identity, &entry, BPF_NOEXIST) == -E2BIG) {
 		control.files_full = true;
-		ring_doorbell(cpu);
+		wake_collector(cpu);
 	}
 	/* Ours, or that of another CPU which was quicker. */
 	return bpf_map_lookup_elem(&files, identity);
-}
-
-static __always_inline void notice_interpreter(struct cpu_state *cpu,
-					       const struct runtime_binding *in_file)
-{
-	__u64 origin = cpu->area.start - cpu->area.offset;
-
-	if (in_file->loop - cpu->area.offset < cpu->area.end - cpu->area.start)
-		cpu->spaces[masked(cpu->space, SPACES)].runtime =
-			(struct runtime_binding){ .kind = in_file->kind,
-						  .loop = origin + in_file->loop,
-						  .state = origin + in_file->state,
-						  .code_type = origin + in_file->code_type };
 }
 
 /* The number of the file of cpu->area, or 0 if it cannot have one now. */
@@ -169,24 +159,24 @@ static __always_inline __u32 number_file(struct cpu_state *cpu)
 	if (!entry)
 		return 0;
 
-	struct runtime_binding interpreter = entry->runtime;
+	struct runtime_binding runtime = entry->runtime;
 	__u64 number = *(volatile __u64 *)&entry->checked_number ^ file_check(&identity);
 
 	if (number >= FILE_LIMIT)
 		return 0;
-	if (interpreter.kind)
-		notice_interpreter(cpu, &interpreter);
+	runtime_bind(&cpu->spaces[masked(cpu->space, SPACES)].runtime, &runtime, cpu->area.start,
+		     cpu->area.end, cpu->area.offset);
 
 	/* Each process is a new chance for the loader to reach the file. */
-	__u64 announcer = cpu->generation << 32 | cpu->key.pid;
+	__u64 reporter = cpu->generation << 32 | cpu->key.task.pid;
 
-	if (!entry->acknowledged && entry->last_announcer != announcer) {
+	if (!entry->acknowledged && entry->last_reporter != reporter) {
 		cpu->path.record.identity = identity;
-		if (!announce_file(cpu, number)) {
+		if (!report_file(cpu, number)) {
 			cpu->out_of_room = true;
 			return 0;
 		}
-		entry->last_announcer = announcer;
+		entry->last_reporter = reporter;
 	}
 	return number;
 }

@@ -127,12 +127,13 @@ static __always_inline void enter_address_space(struct cpu_state *cpu, struct ta
 		space->mm = cpu->mm;
 		space->start_time = start_time;
 		space->exec_id = task->self_exec_id;
-		space->runtime.kind = INTERPRETER_NONE;
+		space->runtime.kind = 0;
+		space->count = space->is_scanned = 0;
 	} else if (version && space->version == version) {
 		return;
 	}
 	space->version = version;
-	space->count = 0;
+	space->current = 0;
 }
 
 static __always_inline enum walk_end enter_mapping(struct cpu_state *cpu,
@@ -143,6 +144,36 @@ static __always_inline enum walk_end enter_mapping(struct cpu_state *cpu,
 	return WALK_GOES_ON;
 }
 
+/* Where a mapping with the address is or was remembered; else SPACE_MAPPINGS. */
+GLOBAL int remembered_slot(struct address_space *space, __u64 address)
+{
+	for (__u32 i = 0; space && i < SPACE_MAPPINGS && i < space->count; i++) {
+		const struct code_mapping *known = &space->mappings[i];
+
+		if (address - known->start < known->end - known->start)
+			return i;
+	}
+	return SPACE_MAPPINGS;
+}
+
+/* Sets cpu->mapping to the one in the slot, if that is sure to be there still. */
+static __always_inline bool recall_mapping(struct cpu_state *cpu, const struct address_space *space,
+					   __u64 slot)
+{
+	if (!((__u64)space->current >> slot & 1))
+		return false;
+	cpu->mapping = space->mappings[masked(slot, SPACE_MAPPINGS)];
+	return true;
+}
+
+static __always_inline void remember_mapping(const struct cpu_state *cpu,
+					     struct address_space *space, __u64 slot)
+{
+	slot = masked(slot < SPACE_MAPPINGS ? slot : space->count++, SPACE_MAPPINGS);
+	space->mappings[slot] = cpu->mapping;
+	space->current |= 1U << slot;
+}
+
 /* Sets cpu->mapping to the code that holds the address, or says why the walk ends there. */
 GLOBAL int find_mapping(struct cpu_state *cpu, __u64 address)
 {
@@ -150,25 +181,18 @@ GLOBAL int find_mapping(struct cpu_state *cpu, __u64 address)
 		return WALK_BAD_RETURN_ADDRESS;
 
 	struct address_space *space = &cpu->spaces[masked(cpu->space, SPACES)];
-
-	for (__u32 i = 0; i < SPACE_MAPPINGS && i < space->count; i++) {
-		const struct code_mapping *known = &space->mappings[i];
-
-		if (address - known->start < known->end - known->start) {
-			cpu->mapping = *known;
-			return enter_mapping(cpu, space);
-		}
-	}
-
+	__u32 slot = remembered_slot(space, address);
 	bool found = false;
 
+	if (recall_mapping(cpu, space, slot))
+		return enter_mapping(cpu, space);
 	for (int attempt = 0; attempt < 2 && !found; attempt++)
 		found = find_area(cpu, address) && cpu->area.flags & VM_EXEC;
 	if (!found)
 		return WALK_BAD_RETURN_ADDRESS;
 	if (!describe_area(cpu))
 		return WALK_TOO_MANY_FILES;
-	space->mappings[masked(space->count++, SPACE_MAPPINGS)] = cpu->mapping;
+	remember_mapping(cpu, space, slot);
 	return enter_mapping(cpu, space);
 }
 

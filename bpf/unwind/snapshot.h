@@ -1,99 +1,167 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Handing a sample that met code without rules to the loader, which finishes the walk. */
+/* A snapshot of the stack, for a sample that met code without rules. User space ends the walk. */
 #pragma once
 
-#include "unwind/walk.h"
+#include "count.h"
 
 /* A budget for each CPU keeps a storm of new code from costing more than a few percent. */
-#define MISS_BURST_BYTES (16 << 20)
-#define MISS_NS_PER_BYTE 32
+#define SNAPSHOT_BURST_BYTES (16 << 20)
+#define SNAPSHOT_NS_PER_BYTE 32
 
 #define SCAN_BATCH 8
+/*
+ * A scan takes about a nanosecond a word. The kernel lowers the whole machine's rate limit if the
+ * last hundred or so samples were slow, so scans are held to an average for each sample.
+ */
+#define SCAN_WORDS_PER_SAMPLE 2048
+#define SCAN_BURST_WORDS (128 * SCAN_WORDS_PER_SAMPLE)
+#define LOOKUP_IN_WORDS 256
 
 /* With AMX's or SVE's registers it takes about 11 KiB. */
 #define LARGEST_SIGNAL_FRAME 16384
 
 #define SMALLEST_GO_STACK 2048
 
-static __always_inline bool afford_miss(struct cpu_state *cpu, __u64 size)
+static __always_inline bool afford_snapshot(struct cpu_state *cpu, __u64 size)
 {
 	__u64 now = bpf_ktime_get_ns();
 
-	cpu->miss_budget += (now - cpu->miss_budget_time_ns) / MISS_NS_PER_BYTE;
-	cpu->miss_budget_time_ns = now;
-	if (cpu->miss_budget > MISS_BURST_BYTES)
-		cpu->miss_budget = MISS_BURST_BYTES;
+	cpu->copy_budget += (now - cpu->copy_budget_time_ns) / SNAPSHOT_NS_PER_BYTE;
+	cpu->copy_budget_time_ns = now;
+	if (cpu->copy_budget > SNAPSHOT_BURST_BYTES)
+		cpu->copy_budget = SNAPSHOT_BURST_BYTES;
 	/* The last quarter of the buffer is kept for counts. */
-	if (size > cpu->miss_budget || *buffer_claimed(cpu) + size > settings.buffer_bytes / 4 * 3)
+	if (size > cpu->copy_budget || *buffer_claimed(cpu) + size > settings.buffer_bytes / 4 * 3)
 		return false;
-	cpu->miss_budget -= size;
+	cpu->copy_budget -= size;
 	return true;
 }
 
-static __always_inline __u64 copied_bytes(const struct miss_scan *scan)
+static __always_inline __u64 copied_bytes(const struct snapshot_scan *scan)
 {
 	return scan->stack.size + scan->interrupted.size;
 }
 
-static __always_inline void remember_range(struct miss_scan *scan, __u64 start, __u64 end)
+static __always_inline struct stack_span *recent_range(struct snapshot_scan *scan, __u64 address)
 {
-	__u64 index = masked(scan->range_count++, MISS_RANGES);
+	return &scan->recent[masked(address >> 20, RECENT_RANGES)];
+}
+
+static __always_inline void remember_range(struct snapshot_scan *scan, __u64 start, __u64 end)
+{
+	__u64 index = masked(scan->range_count++, SNAPSHOT_RANGES);
 
 	scan->ranges[index].start = start;
 	scan->ranges[index].size = end - start;
 }
 
-GLOBAL int is_in_known_range(struct miss_scan *scan, __u64 address)
+GLOBAL int is_in_known_range(struct snapshot_scan *scan, __u64 address)
 {
-	for (__u64 i = 0; scan && i < MISS_RANGES && i < scan->range_count; i++) {
+	for (__u64 i = 0; scan && i < SNAPSHOT_RANGES && i < scan->range_count; i++) {
 		if (address - scan->ranges[i].start < scan->ranges[i].size) {
-			scan->last_range = scan->ranges[i];
+			*recent_range(scan, address) = scan->ranges[i];
 			return true;
 		}
 	}
 	return false;
 }
 
-/* Any word may be a return address, so the loader gets every code mapping that one points into. */
-GLOBAL int add_mapping_of(struct cpu_state *cpu, __u64 word)
+/* 0 for a word that is no user address. Without a branch, since nothing could predict it. */
+static __always_inline __u64 address_in(__u64 word)
 {
 	__u64 address = strip_authentication(word);
+	__s64 is_user = (address >> 56) - 1;
 
-	if (!cpu || address < SMALLEST_PAGE || address >> 56 ||
-	    cpu->scan.range_count >= MISS_RANGES || is_in_known_range(&cpu->scan, address) ||
-	    !find_area(cpu, address))
+	opaque(is_user);
+	is_user >>= 63;
+	opaque(is_user);
+	return address & is_user;
+}
+
+/* Any word may be a return address, so the snapshot gets every code mapping that one points into.
+ */
+GLOBAL int add_mapping_of(struct cpu_state *cpu, __u64 address)
+{
+	if (!cpu || is_in_known_range(&cpu->scan, address) ||
+	    cpu->scan.range_count >= SNAPSHOT_RANGES)
 		return 0;
-	remember_range(&cpu->scan, cpu->area.start, cpu->area.end);
-	if (!(cpu->area.flags & VM_EXEC) || !describe_area(cpu))
-		return 0;
 
-	struct miss_record *miss = buffer_at(cpu, cpu->scan.position);
+	struct address_space *space = &cpu->spaces[masked(cpu->space, SPACES)];
+	__u32 slot = remembered_slot(space, address);
 
-	if (miss && miss->mapping_count < MISS_MAPPINGS)
-		miss->mappings[masked(miss->mapping_count++, MISS_MAPPINGS)] = cpu->mapping;
+	if (recall_mapping(cpu, space, slot)) {
+		remember_range(&cpu->scan, cpu->mapping.start, cpu->mapping.end);
+	} else {
+		cpu->scan.credit -= LOOKUP_IN_WORDS;
+		if (!find_area(cpu, address))
+			return 0;
+		remember_range(&cpu->scan, cpu->area.start, cpu->area.end);
+		if (!(cpu->area.flags & VM_EXEC) || !describe_area(cpu))
+			return 0;
+		remember_mapping(cpu, space, slot);
+	}
+
+	struct snapshot_record *snapshot = buffer_at(cpu, cpu->scan.position);
+
+	if (snapshot && snapshot->mapping_count < SNAPSHOT_MAPPINGS)
+		snapshot->mappings[masked(snapshot->mapping_count++, SNAPSHOT_MAPPINGS)] =
+			cpu->mapping;
 	return 0;
 }
 
-/*
- * Nearly all are small numbers, or point into the stack or the same heap as the one before. This
- * is no global function, since calls below it reach the eight levels that older kernels allow.
- */
+/* These are no global functions, since calls below them reach the eight levels of older kernels. */
 static long scan_words(__u32 batch, struct cpu_state **context)
 {
 	struct cpu_state *cpu = *context;
-	const struct miss_scan *scan = &cpu->scan;
+	struct snapshot_scan *scan = &cpu->scan;
 	__s64 first = (__s64)batch * SCAN_BATCH, last = copied_bytes(scan) / 8 - SCAN_BATCH;
 	/* The last batch overlaps the one before, so as not to reach past the copy. */
 	const __u64 *words = buffer_at(cpu, scan->words_at + 8 * (last < first ? last : first));
 
 	for (int i = 0; words && i < SCAN_BATCH; i++) {
-		__u64 word = words[i];
+		__u64 address = address_in(words[i]);
+		const struct stack_span *range = recent_range(scan, address);
 
-		if (word >= SMALLEST_PAGE && word - scan->stack.start >= scan->stack.size &&
-		    word - scan->last_range.start >= scan->last_range.size)
-			add_mapping_of(cpu, word);
+		if (__builtin_expect(address - range->start >= range->size, 0))
+			add_mapping_of(cpu, address);
 	}
 	return 0;
+}
+
+static long add_remembered_mapping(__u32 slot, struct cpu_state **context)
+{
+	struct cpu_state *cpu = *context;
+	const struct address_space *space = &cpu->spaces[masked(cpu->space, SPACES)];
+
+	if (slot >= space->count)
+		return true;
+	add_mapping_of(cpu, space->mappings[masked(slot, SPACE_MAPPINGS)].start);
+	return false;
+}
+
+/* A process's first snapshot on this CPU is always scanned, since nothing else is known of it. */
+GLOBAL int afford_scan(struct cpu_state *cpu)
+{
+	if (!cpu)
+		return false;
+
+	struct address_space *space = &cpu->spaces[masked(cpu->space, SPACES)];
+	struct snapshot_scan *scan = &cpu->scan;
+
+	scan->credit +=
+		(cpu->counters.sequence - scan->credit_sequence) / 2 * SCAN_WORDS_PER_SAMPLE;
+	scan->credit_sequence = cpu->counters.sequence;
+	if (scan->credit > SCAN_BURST_WORDS)
+		scan->credit = SCAN_BURST_WORDS;
+	if (scan->credit < -SCAN_BURST_WORDS)
+		scan->credit = -SCAN_BURST_WORDS;
+	if (scan->credit < 0 && space->is_scanned)
+		return false;
+	scan->credit -= copied_bytes(scan) / 8;
+	space->is_scanned = true;
+	for (int i = 0; i < RECENT_RANGES; i++)
+		scan->recent[i].size = 0;
+	return true;
 }
 
 /* Page by page, since a large frame may hold pages that were never touched. Those stay zero. */
@@ -148,7 +216,7 @@ GLOBAL int measure_stack(struct cpu_state *cpu, __u64 sp, struct stack_span *spa
 	if (!cpu || !span || !find_area(cpu, sp))
 		return false;
 	/* During the fault that grows a stack, its pointer is still below the mapping. */
-	if (!cpu->area.flags && cpu->area.end - sp < MISS_STACK_BYTES &&
+	if (!cpu->area.flags && cpu->area.end - sp < SNAPSHOT_STACK_BYTES &&
 	    !find_area(cpu, cpu->area.end))
 		return false;
 	if (!cpu->area.flags)
@@ -168,14 +236,14 @@ GLOBAL int measure_stack(struct cpu_state *cpu, __u64 sp, struct stack_span *spa
 	if (top - sp < end - sp)
 		end = top;
 	span->start = start;
-	span->size = end - start > MISS_STACK_BYTES ? MISS_STACK_BYTES : end - start;
+	span->size = end - start > SNAPSHOT_STACK_BYTES ? SNAPSHOT_STACK_BYTES : end - start;
 	remember_range(&cpu->scan, cpu->area.start, cpu->area.end);
 	return true;
 }
 
 static long try_signal_frame(__u32 index, struct cpu_state **context)
 {
-	struct miss_scan *scan = &(*context)->scan;
+	struct snapshot_scan *scan = &(*context)->scan;
 	struct {
 		__u64 start, flags, size;
 	} described;
@@ -203,11 +271,10 @@ GLOBAL int measure_stacks(struct cpu_state *cpu)
 		return false;
 
 	struct task_struct *task = (void *)cpu->task;
-	struct miss_scan *scan = &cpu->scan;
+	struct snapshot_scan *scan = &cpu->scan;
 	struct cpu_state *context = cpu;
 
-	scan->range_count = scan->last_range.size = scan->interrupted_sp = scan->interrupted.size =
-		0;
+	scan->range_count = scan->interrupted_sp = scan->interrupted.size = 0;
 	scan->alternate.start = BPF_CORE_READ(task, sas_ss_sp);
 	scan->alternate.size = BPF_CORE_READ(task, sas_ss_size);
 	if (!measure_stack(cpu, cpu->unwind.sp, &scan->stack))
@@ -219,51 +286,36 @@ GLOBAL int measure_stacks(struct cpu_state *cpu)
 	return true;
 }
 
-/* Apart, since Linux 6.1 does not see the bound of a value that was spilled before its check. */
-GLOBAL int copy_frames(struct cpu_state *cpu)
-{
-	struct miss_record *miss = cpu ? buffer_at(cpu, cpu->scan.position) : NULL;
-
-	if (!miss)
-		return 0;
-
-	__u64 depth = cpu->depth - cpu->first;
-
-	opaque(depth);
-	if (depth <= MAX_FRAMES)
-		bpf_probe_read_kernel(miss->words, 8 * depth, frame_slot(cpu, cpu->first));
-	return 0;
-}
-
 /* Writes all but the stack and the mappings. Returns false if there is no room or budget. */
-GLOBAL int start_miss(struct cpu_state *cpu)
+GLOBAL int start_snapshot(struct cpu_state *cpu)
 {
 	if (!cpu || !measure_stacks(cpu))
 		return false;
 
 	__u64 depth = cpu->depth - cpu->first;
-	__u64 size = sizeof(struct miss_record) + 8 * depth + copied_bytes(&cpu->scan);
+	__u64 size = sizeof(struct snapshot_record) + 8 * depth + copied_bytes(&cpu->scan);
 
-	if (!afford_miss(cpu, size))
+	if (!afford_snapshot(cpu, size))
 		return false;
-	cpu->scan.position = buffer_reserve(cpu, RECORD_MISS, size);
+	cpu->scan.position = buffer_reserve(cpu, RECORD_SNAPSHOT, size);
 
-	struct miss_record *miss = buffer_at(cpu, cpu->scan.position);
+	struct snapshot_record *snapshot = buffer_at(cpu, cpu->scan.position);
 
-	if (!miss)
+	if (!snapshot)
 		return false;
 	recover_saved_registers(cpu);
-	miss->key = cpu->key;
-	miss->period = cpu->period;
-	miss->stack = cpu->scan.stack;
-	miss->interrupted = cpu->scan.interrupted;
-	miss->depth = depth;
-	miss->user_depth = cpu->depth - cpu->runtime_depth - 1 - cpu->first_user;
-	miss->kernel_cut = cpu->kernel_cut;
-	bpf_probe_read_kernel(&miss->state, sizeof(miss->state), &cpu->unwind);
-	copy_frames(cpu);
+	snapshot->context = cpu->key;
+	snapshot->period = cpu->period;
+	snapshot->stack = cpu->scan.stack;
+	snapshot->interrupted = cpu->scan.interrupted;
+	snapshot->depth = depth;
+	snapshot->user_depth = cpu->depth - cpu->runtime_depth - 1 - cpu->first_user;
+	snapshot->kernel_cut = cpu->kernel_cut;
+	bpf_probe_read_kernel(&snapshot->state, sizeof(snapshot->state), &cpu->unwind);
+	snapshot->is_scanned = afford_scan(cpu);
+	copy_frames(cpu, cpu->scan.position + sizeof(*snapshot), cpu->first, depth);
 
-	cpu->scan.words_at = cpu->scan.position + sizeof(*miss) + 8 * depth;
+	cpu->scan.words_at = cpu->scan.position + sizeof(*snapshot) + 8 * depth;
 	return true;
 }
 
@@ -274,13 +326,13 @@ GLOBAL int copy_span(struct cpu_state *cpu, const struct stack_span *span, __u64
 
 	__u64 done = 0;
 
-	for (int i = 0; i <= MISS_STACK_BYTES / SMALLEST_PAGE && done < span->size; i++)
+	for (int i = 0; i <= SNAPSHOT_STACK_BYTES / SMALLEST_PAGE && done < span->size; i++)
 		done += copy_stack_page(cpu, position + done, span->start + done,
 					span->start + span->size);
 	return 0;
 }
 
-GLOBAL int copy_stack(struct cpu_state *cpu)
+GLOBAL int copy_stack(struct cpu_state *cpu, int is_scanned)
 {
 	if (!cpu)
 		return 0;
@@ -289,8 +341,8 @@ GLOBAL int copy_stack(struct cpu_state *cpu)
 	copy_span(cpu, &cpu->scan.interrupted, cpu->scan.words_at + cpu->scan.stack.size);
 	add_mapping_of(cpu, cpu->unwind.pc);
 	/* A function that has made no call may hold its return address in a register. */
-	for (int i = 0; i < SAVED_WORDS && cpu->unwind.interrupted; i++)
-		add_mapping_of(cpu, cpu->unwind.saved[i]);
+	for (int i = 0; i < SAVED_WORDS && cpu->unwind.interrupted && is_scanned; i++)
+		add_mapping_of(cpu, address_in(cpu->unwind.saved[i]));
 	return 0;
 }
 
@@ -311,17 +363,21 @@ static __always_inline void ask_for_chunk(struct cpu_state *cpu)
 }
 
 /* Returns false if the sample must be counted as it is, truncated. */
-static __always_inline bool hand_over_miss(struct cpu_state *cpu)
+static __always_inline bool take_snapshot(struct cpu_state *cpu)
 {
 	struct cpu_state *context = cpu;
-	bool handed_over = start_miss(cpu);
+	const struct snapshot_record *snapshot =
+		start_snapshot(cpu) ? buffer_at(cpu, cpu->scan.position) : NULL;
 
-	if (handed_over) {
-		copy_stack(cpu);
-		bpf_loop(copied_bytes(&cpu->scan) / 8 / SCAN_BATCH + 1, scan_words, &context, 0);
-	} else {
+	wake_collector(cpu);
+	if (!snapshot) {
 		ask_for_chunk(cpu);
+		return false;
 	}
-	ring_doorbell(cpu);
-	return handed_over;
+	copy_stack(cpu, snapshot->is_scanned);
+	if (snapshot->is_scanned)
+		bpf_loop(copied_bytes(&cpu->scan) / 8 / SCAN_BATCH + 1, scan_words, &context, 0);
+	else
+		bpf_loop(SPACE_MAPPINGS, add_remembered_mapping, &context, 0);
+	return true;
 }

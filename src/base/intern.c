@@ -115,6 +115,12 @@ bool intern_find(const struct intern *table, const void *key, size_t size, uint3
 	return slot->id_plus_one;
 }
 
+size_t intern_memory(const struct intern *table)
+{
+	return table->bytes.size + table->ends.size * sizeof(size_t) +
+	       table->slot_count * sizeof(*table->slots);
+}
+
 uint32_t intern_add_string(struct intern *table, const char *text)
 {
 	return intern_add(table, text, strlen(text) + 1);

@@ -33,5 +33,8 @@ bool intern_find(const struct intern *table, const void *key, size_t size, uint3
 /* Valid until the next addition. Keys lie end to end, so keys of one type are aligned for it. */
 const void *intern_key(const struct intern *table, uint32_t id, size_t *size_or_null);
 
+/* The memory that it uses. */
+size_t intern_memory(const struct intern *table);
+
 uint32_t intern_add_string(struct intern *table, const char *text);
 const char *intern_string(const struct intern *table, uint32_t id);

@@ -22,6 +22,8 @@ int session_start_recorder(struct session *session, struct error *err)
 	struct settings *settings = session->settings;
 
 	settings->recorder.source_lines = report_needs_lines(&settings->report);
+	settings->recorder.program =
+		settings->targets.command ? settings->targets.command[0] : NULL;
 	if (recorder_open(&settings->recorder, &session->events, session->targets,
 			  &session->recorder, err) < 0 ||
 	    chosen_events_select(settings, &session->events, err) < 0)

@@ -1,55 +1,94 @@
-/* The sum of all drains: frames, stacks and counts, each stored once, none of them named yet. */
+/* The sum of many drains: frames, stacks, labels and counts, each stored once, and none named. */
 #pragma once
 
 #include "base/intern.h"
+#include "base/prefix_tree.h"
 #include "loader/buffer.h"
 
-struct raw_frame {
-	uint64_t frame;
-	uint64_t owner; /* of a kernel or JIT address; for FRAME_INTERPRETED, one of `script_lines`
-			 */
+/*
+ * A frame's word is as in frame.h if it is a marker or lies in a file. An address outside files
+ * means different code at different times, so such a word is one of these kinds and an index.
+ */
+enum frame_kind {
+	FRAME_OF_FILE,
+	FRAME_OF_RUNTIME,     /* from runtimes_code() */
+	FRAME_OF_KERNEL,      /* in `kernel_frames` */
+	FRAME_OF_CLOSED_FILE, /* the symbolizer has named it, as the how-manieth */
 };
 
-struct script_line {
-	uint32_t function, file; /* in `script_texts` */
-	uint32_t line;
+static inline uint64_t frame_word(enum frame_kind kind, uint32_t index)
+{
+	return (uint64_t)kind << 62 | index;
+}
+
+static inline enum frame_kind frame_kind(uint64_t word)
+{
+	return word >> 62;
+}
+
+#define NO_FRAME UINT32_MAX
+
+struct kernel_frame {
+	uint64_t address, owner;
 };
 
-/* A chain is this, then the ids of its raw frames from the innermost caller outwards. */
-struct chain {
-	uint16_t end; /* enum walk_end */
-	uint16_t kernel_cut;
-	uint32_t callers[];
+struct raw_label {
+	uint32_t key; /* in `texts` */
+	uint32_t is_text;
+	int64_t value; /* a number, or one of `texts` */
 };
 
-struct raw_task {
-	uint32_t pid, tid, cpu;
-	uint32_t cgroup; /* in `cgroups` */
-	char comm[16];
+struct sum_key {
+	uint32_t labels, node;
+	uint32_t sampled; /* a frame, or NO_FRAME if it is the node's own */
+	uint16_t event;
+	uint16_t is_folded;
 };
 
-struct tally_key {
-	uint32_t event, task, chain;
-	uint32_t sampled, innermost;
-};
-
-struct tally_sum {
+struct sum {
 	uint64_t count, period;
 };
 
-struct tally {
-	struct intern frames, chains, tasks, cgroups, keys;
-	struct intern script_lines, script_texts;
-	VECTOR(struct tally_sum) sums; /* of `keys` */
+struct aggregate {
+	VECTOR(uint64_t) frames;
+	struct frame_slot *frame_slots;
+	uint32_t frame_slot_count;
+	struct intern kernel_frames;
+	uint32_t closed_frames;
+
+	struct prefix_tree stacks; /* of `frames` */
+	struct intern texts, label_sets;
+	struct intern keys;
+	VECTOR(struct sum) sums; /* of `keys` */
+
 	struct event_totals events[MAX_EVENTS];
+	uint64_t walk_ends[MAX_EVENTS][WALK_END_COUNT];
 };
 
-void tally_init(struct tally *tally);
-void tally_deinit(struct tally *tally);
+void aggregate_init(struct aggregate *aggregate);
+void aggregate_deinit(struct aggregate *aggregate);
 
-/* Forgets the counts. Ids of frames stay valid. */
-void tally_restart(struct tally *tally);
+/* Forgets the samples. */
+void aggregate_restart(struct aggregate *aggregate);
 
-uint32_t tally_frame(struct tally *tally, struct raw_frame frame);
-const struct chain *tally_chain(const struct tally *tally, uint32_t id, size_t *depth_or_null);
-void tally_add(struct tally *tally, const struct tally_key *key, struct tally_sum sum);
+/* Frees the indexes that only adding needs. Frames and nodes can still be added. */
+void aggregate_close(struct aggregate *aggregate);
+
+uint32_t aggregate_frame(struct aggregate *aggregate, uint64_t word);
+/* Has the CPU fetch what aggregate_frame() will read. */
+void aggregate_prefetch_frame(const struct aggregate *aggregate, uint64_t word);
+/* Call it after changing words in `frames`. */
+void aggregate_reindex_frames(struct aggregate *aggregate);
+
+uint64_t aggregate_kernel_word(struct aggregate *aggregate, struct kernel_frame frame);
+
+/* The labels must come in the same order whenever they are the same. */
+uint32_t aggregate_labels(struct aggregate *aggregate, const struct raw_label *labels,
+			  size_t count);
+const struct raw_label *aggregate_label_set(const struct aggregate *aggregate, uint32_t id,
+					    size_t *count);
+
+void aggregate_add(struct aggregate *aggregate, const struct sum_key *key, struct sum sum);
+
+/* The memory that it takes, and that turning it into a profile will add. */
+size_t aggregate_bytes(const struct aggregate *aggregate);

@@ -1,238 +1,322 @@
 #include "collect/decoder.h"
 
 #include <string.h>
+#include <sys/param.h>
 
+#include "base/alloc.h"
+#include "profile/labels.h"
 #include "runtime/interleave.h"
-#include "runtime/interpreter.h"
+
+/* A stack as it was last added, root first, so that the next need not look its callers up again. */
+struct path {
+	frame_vector words;
+	VECTOR(uint32_t) nodes; /* of the first words, as far as they are known */
+	uint32_t root;		/* the parent of the first */
+	pid_t pid;
+};
+
+/* Of one CPU's records. */
+struct writer {
+	struct path user;
+	struct path interleaved; /* with a runtime's frames and the kernel's */
+};
 
 /* What lasts for one buffer. */
 struct pass {
-	const struct intake *to;
-	const struct buffer *buffer;
-	bool kernel_listed;
-	pid_t pid; /* of the sample at hand */
-	VECTOR(uint32_t) chain;
+	const struct decoder *to;
+	struct aggregate *aggregate;
+	VECTOR(struct writer) writers;
+	struct path snapshots;
 	frame_vector frames, stack_pointers;
-	struct intern script_words;
-	VECTOR(uint32_t) script_frames; /* of `script_words` */
-	struct intern jit_stacks;
-	VECTOR(uint32_t) jit_chains; /* of `jit_stacks` */
+	struct intern tasks;
+	VECTOR(uint32_t) labels; /* of `tasks` */
 };
 
-static uint32_t add_script_frame(struct pass *pass, uint64_t word)
+struct task_on_cpu {
+	struct task_identity task;
+	uint64_t cpu;
+};
+
+/* How a stack ends, and what it counts. */
+struct stack_sum {
+	enum walk_end end;
+	bool kernel_cut;
+	struct sum sum;
+};
+
+static uint32_t add_frame(struct pass *pass, pid_t pid, uint64_t word)
 {
-	uint32_t id = intern_add(&pass->script_words, &word, sizeof(word));
+	const struct decoder *to = pass->to;
 
-	if (id < pass->script_frames.size)
-		return pass->script_frames.items[id];
-
-	struct tally *tally = pass->to->tally;
-	const struct code_record *code =
-		(const void *)(pass->buffer->bytes + 8 * (script_word_value(word) >> 32));
-	auto_mem char *function = interpreter_code_text(code, CODE_NAME);
-	auto_mem char *file = interpreter_code_text(code, CODE_FILE);
-	struct script_line line = { .function = intern_add_string(&tally->script_texts, function),
-				    .file = intern_add_string(&tally->script_texts, file),
-				    .line = interpreter_code_line(code, (uint32_t)word) };
-	struct raw_frame raw = { FRAME_INTERPRETED,
-				 intern_add(&tally->script_lines, &line, sizeof(line)) };
-
-	vector_push(&pass->script_frames, tally_frame(tally, raw));
-	return pass->script_frames.items[id];
+	if (frame_is_kernel(word))
+		word = aggregate_kernel_word(
+			pass->aggregate,
+			(struct kernel_frame){ word, kernel_code_owner(to->kernel, word) });
+	else if (word & FRAME_ANONYMOUS)
+		word = frame_word(FRAME_OF_RUNTIME, runtimes_code(to->runtimes, pid, word));
+	else
+		to->last_use[frame_file(word) % FILE_USE_SLOTS] = to->now;
+	return aggregate_frame(pass->aggregate, word);
 }
 
-static uint32_t add_frame(struct pass *pass, uint64_t frame)
+static uint32_t add_node(struct pass *pass, uint32_t parent, pid_t pid, uint64_t word)
 {
-	struct raw_frame raw = { .frame = frame };
+	return prefix_tree_child(&pass->aggregate->stacks, parent, add_frame(pass, pid, word));
+}
 
-	if (is_runtime_word(frame))
-		return add_script_frame(pass, frame);
-	if (frame_is_in_file(frame))
-		files_note_use(pass->to->files, frame_file(frame));
-	if (frame_is_kernel(frame)) {
-		if (!pass->kernel_listed)
-			kernel_code_refresh(pass->to->kernel);
-		pass->kernel_listed = true;
-		raw.owner = kernel_code_owner(pass->to->kernel, frame);
-	} else if (frame & FRAME_ANONYMOUS) {
-		raw.owner = jit_owner(pass->to->jit, pass->pid, frame - FRAME_ANONYMOUS);
+static uint32_t root_for(struct pass *pass, enum walk_end end)
+{
+	if (end < WALK_FIRST_TRUNCATED)
+		return NO_NODE;
+	return add_node(pass, NO_NODE, 0,
+			end == WALK_STACK_UNAVAILABLE ? FRAME_STACK_UNAVAILABLE : FRAME_TRUNCATED);
+}
+
+/* Keeps the outermost `kept` words, and adds these, which are innermost first. */
+static void path_set(struct pass *pass, struct path *path, size_t kept, const uint64_t *words,
+		     size_t count)
+{
+	vector_reserve(&path->words, kept + count);
+	path->words.size = kept + count;
+	path->nodes.size = MIN(path->nodes.size, kept);
+	for (size_t i = 0; i < count; i++) {
+		path->words.items[kept + i] = words[count - 1 - i];
+		aggregate_prefetch_frame(pass->aggregate, words[i]);
 	}
-	return tally_frame(pass->to->tally, raw);
 }
 
-static uint32_t add_chain(struct pass *pass, enum walk_end end, bool kernel_cut,
-			  const void *callers, size_t depth)
+/* Returns the node of the innermost word. */
+static uint32_t path_add(struct pass *pass, struct path *path, enum walk_end end, pid_t pid)
 {
-	const struct chain head = { end, kernel_cut };
-	const uint64_t *frames = callers;
+	uint32_t node = root_for(pass, end);
 
-	vector_resize(&pass->chain, 1 + depth);
-	memcpy(pass->chain.items, &head, sizeof(head));
+	if (path->root != node)
+		path->nodes.size = 0;
+	/* Processes with the same addresses need not have the same code at them. */
+	for (size_t i = 0; path->pid != pid && i < path->nodes.size; i++) {
+		if (path->words.items[i] & FRAME_ANONYMOUS)
+			path->nodes.size = i;
+	}
+	path->root = node;
+	path->pid = pid;
+	if (path->nodes.size)
+		node = path->nodes.items[path->nodes.size - 1];
+	vector_reserve(&path->nodes, path->words.size);
+	for (; path->nodes.size < path->words.size; path->nodes.size++) {
+		node = add_node(pass, node, pid, path->words.items[path->nodes.size]);
+		path->nodes.items[path->nodes.size] = node;
+	}
+	return node;
+}
+
+static void path_deinit(struct path *path)
+{
+	vector_deinit(&path->words);
+	vector_deinit(&path->nodes);
+}
+
+static struct raw_label number_label(struct pass *pass, const char *key, int64_t number)
+{
+	return (struct raw_label){ .key = intern_add_string(&pass->aggregate->texts, key),
+				   .value = number };
+}
+
+static struct raw_label text_label(struct pass *pass, const char *key, const char *text)
+{
+	struct raw_label label = number_label(pass, key, 0);
+
+	label.is_text = true;
+	label.value = intern_add_string(&pass->aggregate->texts, text);
+	return label;
+}
+
+static uint32_t labels_of(struct pass *pass, const struct sample_context *context)
+{
+	const struct task_identity *task = &context->task;
+	struct task_on_cpu key = { *task, context->cpu };
+	uint32_t id = intern_add(&pass->tasks, &key, sizeof(key));
+
+	if (id < pass->labels.size)
+		return pass->labels.items[id];
+
+	key.task.comm[sizeof(task->comm) - 1] = '\0';
+
+	const struct raw_label labels[] = {
+		number_label(pass, LABEL_PID, task->pid),
+		number_label(pass, LABEL_TID, task->tid),
+		number_label(pass, LABEL_CPU, context->cpu),
+		text_label(pass, LABEL_COMM, key.task.comm),
+		text_label(pass, LABEL_CGROUP,
+			   cgroups_path(pass->to->cgroups, task->cgroup, task->tid)),
+	};
+
+	runtimes_notice(pass->to->runtimes, task->pid);
+	vector_push(&pass->labels, aggregate_labels(pass->aggregate, labels, ARRAY_SIZE(labels)));
+	return pass->labels.items[id];
+}
+
+/* `path` has the user frames, and `kernel` those inside them, innermost first. */
+static void add_samples(struct pass *pass, const struct sample_context *context, struct path *path,
+			const uint64_t *kernel, size_t kernel_depth, const struct stack_sum *stack)
+{
+	pid_t pid = context->task.pid;
+	struct sum_key key = { .labels = labels_of(pass, context), .event = context->event };
+	uint64_t innermost = kernel_depth ? kernel[0] : path->words.items[path->words.size - 1];
+	bool is_whole = stack->end < WALK_FIRST_TRUNCATED;
+
+	key.node = path_add(pass, path, stack->end, pid);
+	if (stack->kernel_cut && (is_whole || path->words.size))
+		key.node = add_node(pass, key.node, pid, FRAME_TRUNCATED);
 	/* The kernel gives return addresses, where our own walker gives the call's last byte. */
-	for (size_t i = 0; i < depth; i++)
-		pass->chain.items[1 + i] = add_frame(pass, frames[i] - frame_is_kernel(frames[i]));
-	return intern_add(&pass->to->tally->chains, pass->chain.items,
-			  pass->chain.size * sizeof(uint32_t));
+	for (size_t i = kernel_depth; i--;)
+		key.node = add_node(pass, key.node, pid, kernel[i] - (i > 0));
+	/* Time in an interpreter's loop is that of the line which it runs. */
+	if (context->sampled == innermost ||
+	    (is_runtime_word(innermost) && frame_is_in_file(context->sampled)))
+		key.sampled = NO_FRAME;
+	else
+		key.sampled = add_frame(pass, pid, context->sampled);
+	aggregate_add(pass->aggregate, &key, stack->sum);
+	pass->aggregate
+		->walk_ends[context->event]
+			   [stack->kernel_cut && is_whole ? WALK_KERNEL_MAX_STACK : stack->end] +=
+		stack->sum.count;
 }
 
-static void add_samples(struct pass *pass, const struct sample_key *sample, uint32_t chain,
-			struct tally_sum sum)
-{
-	struct tally *tally = pass->to->tally;
-	const char *cgroup = cgroups_path(pass->to->cgroups, sample->cgroup, sample->tid);
-	struct raw_task task = { .pid = sample->pid,
-				 .tid = sample->tid,
-				 .cpu = sample->cpu,
-				 .cgroup = intern_add_string(&tally->cgroups, cgroup) };
-
-	memcpy(task.comm, sample->comm, strnlen(sample->comm, sizeof(task.comm) - 1));
-	tally_add(tally,
-		  &(struct tally_key){ .event = sample->event,
-				       .task = intern_add(&tally->tasks, &task, sizeof(task)),
-				       .chain = chain,
-				       .sampled = add_frame(pass, sample->sampled),
-				       .innermost = add_frame(pass, sample->innermost) },
-		  sum);
-}
-
-static void begin_sample(struct pass *pass, const struct sample_key *sample)
-{
-	pass->pid = sample->pid;
-	jit_notice(pass->to->jit, sample->pid);
-}
-
-static bool has_jit_frame(const struct stack_record *stack)
-{
-	for (size_t i = 0; i < stack->depth; i++) {
-		if (!frame_is_kernel(stack->frames[i]) && stack->frames[i] & FRAME_ANONYMOUS)
-			return true;
-	}
-	return false;
-}
-
-/* Processes with the same addresses share a stack record, but not the names of their JIT code. */
-static uint32_t chain_of_stack(struct pass *pass, struct stack_record *stack, uint32_t position)
-{
-	if (stack->loader_id)
-		return stack->loader_id - 1;
-	if (!has_jit_frame(stack)) {
-		stack->loader_id = 1 + add_chain(pass, stack->end, stack->kernel_cut, stack->frames,
-						 stack->depth);
-		return stack->loader_id - 1;
-	}
-
-	const uint32_t key[] = { position, pass->pid };
-	uint32_t id = intern_add(&pass->jit_stacks, key, sizeof(key));
-
-	if (id == pass->jit_chains.size)
-		vector_push(&pass->jit_chains, add_chain(pass, stack->end, stack->kernel_cut,
-							 stack->frames, stack->depth));
-	return pass->jit_chains.items[id];
-}
-
-/* pass->frames holds the native frames, the innermost too, and `words` any of an interpreter. */
-static void add_walked(struct pass *pass, struct sample_key key, enum walk_end end, bool kernel_cut,
-		       const void *words, size_t word_count, struct tally_sum sum)
+/* pass->frames holds all native frames, and `words` any of a runtime. */
+static void add_flat_stack(struct pass *pass, const struct sample_context *context,
+			   struct path *path, const void *words, size_t word_count,
+			   struct stack_sum stack)
 {
 	frame_vector *frames = &pass->frames;
+	size_t kernel_depth = 0, shared = 0;
 
 	if (word_count)
-		end = interleave(frames, end, words, word_count, &pass->stack_pointers);
+		stack.end = interleave(frames, stack.end, words, word_count, &pass->stack_pointers);
 	if (!frames->size)
-		vector_push(frames, key.sampled);
-	key.innermost = frames->items[0];
-	/* Time in the interpreter's loop is that of the line which it runs. */
-	if (is_runtime_word(key.innermost) && frame_is_in_file(key.sampled))
-		key.sampled = key.innermost;
-	add_samples(pass, &key,
-		    add_chain(pass, end, kernel_cut, frames->items + 1, frames->size - 1), sum);
+		vector_push(frames, context->sampled);
+	while (kernel_depth < frames->size && frame_is_kernel(frames->items[kernel_depth]))
+		kernel_depth++;
+
+	size_t depth = frames->size - kernel_depth;
+
+	while (shared < MIN(depth, path->words.size) &&
+	       path->words.items[shared] == frames->items[frames->size - 1 - shared])
+		shared++;
+	path_set(pass, path, shared, frames->items + kernel_depth, depth - shared);
+	add_samples(pass, context, path, frames->items, kernel_depth, &stack);
 }
 
-static void take_count(struct pass *pass, const struct count_record *record)
+static void set_frames(struct pass *pass, const void *words, size_t count)
 {
-	struct stack_record *stack = (struct stack_record *)(pass->buffer->bytes + record->stack);
-	size_t natives = count_native_frames((const uint64_t *)stack->frames, stack->depth);
-	struct tally_sum sum = { record->count, record->period };
+	vector_resize(&pass->frames, count);
+	memcpy(pass->frames.items, words, count * sizeof(uint64_t));
+	pass->stack_pointers.size = 0;
+}
 
-	begin_sample(pass, &record->key);
-	if (natives == stack->depth) {
-		add_samples(pass, &record->key, chain_of_stack(pass, stack, record->stack), sum);
+static void decode_count(struct pass *pass, const struct count_record *record)
+{
+	const uint64_t *kernel = (const uint64_t *)record->words,
+		       *user = kernel + record->kernel_depth;
+	const struct stack_sum stack = { record->end,
+					 record->kernel_cut,
+					 { record->count, record->period } };
+
+	if (record->writer >= pass->writers.size)
+		vector_resize(&pass->writers, record->writer + 1);
+
+	struct writer *writer = &pass->writers.items[record->writer];
+
+	path_set(pass, &writer->user, record->shared_depth, user, record->user_depth);
+	if (!record->runtime_depth) {
+		add_samples(pass, &record->context, &writer->user, kernel, record->kernel_depth,
+			    &stack);
 		return;
 	}
-	vector_resize(&pass->frames, 1 + natives);
-	pass->frames.items[0] = record->key.innermost;
-	memcpy(pass->frames.items + 1, stack->frames, natives * sizeof(uint64_t));
-	pass->stack_pointers.size = 0;
-	add_walked(pass, record->key, stack->end, stack->kernel_cut, stack->frames + natives,
-		   stack->depth - natives, sum);
+	set_frames(pass, kernel, record->kernel_depth);
+	for (size_t i = writer->user.words.size; i--;)
+		vector_push(&pass->frames, writer->user.words.items[i]);
+	add_flat_stack(pass, &record->context, &writer->interleaved, user + record->user_depth,
+		       record->runtime_depth, stack);
 }
 
-static void take_miss(struct pass *pass, const struct miss_record *miss)
+static void decode_snapshot(struct pass *pass, const struct snapshot_record *snapshot)
 {
-	const struct copied_stack copy = { .state = miss->state,
-					   .start = miss->stack.start,
-					   .bytes = miss->words + miss->depth,
-					   .size = miss->stack.size,
-					   .interrupted_start = miss->interrupted.start,
-					   .interrupted_size = miss->interrupted.size,
-					   .mappings = miss->mappings,
-					   .mapping_count = miss->mapping_count,
+	const struct decoder *to = pass->to;
+	const struct copied_stack copy = { .state = snapshot->state,
+					   .start = snapshot->stack.start,
+					   .bytes = snapshot->words + snapshot->depth,
+					   .size = snapshot->stack.size,
+					   .interrupted_start = snapshot->interrupted.start,
+					   .interrupted_size = snapshot->interrupted.size,
+					   .mappings = snapshot->mappings,
+					   .mapping_count = snapshot->mapping_count,
 					   .stack_pointers = &pass->stack_pointers };
-	size_t limit = pass->to->events->items[miss->key.event].max_stack - miss->user_depth;
-	size_t natives = count_native_frames((const uint64_t *)miss->words, miss->depth);
+	size_t limit = to->events->items[snapshot->context.event].max_stack - snapshot->user_depth;
+	size_t natives = count_native_frames((const uint64_t *)snapshot->words, snapshot->depth);
 
-	begin_sample(pass, &miss->key);
 	/* The walk starts again at the frame that had no rule. */
-	vector_resize(&pass->frames, natives);
-	memcpy(pass->frames.items, miss->words, natives * sizeof(uint64_t));
-	pass->frames.size--;
-	pass->stack_pointers.size = 0;
+	set_frames(pass, snapshot->words, natives - 1);
 
 	enum walk_end end =
-		walk_copied_stack(&copy, limit, files_find_rule, pass->to->files, &pass->frames);
+		walk_copied_stack(&copy, limit, to->find_rule, to->rule_context, &pass->frames);
 
-	add_walked(pass, miss->key, end, miss->kernel_cut, miss->words + natives,
-		   miss->depth - natives, (struct tally_sum){ 1, miss->period });
+	if (end == WALK_BAD_RETURN_ADDRESS && !snapshot->is_scanned)
+		end = WALK_RULES_NOT_LOADED;
+	add_flat_stack(pass, &snapshot->context, &pass->snapshots, snapshot->words + natives,
+		       snapshot->depth - natives,
+		       (struct stack_sum){ end, snapshot->kernel_cut, { 1, snapshot->period } });
 }
 
-/* Zero if any of the samples has no time. */
-static struct jit_span sampled_span(const struct buffer *buffer, size_t event_count)
+/* The times are zero if any of the samples has none. */
+static struct event_totals sampled_span(const struct buffer *buffer, size_t event_count)
 {
 	struct event_totals sum = { 0 };
 
 	for (size_t event = 0; event < event_count; event++) {
 		if (buffer->events[event].taken && !buffer->events[event].last_time_ns)
-			return (struct jit_span){ 0 };
+			return (struct event_totals){ 0 };
 		event_totals_add(&sum, &buffer->events[event]);
 	}
-	return (struct jit_span){ sum.first_time_ns, sum.last_time_ns };
+	return sum;
 }
 
-size_t intake_buffer(const struct intake *intake, const struct buffer *buffer)
+static void pass_deinit(struct pass *pass)
 {
-	struct pass pass = { .to = intake, .buffer = buffer };
-	size_t misses = 0;
+	vector_for_each(writer, &pass->writers) {
+		path_deinit(&writer->user);
+		path_deinit(&writer->interleaved);
+	}
+	vector_deinit(&pass->writers);
+	path_deinit(&pass->snapshots);
+	vector_deinit(&pass->frames);
+	vector_deinit(&pass->stack_pointers);
+	intern_deinit(&pass->tasks);
+	vector_deinit(&pass->labels);
+}
 
-	files_take_announcements(intake->files, buffer);
-	jit_begin_drain(intake->jit, sampled_span(buffer, intake->events->size));
+size_t decode_buffer(const struct decoder *decoder, const struct buffer *buffer)
+{
+	struct pass pass = { .to = decoder,
+			     .aggregate = decoder->aggregate,
+			     .tasks = INTERN_FIXED(struct task_on_cpu) };
+	struct event_totals span = sampled_span(buffer, decoder->events->size);
+	size_t without_rules = 0;
+
+	runtimes_begin_drain(decoder->runtimes, buffer->bytes, span.first_time_ns,
+			     span.last_time_ns);
 	buffer_for_each(record, buffer) {
 		if (record->type == RECORD_COUNT)
-			take_count(&pass, (const struct count_record *)record);
-		else if (record->type == RECORD_MISS)
-			take_miss(&pass, (const struct miss_record *)record);
+			decode_count(&pass, (const struct count_record *)record);
+		else if (record->type == RECORD_SNAPSHOT)
+			decode_snapshot(&pass, (const struct snapshot_record *)record);
 		else if (record->type == RECORD_CHUNK)
-			files_find_rule(intake->files,
-					((const struct chunk_record *)record)->frame);
-		misses += record->type == RECORD_MISS || record->type == RECORD_CHUNK;
+			decoder->find_rule(decoder->rule_context,
+					   ((const struct chunk_record *)record)->frame);
+		without_rules += record->type == RECORD_SNAPSHOT || record->type == RECORD_CHUNK;
 	}
-	for (size_t event = 0; event < intake->events->size; event++)
-		event_totals_add(&intake->tally->events[event], &buffer->events[event]);
-	vector_deinit(&pass.chain);
-	vector_deinit(&pass.frames);
-	vector_deinit(&pass.stack_pointers);
-	intern_deinit(&pass.script_words);
-	vector_deinit(&pass.script_frames);
-	intern_deinit(&pass.jit_stacks);
-	vector_deinit(&pass.jit_chains);
-	return misses;
+	for (size_t event = 0; event < decoder->events->size; event++)
+		event_totals_add(&decoder->aggregate->events[event], &buffer->events[event]);
+	pass_deinit(&pass);
+	return without_rules;
 }

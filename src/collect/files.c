@@ -6,114 +6,110 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "collect/mapped_file.h"
+#include "collect/rules.h"
 #include "loader/memory_plan.h"
-#include "runtime/interpreter.h"
-#include "unwind/store.h"
 
 /* After this many failures a file stays nameless, and no more stacks are copied for its sake. */
 #define MAX_OPEN_ATTEMPTS 32
 #define MAX_MISSES_WITHOUT_FILE 256
 
-/*
- * When the running code has more rules than the store holds, every copied stack would have them
- * computed anew. So loading runs up a debt of twice its duration, which time pays off. Past
- * the limit, a full store stays as it is, and stacks that need more are cut. This goes by the
- * clock, since a loader that waits for a CPU falls behind all the more.
- */
-#define DEBT_PER_LOADING_NS 2
-#define MAX_DEBT_NS (2 * NS_PER_SECOND)
-
-#define IDLE_NS NS_PER_SECOND
+/* Times are in ticks, so that they fit in 32 bits for eight years. */
+#define TICK_NS (64 * NS_PER_MS)
+#define IDLE_TICKS (NS_PER_SECOND / TICK_NS)
 #define COMFORTABLE_FILES 512
 /* The file, its debug file, the one which that shares with others, and a decompressed section. */
 #define DESCRIPTORS_PER_FILE 4
+#define EVICTED_SLOTS 8192
 
 struct file {
-	struct code_file code;
+	struct code_file *code;
 	struct file_identity identity;
-	uint32_t number;
 	uint32_t open_attempts, misses;
-	uint64_t last_use_ns;
-	bool stale; /* it has changed since it was read */
+	bool is_stale;	 /* it has changed since it was read */
+	bool is_evicted; /* BPF has forgotten it */
 };
 
 struct files {
-	struct sampler *sampler;
-	struct store_writer rules;
-	bool use_unwind_data;
-	VECTOR(struct file *) by_number, held;
-	size_t comfortable_count, most_count;
-	uint64_t budget;
-	uint64_t now_ns;
-	uint64_t debt_paid_at_ns;
-	bool store_full, any_retired;
+	struct files_options options;
+	struct rules rules;
+	struct intern numbers;
+	VECTOR(struct file) open; /* of `numbers` */
+	size_t comfortable_count, most_count, bytes;
+	uint32_t now, last_review;
+	bool any_stale, any_evicted, is_renumbering;
+	uint32_t last_use[FILE_USE_SLOTS];
+	uint32_t evicted[EVICTED_SLOTS]; /* by file_check(), to know those that come back */
 };
-
-static void wait_for_programs(void *sampler)
-{
-	sampler_wait_for_programs(sampler);
-}
 
 static struct file *find(const struct files *files, uint32_t number)
 {
-	return number < files->by_number.size ? files->by_number.items[number] : NULL;
+	uint32_t id;
+
+	return intern_find(&files->numbers, &number, sizeof(number), &id) ? &files->open.items[id]
+									  : NULL;
 }
 
-static struct file *find_or_add(struct files *files, uint32_t number)
+static uint32_t *evicted_slot(struct files *files, const struct file_identity *identity)
 {
-	struct file *file = find(files, number);
+	return &files->evicted[(file_check(identity) >> 32) % EVICTED_SLOTS];
+}
 
-	if (!file) {
-		file = xcalloc(1, sizeof(*file));
-		file->number = number;
-		vector_resize(&files->by_number, MAX(files->by_number.size, number + 1));
-		files->by_number.items[number] = file;
-		vector_push(&files->held, file);
+static struct file *find_or_add(struct files *files, uint32_t number,
+				const struct file_identity *identity)
+{
+	uint32_t id = intern_add(&files->numbers, &number, sizeof(number));
+
+	files->last_use[number % FILE_USE_SLOTS] = files->now;
+	if (id < files->open.size)
+		return &files->open.items[id];
+	/* More files are in use than we keep, as opposed to many that run once. */
+	if (*evicted_slot(files, identity) == file_check(identity) >> 32 && number != FILE_VDSO)
+		files->comfortable_count = MIN(files->comfortable_count + 4, files->most_count);
+	vector_push(&files->open, (struct file){ .identity = *identity });
+	return &files->open.items[id];
+}
+
+static void hand_over(const struct files *files, struct closed_files *closed)
+{
+	code_files_sort(&closed->files);
+	files->options.listener.closed(files->options.listener.context, closed);
+}
+
+/* `object` may be NULL, and then a later call may bring it. */
+static void set_code(struct files *files, struct file *file, uint32_t number, const char *path,
+		     struct object_file *object)
+{
+	if (file->code) {
+		struct closed_files replaced = { 0 };
+
+		vector_push(&replaced.files, file->code);
+		hand_over(files, &replaced);
 	}
-	file->last_use_ns = files->now_ns;
-	return file;
+	file->code = xmalloc(sizeof(*file->code));
+	*file->code = (struct code_file){
+		.number = number,
+		.path = xstrdup(path),
+		.object = object,
+		.cfi = object && files->options.use_unwind_data ? cfi_new(object) : NULL,
+	};
+	if (object)
+		files->options.listener.opened(files->options.listener.context, file->code);
 }
 
-static void close_binary(struct code_file *code)
-{
-	cfi_free(take(code->cfi));
-	binary_free(take(code->binary));
-}
-
-static void set_binary(struct files *files, struct code_file *code, struct binary *binary)
-{
-	code->binary = binary;
-	if (binary && files->use_unwind_data)
-		code->cfi = cfi_open(binary);
-}
-
-static void file_free(struct file *file)
-{
-	close_binary(&file->code);
-	free(file->code.path);
-	free(file);
-}
-
-struct files *files_new(struct sampler *sampler, bool use_unwind_data, uint64_t budget)
+struct files *files_new(const struct files_options *options)
 {
 	struct files *files = xcalloc(1, sizeof(*files));
 	struct rlimit descriptors;
-	uint32_t row_count;
-	struct rule_store *store = sampler_rule_store(sampler, &row_count);
 
 	getrlimit(RLIMIT_NOFILE, &descriptors);
-	files->sampler = sampler;
-	files->use_unwind_data = use_unwind_data;
-	files->budget = budget;
+	files->options = *options;
+	files->numbers = INTERN_FIXED(uint32_t);
 	files->most_count =
 		MIN(FILE_TABLE_ENTRIES / 2, descriptors.rlim_cur / 2 / DESCRIPTORS_PER_FILE);
 	files->comfortable_count = MIN(COMFORTABLE_FILES, files->most_count / 2);
-	store_writer_init(&files->rules, store, row_count, wait_for_programs, sampler);
-
-	struct file *vdso = find_or_add(files, FILE_VDSO);
-
-	vdso->code.path = xstrdup("[vdso]");
-	set_binary(files, &vdso->code, binary_open_vdso());
+	rules_init(&files->rules, options->sampler);
+	set_code(files, find_or_add(files, FILE_VDSO, &(struct file_identity){ 0 }), FILE_VDSO,
+		 "[vdso]", object_file_open_vdso());
 	return files;
 }
 
@@ -121,196 +117,233 @@ void files_free(struct files *files)
 {
 	if (!files)
 		return;
-	vector_for_each(file, &files->held)
-		file_free(*file);
-	vector_deinit(&files->held);
-	vector_deinit(&files->by_number);
-	store_writer_deinit(&files->rules);
+	hand_over(files, &(struct closed_files){ .files = files_list(files) });
+	vector_deinit(&files->open);
+	intern_deinit(&files->numbers);
+	rules_deinit(&files->rules);
 	free(files);
 }
 
-struct opened_file {
-	struct file *file;
-	struct announced_file found;
-};
-
-static void read_file(struct files *files, struct opened_file *opened)
+/* Files wait to be closed while the symbolizer is busy, and must not take every descriptor. */
+static bool may_open_more(const struct files *files)
 {
-	struct file *file = opened->file;
+	const struct file_listener *listener = &files->options.listener;
 
-	if (file->code.binary)
+	return listener->backlog(listener->context) < 2 * files->most_count;
+}
+
+static void open_file(struct files *files, const struct file_record *record)
+{
+	struct sampler *sampler = files->options.sampler;
+	struct file *file = find_or_add(files, record->number, &record->identity);
+	struct runtime_binding runtime = { 0 };
+	struct object_file *object = NULL;
+	struct mapped_file found;
+
+	if (file->code && file->code->object)
 		return;
-	free(file->code.path);
-	file->code.path = xstrdup(opened->found.path);
-	if (opened->found.fd >= 0) {
-		struct binary_origin origin = { opened->found.path, opened->found.root_fd };
+	mapped_file_open(&found, sampler, record);
+	if (found.fd >= 0 && may_open_more(files))
+		object = object_file_open(take_fd(found.fd),
+					  &(struct binary_origin){ found.path, found.root_fd });
+	if (object && !mapped_file_matches(sampler, object_file_fd(object), &file->identity))
+		object_file_free(take(object));
+	if (object || !file->code)
+		set_code(files, file, record->number, found.path, object);
+	mapped_file_deinit(&found);
 
-		set_binary(files, &file->code, binary_open(take_fd(opened->found.fd), &origin));
-		if (!announced_file_matches(files->sampler, binary_fd(file->code.binary),
-					    &file->identity))
-			close_binary(&file->code);
-	}
-	if (file->code.binary)
-		sampler_acknowledge_file(
-			files->sampler, &file->identity, file->number,
-			interpreter_detect(binary_fd(file->code.binary), file->code.path));
-	else if (++file->open_attempts == MAX_OPEN_ATTEMPTS)
-		sampler_acknowledge_file(files->sampler, &file->identity, file->number,
-					 (struct runtime_binding){ 0 });
+	if (object && runtimes_detect(files->options.runtimes, object_file_fd(object),
+				      file->code->path, &runtime))
+		sampler_want_runtimes(sampler, 1U << runtime.kind);
+	if (object || ++file->open_attempts == MAX_OPEN_ATTEMPTS)
+		sampler_acknowledge_file(sampler, &file->identity, record->number, runtime);
 }
 
-static bool may_flush(const struct files *files, uint64_t now_ns)
-{
-	return files->debt_paid_at_ns < now_ns + MAX_DEBT_NS;
-}
-
-void files_take_announcements(struct files *files, const struct buffer *buffer)
-{
-	auto_vector VECTOR(struct opened_file) batch = { 0 };
-	struct record *record = NULL;
-
-	files->now_ns = monotonic_ns();
-	if (may_flush(files, files->now_ns))
-		files->store_full = false;
-	do {
-		/* Reading takes far longer than opening, so open many before their processes go. */
-		while (batch.size <= files->comfortable_count / 2 &&
-		       (record = buffer_next(buffer, record))) {
-			const struct file_record *announcement = (const void *)record;
-
-			if (record->type != RECORD_FILE)
-				continue;
-
-			struct opened_file opened = { .file = find_or_add(files,
-									  announcement->number) };
-
-			if (opened.file->code.binary)
-				continue;
-			opened.file->identity = announcement->identity;
-			announced_file_open(&opened.found, files->sampler, announcement);
-			vector_push(&batch, opened);
-		}
-		vector_for_each(opened, &batch) {
-			read_file(files, opened);
-			announced_file_deinit(&opened->found);
-		}
-		batch.size = 0;
-	} while (record);
-}
-
-const struct code_file *files_get(const struct files *files, uint32_t number)
-{
-	const struct file *file = find(files, number);
-
-	return file ? &file->code : NULL;
-}
-
-void files_note_use(struct files *files, uint32_t number)
-{
-	struct file *file = find(files, number);
-
-	if (file)
-		file->last_use_ns = files->now_ns;
-}
-
-const struct unwind_rule *files_find_rule(void *context, uint64_t frame)
+static const struct unwind_rule *find_rule(void *context, uint64_t frame)
 {
 	struct files *files = context;
-	const struct unwind_rule *rule = store_find(&files->rules, frame);
-	struct file *file = find(files, frame_file(frame));
+	const struct unwind_rule *rule = store_find(&files->rules.writer, frame);
+	struct file *file = rule || files->rules.is_full ? NULL : find(files, frame_file(frame));
 
-	if (rule || !file || files->store_full)
+	if (!file)
 		return rule;
-	/* Another process may yet lead us to the file, and a rule, once given, is never revised. */
-	if (!file->code.cfi && ++file->misses < MAX_MISSES_WITHOUT_FILE)
+	/*
+	 * The file could not be opened, but may be through another process. Do not store empty
+	 * rules yet: stored rules are never replaced.
+	 */
+	if (!file->code->cfi && ++file->misses < MAX_MISSES_WITHOUT_FILE)
 		return NULL;
+	if (!rules_load(&files->rules, file->code->cfi, frame))
+		file->is_stale = files->any_stale = true;
+	return store_find(&files->rules.writer, frame);
+}
 
-	uint64_t start_ns = monotonic_ns();
-	auto_free(chunk) struct chunk *chunk =
-		file->code.cfi ? cfi_chunk(file->code.cfi, frame_offset(frame))
-			       : chunk_new(frame_offset(frame));
+void files_begin_drain(struct files *files, const struct buffer *buffer, struct decoder *decoder)
+{
+	uint64_t now_ns = monotonic_ns();
 
-	if (!chunk) {
-		file->stale = true;
-		return NULL;
+	decoder->now = files->now = now_ns / TICK_NS;
+	decoder->last_use = files->last_use;
+	decoder->find_rule = find_rule;
+	decoder->rule_context = files;
+	rules_begin_drain(&files->rules, now_ns);
+	if (!buffer->has_files)
+		return;
+	buffer_for_each(record, buffer) {
+		if (record->type == RECORD_FILE)
+			open_file(files, (const struct file_record *)record);
 	}
-	files->rules.keep_when_full = !may_flush(files, start_ns);
-	files->store_full = !store_add_chunk(&files->rules, file->number, chunk);
-	files->debt_paid_at_ns = MAX(files->debt_paid_at_ns, start_ns) +
-				 DEBT_PER_LOADING_NS * (monotonic_ns() - start_ns);
-	return store_find(&files->rules, frame);
 }
 
-bool files_any_retired(const struct files *files)
+static void close_evicted(struct files *files, struct aggregate *aggregate, bool has_room_for_names)
 {
-	return files->any_retired;
-}
-
-static size_t file_bytes(const struct file *file)
-{
-	return (file->code.binary ? binary_bytes(file->code.binary) : 0) +
-	       (file->code.cfi ? cfi_bytes(file->code.cfi) : 0);
-}
-
-static void free_retired(struct files *files)
-{
+	struct closed_files closed = { 0 };
 	size_t kept = 0;
 
-	vector_for_each(file, &files->held) {
-		if ((*file)->code.retired) {
-			files->by_number.items[(*file)->number] = NULL;
-			file_free(*file);
-		} else {
-			files->held.items[kept++] = *file;
+	vector_for_each(word, &aggregate->frames) {
+		const struct file *file =
+			frame_is_in_file(*word) ? find(files, frame_file(*word)) : NULL;
+
+		if (file && file->is_evicted && has_room_for_names) {
+			vector_push(&closed.frames, *word);
+			*word = frame_word(FRAME_OF_CLOSED_FILE, aggregate->closed_frames++);
+		} else if (file && file->is_evicted) {
+			*word = FRAME_FOLDED;
 		}
 	}
-	files->held.size = kept;
-	files->any_retired = false;
-}
+	aggregate_reindex_frames(aggregate);
 
-static void retire(struct files *files, struct file *file)
-{
-	if (file->number == FILE_VDSO || file->code.retired)
-		return;
-	sampler_retire_file(files->sampler, &file->identity);
-	file->code.retired = files->any_retired = true;
-}
-
-static int compare_last_use(const void *left, const void *right)
-{
-	const struct file *const *a = left, *const *b = right;
-
-	return compare_numbers((*a)->last_use_ns, (*b)->last_use_ns);
-}
-
-void files_tidy(struct files *files)
-{
-	size_t bytes = 0;
-
-	free_retired(files);
-	vector_for_each(file, &files->held) {
-		bytes += file_bytes(*file);
-		/* If it was only renamed, it comes back under a new number and is read again. */
-		if ((*file)->stale)
-			retire(files, *file);
+	intern_deinit(&files->numbers);
+	vector_for_each(file, &files->open) {
+		if (file->is_evicted) {
+			vector_push(&closed.files, file->code);
+		} else {
+			intern_add(&files->numbers, &file->code->number, sizeof(uint32_t));
+			files->open.items[kept++] = *file;
+		}
 	}
+	files->open.size = kept;
+	files->any_evicted = false;
+	hand_over(files, &closed);
+}
 
-	size_t count = files->held.size;
-	bool crowded = count > files->most_count;
-
-	if (count <= files->comfortable_count && bytes <= files->budget)
+static void evict(struct files *files, struct file *file)
+{
+	if (file->code->number == FILE_VDSO || file->is_evicted)
 		return;
-	/* Down to three quarters, so that this is seldom done. */
-	vector_sort(&files->held, compare_last_use);
-	vector_for_each(file, &files->held) {
-		bool idle = files->now_ns - (*file)->last_use_ns >= IDLE_NS;
+	sampler_evict_file(files->options.sampler, &file->identity);
+	file->is_evicted = files->any_evicted = true;
+}
 
-		if (idle ? count <= files->comfortable_count / 4 * 3 &&
-				    bytes <= files->budget / 4 * 3
-			 : !crowded || count <= files->most_count / 4 * 3)
+static size_t file_bytes(const struct code_file *code)
+{
+	return code->binary_bytes + (code->object ? object_file_bytes(code->object) : 0) +
+	       (code->cfi ? cfi_bytes(code->cfi) : 0);
+}
+
+struct idle_file {
+	uint32_t ticks, id;
+};
+
+static int longest_idle_first(const void *left, const void *right)
+{
+	const struct idle_file *a = left, *b = right;
+
+	return compare_numbers(b->ticks, a->ticks) ?: compare_numbers(a->id, b->id);
+}
+
+/* Down to three quarters, so that this is seldom done. */
+static void evict_least_used(struct files *files)
+{
+	auto_vector VECTOR(struct idle_file) order = { 0 };
+	size_t count = files->open.size, bytes = files->bytes;
+	bool is_crowded = count > files->most_count;
+
+	for (uint32_t id = 0; id < count; id++) {
+		uint32_t number = files->open.items[id].code->number;
+
+		vector_push(&order,
+			    (struct idle_file){
+				    files->now - files->last_use[number % FILE_USE_SLOTS], id });
+	}
+	vector_sort(&order, longest_idle_first);
+	vector_for_each(idle, &order) {
+		struct file *file = &files->open.items[idle->id];
+
+		if (idle->ticks >= IDLE_TICKS ? count <= files->comfortable_count / 4 * 3 &&
+							bytes <= files->options.budget / 4 * 3
+					      : !is_crowded || count <= files->most_count / 4 * 3)
 			break;
-		retire(files, *file);
-		bytes -= file_bytes(*file);
+		evict(files, file);
+		*evicted_slot(files, &file->identity) = file_check(&file->identity) >> 32;
+		bytes -= MIN(bytes, file_bytes(file->code));
 		count--;
 	}
+}
+
+static void review(struct files *files)
+{
+	files->last_review = files->now;
+	files->any_stale = false;
+	files->bytes = 0;
+	vector_for_each(file, &files->open) {
+		files->bytes += file_bytes(file->code);
+		/* If it was only renamed, it comes back under a new number and is read again. */
+		if (file->is_stale)
+			evict(files, file);
+	}
+	if (files->open.size > files->comfortable_count || files->bytes > files->options.budget)
+		evict_least_used(files);
+}
+
+static bool is_open(void *files, uint32_t number)
+{
+	return find(files, number);
+}
+
+/* Takes two drains: one to evict the files that have the numbers, and one to close them. */
+static void free_next_numbers(struct files *files)
+{
+	struct sampler *sampler = files->options.sampler;
+	struct number_range next = sampler_file_numbers_to_free(sampler);
+
+	if (!next.count)
+		return;
+	if (take_leaving(files->is_renumbering, !files->is_renumbering)) {
+		store_writer_empty(&files->rules.writer);
+		sampler_reuse_file_numbers(sampler);
+		return;
+	}
+	vector_for_each(file, &files->open) {
+		if (file->code->number - next.first < next.count)
+			evict(files, file);
+	}
+	sampler_evict_unknown_files(sampler, is_open, files);
+}
+
+void files_end_drain(struct files *files, struct aggregate *aggregate, bool has_room_for_names)
+{
+	if (files->any_evicted)
+		close_evicted(files, aggregate, has_room_for_names);
+	free_next_numbers(files);
+	if (sampler_file_table_is_full(files->options.sampler))
+		sampler_evict_unknown_files(files->options.sampler, is_open, files);
+	if (files->any_stale || files->open.size > files->most_count ||
+	    files->now - files->last_review >= IDLE_TICKS / 4)
+		review(files);
+}
+
+size_t files_bytes(const struct files *files)
+{
+	return files->bytes;
+}
+
+code_file_list files_list(const struct files *files)
+{
+	code_file_list list = { 0 };
+
+	vector_for_each(file, &files->open)
+		vector_push(&list, file->code);
+	code_files_sort(&list);
+	return list;
 }

@@ -24,7 +24,7 @@ static char *join_path(const struct file_record *record, size_t size)
 	return path;
 }
 
-bool announced_file_matches(struct sampler *sampler, int fd, const struct file_identity *sampled)
+bool mapped_file_matches(struct sampler *sampler, int fd, const struct file_identity *sampled)
 {
 	struct file_identity found;
 	struct stat status;
@@ -44,11 +44,11 @@ static int keep_if_same(struct sampler *sampler, int opened, const struct file_i
 {
 	auto_close int fd = opened;
 
-	return fd >= 0 && announced_file_matches(sampler, fd, sampled) ? take_fd(fd) : -1;
+	return fd >= 0 && mapped_file_matches(sampler, fd, sampled) ? take_fd(fd) : -1;
 }
 
-void announced_file_open(struct announced_file *file, struct sampler *sampler,
-			 const struct file_record *record)
+void mapped_file_open(struct mapped_file *file, struct sampler *sampler,
+		      const struct file_record *record)
 {
 	auto_mem char *root = xasprintf("/proc/%u/root", record->tid);
 	auto_mem char *mapped =
@@ -79,7 +79,7 @@ void announced_file_open(struct announced_file *file, struct sampler *sampler,
 	}
 }
 
-void announced_file_deinit(struct announced_file *file)
+void mapped_file_deinit(struct mapped_file *file)
 {
 	free(file->path);
 	cleanup_fd(&file->fd);

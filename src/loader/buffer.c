@@ -4,8 +4,11 @@
 
 uint64_t event_totals_lost(const struct event_totals *totals)
 {
-	return totals->lost_to_full_buffer + totals->strays[STRAY_UNKNOWN_CPU] +
-	       totals->strays[STRAY_NESTED];
+	uint64_t lost = totals->lost_to_full_buffer;
+
+	for (int kind = 0; kind < DROP_KINDS; kind++)
+		lost += totals->drops[kind];
+	return lost;
 }
 
 void event_totals_add(struct event_totals *sum, const struct event_totals *more)
@@ -14,8 +17,8 @@ void event_totals_add(struct event_totals *sum, const struct event_totals *more)
 	sum->blocked_ns += more->blocked_ns;
 	sum->taken += more->taken;
 	sum->lost_to_full_buffer += more->lost_to_full_buffer;
-	for (int kind = 0; kind < STRAY_KINDS; kind++)
-		sum->strays[kind] += more->strays[kind];
+	for (int kind = 0; kind < DROP_KINDS; kind++)
+		sum->drops[kind] += more->drops[kind];
 	if (more->first_time_ns &&
 	    (!sum->first_time_ns || more->first_time_ns < sum->first_time_ns))
 		sum->first_time_ns = more->first_time_ns;

@@ -6,18 +6,19 @@
 
 #include "records.h"
 
-/* One event over all CPUs. taken = the counts and misses in the buffer + those lost. */
+/* One event over all CPUs. taken = the counts and snapshots in the buffer + those lost. */
 struct event_totals {
 	uint64_t period_seen; /* before filtering */
 	uint64_t blocked_ns;
 	uint64_t taken;
-	uint64_t lost_to_full_buffer, strays[STRAY_KINDS];
+	uint64_t lost_to_full_buffer, drops[DROP_KINDS];
 	uint64_t first_time_ns, last_time_ns; /* 0 if there are none */
 };
 
 struct buffer {
 	char *bytes;
 	size_t size;
+	bool has_files;
 	struct event_totals events[MAX_EVENTS];
 };
 

@@ -11,12 +11,11 @@
 #define FILE_ENTRY_BYTES 160
 
 /*
- * A compiler's samples are nearly all new stacks of about 500 bytes. At that rate a buffer is half
- * full, and asks for a drain, after a quarter of a second, and the loader has as long again to
- * come.
+ * A compiler's samples nearly all get a record of about 250 bytes. At that rate a buffer is half
+ * full, and asks for a drain, after a quarter of a second, and the collector has as long to come.
  */
-#define BYTES_PER_SAMPLE_SECOND 256
-/* Room for the stacks copied while the loader reads a large program for the first time. */
+#define BYTES_PER_SAMPLE_SECOND 128
+/* Room for the stacks copied while the collector reads a large program for the first time. */
 #define DEFAULT_MIN_BUFFER (4 * MIB)
 #define DEFAULT_MAX_BUFFER (64 * MIB)
 /* The verifier allows no offset of 512 MiB. */
@@ -24,9 +23,12 @@
 #define MIN_BLOCKS_PER_CPU 8
 
 /* All of libc takes 25,000 rows, and a run of clang 900,000. Larger machines run more programs. */
-#define DEFAULT_RULE_ROWS (1 << 20)
+#define DEFAULT_RULE_ROWS (1 << 21)
 #define RULE_ROWS_PER_CPU (1 << 17)
 #define HIGH_RATE 500
+
+#define DEFAULT_HEAP (384 * MIB)
+#define HEAP_PER_CPU (8 * MIB)
 
 size_t memory_plan_rule_bytes(const struct memory_plan *plan)
 {
@@ -62,6 +64,7 @@ int memory_plan_make(const struct memory_needs *needs, struct memory_plan *plan,
 
 	plan->rule_rows = rule_rows(needs);
 	buffer = MAX(MIN(buffer, DEFAULT_MAX_BUFFER), MAX(least, DEFAULT_MIN_BUFFER));
+	plan->heap_bytes = DEFAULT_HEAP + needs->sampled_cpus * HEAP_PER_CPU;
 	if (needs->budget) {
 		uint64_t others = needs->cpu_state_bytes + FILE_TABLE_ENTRIES * FILE_ENTRY_BYTES +
 				  2 * BUFFER_SLACK;
@@ -73,8 +76,11 @@ int memory_plan_make(const struct memory_needs *needs, struct memory_plan *plan,
 					   "--max-memory is too small for this machine's CPUs: "
 					   "give at least %lluM, or leave it out",
 					   howmany((fixed + 2 * least) * 4 / 3, MIB));
-		buffer = (needs->budget - fixed) / 2;
+		/* The buffers get at most half of what is left. */
+		buffer = MIN(MAX(buffer, needs->budget / 16), (needs->budget - fixed) / 4);
+		buffer = MIN(MAX(buffer, least), MAX_BUFFER);
+		plan->heap_bytes = needs->budget - fixed - 2 * buffer;
 	}
-	plan->buffer_bytes = MIN(buffer, MAX_BUFFER) / BLOCK_BYTES * BLOCK_BYTES;
+	plan->buffer_bytes = buffer / BLOCK_BYTES * BLOCK_BYTES;
 	return 0;
 }

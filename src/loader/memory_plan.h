@@ -1,4 +1,4 @@
-/* How large each kernel map is. */
+/* How the memory budget is shared out: each kernel map, and the rest for user space. */
 #pragma once
 
 #include <stddef.h>
@@ -19,6 +19,7 @@ struct memory_needs {
 struct memory_plan {
 	uint32_t buffer_bytes; /* each of the two */
 	uint32_t rule_rows;
+	uint64_t heap_bytes; /* for open files and the samples */
 };
 
 /* The size of the rule store. */

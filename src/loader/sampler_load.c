@@ -11,14 +11,15 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "event/machine.h"
-#include "loader/kernel_version.h"
+#include "kernel/features.h"
 #include "loader/sampler_maps.h"
 #include "loader/scheduler_hooks.h"
 
 #include <sampler.skel.h>
 
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define DEBUG_VARIABLE "BPFPROF_DEBUG_BPF"
+/* Tests cannot run four million binaries to see their numbers used again. */
+#define FILE_NUMBERS_VARIABLE "BPFPROF_DEBUG_FILE_NUMBERS"
 
 static bool has_capability(int capability)
 {
@@ -31,21 +32,19 @@ static bool has_capability(int capability)
 
 int sampler_check_machine(struct error *err)
 {
-	struct kernel_version kernel = kernel_version_running();
+	struct kernel_features features = kernel_features_probe(KERNEL_FOR_SAMPLING);
 
-	if (!kernel_is_supported(kernel))
-		return error_set(err, ENOSYS,
-				 "this is Linux %u.%u, and sampling needs 6.1 or later: "
-				 "upgrade the kernel, or use perf here",
-				 kernel.major, kernel.minor);
+	if (kernel_features_require(&features, KERNEL_FOR_SAMPLING, "sampling", err) < 0)
+		return -1;
 	if (!has_capability(CAP_SYS_ADMIN) &&
 	    !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
 		return error_set(err, EPERM,
 				 "too little privilege to load BPF programs: run as root (sudo), "
 				 "or grant CAP_BPF and CAP_PERFMON");
-	if (access(KERNEL_BTF, R_OK))
+	if (access(KERNEL_BTF_PATH, R_OK))
 		return error_set(err, ENOENT,
-				 "the kernel's BTF is missing (" KERNEL_BTF "): use a kernel built "
+				 "the kernel's BTF is missing (" KERNEL_BTF_PATH
+				 "): use a kernel built "
 				 "with CONFIG_DEBUG_INFO_BTF=y, and in a container mount /sys");
 	return 0;
 }
@@ -115,6 +114,20 @@ static bool counts_blocked(const struct event *event)
 	return event->hook == HOOK_SWITCH || event->adds_blocked;
 }
 
+static uint32_t file_numbers(void)
+{
+	uint64_t count;
+
+	if (!parse_unsigned(getenv(FILE_NUMBERS_VARIABLE) ?: "", &count) || count < 4)
+		count = FILE_LIMIT;
+	return MIN(count, FILE_LIMIT - FILE_FIRST) / 2 * 2;
+}
+
+static bool is_probe(const struct event *event)
+{
+	return event->hook == HOOK_KPROBE || event->hook == HOOK_UPROBE;
+}
+
 static void fill_settings(struct sampler_settings *settings, const struct sampler *sampler,
 			  const struct sampler_options *options)
 {
@@ -126,13 +139,15 @@ static void fill_settings(struct sampler_settings *settings, const struct sample
 		.row_mask = sampler->plan.rule_rows - 1,
 		.page_shift = __builtin_ctz(getpagesize()),
 		.kernel_frames = MIN(machine_max_stack(), MAX_KERNEL_FRAMES),
+		.file_numbers = file_numbers(),
+		.runtimes = options->runtimes,
 		.uid = filter->uid,
 		.by_uid = filter->by_uid,
 		.cgroup = cgroup_id(filter->cgroup_fd),
 		.blocked_by_task = lists_tasks(filter),
 		.from_exec = filter->command,
 		.keep_idle = options->keep_idle,
-		.may_read_user = kernel_reads_user_safely(kernel_version_running()),
+		.may_read_user = kernel_has(KERNEL_SAFE_USER_READS),
 	};
 	settings->hash_seed = monotonic_ns();
 	for (size_t i = 0; i < options->events->size; i++) {
@@ -153,6 +168,7 @@ static void fill_settings(struct sampler_settings *settings, const struct sample
 			.drop_user = event->drop_user,
 			.drop_kernel = event->drop_kernel,
 		};
+		settings->walkers |= 1 << walker_for(event->call_graph);
 		if (counts_blocked(event)) {
 			settings->tracks_blocked = true;
 			settings->blocked_event = i;
@@ -163,8 +179,11 @@ static void fill_settings(struct sampler_settings *settings, const struct sample
 static struct bpf_program *program_of(const struct sampler *sampler, const event_list *events,
 				      size_t event)
 {
-	auto_mem char *name = xasprintf(
-		"bpfprof_%s%zu", events->items[event].hook == HOOK_OVERFLOW ? "" : "trace_", event);
+	const struct event *source = &events->items[event];
+	const char *type = source->hook == HOOK_OVERFLOW ? ""
+			   : is_probe(source)		 ? "probe_"
+							 : "trace_";
+	auto_mem char *name = xasprintf("bpfprof_%s%zu", type, event);
 
 	return bpf_object__find_program_by_name(sampler->skeleton->obj, name);
 }
@@ -181,16 +200,13 @@ static void configure(struct sampler *sampler, const struct sampler_options *opt
 	bpf_map__set_max_entries(skeleton->maps.files, FILE_TABLE_ENTRIES);
 	bpf_map__set_max_entries(skeleton->maps.targets,
 				 options->filter->pid_count + options->filter->tid_count + 1);
-	bpf_map__set_max_entries(skeleton->maps.doorbell, getpagesize());
+	bpf_map__set_max_entries(skeleton->maps.wakeups, getpagesize());
 
 	for (size_t event = 0; event < sampler->event_count; event++) {
 		struct bpf_program *program = program_of(sampler, options->events, event);
 
 		bpf_program__set_autoload(program,
 					  options->events->items[event].hook != HOOK_SWITCH);
-		if (options->events->items[event].hook == HOOK_KPROBE ||
-		    options->events->items[event].hook == HOOK_UPROBE)
-			bpf_program__set_type(program, BPF_PROG_TYPE_KPROBE);
 		if (skeleton->rodata->settings.events[event].by_task)
 			bpf_program__set_autoload(skeleton->progs.follow_child, true);
 	}
@@ -201,6 +217,8 @@ static void configure(struct sampler *sampler, const struct sampler_options *opt
 	} else {
 		bpf_map__set_autocreate(skeleton->maps.remote_pages, false);
 	}
+	skeleton->bss->control.files_limit = skeleton->rodata->settings.file_numbers;
+	walkers_init(&sampler->walkers, skeleton, options->events);
 }
 
 static int share_map(const struct bpf_map *map, struct shared_map *shared)
@@ -215,8 +233,8 @@ static int share_map(const struct bpf_map *map, struct shared_map *shared)
 	return madvise(bytes, size, MADV_DONTDUMP) ?: madvise(bytes, size, MADV_DONTFORK);
 }
 
-static int ignore_ring(void *context __attribute__((unused)), void *data __attribute__((unused)),
-		       size_t size __attribute__((unused)))
+static int ignore_wakeup(void *context __attribute__((unused)), void *data __attribute__((unused)),
+			 size_t size __attribute__((unused)))
 {
 	return 0;
 }
@@ -232,11 +250,14 @@ static int connect_maps(struct sampler *sampler, const event_list *events)
 	sampler->files_fd = bpf_map__fd(skeleton->maps.files);
 	sampler->control = &skeleton->bss->control;
 	sampler->inspection = &skeleton->bss->inspection;
-	sampler->doorbell =
-		ring_buffer__new(bpf_map__fd(skeleton->maps.doorbell), ignore_ring, NULL, NULL);
-	if (!sampler->doorbell || share_map(skeleton->maps.cpus, &sampler->cpus) ||
+	sampler->runtime_tables = &skeleton->bss->runtime_tables;
+	sampler->wakeups =
+		ring_buffer__new(bpf_map__fd(skeleton->maps.wakeups), ignore_wakeup, NULL, NULL);
+	if (!sampler->wakeups || share_map(skeleton->maps.cpus, &sampler->cpus) ||
 	    share_map(skeleton->maps.buffers, &sampler->buffers))
 		return -1;
+	for (uint32_t state = 0; state < sampler->state_count; state++)
+		sampler_counters(sampler, state)->index = state;
 	return share_map(skeleton->maps.rules, &sampler->rules);
 }
 
@@ -259,9 +280,9 @@ static int install_filter(struct sampler *sampler, const struct target_filter *f
 		uint32_t switching = state_index(SWITCHING_STATES, cpu, sampler->cpu_count);
 		bool excluded = !cpu_list_has(filter->cpus, cpu);
 
-		sampler_ledger(sampler, cpu)->not_a_target = excluded;
+		sampler_counters(sampler, cpu)->not_a_target = excluded;
 		if (switching < sampler->state_count)
-			sampler_ledger(sampler, switching)->not_a_target = excluded;
+			sampler_counters(sampler, switching)->not_a_target = excluded;
 	}
 	if (!bpf_program__autoload(skeleton->progs.follow_child))
 		return 0;
@@ -334,6 +355,13 @@ int sampler_load(const struct sampler_options *options, struct sampler **ret, st
 		return error_usage(
 			err,
 			"blocked time can go to one event only: give one of --wall, which includes it, and --off-cpu");
+
+	struct kernel_features features =
+		kernel_features_probe(blocked_events * KERNEL_FOR_OFF_CPU);
+
+	if (blocked_events &&
+	    kernel_features_require(&features, KERNEL_FOR_OFF_CPU, "off-CPU time", err) < 0)
+		return -1;
 	sampler->state_count = state_index(SWITCHING_STATES, blocked_events * sampler->cpu_count,
 					   sampler->cpu_count);
 	sampler->skeleton = sampler_bpf__open();
@@ -342,7 +370,8 @@ int sampler_load(const struct sampler_options *options, struct sampler **ret, st
 	if (plan_memory(sampler, options, err) < 0)
 		return -1;
 	configure(sampler, options);
-	if (sampler_bpf__load(sampler->skeleton))
+	if (sampler_bpf__load(sampler->skeleton) ||
+	    walkers_install(&sampler->walkers, sampler->skeleton))
 		return explain_failure(errno, err);
 	if (connect_maps(sampler, options->events) < 0)
 		return error_from_errno(err, "cannot share the kernel maps");
@@ -354,8 +383,7 @@ int sampler_load(const struct sampler_options *options, struct sampler **ret, st
 	if (install_filter(sampler, options->filter) < 0)
 		return error_from_errno(err, "cannot tell the kernel which tasks to sample");
 	if (attach_tracepoints(sampler, options->events, err) < 0 ||
-	    (blocked_events &&
-	     scheduler_hooks_attach(sampler->skeleton, &sampler->sweep_link_fd, err) < 0))
+	    (blocked_events && scheduler_hooks_attach(sampler->skeleton, err) < 0))
 		return -1;
 	*ret = take(sampler);
 	return 0;
@@ -371,13 +399,14 @@ void sampler_free(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
+	walkers_deinit(&sampler->walkers);
 	vector_for_each(fd, &sampler->tracepoint_fds)
 		close(*fd);
 	vector_deinit(&sampler->tracepoint_fds);
 	unshare_map(&sampler->cpus);
 	unshare_map(&sampler->buffers);
 	unshare_map(&sampler->rules);
-	ring_buffer__free(sampler->doorbell);
+	ring_buffer__free(sampler->wakeups);
 	sampler_bpf__destroy(sampler->skeleton);
 	free(sampler);
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "kernel/features.h"
 #include "settings.h"
 
 #include <sampler.skel.h>
@@ -15,8 +16,7 @@ void scheduler_hooks_enable(struct sampler_bpf *skeleton)
 	bpf_program__set_autoload(skeleton->progs.blocked_wakeup, true);
 	bpf_program__set_autoload(skeleton->progs.blocked_switch, true);
 	bpf_program__set_autoload(skeleton->progs.blocked_resume, true);
-	bpf_program__set_autoload(skeleton->progs.blocked_sweep, true);
-	if (libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) < 0)
+	if (!kernel_has(KERNEL_SCHED_EXIT_TP))
 		bpf_program__set_type(skeleton->progs.blocked_resume, BPF_PROG_TYPE_KPROBE);
 }
 
@@ -37,7 +37,7 @@ static struct bpf_link *attach_resume(const struct bpf_program *program)
 	return link;
 }
 
-int scheduler_hooks_attach(struct sampler_bpf *skeleton, int *sweep_link_fd, struct error *err)
+int scheduler_hooks_attach(struct sampler_bpf *skeleton, struct error *err)
 {
 	typeof(skeleton->links) *links = &skeleton->links;
 
@@ -50,10 +50,7 @@ int scheduler_hooks_attach(struct sampler_bpf *skeleton, int *sweep_link_fd, str
 	links->blocked_fork = bpf_program__attach(skeleton->progs.blocked_fork);
 	links->blocked_wakeup = bpf_program__attach(skeleton->progs.blocked_wakeup);
 	links->blocked_switch = bpf_program__attach(skeleton->progs.blocked_switch);
-	links->blocked_sweep = bpf_program__attach(skeleton->progs.blocked_sweep);
-	if (!links->blocked_fork || !links->blocked_wakeup || !links->blocked_switch ||
-	    !links->blocked_sweep)
+	if (!links->blocked_fork || !links->blocked_wakeup || !links->blocked_switch)
 		return error_from_errno(err, "cannot follow the scheduler for off-CPU time");
-	*sweep_link_fd = bpf_link__fd(links->blocked_sweep);
 	return 0;
 }

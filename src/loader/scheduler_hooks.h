@@ -8,5 +8,5 @@ struct sampler_bpf;
 /* Before loading. */
 void scheduler_hooks_enable(struct sampler_bpf *skeleton);
 
-/* The skeleton owns the links, that of the sweep's iterator too. */
-int scheduler_hooks_attach(struct sampler_bpf *skeleton, int *sweep_link_fd, struct error *err);
+/* The skeleton owns the links. */
+int scheduler_hooks_attach(struct sampler_bpf *skeleton, struct error *err);

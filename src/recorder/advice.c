@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "loader/kernel_version.h"
+#include "kernel/features.h"
 
 /* Less than this share of a profile is not worth a note. */
 #define NOTABLE_PERCENT 10.0
@@ -38,7 +38,7 @@ void advise_before_sampling(const event_list *events)
 			note("this machine cannot sample '%s': using '%s' instead (--strict fails instead)",
 			     event->requested, event->name);
 	}
-	if (wants_stacks && !kernel_reads_user_safely(kernel))
+	if (wants_stacks && !kernel_has(KERNEL_SAFE_USER_READS))
 		note("reading user memory can deadlock Linux %u.%u.%u, so user stacks are only their "
 		     "leaf: upgrade to 6.1.36, 6.3.10 or later for whole ones",
 		     kernel.major, kernel.minor, kernel.patch);
@@ -57,6 +57,10 @@ static void advise_on_gaps(struct advice *given, const struct profile_event *eve
 		     " samples of '%s' (%.2f%%) were lost: give a larger --max-memory or "
 		     "a lower -F",
 		     lost, info->name, percent(lost, info->taken));
+	if (info->folded && first_time(&given->on_folded))
+		note("%.1f%% of the samples of '%s' had their rare stacks folded into their callers, "
+		     "for lack of memory: give a larger --max-memory, or sample for less time",
+		     percent(info->folded, info->taken), info->name);
 	if (unsampled >= NOTABLE_PERCENT &&
 	    unsampled / 100 * expected >= NOTABLE_UNSAMPLED_SAMPLES &&
 	    first_time(&given->on_unsampled))
@@ -72,6 +76,10 @@ static void advise_on_rules(struct advice *given, const struct profile_event *ev
 		const struct reason_count *end = &event->walk_ends[i];
 		double share = percent(end->count, event->reported);
 
+		if (!strcmp(end->reason, "too-many-files") && first_time(&given->on_files))
+			note("%" PRIu64 " stacks are cut, as too many new binaries ran at once "
+			     "(too-many-files): give a larger --max-memory, or sample fewer programs",
+			     end->count);
 		if (!strcmp(end->reason, "rules-not-loaded") && share >= NOTABLE_PERCENT &&
 		    end->count >= NOTABLE_SAMPLES && first_time(&given->on_rules))
 			note("%.0f%% of the stacks are cut, as new code came faster than its unwind rules "

@@ -6,7 +6,8 @@
 
 /* What has been said, and is not said again at the next interval. */
 struct advice {
-	bool on_unsampled, on_rules, on_names, on_unread_files, on_hidden_kernel;
+	bool on_unsampled, on_rules, on_files, on_folded, on_names, on_unread_files,
+		on_hidden_kernel;
 };
 
 void advise_before_sampling(const event_list *events);

@@ -4,13 +4,14 @@
 #include "profile/profile.h"
 #include "target/targets.h"
 
-#define DEFAULT_MAX_STACK 1024
+#define DEFAULT_MAX_STACK 4096
 #define MAX_STACK_LIMIT 4096
 
 struct recorder;
 
 struct recorder_options {
 	uint64_t max_memory; /* 0: sized from the CPUs and the rate */
+	const char *program; /* that the targets will launch, or NULL */
 	bool strict;
 	bool idle;
 	bool source_lines; /* look up source lines and inlined frames */
@@ -38,7 +39,7 @@ DEFINE_AUTO_FREE(recorder)
 /* Starts sampling, and the command. The profile's clock starts as this returns. */
 int recorder_start(struct recorder *recorder, struct error *err);
 
-/* Drains until monotonic_ns() reaches the deadline, `wake_fd` is readable, or the targets exit. */
+/* Waits until monotonic_ns() reaches the deadline, `wake_fd` is readable, or the targets exit. */
 enum recorder_pause recorder_run(struct recorder *recorder, uint64_t deadline_ns, int wake_fd);
 
 /* Over all events, as of the last drain. */
@@ -46,7 +47,8 @@ struct recorder_progress recorder_progress(const struct recorder *recorder);
 
 /*
  * Returns the profile since the start or the last cut, and goes on sampling: every sample is in
- * exactly one. Anything wrong with it is noted on stderr, advice only once.
+ * exactly one, however long this or its caller takes. Anything wrong with it is noted on stderr,
+ * advice only once.
  */
 struct profile *recorder_cut(struct recorder *recorder);
 

@@ -1,133 +1,128 @@
 #include "symbolize/assemble.h"
 
-#include <string.h>
-
 #include "base/alloc.h"
+#include "profile/labels.h"
 #include "unwind/copied_stack.h"
 
 #define MAX_SWITCH_FRAMES 16
 
 typedef VECTOR(uint32_t) id_vector;
 
-static enum walk_end end_of(const struct chain *chain)
+/* How many of the inner frames the sampled instruction replaces. */
+static size_t frames_in_skid(struct frame_names *names, uint32_t sampled, const id_vector *inner)
 {
-	return chain->kernel_cut && chain->end < WALK_FIRST_TRUNCATED ? WALK_KERNEL_MAX_STACK
-								      : chain->end;
-}
-
-/* How many of the chain's callers the sampled function replaces; -1 if it keeps the innermost too.
- */
-static int callers_to_skip(struct namer *namer, const struct tally_key *key)
-{
-	if (key->sampled == key->innermost)
-		return 0;
-
-	size_t depth, count = 0;
-	const struct chain *chain = tally_chain(namer->tally, key->chain, &depth);
-	struct function_place sampled = namer_name(namer, key->sampled).place;
+	struct function_place place = frame_names_get(names, sampled).place;
 	struct function_place stack[SKID_MAX_CALLS + 1];
+	size_t count = 0;
 
-	stack[count++] = namer_name(namer, key->innermost).place;
-	for (size_t i = 0; i < depth && i < SKID_MAX_CALLS; i++) {
-		struct named_frame caller = namer_name(namer, chain->callers[i]);
+	for (; count < inner->size && count < ARRAY_SIZE(stack); count++) {
+		struct named_frame frame = frame_names_get(names, inner->items[count]);
 
 		/* A few instructions of skid do not take an interpreter into other code. */
-		if (caller.is_interpreted)
+		if (count && frame.is_interpreted)
 			break;
-		stack[count++] = caller.place;
+		stack[count] = frame.place;
 	}
-	return (int)skid_frames_to_drop(&sampled, stack, count) - 1;
+	return skid_frames_to_drop(&place, stack, count);
 }
 
-/* NULL unless the raw frame says how a thread waited. */
-static const char *wait_name(const struct tally *tally, uint32_t raw_frame)
+/* The switch itself, and our program within it, are in every off-CPU stack and tell nothing. */
+static size_t frames_in_switch(struct frame_names *names, const id_vector *inner)
 {
-	static const char *const names[] = { [FRAME_SLEEPING] = SLEEPING_NAME,
-					     [FRAME_UNINTERRUPTIBLE] = UNINTERRUPTIBLE_NAME,
-					     [FRAME_RUNNABLE] = RUNNABLE_NAME };
-	const struct raw_frame *raw = intern_key(&tally->frames, raw_frame, NULL);
+	size_t count = 0;
 
-	return raw->frame < ARRAY_SIZE(names) ? names[raw->frame] : NULL;
-}
-
-static bool is_in_scheduler(struct namer *namer, uint32_t raw_frame)
-{
-	const struct raw_frame *raw = intern_key(&namer->tally->frames, raw_frame, NULL);
-	const char *name =
-		frame_is_kernel(raw->frame)
-			? kernel_code_name(namer->kernel, raw->owner, raw->frame).function
-			: NULL;
-
-	return name && (!strcmp(name, "schedule") || !strcmp(name, "__schedule") ||
-			!strcmp(name, "schedule_tail") || !strcmp(name, "__switch_to"));
-}
-
-/*
- * The switch itself, and our program within it, are in every off-CPU stack and tell nothing. This
- * counts them as callers_to_skip() does.
- */
-static int callers_in_switch(struct namer *namer, const struct tally_key *key)
-{
-	size_t depth;
-	const struct chain *chain = tally_chain(namer->tally, key->chain, &depth);
-	int count =
-		key->innermost == key->sampled || is_in_scheduler(namer, key->innermost) ? 0 : -1;
-
-	for (size_t i = 0; i < depth && i < MAX_SWITCH_FRAMES; i++) {
-		if (is_in_scheduler(namer, chain->callers[i]))
+	for (size_t i = 0; i < inner->size && i <= MAX_SWITCH_FRAMES; i++) {
+		if (frame_names_get(names, inner->items[i]).is_scheduler)
 			count = i + 1;
 	}
 	return count;
 }
 
-static uint32_t add_stack(struct namer *namer, const struct tally_key *key, id_vector *frames)
+static bool is_wait(uint64_t word)
 {
-	size_t depth;
-	const struct chain *chain = tally_chain(namer->tally, key->chain, &depth);
-	const char *wait = wait_name(namer->tally, key->sampled);
-	struct named_frame callee =
-		wait ? (struct named_frame){ .frame = profile_builder_marker(namer->builder, wait) }
-		     : namer_name(namer, key->sampled);
-	int skipped = wait ? callers_in_switch(namer, key) : callers_to_skip(namer, key);
-	bool cut_to_mark = chain->kernel_cut;
-
-	frames->size = 0;
-	vector_push(frames, callee.frame);
-	for (int i = skipped; i < (int)depth; i++) {
-		uint32_t raw = i < 0 ? key->innermost : chain->callers[i];
-
-		callee = i >= 0 && callee.is_kernel_entry ? namer_name_interrupted(namer, raw)
-							  : namer_name(namer, raw);
-		if (cut_to_mark && !callee.is_kernel) {
-			vector_push(frames, profile_builder_marker(namer->builder, TRUNCATED_NAME));
-			cut_to_mark = false;
-		}
-		vector_push(frames, callee.frame);
-	}
-	if (chain->end == WALK_STACK_UNAVAILABLE)
-		vector_push(frames, profile_builder_marker(namer->builder, STACK_UNAVAILABLE_NAME));
-	else if (cut_to_mark || chain->end >= WALK_FIRST_TRUNCATED)
-		vector_push(frames, profile_builder_marker(namer->builder, TRUNCATED_NAME));
-	return profile_builder_stack(namer->builder, frames->items, frames->size);
+	return word == FRAME_SLEEPING || word == FRAME_UNINTERRUPTIBLE || word == FRAME_RUNNABLE;
 }
 
-static uint32_t add_task(struct namer *namer, uint32_t id)
+/* For a kernel frame that is no return address after all. */
+static uint32_t as_interrupted(struct aggregate *aggregate, uint32_t frame)
 {
-	const struct raw_task *task = intern_key(&namer->tally->tasks, id, NULL);
+	uint64_t word = aggregate->frames.items[frame];
 
-	return profile_builder_task(
-		namer->builder,
-		&(struct profile_task){
-			.pid = task->pid,
-			.tid = task->tid,
-			.cpu = task->cpu,
-			.comm = task->comm,
-			.cgroup = intern_string(&namer->tally->cgroups, task->cgroup) });
+	if (frame_kind(word) != FRAME_OF_KERNEL)
+		return frame;
+
+	struct kernel_frame exact =
+		*(const struct kernel_frame *)intern_key(&aggregate->kernel_frames, word, NULL);
+
+	exact.address++;
+	return aggregate_frame(aggregate, aggregate_kernel_word(aggregate, exact));
+}
+
+/* Lists the frames that may have to change, innermost first, and returns their caller. */
+static uint32_t take_inner_frames(struct frame_names *names, const struct sum_key *key,
+				  id_vector *inner)
+{
+	const struct tree_node *nodes = names->segment->aggregate.stacks.nodes.items;
+	size_t least = key->sampled == NO_FRAME ? 0 : SKID_MAX_CALLS + 1;
+	uint32_t node = key->node;
+
+	for (inner->size = 0;
+	     node != NO_NODE &&
+	     (inner->size < least || frame_names_get(names, nodes[node].value).is_kernel);
+	     node = nodes[node].parent)
+		vector_push(inner, nodes[node].value);
+	return node;
+}
+
+/* Where a stack truly ends is known only once its frames have names. Returns the leaf's node. */
+static uint32_t correct_leaf(struct frame_names *names, const struct sum_key *key, id_vector *inner)
+{
+	struct aggregate *aggregate = &names->segment->aggregate;
+	uint32_t node = take_inner_frames(names, key, inner), callee = key->sampled;
+	size_t dropped = 0;
+	bool has_changed = key->sampled != NO_FRAME;
+
+	if (has_changed)
+		dropped = is_wait(aggregate->frames.items[key->sampled])
+				  ? frames_in_switch(names, inner)
+				  : frames_in_skid(names, key->sampled, inner);
+	for (size_t i = dropped; i < inner->size; i++) {
+		if (i && frame_names_get(names, callee).is_kernel_entry) {
+			inner->items[i] = as_interrupted(aggregate, inner->items[i]);
+			has_changed = true;
+		}
+		callee = inner->items[i];
+	}
+	if (!has_changed)
+		return key->node;
+	for (size_t i = inner->size; i > dropped; i--)
+		node = prefix_tree_child(&aggregate->stacks, node, inner->items[i - 1]);
+	return key->sampled == NO_FRAME ? node
+					: prefix_tree_child(&aggregate->stacks, node, key->sampled);
+}
+
+static uint32_t add_labels(struct profile_builder *builder, const struct aggregate *aggregate,
+			   uint32_t set)
+{
+	size_t count;
+	const struct raw_label *raw = aggregate_label_set(aggregate, set, &count);
+	auto_mem struct profile_label *labels = xcalloc(count, sizeof(*labels));
+
+	for (size_t i = 0; i < count; i++) {
+		labels[i].key = intern_string(&aggregate->texts, raw[i].key);
+		if (raw[i].is_text) {
+			labels[i].text = intern_string(&aggregate->texts, raw[i].value);
+		} else {
+			labels[i].number = raw[i].value;
+			labels[i].unit = LABEL_ID_UNIT;
+		}
+	}
+	return profile_builder_labels(builder, labels, count);
 }
 
 /*
- * Two gaps say nothing. A clock counts on at a privilege level that it does not sample. And a
- * tracepoint's counter sees no hit that the program missed, but it does see those that it dropped.
+ * Return 0 where count minus periods is not a loss: a clock with :u or :k counts in both modes, and
+ * a tracepoint's counter includes the hits that we filtered out.
  */
 static uint64_t unsampled(const struct event *event, uint64_t count, uint64_t period_seen)
 {
@@ -146,7 +141,7 @@ static void add_loss(struct profile_builder *builder, uint32_t event, const char
 
 static void add_event(struct profile_builder *builder, const struct event *event,
 		      const struct event_totals *totals, const struct counter_reading *reading,
-		      const uint64_t *walk_ends)
+		      const uint64_t *walk_ends, uint64_t folded)
 {
 	auto_mem char *attributes = event_attributes(event);
 	struct profile_event_info info = {
@@ -159,6 +154,7 @@ static void add_event(struct profile_builder *builder, const struct event *event
 		.precise_ip = event->attr.precise_ip,
 		.has_stacks = event->call_graph != CALL_GRAPH_NO,
 		.taken = totals->taken,
+		.folded = folded,
 		.count = reading->value + totals->blocked_ns,
 		.enabled_ns = reading->enabled_ns,
 		.running_ns = reading->running_ns,
@@ -179,40 +175,78 @@ static void add_event(struct profile_builder *builder, const struct event *event
 						     walk_ends[end]);
 	}
 	add_loss(builder, index, "buffer-full", totals->lost_to_full_buffer);
-	add_loss(builder, index, "new-cpu", totals->strays[STRAY_UNKNOWN_CPU]);
-	add_loss(builder, index, "nested", totals->strays[STRAY_NESTED]);
+	add_loss(builder, index, "new-cpu", totals->drops[DROP_UNKNOWN_CPU]);
+	add_loss(builder, index, "nested", totals->drops[DROP_NESTED]);
+	add_loss(builder, index, "flush-failed", totals->drops[DROP_FLUSH_FAILED]);
 }
 
-void assemble_profile(struct namer *namer, const event_list *events,
-		      const struct counter_reading *readings)
+/* A frame of a closed file is folded wherever in a stack it stands, so this looks at all. */
+static void count_folded(const struct aggregate *aggregate, uint64_t *folded)
 {
-	const struct tally *tally = namer->tally;
-	uint64_t walk_ends[MAX_EVENTS][WALK_END_COUNT] = { 0 };
-	auto_vector id_vector tasks = { 0 };
-	auto_vector id_vector frames = { 0 };
+	const struct tree_node *nodes = aggregate->stacks.nodes.items;
+	auto_mem bool *has_marker = xcalloc(aggregate->stacks.nodes.size, sizeof(*has_marker));
 
-	for (uint32_t id = 0; id < tally->keys.count; id++) {
-		const struct tally_key *key = intern_key(&tally->keys, id, NULL);
+	for (size_t id = 0; id < aggregate->stacks.nodes.size; id++)
+		has_marker[id] = aggregate->frames.items[nodes[id].value] == FRAME_FOLDED ||
+				 (nodes[id].parent != NO_NODE && has_marker[nodes[id].parent]);
+	for (uint32_t id = 0; id < aggregate->keys.count; id++) {
+		const struct sum_key *key = intern_key(&aggregate->keys, id, NULL);
 
-		walk_ends[key->event][end_of(tally_chain(tally, key->chain, NULL))] +=
-			tally->sums.items[id].count;
+		if (key->is_folded || has_marker[key->node])
+			folded[key->event] += aggregate->sums.items[id].count;
 	}
-	for (size_t i = 0; i < events->size; i++)
-		add_event(namer->builder, &events->items[i], &tally->events[i], &readings[i],
-			  walk_ends[i]);
+}
 
-	vector_resize(&tasks, tally->tasks.count);
-	for (uint32_t id = 0; id < tally->tasks.count; id++)
-		tasks.items[id] = add_task(namer, id);
-	for (uint32_t id = 0; id < tally->keys.count; id++) {
-		const struct tally_key *key = intern_key(&tally->keys, id, NULL);
+/* The nodes keep their ids, and only their frames are exchanged for the profile's. */
+static void move_stacks(struct frame_names *names)
+{
+	struct aggregate *aggregate = &names->segment->aggregate;
+	auto_vector id_vector inner = { 0 };
 
-		profile_builder_add_sample(namer->builder, key->event,
+	for (uint32_t id = 0; id < aggregate->keys.count; id++) {
+		struct sum_key *key = (struct sum_key *)intern_key(&aggregate->keys, id, NULL);
+
+		key->node = correct_leaf(names, key, &inner);
+	}
+	aggregate_close(aggregate);
+	vector_for_each(node, &aggregate->stacks.nodes)
+		node->value = frame_names_get(names, node->value).frame;
+	profile_builder_adopt_stacks(names->builder, &aggregate->stacks);
+	vector_deinit(&aggregate->frames);
+	vector_deinit(&names->named);
+}
+
+static void move_samples(struct profile_builder *builder, struct aggregate *aggregate)
+{
+	auto_mem uint32_t *labels = xcalloc(aggregate->label_sets.count, sizeof(*labels));
+
+	for (uint32_t set = 0; set < aggregate->label_sets.count; set++)
+		labels[set] = add_labels(builder, aggregate, set);
+	for (uint32_t id = 0; id < aggregate->keys.count; id++) {
+		const struct sum_key *key = intern_key(&aggregate->keys, id, NULL);
+
+		profile_builder_add_sample(builder, key->event,
 					   &(struct profile_sample){
-						   .labels = tasks.items[key->task],
-						   .stack = add_stack(namer, key, &frames),
-						   .count = tally->sums.items[id].count,
-						   .weight = tally->sums.items[id].period,
+						   .labels = labels[key->labels],
+						   .stack = key->node,
+						   .count = aggregate->sums.items[id].count,
+						   .weight = aggregate->sums.items[id].period,
 					   });
 	}
+}
+
+void assemble_profile(struct frame_names *names, const event_list *events)
+{
+	struct segment *segment = names->segment;
+	struct aggregate *aggregate = &segment->aggregate;
+	uint64_t folded[MAX_EVENTS] = { 0 };
+
+	count_folded(aggregate, folded);
+	profile_builder_set_time(names->builder, segment->start_time_ns, segment->duration_ns);
+	profile_builder_set_cpu_time(names->builder, segment->cpu_time);
+	for (size_t i = 0; i < events->size; i++)
+		add_event(names->builder, &events->items[i], &aggregate->events[i],
+			  &segment->readings[i], aggregate->walk_ends[i], folded[i]);
+	move_stacks(names);
+	move_samples(names->builder, aggregate);
 }

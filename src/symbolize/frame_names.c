@@ -4,12 +4,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-
-/* What one drain may spend on source lines, while the other buffer fills. */
-#define RETIRED_LOOKUP_NS (100 * NS_PER_MS)
 
 /* What a frame is, in any kind of code. */
 struct finding {
@@ -22,12 +18,12 @@ struct finding {
 	uint64_t start;
 };
 
-static struct finding find_in_kernel(struct kernel_code *kernel, const struct raw_frame *raw)
+static struct finding find_in_kernel(struct kernel_code *kernel, const struct kernel_frame *frame)
 {
-	struct kernel_name name = kernel_code_name(kernel, raw->owner, raw->frame);
+	struct kernel_name name = kernel_code_name(kernel, frame->owner, frame->address);
 
 	return (struct finding){ .mapping = { .path = name.object, .kind = CODE_KERNEL },
-				 .address = raw->frame,
+				 .address = frame->address,
 				 .base = name.base,
 				 .symbol = name.function,
 				 .has_start = name.function,
@@ -43,8 +39,8 @@ static struct finding find_in_file(const struct code_file *file, uint64_t offset
 		return found;
 	found.binary = file->binary;
 	found.mapping.build_id = binary_build_id(file->binary);
-	found.mapping.size = binary_size(file->binary);
-	found.mapping.mtime_ns = binary_mtime_ns(file->binary);
+	found.mapping.size = file->object->size;
+	found.mapping.mtime_ns = file->object->mtime_ns;
 	if (binary_find_symbol(file->binary, offset, &symbol)) {
 		found.symbol = symbol.name;
 		found.start = symbol.start;
@@ -52,31 +48,6 @@ static struct finding find_in_file(const struct code_file *file, uint64_t offset
 	found.has_start =
 		found.symbol || (file->cfi && cfi_function_start(file->cfi, offset, &found.start));
 	return found;
-}
-
-static struct finding find_in_jit(const struct jit *jit, const struct raw_frame *raw)
-{
-	struct jit_name name = jit_name(jit, raw->owner);
-
-	return (struct finding){ .mapping = { .path = name.function ? "[jit]" : "[anon]",
-					      .kind = CODE_JIT },
-				 .address = raw->frame - FRAME_ANONYMOUS,
-				 .symbol = name.function,
-				 .has_start = name.function,
-				 .start = name.start };
-}
-
-static struct finding find(struct namer *namer, const struct raw_frame *raw)
-{
-	if (frame_is_kernel(raw->frame))
-		return find_in_kernel(namer->kernel, raw);
-	if (raw->frame & FRAME_ANONYMOUS)
-		return find_in_jit(namer->jit, raw);
-
-	const struct code_file *file = files_get(namer->files, frame_file(raw->frame));
-
-	return file ? find_in_file(file, frame_offset(raw->frame))
-		    : (struct finding){ .mapping = { .path = "[unknown]" }, .symbol = "[unknown]" };
 }
 
 /* Code without a symbol is "[file+0x...]", by its function's start where that is known. */
@@ -101,213 +72,245 @@ static bool is_kernel_entry(const char *symbol)
 			  !strcmp(symbol, "el1h_64_irq") || !strcmp(symbol, "el1h_64_sync"));
 }
 
-static void add_line(struct namer *namer, const struct finding *found, const char *raw_name,
+static bool is_scheduler(const char *symbol)
+{
+	return symbol && (!strcmp(symbol, "schedule") || !strcmp(symbol, "__schedule") ||
+			  !strcmp(symbol, "schedule_tail") || !strcmp(symbol, "__switch_to"));
+}
+
+static void add_line(struct frame_names *names, const struct finding *found, const char *raw_name,
 		     const struct source_line *source)
 {
 	struct profile_function function = {
-		.name = found->binary ? binary_demangle(found->binary, raw_name)
-				      : demangler_name(&namer->demangler, raw_name),
+		.name = found->mapping.kind == CODE_INTERPRETED ? raw_name
+			: found->binary ? binary_demangle(found->binary, raw_name)
+					: demangler_name(&names->demangler, raw_name),
 		.raw_name = raw_name,
 		.file = source->file,
 	};
 
-	vector_push(&namer->lines,
-		    (struct profile_line){ profile_builder_function(namer->builder, &function),
+	vector_push(&names->lines,
+		    (struct profile_line){ profile_builder_function(names->builder, &function),
 					   source->line });
 }
 
 /* The outermost function always has the symbol's name, so source lines change no row's name. */
-static void find_lines(struct namer *namer, const struct finding *found)
+static void find_lines(struct frame_names *names, const struct finding *found)
 {
 	auto_mem char *place = found->symbol ? NULL : name_by_place(found);
 	struct source_line source = { 0 };
 
-	namer->lines.size = 0;
-	while (namer->source_lines && found->binary &&
-	       binary_source_line(found->binary, found->address, namer->lines.size, &source) &&
+	names->lines.size = 0;
+	while (names->source_lines && found->binary &&
+	       binary_source_line(found->binary, found->address, names->lines.size, &source) &&
 	       source.inlined)
-		add_line(namer, found, source.inlined, &source);
-	add_line(namer, found, found->symbol ?: place, &source);
+		add_line(names, found, source.inlined, &source);
+	add_line(names, found, found->symbol ?: place, &source);
 }
 
-/* Its source file stands for its mapping, and its line for its address. */
-static struct named_frame name_script_line(struct namer *namer, const struct script_line *place)
+/* With the lines in names->lines. */
+static struct named_frame add_frame(struct frame_names *names, const struct finding *found)
 {
-	const char *name = intern_string(&namer->tally->script_texts, place->function);
-	const char *file = intern_string(&namer->tally->script_texts, place->file);
-	struct profile_function function = { .name = name, .raw_name = name, .file = file };
-	struct profile_line line = { profile_builder_function(namer->builder, &function),
-				     place->line };
-	struct profile_frame frame = {
-		.address = place->line,
-		.mapping = profile_builder_mapping(namer->builder,
-						   &(struct profile_mapping){ .path = file }),
-		.line_count = 1,
-		.lines = &line,
-	};
-
-	return (struct named_frame){ .frame = profile_builder_frame(namer->builder, &frame),
-				     .is_named = true,
-				     .is_interpreted = true };
-}
-
-static struct named_frame name_frame(struct namer *namer, const struct raw_frame *raw)
-{
-	if (raw->frame == FRAME_INTERPRETED)
-		return name_script_line(namer,
-					intern_key(&namer->tally->script_lines, raw->owner, NULL));
-
-	struct finding found = find(namer, raw);
-
-	find_lines(namer, &found);
-
-	struct profile_frame frame = { .address = found.address,
-				       .mapping = profile_builder_mapping(namer->builder,
-									  &found.mapping),
-				       .line_count = namer->lines.size,
-				       .lines = namer->lines.items };
-	bool is_kernel = found.mapping.kind == CODE_KERNEL;
+	struct profile_frame frame = { .address = found->address,
+				       .mapping = profile_builder_mapping(names->builder,
+									  &found->mapping),
+				       .line_count = names->lines.size,
+				       .lines = names->lines.items };
+	bool is_kernel = found->mapping.kind == CODE_KERNEL;
 
 	return (struct named_frame){
 		.place = { .mapping = frame.mapping,
-			   .known = found.has_start,
-			   .at_start = found.has_start && found.start == found.address,
-			   .start = found.start },
-		.frame = profile_builder_frame(namer->builder, &frame),
+			   .known = found->has_start,
+			   .at_start = found->has_start && found->start == found->address,
+			   .start = found->start },
+		.frame = profile_builder_frame(names->builder, &frame),
 		.is_named = true,
 		.is_kernel = is_kernel,
-		.is_kernel_entry = is_kernel && is_kernel_entry(found.symbol),
+		.is_interpreted = found->mapping.kind == CODE_INTERPRETED,
+		.is_kernel_entry = is_kernel && is_kernel_entry(found->symbol),
+		.is_scheduler = is_kernel && is_scheduler(found->symbol),
 	};
 }
 
-static const struct raw_frame *raw_frame_of(const struct namer *namer, uint32_t id)
+static struct named_frame name_finding(struct frame_names *names, struct finding found)
 {
-	return intern_key(&namer->tally->frames, id, NULL);
+	find_lines(names, &found);
+	return add_frame(names, &found);
 }
 
-/* NULL unless the frame is in a file that we still have. */
-static const struct code_file *file_of(const struct namer *namer, uint32_t id)
+static struct named_frame name_runtime_code(struct frame_names *names, struct runtime_code code)
 {
-	uint64_t frame = raw_frame_of(namer, id)->frame;
+	struct finding found = { .mapping = { .path = code.object,
+					      .kind = code.is_interpreted ? CODE_INTERPRETED
+									  : CODE_JIT,
+					      .language = code.language },
+				 .address = code.address,
+				 .has_start = code.line_count && !code.is_interpreted,
+				 .start = code.start };
 
-	return frame_is_in_file(frame) ? files_get(namer->files, frame_file(frame)) : NULL;
+	if (!code.line_count)
+		return name_finding(names, found);
+	names->lines.size = 0;
+	for (size_t i = 0; i < code.line_count; i++)
+		add_line(names, &found, code.lines[i].function,
+			 &(struct source_line){ .file = code.lines[i].file,
+						.line = code.lines[i].line });
+	return add_frame(names, &found);
 }
 
-/* Frames outlive their counts, and the debug information for the others need not be read. */
-static bool *find_counted_frames(const struct tally *tally)
+static struct named_frame name_marker(struct frame_names *names, uint64_t word)
 {
-	bool *counted = xcalloc(tally->frames.count + 1, sizeof(*counted));
+	static const char *const markers[] = { [FRAME_SLEEPING] = SLEEPING_NAME,
+					       [FRAME_UNINTERRUPTIBLE] = UNINTERRUPTIBLE_NAME,
+					       [FRAME_RUNNABLE] = RUNNABLE_NAME,
+					       [FRAME_TRUNCATED] = TRUNCATED_NAME,
+					       [FRAME_STACK_UNAVAILABLE] = STACK_UNAVAILABLE_NAME,
+					       [FRAME_FOLDED] = FOLDED_NAME };
 
-	for (uint32_t id = 0; id < tally->keys.count; id++) {
-		const struct tally_key *key = intern_key(&tally->keys, id, NULL);
-
-		counted[key->sampled] = counted[key->innermost] = true;
-	}
-	for (uint32_t id = 0; id < tally->chains.count; id++) {
-		size_t depth;
-		const struct chain *chain = tally_chain(tally, id, &depth);
-
-		for (size_t i = 0; i < depth; i++)
-			counted[chain->callers[i]] = true;
-	}
-	return counted;
+	if (word == FRAME_UNKNOWN || word >= ARRAY_SIZE(markers))
+		return name_finding(names, (struct finding){ .mapping = { .path = "[unknown]" },
+							     .symbol = "[unknown]" });
+	return (struct named_frame){
+		.place = { .mapping = UINT32_MAX },
+		.frame = profile_builder_marker(names->builder, markers[word]),
+		.is_named = true,
+	};
 }
 
 struct wanted_frame {
-	uint64_t frame;
-	uint32_t id;
-};
+	uint64_t word;
+	uint32_t index;
+} __attribute__((packed));
 
 static int compare_wanted(const void *left, const void *right)
 {
 	const struct wanted_frame *a = left, *b = right;
 
-	return compare_numbers(a->frame, b->frame);
+	return compare_numbers(a->word, b->word);
 }
 
-static void name_in_one_file(struct namer *namer, const struct wanted_frame *frames, size_t count,
-			     const struct binary_lookup *lookup)
+static void name_in_file(struct frame_names *names, struct code_file *file,
+			 const struct wanted_frame *frames, size_t count,
+			 const struct binary_lookup *lookup, struct named_frame *named)
 {
-	const struct code_file *file = file_of(namer, frames->id);
 	auto_vector offset_list offsets = { 0 };
 
 	for (size_t i = 0; i < count; i++)
-		vector_push(&offsets, frame_offset(frames[i].frame));
+		vector_push(&offsets, frame_offset(frames[i].word));
 	if (file->binary && !binary_look_up(file->binary, offsets.items, count, lookup) &&
-	    !take_leaving(namer->noted_hurry, true))
+	    !take_leaving(names->noted_hurry, true))
 		note("%s, and maybe other files, had to be closed before their debug information "
 		     "was read: sample fewer programs, or for less time",
 		     file->path);
 	for (size_t i = 0; i < count; i++)
-		namer->named.items[frames[i].id] =
-			name_frame(namer, raw_frame_of(namer, frames[i].id));
+		named[frames[i].index] = name_finding(names, find_in_file(file, offsets.items[i]));
+	if (names->segment && names->segment->is_last)
+		binary_free(take(file->binary));
+	else if (file->binary)
+		file->binary_bytes = binary_bytes(file->binary);
 }
 
-/* `chosen` says which of the tally's frames. */
-static void name_by_file(struct namer *namer, const bool *chosen,
-			 const struct binary_lookup *lookup)
+/* Fills in `named` for those of the words that lie in the files, a file at a time. */
+static void name_by_file(struct frame_names *names, const code_file_list *files,
+			 const uint64_t *words, size_t count, const struct binary_lookup *lookup,
+			 struct named_frame *named)
 {
 	auto_vector VECTOR(struct wanted_frame) wanted = { 0 };
 
-	vector_resize(&namer->named, namer->tally->frames.count);
-	for (uint32_t id = 0; id < namer->named.size; id++) {
-		if (chosen[id] && !namer->named.items[id].is_named && file_of(namer, id))
-			vector_push(&wanted,
-				    (struct wanted_frame){ raw_frame_of(namer, id)->frame, id });
+	for (size_t i = 0; i < count; i++) {
+		if (frame_is_in_file(words[i]))
+			vector_push(&wanted, (struct wanted_frame){ words[i], i });
 	}
 	vector_sort(&wanted, compare_wanted);
 	for (size_t first = 0, end = 0; first < wanted.size; first = end) {
-		while (end < wanted.size &&
-		       frame_file(wanted.items[end].frame) == frame_file(wanted.items[first].frame))
+		uint32_t number = frame_file(wanted.items[first].word);
+		struct code_file *file = code_file_find(files, number);
+
+		while (end < wanted.size && frame_file(wanted.items[end].word) == number)
 			end++;
-		name_in_one_file(namer, &wanted.items[first], end - first, lookup);
+		if (file)
+			name_in_file(names, file, &wanted.items[first], end - first, lookup, named);
 	}
 }
 
-struct named_frame namer_name(struct namer *namer, uint32_t raw_frame)
+void frame_names_add_closed(struct frame_names *names, const struct closed_files *closed,
+			    uint64_t hurry_ns)
 {
-	if (raw_frame >= namer->named.size)
-		vector_resize(&namer->named, namer->tally->frames.count);
-	if (namer->named.items[raw_frame].is_named)
-		return namer->named.items[raw_frame];
-	if (file_of(namer, raw_frame)) {
-		auto_mem bool *chosen = find_counted_frames(namer->tally);
+	size_t first = names->of_closed_files.size;
 
-		chosen[raw_frame] = true;
-		name_by_file(namer, chosen,
-			     &(struct binary_lookup){ .source_lines = namer->source_lines,
-						      .debuginfod = &namer->debuginfod });
-	} else {
-		namer->named.items[raw_frame] = name_frame(namer, raw_frame_of(namer, raw_frame));
+	vector_resize(&names->of_closed_files, first + closed->frames.size);
+	name_by_file(names, &closed->files, closed->frames.items, closed->frames.size,
+		     &(struct binary_lookup){ .source_lines = names->source_lines,
+					      .hurry_ns = hurry_ns },
+		     names->of_closed_files.items + first);
+}
+
+/* A JIT for C++ or Rust lists mangled names. */
+static void demangle_runtime_names(struct frame_names *names)
+{
+	auto_vector VECTOR(const char *) batch = { 0 };
+
+	vector_for_each(word, &names->segment->aggregate.frames) {
+		if (frame_kind(*word) != FRAME_OF_RUNTIME)
+			continue;
+
+		struct runtime_code code = runtime_codes_get(names->segment->codes, *word);
+
+		for (size_t i = 0; !code.is_interpreted && i < code.line_count; i++)
+			vector_push(&batch, code.lines[i].function);
 	}
-	return namer->named.items[raw_frame];
+	demangler_prepare(&names->demangler, batch.items, batch.size);
 }
 
-struct named_frame namer_name_interrupted(struct namer *namer, uint32_t raw_frame)
+void frame_names_add_segment(struct frame_names *names, struct segment *segment,
+			     struct debuginfod *debuginfod)
 {
-	struct raw_frame exact = *raw_frame_of(namer, raw_frame);
+	const struct aggregate *aggregate = &segment->aggregate;
 
-	exact.frame += frame_is_kernel(exact.frame);
-	return namer_name(namer, tally_frame(namer->tally, exact));
+	names->segment = segment;
+	demangle_runtime_names(names);
+	vector_resize(&names->named, aggregate->frames.size);
+	name_by_file(names, &segment->files, aggregate->frames.items, aggregate->frames.size,
+		     &(struct binary_lookup){ .source_lines = names->source_lines,
+					      .debuginfod = debuginfod },
+		     names->named.items);
 }
 
-void namer_name_retired(struct namer *namer)
+static struct named_frame name_word(struct frame_names *names, uint64_t word)
 {
-	auto_mem bool *chosen = xcalloc(namer->tally->frames.count + 1, sizeof(*chosen));
+	const struct segment *segment = names->segment;
+	uint32_t index = word;
 
-	for (uint32_t id = 0; id < namer->tally->frames.count; id++) {
-		const struct code_file *file = file_of(namer, id);
-
-		chosen[id] = file && file->retired;
+	switch (frame_kind(word)) {
+	case FRAME_OF_KERNEL:
+		return name_finding(
+			names,
+			find_in_kernel(names->kernel,
+				       intern_key(&segment->aggregate.kernel_frames, index, NULL)));
+	case FRAME_OF_RUNTIME:
+		return name_runtime_code(names, runtime_codes_get(segment->codes, index));
+	case FRAME_OF_CLOSED_FILE:
+		return names->of_closed_files.items[index];
+	default:
+		return name_marker(names, word);
 	}
-	name_by_file(namer, chosen,
-		     &(struct binary_lookup){ .source_lines = namer->source_lines,
-					      .hurry_ns = monotonic_ns() + RETIRED_LOOKUP_NS });
 }
 
-void namer_deinit(struct namer *namer)
+struct named_frame frame_names_get(struct frame_names *names, uint32_t frame)
 {
-	vector_deinit(&namer->named);
-	vector_deinit(&namer->lines);
-	demangler_deinit(&namer->demangler);
+	const struct aggregate *aggregate = &names->segment->aggregate;
+
+	if (frame >= names->named.size)
+		vector_resize(&names->named, aggregate->frames.size);
+	if (!names->named.items[frame].is_named)
+		names->named.items[frame] = name_word(names, aggregate->frames.items[frame]);
+	return names->named.items[frame];
+}
+
+void frame_names_deinit(struct frame_names *names)
+{
+	vector_deinit(&names->of_closed_files);
+	vector_deinit(&names->named);
+	vector_deinit(&names->lines);
+	demangler_deinit(&names->demangler);
 }

@@ -1,48 +1,48 @@
-/* Turns the tally's raw frames into the profile's, each one once. */
+/* Turns the frames of one segment into those of a profile, each one once. */
 #pragma once
 
-#include "collect/aggregate.h"
-#include "collect/files.h"
+#include "collect/segment.h"
 #include "kernel/kernel_code.h"
 #include "profile/builder.h"
-#include "runtime/jit.h"
+#include "symbol/binary.h"
 #include "symbol/demangle.h"
 #include "symbolize/skid.h"
 
 struct named_frame {
 	struct function_place place;
 	uint32_t frame; /* in the profile */
-	bool is_named;
-	bool is_kernel;
-	bool is_interpreted;
-	bool is_kernel_entry; /* its caller was interrupted, and made no call */
+	bool is_named : 1;
+	bool is_kernel : 1;
+	bool is_interpreted : 1;
+	bool is_kernel_entry : 1; /* its caller was interrupted, and made no call */
+	bool is_scheduler : 1;
 };
 
-struct namer {
-	const struct files *files;
+typedef VECTOR(struct named_frame) named_frame_list;
+
+struct frame_names {
 	struct kernel_code *kernel;
-	const struct jit *jit;
-	struct tally *tally;
 	struct profile_builder *builder;
 	bool source_lines;
 
-	VECTOR(struct named_frame) named;
+	named_frame_list of_closed_files;
+	struct segment *segment;
+	named_frame_list named;		   /* of the segment's frames */
 	VECTOR(struct profile_line) lines; /* of the frame being named */
 	struct demangler demangler;	   /* for code that is in no file */
-	struct debuginfod debuginfod;
 	bool noted_hurry;
 };
 
-void namer_deinit(struct namer *namer);
+/* Leaves the builder alone. */
+void frame_names_deinit(struct frame_names *names);
 
-/*
- * The first frame of a file has all the files' frames in the tally named, a file at a time. That
- * reads debug information and may download it, so it is not for a drain.
- */
-struct named_frame namer_name(struct namer *namer, uint32_t raw_frame);
+/* For the segment that is still open. Nothing is downloaded, nor waited for past `hurry_ns`. */
+void frame_names_add_closed(struct frame_names *names, const struct closed_files *closed,
+			    uint64_t hurry_ns);
 
-/* For a kernel frame that is no return address after all. */
-struct named_frame namer_name_interrupted(struct namer *namer, uint32_t raw_frame);
+/* Names the frames in files, which reads debug information and may download it. */
+void frame_names_add_segment(struct frame_names *names, struct segment *segment,
+			     struct debuginfod *debuginfod);
 
-/* Names the frames of the files that are about to be freed, quickly enough for a drain. */
-void namer_name_retired(struct namer *namer);
+/* After that, any frame of the segment. */
+struct named_frame frame_names_get(struct frame_names *names, uint32_t frame);

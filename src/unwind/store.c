@@ -23,7 +23,7 @@ void store_writer_deinit(struct store_writer *writer)
 	intern_deinit(&writer->rules);
 }
 
-static void flush(struct store_writer *writer)
+void store_writer_empty(struct store_writer *writer)
 {
 	for (size_t i = 0; i < STORE_CHUNKS; i++)
 		__atomic_store_n(&writer->store->slots[i], 0, __ATOMIC_RELAXED);
@@ -73,7 +73,7 @@ bool store_add_chunk(struct store_writer *writer, uint32_t file, const struct ch
 	    writer->rules.count + chunk->rules.size > STORE_RULES || !free_slot(writer, key)) {
 		if (writer->keep_when_full)
 			return false;
-		flush(writer);
+		store_writer_empty(writer);
 	}
 
 	for (uint32_t i = 0; i < chunk->rules.size; i++) {

@@ -22,6 +22,8 @@ void store_writer_init(struct store_writer *writer, struct rule_store *store, ui
 		       void (*wait_for_readers)(void *context), void *context);
 void store_writer_deinit(struct store_writer *writer);
 
+void store_writer_empty(struct store_writer *writer);
+
 /*
  * Empties the store first if it is full: the chunks that still matter come back as misses. Under
  * `keep_when_full` it returns false instead.

@@ -61,8 +61,9 @@ def test_nearly_every_stack_is_new(budget):
     result = profile("-F", FAST, *budget, "--", workload("many_stacks"), 1200)
     event = result.event
     assert_books_balance(event, 1200)
-    assert len(result.folded.stacks) > 0.9 * event["samples"] > 5000
+    assert len(result.folded.stacks) + event.get("folded", 0) > 0.9 * event["samples"] > 5000
     if not budget:
+        assert "folded" not in event
         assert event["samples"] >= 0.999 * event["taken"]
         result.folded.expect("""
             45 55 ;main;early;

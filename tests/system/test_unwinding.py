@@ -176,12 +176,14 @@ def test_max_stack_at_and_below_the_depth(mode):
     assert usual_stack("--max-stack", 1)[1] == ["[truncated]", "a"]
 
 
-def test_the_default_max_stack_is_1024_and_can_be_raised():
+def test_the_default_max_stack_is_4096_and_can_be_lowered():
     program = workload("deep")
-    profile("-F", 999, "--", program, 1500).folded.expect(
-        r"92 100 ^deep;\[truncated\];(descend;){1023}bottom$")
-    profile("-F", 999, "--max-stack", 2000, "--", program, 1500).folded.expect(
-        r"92 100 ^deep;_start;.*;main;(descend;){1500}bottom(;|$)")
+    profile("-F", 999, "--", program, 5000).folded.expect(
+        r"92 100 ^deep;\[truncated\];(descend;){4095}bottom(;|$)")
+    profile("-F", 999, "--", program, 4000).folded.expect(
+        r"92 100 ^deep;_start;.*;main;(descend;){4000}bottom(;|$)")
+    profile("-F", 999, "--max-stack", 1024, "--", program, 1500).folded.expect(
+        r"92 100 ^deep;\[truncated\];(descend;){1023}bottom(;|$)")
 
 
 def test_a_32_bit_task_gives_its_leaf():

@@ -124,54 +124,41 @@ static const struct unwind_rule *find_rule(void *cfi, uint64_t frame)
 	return &rule;
 }
 
-/* Names the frame as the namer would, without the kernel's table of files. */
-static uint32_t add_named(struct namer *namer, const struct binary *binary, uint64_t frame)
-{
-	uint32_t id = tally_frame(namer->tally, (struct raw_frame){ .frame = frame });
-	struct symbol symbol;
-
-	assert_true(binary_find_symbol(binary, frame_offset(frame), &symbol));
-	vector_resize(&namer->named, namer->tally->frames.count);
-	namer->named.items[id] = (struct named_frame){
-		.place = { .known = true, .start = symbol.start },
-		.frame = profile_builder_marker(namer->builder, symbol.name),
-		.is_named = true,
-	};
-	return id;
-}
-
-static struct profile *profile_of(const struct binary *binary, uint64_t sampled,
+static struct profile *profile_of(struct code_file *file, uint64_t sampled,
 				  const frame_vector *frames)
 {
-	struct tally tally;
-	struct namer namer = { .tally = &tally, .builder = profile_builder_new() };
-	struct event event = { .name = "cycles:pp", .requested = "cycles:pp" };
-	struct raw_task task = { 0 };
-	uint32_t chain[SCENE_FRAMES] = { WALK_ROOT };
+	struct segment segment = { .files = { &file, 1, 1 } };
+	struct aggregate *aggregate = &segment.aggregate;
+	struct frame_names names = { .builder = profile_builder_new() };
+	auto_events event_list events = { 0 };
+	struct sum_key key = { .node = NO_NODE };
+	struct error err;
 
-	tally_init(&tally);
-	intern_add_string(&tally.cgroups, "/");
-	for (size_t i = 1; i < frames->size; i++)
-		chain[i] = add_named(&namer, binary, frames->items[i]);
-
-	struct tally_key key = { .task = intern_add(&tally.tasks, &task, sizeof(task)),
-				 .chain = intern_add(&tally.chains, chain, 4 * frames->size),
-				 .sampled = add_named(&namer, binary, sampled),
-				 .innermost = add_named(&namer, binary, frames->items[0]) };
-
-	tally_add(&tally, &key, (struct tally_sum){ 1, 1 });
-	assemble_profile(&namer, &(event_list){ &event, 1, 1 }, &(struct counter_reading){ 0 });
-	namer_deinit(&namer);
-	tally_deinit(&tally);
-	return profile_builder_finish(namer.builder);
+	assert_int_equal(event_list_parse(&events, "cpu-clock:pp",
+					  &(struct event_defaults){ .frequency = 1 }, &err),
+			 0);
+	aggregate_init(aggregate);
+	for (size_t i = frames->size; i--;)
+		key.node = prefix_tree_child(&aggregate->stacks, key.node,
+					     aggregate_frame(aggregate, frames->items[i]));
+	key.labels = aggregate_labels(aggregate, NULL, 0);
+	key.sampled = aggregate_frame(aggregate, sampled);
+	aggregate_add(aggregate, &key, (struct sum){ 1, 1 });
+	frame_names_add_segment(&names, &segment, NULL);
+	assemble_profile(&names, &events);
+	frame_names_deinit(&names);
+	aggregate_deinit(aggregate);
+	return profile_builder_finish(names.builder);
 }
 
 /* `expected` is leaf first, and ends at scene(). */
 static void check(enum moment sampled, enum moment interrupted, const char *expected)
 {
-	auto_free(binary) struct binary *binary = binary_open(
+	auto_free(object_file) struct object_file *object = object_file_open(
 		open("/proc/self/exe", O_RDONLY), &(struct binary_origin){ "/proc/self/exe", -1 });
-	auto_free(cfi) struct cfi *cfi = cfi_open(binary);
+	auto_free(binary) struct binary *binary = binary_new(object);
+	auto_free(cfi) struct cfi *cfi = cfi_new(object);
+	struct code_file file = { FILE_NUMBER, object->path, object, cfi, binary, 0 };
 	auto_vector frame_vector frames = { 0 };
 	struct code_mapping code;
 	char names[256] = "";
@@ -194,7 +181,7 @@ static void check(enum moment sampled, enum moment interrupted, const char *expe
 	assert_int_equal(walk_copied_stack(&copy, depth, find_rule, cfi, &frames), WALK_MAX_STACK);
 
 	auto_free(profile) struct profile *profile =
-		profile_of(binary, saved.sampled + code.bias, &frames);
+		profile_of(&file, saved.sampled + code.bias, &frames);
 
 	for_each_node(node, profile, profile->events[0].samples[0].stack) {
 		const struct profile_frame *frame = &profile->frames[node->value];

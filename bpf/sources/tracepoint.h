@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Samples at tracepoints, and at the probes that pass for them. */
+#pragma once
+
+#include "sample.h"
+
+WALKER_SLOT(tracepoint_walker);
+WALKER_SLOT(probe_walker);
+
+/* Counts a hit. Returns the hits that a sample now stands for, or 0 if it is not time for one. */
+static __always_inline __u64 pace_hit(struct pace *pace, __u32 event)
+{
+	__u64 interval_ns = settings.events[event].interval_ns, hits = ++pace->hits;
+
+	if (hits < (settings.events[event].period ?: pace->period))
+		return 0;
+	pace->hits = 0;
+	/* Like the kernel, steer the period towards the frequency. It may double at each step. */
+	if (interval_ns) {
+		__u64 now = bpf_ktime_get_ns(), elapsed = now - pace->time_ns;
+
+		pace->time_ns = now;
+		pace->period = elapsed > interval_ns / 2 ? hits * interval_ns / elapsed : 2 * hits;
+	}
+	return hits;
+}
+
+static __always_inline void on_tracepoint(void *context, void *walker, __u32 event)
+{
+	const volatile struct event_settings *kind = &settings.events[event];
+	struct cpu_state *cpu = control.tracing && is_wanted(event, !kind->is_syscall)
+					? enter_cpu(SAMPLING_STATES, event, true)
+					: NULL;
+
+	if (!cpu)
+		return;
+
+	__u64 period = pace_hit(&cpu->paces[event], event);
+
+	if (period) {
+		__u32 frames = kind->kernel_stack ? settings.kernel_frames : 1;
+
+		counters_of(cpu, event)->period_seen += period;
+		accept_kernel_frames(
+			cpu,
+			kind->is_syscall ? 0 : bpf_get_stack(context, cpu->frames, 8 * frames, 0));
+		cpu->key.sampled = cpu->depth ? cpu->frames[0] : SAMPLED_AT_USER_PC;
+		take_sample(context, walker, cpu, event, period);
+	}
+	buffer_leave(cpu);
+}
