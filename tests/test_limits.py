@@ -213,6 +213,19 @@ def test_a_swapped_source_file(swapped, kind):
     assert "i < rounds" in text and ("in innermost" in text) == (kind == "intact")
 
 
+def test_roots_groups_open_nothing_for_a_user(swapped):
+    saved, cases = swapped
+    directory, closed = cases["dwz", "intact"], new_directory()
+    shutil.move(directory / "inlined.h", closed)
+    (directory / "inlined.h").symlink_to(closed / "inlined.h")
+    os.chown(closed, 0, 4242)
+    for mode, shown in (0o755, True), (0o750, False):
+        closed.chmod(mode)
+        result = run("annotate", saved, f"outer@{directory}/program",
+                     prefix=["setpriv", "--groups=4242"])
+        assert "i < rounds" in result.stdout and ("in innermost" in result.stdout) == shown
+
+
 @pytest.mark.parametrize("kind", SWAPS)
 def test_a_binary_swapped_before_it_is_annotated(swapped, kind):
     swap(swapped[1]["binary", kind] / "program", kind)

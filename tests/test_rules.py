@@ -1,16 +1,18 @@
-"""Holds our unwind rules against readelf's interpreted frames, and feeds them corrupt CFI."""
+"""Holds our unwind rules against readelf's and libdw's, and feeds them corrupt CFI."""
 import bisect
 import platform
 import random
 import re
 import resource
 import shutil
+import struct
 import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from elf_support import sections
 from support import BUILD, need
 
 RULES = BUILD / "tests/probes/rules"
@@ -101,6 +103,71 @@ def test_rules_equal_readelfs(name):
     assert not wrong[:10]
     assert outcomes["same"] > 1000
     assert outcomes["declined"] <= outcomes["same"] / 1000
+
+
+def assert_libdw_agrees(path, places):
+    *differing, compared = output(BUILD / "tests/probes/libdw_rules", path).split()
+    assert not differing[:10] and int(compared) > places
+
+
+@pytest.mark.parametrize("name", ["libc.so", "ld-linux", "libcrypto.so"])
+def test_rules_equal_libdws_with_their_expressions(name):
+    need("gcc", "openssl", "perl")
+    assert_libdw_agrees(system_file(name), 1000)
+
+
+def test_rare_instructions_are_read_as_libdw_reads_them(tmp_path):
+    need("gcc")
+    fp, bx, sp = (NAMES.index(name) for name in (FP, BX, SP))
+    escapes = [(0x12, sp, 0x7c), (0x13, 0x78), (0x11, fp, 2), (0x11, bx, 0x7e), (0x05, bx, 3),
+               (0x2f, fp, 1), (0x09, fp, 1), (0x06, fp), (0x07, bx), (0x08, bx), (0x2e, 8),
+               (0x14, sp, 0), (0x15, sp, 1), (0x06, sp), (0x16, bx, 1, 0x30),
+               (0x10, bx, 2, 0x70 + fp, 0x78), (0x10, fp, 2, 0x23, 16), (0x10, fp, 1, 0x30),
+               (0x0f, 3, 0x70 + fp, 0x78, 0x06), (0x0f, 3, 0x92, bx, 16), (0x0f, 1, 0x30),
+               (0x0c, fp, 16), (0x0d, bx)]
+    (tmp_path / "a.s").write_text(".cfi_startproc\n" + "".join(
+        f".cfi_escape {','.join(map(str, escape))}\nnop\n" for escape in escapes) + ".cfi_endproc\n")
+    output("gcc", "-shared", "-nostdlib", "-o", "a.so", "a.s", cwd=tmp_path)
+    assert_libdw_agrees(tmp_path / "a.so", len(escapes))
+
+
+@pytest.mark.parametrize("damage", ["unsorted", "outside", "other encoding", "too long"])
+def test_an_unsound_search_table_is_not_needed(damage, tmp_path):
+    need("gcc", "readelf")
+    original = system_file("gzip")
+    image = bytearray(original.read_bytes())
+    _, start, _ = sections(original)[".eh_frame_hdr"]
+    table = start + 12
+    if damage == "unsorted":
+        image[table:table + 8], image[table + 80:table + 88] = (image[table + 80:table + 88],
+                                                                image[table:table + 8])
+    elif damage == "outside":
+        struct.pack_into("<i", image, table + 84, 1 << 30)
+    elif damage == "other encoding":
+        image[start + 3] = 0xff
+    else:
+        struct.pack_into("<I", image, start + 8, 1 << 20)
+    (tmp_path / "damaged").write_bytes(image)
+    assert our_rules(tmp_path / "damaged") == our_rules(original)
+
+
+@pytest.mark.skipif(SP != "rsp", reason="the code is x86-64's")
+@pytest.mark.parametrize("padding", [0, 5 << 20], ids=["small", "large"])
+def test_a_function_without_cfi_keeps_its_frame_to_the_end_of_its_symbol(padding, tmp_path):
+    """They lie far apart, so symbols are read for the first few alone and then for all."""
+    need("gcc", "nm")
+    (tmp_path / "a.s").write_text("".join(f"""
+        .cfi_startproc\n.skip {9000 + padding // 12}, 0x90\n.cfi_endproc
+        .type f{n}, @function\nf{n}: push %rbp\nmov %rsp, %rbp\npop %rbp\nret
+        late{n}: call puts@PLT\n.skip 8, 0x90\n.size f{n}, . - f{n}
+        after{n}: .skip 4, 0x90\n""" for n in range(12)) + '.section .note.GNU-stack, ""\n')
+    output("gcc", "-shared", "-o", "a.so", "a.s", cwd=tmp_path)
+    offsets, rules = our_rules(tmp_path / "a.so")
+    bias = code_bias(tmp_path / "a.so")
+    found = Counter((label, rules[bisect.bisect(offsets, int(address, 16) - bias) - 1])
+                    for address, label in re.findall(r"(\w+) t (late|after)\d",
+                                                     output("nm", tmp_path / "a.so")))
+    assert found == {("late", "frame-pointer"): 12, ("after", "none"): 12}
 
 
 def limit_resources():

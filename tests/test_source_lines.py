@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from elf_support import Names, functions, run, sections
+from elf_support import PROBE, Names, functions, run, sections
 from lines_support import C_CHAIN, SOURCES, asking, chains, compile_program, offsets_of, place
 from support import need, need_root
 
@@ -94,6 +94,15 @@ def test_rust(tmp_path):
     assert ("inlined::shapes::Square::area", place("inlined.rs", "in area"),
             "inlined::outer", place("inlined.rs", "in outer")) in chains(
                 tmp_path / "program", offsets_of(tmp_path / "program", "5outer"))
+
+
+def test_one_reader_serves_many_files_and_outlives_a_corrupt_one(program, tmp_path):
+    corrupt = bytearray(program.read_bytes())
+    _, start, size = sections(program)[".debug_info"]
+    corrupt[start:start + size] = b"\xff" * size
+    (tmp_path / "corrupt").write_bytes(corrupt)
+    windows = run(PROBE, "--windows", *[program] * 20, tmp_path / "corrupt", *[program] * 20)
+    assert [line.split()[1] for line in windows.splitlines()] == ["40"] * 4
 
 
 def split(program, padding=0, link=True):
@@ -255,7 +264,8 @@ def test_debuginfod_is_not_believed(program, offsets, tmp_path):
 
 def test_debuginfod_is_given_up_in_time(program, offsets, tmp_path):
     split(program, link=False)
-    with debuginfod(tmp_path, None) as (environment, _):
+    with debuginfod(tmp_path, None) as (environment, requests):
         with asking(program, DEBUGINFOD_MAXTIME="1", **environment) as ask:
             assert set(ask(offsets) + ask(offsets)) == {("-", ":0")}
     assert ask.notes.count("debuginfod took more than 1 s") == 1
+    assert len(requests) <= 1

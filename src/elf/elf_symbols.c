@@ -150,6 +150,21 @@ static bool append_names(struct symbol_list *list, const struct elf_file *source
 	return true;
 }
 
+/* .dynsym is in the order of its hash table, so each name would be a cache miss in turn. */
+static void prefetch_names(const struct table_reader *reader, const char *symbols, size_t count)
+{
+	size_t size = elf_file_symbol_size(reader->source);
+
+	for (size_t i = 0; i < count; i++) {
+		/* st_name comes first in both classes. */
+		uint32_t name = *(const uint32_t *)(symbols + i * size);
+
+		if (name < reader->place.names_size)
+			__builtin_prefetch(reader->list->names.items + reader->first_name + name, 0,
+					   2);
+	}
+}
+
 /* Returns whether the table has symbols of code. */
 static bool add_table(struct symbol_list *list, const struct elf_file *binary,
 		      const struct elf_file *source, struct table_place place)
@@ -171,6 +186,8 @@ static bool add_table(struct symbol_list *list, const struct elf_file *binary,
 		auto_mem char *bytes =
 			elf_file_load(source, place.symbols_offset + first * size, count * size);
 
+		if (bytes && !list->to)
+			prefetch_names(&reader, bytes, count);
 		for (size_t i = 0; bytes && i < count; i++) {
 			Elf64_Sym symbol = elf_file_decode_symbol(source, bytes + i * size);
 
