@@ -67,6 +67,14 @@ def test_another_build_with_the_same_id_is_ignored(tmp_path, place):
     assert not found(tmp_path)
 
 
+@pytest.mark.parametrize("right, wrong", [(BY_ID, "opt/app/program.debug"),
+                                          ("opt/app/program.debug", BY_ID)])
+def test_the_checksum_decides_between_two_files(tmp_path, right, wrong):
+    move(split(tmp_path, SHARED_ID), tmp_path / right)
+    move(split(tmp_path / "other", SHARED_ID, "-DHIDDEN=impostor"), tmp_path / wrong)
+    assert "hidden_work" in Names(PROGRAM, tmp_path).all
+
+
 @pytest.mark.parametrize("flags", [["-Wl,--build-id=0xffff"], [SHARED_ID, "-O0"]])
 def test_a_file_with_another_id_or_layout_is_ignored(tmp_path, flags):
     split(tmp_path, SHARED_ID, link=False)

@@ -15,18 +15,20 @@
 #include "sandbox/confine.h"
 
 #define MAX_OUTPUT_BYTES (256u << 20)
+#define INLINE_BYTES 256
 #define READ_BYTES (64u << 10)
 /* Whatever the libraries leak goes with the process. */
 #define MAX_JOBS_PER_PROCESS 4096
 
 /*
- * The input follows it. The reply is a uint64_t and that many bytes, and is sent only once the job
- * has returned, so a failure shows without the process's exit status.
+ * The rest of the input follows it. The reply is a uint64_t and that many bytes, and is sent only
+ * once the job has returned, so a failure shows without the process's exit status.
  */
 struct job_header {
 	void (*run)(const struct worker_input *input, FILE *out);
 	uint64_t cpu_ns;
 	size_t size;
+	char first_bytes[INLINE_BYTES]; /* so that a small job wakes the worker only once */
 };
 
 static bool read_all(int fd, char *bytes, size_t size)
@@ -57,9 +59,10 @@ static bool serve_one(int socket)
 
 	auto_mem char *bytes = xcalloc(header.size + 1, 1), *reply = NULL;
 	uint64_t output_size = 0;
-	size_t size;
+	size_t size, inline_size = MIN(header.size, INLINE_BYTES);
 
-	if (!read_all(socket, bytes, header.size))
+	memcpy(bytes, header.first_bytes, inline_size);
+	if (!read_all(socket, bytes + inline_size, header.size - inline_size))
 		return false;
 	input.bytes = bytes;
 	input.size = header.size;
@@ -107,14 +110,17 @@ static bool is_ready_in_time(int socket, short events, uint64_t deadline_ns)
 
 static enum worker_result send_job(int socket, const struct worker_job *job)
 {
-	const struct job_header header = { job->run, job->cpu_ns, job->input.size };
+	struct job_header header = { job->run, job->cpu_ns, job->input.size, { 0 } };
 	const char *bytes = job->input.bytes;
+	size_t done = MIN(header.size, INLINE_BYTES);
 
+	if (done)
+		memcpy(header.first_bytes, bytes, done);
 	if (!is_ready_in_time(socket, POLLOUT, job->deadline_ns))
 		return WORKER_LATE;
 	if (!message_send(socket, &header, sizeof(header), job->input.fds))
 		return WORKER_FAILED;
-	for (size_t done = 0; done < header.size;) {
+	while (done < header.size) {
 		ssize_t sent =
 			send(socket, bytes + done, header.size - done, MSG_DONTWAIT | MSG_NOSIGNAL);
 
