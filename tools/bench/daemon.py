@@ -1,5 +1,6 @@
 """What the daemon costs on a busy machine, whether that levels off, and how long queries take."""
 import os
+import re
 import shutil
 import signal
 import time
@@ -10,14 +11,16 @@ from functools import partial
 from pathlib import Path
 
 from descriptors import bpf_statistics, map_bytes, program_time, running_seconds
-from measuring import (MIB, WORKLOADS, Bench, Process, Unmeasurable, installed, interleave,
-                       output_of)
+from measuring import (MIB, WORKLOADS, Bench, Process, Unmeasurable, compiled, installed,
+                       interleave, output_of)
 from programs import over_and_over
 from results import Figure, Target, at_most, print_table
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 HERTZ = 99
 BINARIES = 2000
+LIBRARIES = 1000
+BUILD_ID = b"to be replaced, 20 B"
 # Each lives for three sampling periods, so that it is all but sure to be seen.
 SHORT_PROGRAM = "#include <time.h>\nint main(void) { while (clock() < 3 * CLOCKS_PER_SEC / HZ); }\n"
 
@@ -153,6 +156,44 @@ def plateau(bench: Bench) -> list[Target]:
             at_most("descriptors, the same", growth("descriptors"), 1.1, "x")]
 
 
+def measure_libraries(bench: Bench, command: list[Path]) -> tuple[float, float]:
+    """Percent of a core, in BPF and in user space, once two windows have met the libraries."""
+    store = bench.scratch / "libraries"
+    shutil.rmtree(store, ignore_errors=True)
+    with Process(command), daemon_on(bench, store) as daemon:
+        if not bench.quick:
+            wait_for_window(daemon, store)
+        before = usage_of(daemon.pid)
+        for _ in range(1 if bench.quick else 3):
+            wait_for_window(daemon, store)
+        after = usage_of(daemon.pid)
+    table = output_of([bench.bpfprof, "report", "--store", store, "-s", "dso,symbol"])
+    seen = len(re.findall(r"hot-\d+\.so +\[\.\] hot_work", table))
+    if seen < LIBRARIES / (10 if bench.quick else 2):
+        raise Unmeasurable(f"the daemon named the work of only {seen} of {LIBRARIES} libraries")
+    scale = 100 / (after.seconds - before.seconds)
+    return (scale * (after.bpf_seconds - before.bpf_seconds),
+            scale * (after.loader_seconds - before.loader_seconds))
+
+
+def libraries(bench: Bench) -> list[Target]:
+    """Each is a file of its own with its own build id, and has a library's worth of functions."""
+    image = compiled(bench, "hot_library.c", "hot.so", "-shared", "-fPIC",
+                     f"-Wl,--build-id=0x{BUILD_ID.hex()}").read_bytes()
+    paths = [bench.scratch / f"hot-{number}.so" for number in range(LIBRARIES)]
+    for number, path in enumerate(paths):
+        path.write_bytes(image.replace(BUILD_ID, b"%020d" % number))
+    command = [compiled(bench, "hot_libraries.c", "hot-libraries"), *paths]
+    with bpf_statistics():
+        rounds = [measure_libraries(bench, command)
+                  for _ in range(bench.rounds(1 if bench.lean else 3))]
+    bpf, user = (Figure(part) for part in zip(*rounds))
+    print_table(f"The daemon with its defaults, beside a thread that goes round {LIBRARIES:,} "
+                "libraries, in percent of a core", ["BPF", "User space", "Both"],
+                [[f"{bpf:.2f}", f"{user:.2f}", f"{bpf + user:.2f}"]])
+    return [at_most(f"time with {LIBRARIES:,} hot libraries", bpf + user, 1, "%")]
+
+
 def query_seconds(bench: Bench, store: Path, since: int) -> float:
     start = time.perf_counter()
     output_of([bench.bpfprof, "report", "--store", store, "--since", f"@{since}"])
@@ -177,5 +218,5 @@ def queries(bench: Bench) -> list[Target]:
 
 
 def run(bench: Bench) -> list[Target]:
-    return [target for part in (cost, plateau, queries) if bench.only.search(part.__name__)
-            for target in part(bench)]
+    return [target for part in (cost, plateau, libraries, queries)
+            if bench.only.search(part.__name__) for target in part(bench)]

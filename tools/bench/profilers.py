@@ -22,7 +22,7 @@ class Profiler(ABC):
 
     @abstractmethod
     def stacks(self, comms: Collection[str]) -> list[Stack]:
-        """The last run's stacks, of the threads with these names."""
+        """The last run's stacks, of the threads with these names, or of all if there are none."""
 
     def lost(self) -> int:
         """The samples of the last run that are held against the tool as having no stack."""
@@ -54,7 +54,7 @@ class Bpfprof(Profiler):
 
     def stacks(self, comms: Collection[str]) -> list[Stack]:
         text = self._folded.read_text(errors="replace")
-        return [stack for stack in stacks.from_folded(text) if stack.comm in comms]
+        return [stack for stack in stacks.from_folded(text) if not comms or stack.comm in comms]
 
     def event(self) -> Any:
         return json.loads(self._json.read_text())["events"][0]
@@ -80,7 +80,8 @@ class Perf(Profiler):
     def stacks(self, comms: Collection[str]) -> list[Stack]:
         return stacks.from_perf_script(output_of(
             [*self._perf, "script", "-i", self._data, "-F", "comm,ip,sym,dso", "--no-inline",
-             "--no-demangle", "--max-stack", "1024", "--comms", ",".join(comms)]))
+             "--no-demangle", "--max-stack", "1024",
+             *(["--comms", ",".join(comms)] if comms else [])]))
 
 
 class Bpftrace(Profiler):

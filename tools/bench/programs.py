@@ -16,7 +16,7 @@ from profilers import Profiler
 class Job:
     name: str
     command: Command
-    # The files that it executes, and the names of its threads.
+    # The files that it executes, and the names of its threads; with none, all threads count.
     programs: list[Path]
     comms: list[str]
     # For a server: puts it under load, then tells it to exit.
@@ -73,12 +73,13 @@ def gxx(bench: Bench) -> Job:
     cc1plus = Path(output_of([driver, "-print-prog-name=cc1plus"]).strip())
     return Job("g++", [driver, "-O0" if bench.quick else "-O2", "-c", WORKLOADS / "grep.cc",
                        "-o", bench.scratch / "grep.o"],
-               [driver, cc1plus, installed("as")], [driver.name, "cc1plus", "as"])
+               [driver, cc1plus, installed("as")], [])
 
 
 def rustc(bench: Bench) -> Job:
-    return single_process(bench, "rustc", f"-Copt-level={0 if bench.quick else 2}", "--emit=obj",
-                          WORKLOADS / "tables.rs", "-o", bench.scratch / "tables.o")
+    link = alias(bench, "rustc")
+    return Job("rustc", [link, f"-Copt-level={0 if bench.quick else 2}", "--emit=obj",
+                         WORKLOADS / "tables.rs", "-o", bench.scratch / "tables.o"], [link], [])
 
 
 COMPILERS = {"clang": clang, "g++": gxx, "rustc": rustc}

@@ -12,9 +12,10 @@ from results import Figure, Target, at_least, print_table
 from roots import Roots
 
 JOBS = (programs.xz, programs.sqlite3, programs.perl, programs.python3, programs.redis,
-        programs.gcc)
+        programs.gcc, *programs.COMPILERS.values())
 OURS = "bpfprof"
 TARGET_PERCENT = 99
+COMPILERS_TARGET_PERCENT = 99.9
 
 
 @dataclass(frozen=True)
@@ -45,23 +46,28 @@ def run(bench: Bench) -> list[Target]:
         "perf -g": Perf(bench, "-g"),
         "perf --call-graph dwarf": Perf(bench, "--call-graph", "dwarf"),
     }
+    if bench.lean:
+        profilers = {OURS: profilers[OURS]}
     rows, targets, notes = [], [], []
     for job in [prepare(bench) for prepare in JOBS]:
+        is_compiler = job.name in programs.COMPILERS
+        target = COMPILERS_TARGET_PERCENT if is_compiler else TARGET_PERCENT
         for mode, profile in programs.MODES.items():
             row = f"{job.name}, {mode}"
-            if not bench.only.search(row):
+            # A compiler's threads and children have many names, so only its launch finds them all.
+            if not bench.only.search(row) or (is_compiler and mode != "launched"):
                 continue
-            outcomes = interleave(bench.rounds(3), {
+            outcomes = interleave(bench.rounds(1 if bench.lean else 3), {
                 name: partial(measure, profiler, job, profile)
                 for name, profiler in profilers.items()})
             shares = {name: Figure(outcome.percent for outcome in rounds)
                       for name, rounds in outcomes.items()}
             samples = Figure(outcome.samples for outcome in outcomes[OURS])
             rows.append([row, f"{samples.median:.0f}",
-                         *(f"{share:.1f}" for share in shares.values())])
-            targets.append(at_least(row, shares[OURS], TARGET_PERCENT, "%"))
-            notes += [f"{row}, a run at {outcome.percent:.1f}%: {outcome.account}"
-                      for outcome in outcomes[OURS] if outcome.percent < TARGET_PERCENT]
+                         *(f"{share:.2f}" for share in shares.values())])
+            targets.append(at_least(row, shares[OURS], target, "%"))
+            notes += [f"{row}, a run at {outcome.percent:.2f}%: {outcome.account}"
+                      for outcome in outcomes[OURS] if outcome.percent < target]
     if not rows:
         raise Unmeasurable("--only matches no row")
     print_table(f"Percent of samples that reach the thread's root, at {FREQUENCY} Hz. Samples in "
