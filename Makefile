@@ -98,6 +98,10 @@ $(FUZZ)/fuzzer: LDFLAGS += -fsanitize=fuzzer
 $(FUZZ)/fuzzer $(FUZZ)/replay: %: %.o $(FUZZ_TARGETS) $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
+ifeq ($(SANITIZE),thread)
+$(BUILD)/bpfprof $(UNIT_TESTS) $(PROBES): $(BUILD)/tests/thread_sanitizer.o
+endif
+
 test-programs: $(UNIT_TESTS) $(PROBES) $(FUZZ)/replay
 
 # A file's tests share builds and recordings, so a file stays in one process. One process more than

@@ -13,7 +13,7 @@ import cost  # noqa: E402
 import results  # noqa: E402
 import roots  # noqa: E402
 import stacks  # noqa: E402
-from descriptors import ProgramTime  # noqa: E402
+from descriptors import ProgramTime, running_seconds  # noqa: E402
 
 pytestmark = pytest.mark.unsanitized
 
@@ -79,6 +79,37 @@ def test_rejected_samples_neither_dilute_nor_inflate_the_cost():
     paused = ProgramTime(nanoseconds=2000 * 50, runs=2000)
     busy = ProgramTime(nanoseconds=1000 * 3000 + 7000 * 50, runs=8000)
     assert cost.time_per_kept_sample(busy, paused, kept=1000) == 3000
+
+
+HELPED = """
+import os, sys, threading, time
+def burn():
+    while time.thread_time() < 0.1:
+        pass
+def fork_helper():
+    if not os.fork():
+        burn()
+        print(flush=True)
+        os._exit(len(sys.stdin.read()))
+if not os.fork():
+    burn()
+    os._exit(0)
+os.wait()
+print(time.process_time(), flush=True)
+for work in burn, fork_helper:
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+sys.stdin.read()
+"""
+
+
+def test_a_tools_time_has_its_ended_threads_and_its_helpers_living_or_not():
+    with subprocess.Popen([sys.executable, "-c", HELPED], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as tool:
+        start_up = float(tool.stdout.readline())
+        tool.stdout.readline()
+        assert 0.27 < running_seconds(tool.pid) - start_up < 0.39
 
 
 def test_a_target_is_judged_by_the_median_of_each_rounds_ratio():

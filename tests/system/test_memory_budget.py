@@ -38,6 +38,13 @@ def test_a_long_run_takes_no_more_than_a_short_one(ms):
 
 
 @pytest.mark.threads
+def test_a_small_budget_folds_at_once():
+    result = run("-e", "cpu-clock", "--max-memory", "8M", "--format", "json", "--", branches(),
+                 SHORT_MS, status=0)
+    assert parse_json(result.stdout)[0]["folded"] > 0
+
+
+@pytest.mark.unsanitized
 def test_folding_is_counted_and_keeps_the_outer_callers_shares():
     result, _ = under_budget(LONG_MS)
     event = result.event

@@ -1,5 +1,6 @@
 """The rarer ends of a walk, and the rarer losses, each provoked and found under its name."""
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,18 @@ def test_stack_unavailable():
     result = profile("--", "sleep", "0.2", event="off-cpu", env=environment)
     assert result.event["walk_ends"]["stack-unavailable"] > 0
     assert result.folded.ms(r"^sleep;\[stack unavailable\]") > 190, result.folded
+
+
+def test_nested():
+    """The timer's interrupt comes while the program for a system call's tracepoint is at work."""
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (7, 3):
+        pytest.skip("needs Linux 7.3: an older kernel may skip such a sample by itself")
+    result = profile("--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=100000",
+                     event="cpu-clock,syscalls:sys_enter_write/period=1/")
+    clock, writes = result.events
+    assert list(clock["lost"]) == ["nested"] and 10 < clock["lost"]["nested"] < clock["taken"]
+    assert f"nested: {clock['lost']['nested']}" in result.table
+    assert writes["samples"] >= 100_000
 
 
 DEEP_PYTHON = """

@@ -29,18 +29,18 @@ static bool attaches_resume(long command, const union bpf_attr *attr)
 	return name && !strcmp(name, "sched_exit_tp");
 }
 
-long syscall(long number, ...)
+long syscall(long sysno, ...)
 {
 	long (*real)(long, ...) = (long (*)(long, ...))dlsym(RTLD_NEXT, "syscall");
 	long words[6];
 	va_list list;
 
-	va_start(list, number);
+	va_start(list, sysno);
 	for (int i = 0; i < 6; i++)
 		words[i] = va_arg(list, long);
 	va_end(list);
 
-	if (number == SYS_bpf) {
+	if (sysno == SYS_bpf) {
 		int command = (int)words[0];
 
 		if (command == BPF_ITER_CREATE && has_fault("create")) {
@@ -51,5 +51,5 @@ long syscall(long number, ...)
 		    (attaches_resume(command, (void *)words[1]) && has_fault("resume")))
 			return open("/dev/null", O_WRONLY | O_CLOEXEC);
 	}
-	return real(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+	return real(sysno, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
