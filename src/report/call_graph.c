@@ -1,159 +1,49 @@
 /*
- * Each sample gives each row on its stack one chain. With a row's chains in dictionary order a
- * branch is a range of them, found by bisection and weighed by a running sum. So no tree is built,
- * and the time is that of the stacks plus what is shown, never the square of their depth.
+ * A row's graph is grown from its nodes in the call tree, a function at a time, and only along the
+ * branches that are shown. As in perf, a sample gives the row that was running its whole stack, and
+ * a caller the part from itself on.
  */
 #include "report/call_graph.h"
 
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/search.h"
-#include "base/text.h"
-#include "report/chains.h"
-#include "report/counting_sort.h"
+#include "report/call_tree.h"
 
-struct row_key {
-	uint32_t group, code;
+#define END_OF_STACK UINT32_MAX
+
+/* Samples that have come equally far along their stacks. */
+struct graph_position {
+	uint32_t function;
+	uint32_t at : 31; /* a node, or a place in `own_stacks` */
+	uint32_t in_own_stack : 1;
+	uint64_t weight;
 };
+
+typedef VECTOR(struct graph_position) position_list;
+
+struct pending_branch {
+	struct graph_branch branch;
+	size_t start;	    /* of its functions in `names` */
+	position_list next; /* what leaves it */
+};
+
+typedef VECTOR(struct pending_branch) pending_list;
 
 struct call_graphs {
 	struct graph_options options;
+	bool children;
 	uint64_t whole;
-	VECTOR(struct graph_function) functions;
-	struct chains chains;
-	struct intern rows;   /* those that can have a graph */
-	uint32_t *row_starts; /* where a row's entries start; one more than the rows */
-	uint32_t *entry_chains;
-	uint64_t *weight_before; /* the sum of all earlier entries; one more than the entries */
+	struct call_tree tree;
+	uint32_t *places; /* by function, for split(); all 0 between its calls */
+
+	/* Of the latest row. */
+	const label_list *nodes;
+	VECTOR(uint64_t) self_before; /* the self weights of its earlier nodes */
+	label_list own_stacks;	      /* the functions of each where it was running, root first */
+	label_list names;	      /* the functions of its branches */
 };
-
-/* What is needed only while the chains are gathered. An entry is a row, a chain and a weight. */
-struct gatherer {
-	struct call_graphs *graphs;
-	const struct row_keys *keys;
-	struct intern function_ids;
-	struct sites sites;		     /* labelled with functions */
-	label_list codes, functions, chains; /* of the current stack, in the graph's order */
-	bool *code_has_graph;
-	uint32_t *code_visits, visit;
-	label_list entry_rows, entry_chains;
-	VECTOR(uint64_t) entry_weights;
-	label_list latest_entries; /* 1 + index, by chain */
-};
-
-static uint32_t function_of_site(const struct site *site, void *context)
-{
-	struct gatherer *gatherer = context;
-	enum code_kind kind = site->kind == CODE_JIT ? CODE_USER : site->kind;
-	auto_mem char *key = xasprintf("%d %d %s", kind, site->inlined, site->symbol);
-	uint32_t id = intern_add_string(&gatherer->function_ids, key);
-
-	if (id == gatherer->graphs->functions.size) {
-		auto_mem char *name = text_printable(site->symbol);
-
-		vector_push(&gatherer->graphs->functions,
-			    (struct graph_function){
-				    site->symbol,
-				    xasprintf("%s%s", name, site->inlined ? INLINED_MARK : ""),
-				    kind, site->inlined });
-	}
-	return id;
-}
-
-static void reverse(label_list *list)
-{
-	for (size_t i = 0; i < list->size / 2; i++)
-		list->items[i] = take_leaving(list->items[list->size - 1 - i], list->items[i]);
-}
-
-static void add_entry(struct gatherer *gatherer, struct row_key key, uint32_t chain,
-		      uint64_t weight)
-{
-	uint32_t *latest = &gatherer->latest_entries.items[chain], row;
-
-	if (take_leaving(gatherer->code_visits[key.code], gatherer->visit) == gatherer->visit ||
-	    !gatherer->code_has_graph[key.code] ||
-	    !intern_find(&gatherer->graphs->rows, &key, sizeof(key), &row))
-		return;
-	if (!*latest || gatherer->entry_rows.items[*latest - 1] != row) {
-		vector_push(&gatherer->entry_rows, row);
-		vector_push(&gatherer->entry_chains, chain);
-		vector_push(&gatherer->entry_weights, 0);
-		*latest = gatherer->entry_rows.size;
-	}
-	gatherer->entry_weights.items[*latest - 1] += weight;
-}
-
-/* As in perf: the row that was running gets the whole stack, and a caller the part from itself on.
- */
-static void add_sample(struct gatherer *gatherer, const struct profile_sample *sample)
-{
-	const struct profile *profile = row_keys_profile(gatherer->keys);
-	const struct sites *coded = row_keys_sites(gatherer->keys);
-	uint32_t group = row_keys_group(gatherer->keys, sample);
-	struct call_graphs *graphs = gatherer->graphs;
-
-	sites_expand(coded, profile, sample->stack, &gatherer->codes);
-	sites_expand(&gatherer->sites, profile, sample->stack, &gatherer->functions);
-	if (graphs->options.order == GRAPH_ORDER_CALLEE) {
-		reverse(&gatherer->codes);
-		reverse(&gatherer->functions);
-	}
-	vector_resize(&gatherer->chains, gatherer->codes.size);
-	chains_add(&graphs->chains, gatherer->functions.items, gatherer->functions.size,
-		   gatherer->chains.items);
-	vector_resize(&gatherer->latest_entries, graphs->chains.chains.size);
-	gatherer->visit++;
-	add_entry(gatherer, (struct row_key){ group, sites_leaf(coded, profile, sample->stack) },
-		  gatherer->chains.items[0], sample->weight);
-	if (!row_keys_options(gatherer->keys)->children)
-		return;
-	for (size_t i = 0; i < gatherer->codes.size; i++)
-		add_entry(gatherer, (struct row_key){ group, gatherer->codes.items[i] },
-			  gatherer->chains.items[i], sample->weight);
-}
-
-static void sort_entries(struct call_graphs *graphs, const struct gatherer *gatherer)
-{
-	uint32_t count = gatherer->entry_rows.size;
-	auto_mem uint32_t *ranks = chains_rank(&graphs->chains);
-	auto_mem uint32_t *entry_ranks = xcalloc(count, sizeof(*entry_ranks));
-
-	for (uint32_t i = 0; i < count; i++)
-		entry_ranks[i] = ranks[gatherer->entry_chains.items[i]];
-
-	auto_mem uint32_t *by_rank =
-		counting_sort(NULL, count, entry_ranks, graphs->chains.chains.size);
-	auto_mem uint32_t *order =
-		counting_sort(by_rank, count, gatherer->entry_rows.items, graphs->rows.count);
-
-	graphs->row_starts = xcalloc(graphs->rows.count + 1UL, sizeof(*graphs->row_starts));
-	graphs->entry_chains = xcalloc(count, sizeof(*graphs->entry_chains));
-	graphs->weight_before = xcalloc(count + 1UL, sizeof(*graphs->weight_before));
-	for (uint32_t i = 0; i < count; i++) {
-		graphs->row_starts[gatherer->entry_rows.items[i] + 1]++;
-		graphs->entry_chains[i] = gatherer->entry_chains.items[order[i]];
-		graphs->weight_before[i + 1] =
-			graphs->weight_before[i] + gatherer->entry_weights.items[order[i]];
-	}
-	for (uint32_t row = 0; row < graphs->rows.count; row++)
-		graphs->row_starts[row + 1] += graphs->row_starts[row];
-}
-
-static void gatherer_deinit(struct gatherer *gatherer)
-{
-	intern_deinit(&gatherer->function_ids);
-	sites_deinit(&gatherer->sites);
-	vector_deinit(&gatherer->codes);
-	vector_deinit(&gatherer->functions);
-	vector_deinit(&gatherer->chains);
-	vector_deinit(&gatherer->entry_rows);
-	vector_deinit(&gatherer->entry_chains);
-	vector_deinit(&gatherer->entry_weights);
-	vector_deinit(&gatherer->latest_entries);
-	free(gatherer->code_has_graph);
-	free(gatherer->code_visits);
-}
 
 static bool is_shown(const struct call_graphs *graphs, uint64_t weight, uint64_t above)
 {
@@ -162,35 +52,23 @@ static bool is_shown(const struct call_graphs *graphs, uint64_t weight, uint64_t
 		       graphs->options.min_percent;
 }
 
+static bool has_graph(const struct histogram_row *row, const void *graphs)
+{
+	return is_shown(graphs, row->total, row->total);
+}
+
 struct call_graphs *call_graphs_new(const struct row_keys *keys, const struct histogram *histogram)
 {
 	const struct report_options *options = row_keys_options(keys);
 	struct call_graphs *graphs = xcalloc(1, sizeof(*graphs));
-	struct gatherer gatherer = {
-		.graphs = graphs,
-		.keys = keys,
-		.code_has_graph = xcalloc(row_keys_code_count(keys), sizeof(bool)),
-		.code_visits = xcalloc(row_keys_code_count(keys), sizeof(uint32_t)),
-	};
 
 	graphs->options = options->graph;
+	graphs->children = options->children;
 	if (graphs->options.order == GRAPH_ORDER_DEFAULT)
 		graphs->options.order = options->children ? GRAPH_ORDER_CALLER : GRAPH_ORDER_CALLEE;
 	graphs->whole = histogram->weight;
-	graphs->rows = INTERN_FIXED(struct row_key);
-	chains_init(&graphs->chains);
-	vector_for_each(row, &histogram->rows) {
-		if (!is_shown(graphs, row->total, row->total))
-			continue;
-		intern_add(&graphs->rows, &(struct row_key){ row->group, row->code },
-			   sizeof(struct row_key));
-		gatherer.code_has_graph[row->code] = true;
-	}
-	sites_init(&gatherer.sites, row_keys_profile(keys), options, function_of_site, &gatherer);
-	vector_for_each(sample, &histogram->selection->samples)
-		add_sample(&gatherer, sample);
-	sort_entries(graphs, &gatherer);
-	gatherer_deinit(&gatherer);
+	call_tree_init(&graphs->tree, keys, histogram, has_graph, graphs);
+	graphs->places = xcalloc(graphs->tree.functions.size, sizeof(*graphs->places));
 	return graphs;
 }
 
@@ -198,139 +76,276 @@ void call_graphs_free(struct call_graphs *graphs)
 {
 	if (!graphs)
 		return;
-	vector_for_each(function, &graphs->functions)
-		free((char *)function->shown);
-	vector_deinit(&graphs->functions);
-	chains_deinit(&graphs->chains);
-	intern_deinit(&graphs->rows);
-	free(graphs->row_starts);
-	free(graphs->entry_chains);
-	free(graphs->weight_before);
+	call_tree_deinit(&graphs->tree);
+	vector_deinit(&graphs->self_before);
+	vector_deinit(&graphs->own_stacks);
+	vector_deinit(&graphs->names);
+	free(graphs->places);
 	free(graphs);
 }
 
 const struct graph_function *call_graphs_function(const struct call_graphs *graphs, uint32_t id)
 {
-	return &graphs->functions.items[id];
+	return &graphs->tree.functions.items[id];
 }
 
-/* Entries whose chains agree in their first `depth` functions. */
-struct range {
-	uint32_t start, end, depth;
-};
-
-struct pending_branch {
-	struct graph_branch branch;
-	struct range range; /* what leaves it */
-};
-
-typedef VECTOR(struct pending_branch) pending_list;
-
-static uint64_t weight_of(const struct call_graphs *graphs, uint32_t start, uint32_t end)
+static void add_node(const struct call_graphs *graphs, uint32_t node, uint64_t weight,
+		     position_list *list)
 {
-	return graphs->weight_before[end] - graphs->weight_before[start];
+	if (weight)
+		vector_push(list, (struct graph_position){ graphs->tree.nodes.items[node].function,
+							   node, false, weight });
 }
 
-/* UINT32_MAX past the chain's end. */
-static uint32_t function_at(const struct call_graphs *graphs, uint32_t entry, uint32_t depth)
+static void add_own(const struct call_graphs *graphs, uint32_t at, uint64_t weight,
+		    position_list *list)
 {
-	uint32_t chain = graphs->entry_chains[entry];
-
-	return depth < chain_length(&graphs->chains, chain)
-		       ? chain_labels(&graphs->chains, chain)[depth]
-		       : UINT32_MAX;
+	if (graphs->own_stacks.items[at] != END_OF_STACK)
+		vector_push(list, (struct graph_position){ graphs->own_stacks.items[at], at, true,
+							   weight });
 }
 
-/* Where the entries end that go on as the first does. */
-static uint32_t end_of_branch(const struct call_graphs *graphs, struct range range)
+/* The weight of the samples at and under the node, but for those in which the row was running. */
+static uint64_t weight_of_others(const struct call_graphs *graphs, uint32_t node)
 {
-	uint32_t function = function_at(graphs, range.start, range.depth);
+	const label_list *own = graphs->nodes;
+	uint32_t end = graphs->tree.nodes.items[node].end;
+	size_t first = partition_point(i, 0, own->size, own->items[i] < node);
+	size_t last = partition_point(i, first, own->size, own->items[i] < end);
 
-	return partition_point(i, range.start + 1, range.end,
-			       function_at(graphs, i, range.depth) == function);
+	return call_tree_total(&graphs->tree, node) -
+	       (graphs->self_before.items[last] - graphs->self_before.items[first]);
 }
 
-/* Where the entries end that have the first one's very chain. */
-static uint32_t end_of_chain(const struct call_graphs *graphs, struct range range)
+static void add_own_stack(struct call_graphs *graphs, uint32_t leaf, position_list *starts)
 {
-	uint32_t end = range.start + 1;
+	const struct call_node *nodes = graphs->tree.nodes.items;
+	label_list *stacks = &graphs->own_stacks;
+	size_t start = stacks->size;
 
-	while (end < range.end && graphs->entry_chains[end] == graphs->entry_chains[range.start])
-		end++;
-	return end;
+	vector_push(stacks, END_OF_STACK);
+	for (uint32_t node = leaf; node != NO_NODE; node = nodes[node].parent)
+		vector_push(stacks, nodes[node].function);
+	labels_reverse(stacks->items + start, stacks->size - start);
+	add_own(graphs, start, call_tree_self(&graphs->tree, leaf), starts);
+}
+
+/* In a recursion, a sample starts at the row's outermost call. */
+static void start_from_callers(struct call_graphs *graphs, position_list *starts)
+{
+	uint64_t sum = 0;
+	uint32_t covered = 0;
+
+	graphs->own_stacks.size = graphs->self_before.size = 0;
+	vector_push(&graphs->self_before, 0);
+	vector_for_each(node, graphs->nodes) {
+		sum += call_tree_self(&graphs->tree, *node);
+		vector_push(&graphs->self_before, sum);
+		if (call_tree_self(&graphs->tree, *node))
+			add_own_stack(graphs, *node, starts);
+	}
+	vector_for_each(node, graphs->nodes) {
+		if (!graphs->children || *node < covered)
+			continue;
+		covered = graphs->tree.nodes.items[*node].end;
+		add_node(graphs, *node, weight_of_others(graphs, *node), starts);
+	}
+}
+
+/* In a recursion, a sample starts at the row's innermost call. */
+static void start_from_callees(const struct call_graphs *graphs, position_list *starts)
+{
+	const struct call_tree *tree = &graphs->tree;
+	auto_vector label_list later = { 0 }; /* the outermost of the nodes after this one */
+
+	for (size_t i = graphs->nodes->size; i--;) {
+		uint32_t node = graphs->nodes->items[i];
+		uint64_t weight = call_tree_total(tree, node);
+
+		while (later.size && later.items[later.size - 1] < tree->nodes.items[node].end)
+			weight -= call_tree_total(tree, later.items[--later.size]);
+		vector_push(&later, node);
+		add_node(graphs, node, graphs->children ? weight : call_tree_self(tree, node),
+			 starts);
+	}
+}
+
+/* Replaces `next` with where the samples are one function further on. */
+static void advance(const struct call_graphs *graphs, const position_list *list,
+		    position_list *next)
+{
+	const struct call_node *nodes = graphs->tree.nodes.items;
+
+	next->size = 0;
+	vector_for_each(position, list) {
+		uint32_t at = position->at;
+
+		if (position->in_own_stack) {
+			add_own(graphs, at + 1, position->weight, next);
+		} else if (graphs->options.order == GRAPH_ORDER_CALLER) {
+			for (uint32_t child = at + 1; child < nodes[at].end;
+			     child = nodes[child].end)
+				add_node(graphs, child, weight_of_others(graphs, child), next);
+		} else if (next->size && next->items[next->size - 1].at == nodes[at].parent) {
+			next->items[next->size - 1].weight += position->weight;
+		} else if (nodes[at].parent != NO_NODE) {
+			add_node(graphs, nodes[at].parent, position->weight, next);
+		}
+	}
+}
+
+static uint64_t weight_of(const position_list *list)
+{
+	uint64_t weight = 0;
+
+	vector_for_each(position, list)
+		weight += position->weight;
+	return weight;
+}
+
+static bool go_on_together(const position_list *list, uint64_t weight)
+{
+	vector_for_each(position, list) {
+		if (position->function != list->items->function)
+			return false;
+	}
+	return weight_of(list) == weight;
+}
+
+/* Takes `next` from the branch's first function to where its samples part. */
+static void extend(struct call_graphs *graphs, struct pending_branch *pending)
+{
+	position_list spare = { 0 };
+
+	pending->start = graphs->names.size;
+	do {
+		vector_push(&graphs->names, pending->next.items->function);
+		advance(graphs, &pending->next, &spare);
+		spare = take_leaving(pending->next, spare);
+	} while (go_on_together(&pending->next, pending->branch.weight));
+	pending->branch.length = graphs->names.size - pending->start;
+	vector_deinit(&spare);
 }
 
 /* The lightest first, since they are taken from the end; by name, so that ids do not matter. */
-static int compare_pending(const void *left, const void *right, void *graphs)
+static int compare_pending(const void *left, const void *right, void *context)
 {
-	const struct graph_branch *a = &((const struct pending_branch *)left)->branch;
-	const struct graph_branch *b = &((const struct pending_branch *)right)->branch;
-	int order = compare_numbers(a->weight, b->weight);
+	const struct call_graphs *graphs = context;
+	const struct pending_branch *a = left, *b = right;
+	int order = compare_numbers(a->branch.weight, b->branch.weight);
 
-	for (uint32_t i = 0; !order && i < a->length && i < b->length; i++) {
-		const struct graph_function *x = call_graphs_function(graphs, a->functions[i]);
-		const struct graph_function *y = call_graphs_function(graphs, b->functions[i]);
+	for (uint32_t i = 0; !order && i < a->branch.length && i < b->branch.length; i++) {
+		const struct graph_function *x =
+			call_graphs_function(graphs, graphs->names.items[a->start + i]);
+		const struct graph_function *y =
+			call_graphs_function(graphs, graphs->names.items[b->start + i]);
 
 		if (x != y)
 			order = strcmp(y->symbol, x->symbol) ?: compare_numbers(y->kind, x->kind) ?: y->inlined - x->inlined;
 	}
-	return order ?: compare_numbers(b->length, a->length);
+	return order ?: compare_numbers(b->branch.length, a->branch.length);
 }
 
-static void push_branches(const struct call_graphs *graphs, struct range range, uint32_t level,
-			  pending_list *pending)
+static void sort_siblings(struct call_graphs *graphs, pending_list *list, size_t first)
 {
-	uint64_t above = weight_of(graphs, range.start, range.end);
-	size_t first = pending->size;
-
-	for (uint32_t end; range.start < range.end; range.start = end) {
-		uint32_t chain = graphs->entry_chains[range.start], depth = range.depth;
-
-		end = graphs->options.kind == GRAPH_FLAT ? end_of_chain(graphs, range)
-							 : end_of_branch(graphs, range);
-		if (!is_shown(graphs, weight_of(graphs, range.start, end), above))
-			continue;
-		/* What the first and the last share, all between them share. */
-		while (depth < chain_length(&graphs->chains, chain) &&
-		       function_at(graphs, range.start, depth) ==
-			       function_at(graphs, end - 1, depth))
-			depth++;
-		if (depth == range.depth)
-			continue;
-		vector_push(pending,
-			    (struct pending_branch){
-				    .branch = { .functions = chain_labels(&graphs->chains, chain) +
-							     range.depth,
-						.length = depth - range.depth,
-						.level = level,
-						.weight = weight_of(graphs, range.start, end),
-						.above = above },
-				    .range = { range.start, end, depth } });
-	}
-	if (pending->size == first)
+	if (list->size == first)
 		return;
-	qsort_r(pending->items + first, pending->size - first, sizeof(*pending->items),
-		compare_pending, (void *)graphs);
-	pending->items[first].branch.last = true;
+	qsort_r(list->items + first, list->size - first, sizeof(*list->items), compare_pending,
+		graphs);
+	list->items[first].branch.last = true;
 }
 
-void call_graphs_of_row(const struct call_graphs *graphs, const struct histogram_row *row,
+/* Pushes a branch for each function in the list that is heavy enough. */
+static void split(struct call_graphs *graphs, const position_list *list, uint32_t level,
+		  uint64_t above, pending_list *pending)
+{
+	size_t first = pending->size, kept = first;
+
+	vector_for_each(position, list) {
+		uint32_t *place = &graphs->places[position->function];
+
+		if (!*place) {
+			vector_push(pending,
+				    (struct pending_branch){
+					    .branch = { .level = level, .above = above } });
+			*place = pending->size;
+		}
+		pending->items[*place - 1].branch.weight += position->weight;
+	}
+	vector_for_each(position, list) {
+		struct pending_branch *branch =
+			&pending->items[graphs->places[position->function] - 1];
+
+		if (is_shown(graphs, branch->branch.weight, above))
+			vector_push(&branch->next, *position);
+	}
+	vector_for_each(position, list)
+		graphs->places[position->function] = 0;
+	for (size_t i = first; i < pending->size; i++) {
+		if (!pending->items[i].next.size)
+			continue;
+		extend(graphs, &pending->items[i]);
+		pending->items[kept++] = pending->items[i];
+	}
+	pending->size = kept;
+	sort_siblings(graphs, pending, first);
+}
+
+/* Adds the whole stack that ends with the branch, under those of `callers`, if it is shown. */
+static void add_flat(struct call_graphs *graphs, pending_list *callers,
+		     const struct pending_branch *last, pending_list *stacks)
+{
+	struct pending_branch flat = { .branch.weight =
+					       last->branch.weight - weight_of(&last->next),
+				       .start = graphs->names.size };
+
+	callers->size = last->branch.level;
+	vector_push(callers,
+		    (struct pending_branch){ .branch = last->branch, .start = last->start });
+	flat.branch.above = callers->items->branch.above;
+	if (!is_shown(graphs, flat.branch.weight, flat.branch.above))
+		return;
+	vector_for_each(part, callers) {
+		for (uint32_t i = 0; i < part->branch.length; i++)
+			vector_push(&graphs->names, graphs->names.items[part->start + i]);
+	}
+	flat.branch.length = graphs->names.size - flat.start;
+	vector_push(stacks, flat);
+}
+
+void call_graphs_of_row(struct call_graphs *graphs, const struct histogram_row *row,
 			branch_list *branches)
 {
-	auto_vector pending_list pending = { 0 };
-	struct row_key key = { row->group, row->code };
-	uint32_t id;
+	auto_vector pending_list pending = { 0 }, callers = { 0 }, done = { 0 };
+	auto_vector position_list starts = { 0 };
+	bool is_flat = graphs->options.kind == GRAPH_FLAT;
 
-	branches->size = 0;
-	if (!intern_find(&graphs->rows, &key, sizeof(key), &id))
+	branches->size = graphs->names.size = 0;
+	graphs->nodes = call_tree_row(&graphs->tree, row);
+	if (!graphs->nodes)
 		return;
-	push_branches(graphs,
-		      (struct range){ graphs->row_starts[id], graphs->row_starts[id + 1], 0 }, 0,
-		      &pending);
+	if (graphs->options.order == GRAPH_ORDER_CALLER)
+		start_from_callers(graphs, &starts);
+	else
+		start_from_callees(graphs, &starts);
+	split(graphs, &starts, 0, weight_of(&starts), &pending);
 	while (pending.size) {
 		struct pending_branch next = pending.items[--pending.size];
 
-		vector_push(branches, next.branch);
-		push_branches(graphs, next.range, next.branch.level + 1, &pending);
+		if (is_flat)
+			add_flat(graphs, &callers, &next, &done);
+		else
+			vector_push(&done, (struct pending_branch){ .branch = next.branch,
+								    .start = next.start });
+		split(graphs, &next.next, next.branch.level + 1, next.branch.weight, &pending);
+		vector_deinit(&next.next);
+	}
+	if (is_flat)
+		sort_siblings(graphs, &done, 0);
+	for (size_t i = 0; i < done.size; i++) {
+		struct pending_branch *next = &done.items[is_flat ? done.size - 1 - i : i];
+
+		next->branch.functions = graphs->names.items + next->start;
+		vector_push(branches, next->branch);
 	}
 }

@@ -14,7 +14,7 @@ struct graph_function {
 struct graph_branch {
 	const uint32_t *functions; /* for call_graphs_function() */
 	uint32_t length;
-	uint32_t level; /* 0 for a root, and for every chain of a flat graph */
+	uint32_t level; /* 0 for a root, and for every stack of a flat graph */
 	bool last;	/* of the branches that are shown beside it */
 	uint64_t weight;
 	uint64_t above; /* the weight of the branch that it leaves, or of the row */
@@ -27,8 +27,11 @@ struct call_graphs *call_graphs_new(const struct row_keys *keys, const struct hi
 void call_graphs_free(struct call_graphs *graphs);
 DEFINE_AUTO_FREE(call_graphs)
 
-/* Replaces `branches`: each is followed by those that leave it, the heaviest first. */
-void call_graphs_of_row(const struct call_graphs *graphs, const struct histogram_row *row,
+/*
+ * Replaces `branches`: each is followed by those that leave it, the heaviest first. Their functions
+ * last until the next call.
+ */
+void call_graphs_of_row(struct call_graphs *graphs, const struct histogram_row *row,
 			branch_list *branches);
 
 const struct graph_function *call_graphs_function(const struct call_graphs *graphs, uint32_t id);

@@ -45,7 +45,7 @@ static struct flame_function function_of(const struct intern *names, uint32_t id
 	return (struct flame_function){ key, key + strlen(key) + 1, key[size - 1] };
 }
 
-static uint32_t label_of_site(const struct site *site, void *context)
+static uint32_t label_of_site(const struct report_site *site, void *context)
 {
 	struct grower *grower = context;
 	bool has_file = report_has_key(grower->options, SORT_DSO) && site->kind != CODE_MARKER &&

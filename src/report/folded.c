@@ -56,7 +56,7 @@ static void join_final_number(char *text)
 		start[-1] = '_';
 }
 
-static const char *suffix_of(const struct site *site)
+static const char *suffix_of(const struct report_site *site)
 {
 	if (site->inlined)
 		return "_[i]";
@@ -65,7 +65,7 @@ static const char *suffix_of(const struct site *site)
 	return site->kind == CODE_JIT ? "_[j]" : "";
 }
 
-static uint32_t word_of_site(const struct site *site, void *words)
+static uint32_t word_of_site(const struct report_site *site, void *words)
 {
 	auto_mem char *name = without_separators(site->symbol);
 	auto_mem char *word = xasprintf("%s%s", name, suffix_of(site));

@@ -9,7 +9,7 @@
 #define MAX_STEPS 24
 
 struct drawing {
-	const struct call_graphs *graphs;
+	struct call_graphs *graphs;
 	FILE *out;
 	char indent[sizeof(MARGIN) + 3 + (size_t)STEP * MAX_STEPS];
 	size_t margin;
@@ -69,8 +69,8 @@ static void print_flat(const struct drawing *drawing, const branch_list *branche
 	}
 }
 
-void graph_print(const struct call_graphs *graphs, const struct histogram_row *row,
-		 enum graph_kind kind, uint64_t whole, FILE *out)
+void graph_print(struct call_graphs *graphs, const struct histogram_row *row, enum graph_kind kind,
+		 uint64_t whole, FILE *out)
 {
 	struct drawing drawing = { .graphs = graphs, .out = out, .margin = strlen(MARGIN) };
 	auto_vector branch_list branches = { 0 };

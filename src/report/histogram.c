@@ -5,7 +5,6 @@
 
 #include "base/alloc.h"
 #include "profile/stacks.h"
-#include "report/counting_sort.h"
 
 struct amount {
 	uint64_t weight, samples;
@@ -132,18 +131,8 @@ static void collect_rows(struct summer *summer, uint32_t group, struct histogram
 static void sum_rows(const struct row_keys *keys, double percent_limit, struct histogram *histogram)
 {
 	const struct profile_sample *samples = histogram->selection->samples.items;
-	uint32_t count = histogram->selection->samples.size, group_count = 0;
-	auto_mem uint32_t *in_tree =
-		needs_callers(keys) ? samples_in_tree_order(row_keys_profile(keys), samples, count)
-				    : NULL;
-	auto_mem uint32_t *groups = xcalloc(count, sizeof(*groups));
-
-	for (uint32_t i = 0; i < count; i++) {
-		groups[i] = row_keys_group(keys, &samples[i]);
-		group_count = MAX(group_count, groups[i] + 1);
-	}
-
-	auto_mem uint32_t *order = counting_sort(in_tree, count, groups, group_count);
+	size_t count = histogram->selection->samples.size;
+	auto_mem uint32_t *order = row_keys_order(keys, histogram->selection, needs_callers(keys));
 	struct summer summer = {
 		.keys = keys,
 		.percent_limit = percent_limit,
@@ -152,8 +141,10 @@ static void sum_rows(const struct row_keys *keys, double percent_limit, struct h
 		.met_codes = xcalloc(row_keys_code_count(keys), sizeof(*summer.met_codes)),
 	};
 
-	for (uint32_t group = 0, i = 0; group < group_count; group++) {
-		for (; i < count && groups[order[i]] == group; i++)
+	for (size_t i = 0; i < count;) {
+		uint32_t group = row_keys_group(keys, &samples[order[i]]);
+
+		for (; i < count && row_keys_group(keys, &samples[order[i]]) == group; i++)
 			add_sample(&summer, &samples[order[i]]);
 		move_to(&summer, NO_NODE);
 		leave_codes(&summer, 0);

@@ -45,6 +45,13 @@ const struct sites *row_keys_sites(const struct row_keys *keys);
 uint32_t row_keys_code_count(const struct row_keys *keys);
 uint32_t row_keys_group(const struct row_keys *keys, const struct profile_sample *sample);
 
+/*
+ * The indexes of the selection's samples, group by group, and with `by_stack` in the tree's order
+ * within each. The caller frees them.
+ */
+uint32_t *row_keys_order(const struct row_keys *keys, const struct selection *selection,
+			 bool by_stack);
+
 /* Applies the filters and the percent limit. */
 struct histogram *histogram_new(const struct row_keys *keys, const struct profile_event *event);
 /* The same without the percent limit. */

@@ -69,7 +69,7 @@ static json_t *row_object(const struct row_keys *keys, const struct histogram_ro
 }
 
 /* A list with levels: parsers refuse to nest as deep as stacks do. */
-static json_t *graph_array(const struct call_graphs *graphs, const struct histogram_row *row)
+static json_t *graph_array(struct call_graphs *graphs, const struct histogram_row *row)
 {
 	auto_vector branch_list branches = { 0 };
 	json_t *array = must_have(json_array());

@@ -44,7 +44,7 @@ enum report_format {
 enum graph_kind {
 	GRAPH_NONE,
 	GRAPH_GRAPH,   /* a tree, in shares of the event */
-	GRAPH_FLAT,    /* whole chains, one after another */
+	GRAPH_FLAT,    /* whole stacks, one after another */
 	GRAPH_FRACTAL, /* a tree, in shares of the branch above */
 };
 

@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "profile/labels.h"
+#include "report/counting_sort.h"
 #include "report/histogram.h"
 
 /* The cgroup is known, and is no part of a unit or a container. */
@@ -36,7 +37,7 @@ static uint32_t string_key(struct row_keys *keys, enum sort_key key, const char 
 }
 
 /* Code without lines stays apart by function. */
-static uint32_t srcline_key(struct row_keys *keys, const struct site *site)
+static uint32_t srcline_key(struct row_keys *keys, const struct report_site *site)
 {
 	if (!keys->uses[SORT_SRCLINE])
 		return 0;
@@ -47,7 +48,7 @@ static uint32_t srcline_key(struct row_keys *keys, const struct site *site)
 	return intern_add_string(&keys->strings, text);
 }
 
-static uint32_t code_of_site(const struct site *site, void *context)
+static uint32_t code_of_site(const struct report_site *site, void *context)
 {
 	struct row_keys *keys = context;
 	struct code_key key = {
@@ -156,6 +157,20 @@ uint32_t row_keys_group(const struct row_keys *keys, const struct profile_sample
 
 	key.values[SORT_PARENT] = keys->parents[sample->stack];
 	return intern_add(keys->groups, &key, sizeof(key));
+}
+
+uint32_t *row_keys_order(const struct row_keys *keys, const struct selection *selection,
+			 bool by_stack)
+{
+	const struct profile_sample *samples = selection->samples.items;
+	uint32_t count = selection->samples.size;
+	auto_mem uint32_t *in_tree =
+		by_stack ? samples_in_tree_order(keys->profile, samples, count) : NULL;
+	auto_mem uint32_t *groups = xcalloc(count, sizeof(*groups));
+
+	for (uint32_t i = 0; i < count; i++)
+		groups[i] = row_keys_group(keys, &samples[i]);
+	return counting_sort(in_tree, count, groups, keys->groups->count);
 }
 
 struct key_value row_value(const struct row_keys *keys, const struct histogram_row *row,

@@ -123,7 +123,7 @@ static bool name_list_has(struct name_list *list, const char *name)
 	return true;
 }
 
-static uint32_t matches_of_site(const struct site *site, void *context)
+static uint32_t matches_of_site(const struct report_site *site, void *context)
 {
 	struct filter *filter = context;
 
@@ -315,7 +315,7 @@ struct parent_search {
 	struct intern *names; /* a site's label is 1 + its id here, or 0 */
 };
 
-static uint32_t parent_of_site(const struct site *site, void *context)
+static uint32_t parent_of_site(const struct report_site *site, void *context)
 {
 	struct parent_search *search = context;
 

@@ -9,8 +9,8 @@ struct site_key {
 	uint32_t mapping, function, line, inlined;
 };
 
-static struct site describe(const struct profile *profile, const struct report_options *options,
-			    const struct site_key *key)
+static struct report_site describe(const struct profile *profile,
+				   const struct report_options *options, const struct site_key *key)
 {
 	const struct profile_mapping *mapping = &profile->mappings[key->mapping];
 	const struct profile_function *function = &profile->functions[key->function];
@@ -18,7 +18,7 @@ static struct site describe(const struct profile *profile, const struct report_o
 	const char *other = options->demangle ? function->raw_name : function->name;
 	const char *symbol = name_or_unknown(*preferred ? preferred : other);
 
-	return (struct site){
+	return (struct report_site){
 		/* A marker is in no file, and must stay recognisable when only files are shown. */
 		.dso = mapping->kind == CODE_MARKER ? symbol
 						    : name_or_unknown(basename(mapping->path)),
@@ -52,7 +52,7 @@ static void label_frames(struct sites *sites, const struct profile *profile,
 			uint32_t id = intern_add(&ids, &key, sizeof(key));
 
 			if (id >= site_labels.size) {
-				struct site site = describe(profile, options, &key);
+				struct report_site site = describe(profile, options, &key);
 
 				vector_push(&site_labels, label(&site, context));
 			}
@@ -83,9 +83,7 @@ void sites_expand(const struct sites *sites, const struct profile *profile, uint
 		     site-- > sites->starts[node->value];)
 			vector_push(labels, sites->labels.items[site]);
 	}
-	for (size_t i = 0; i < labels->size / 2; i++)
-		labels->items[i] =
-			take_leaving(labels->items[labels->size - 1 - i], labels->items[i]);
+	labels_reverse(labels->items, labels->size);
 }
 
 void sites_deinit(struct sites *sites)

@@ -12,7 +12,7 @@
 #define INLINED_MARK " (inlined)"
 
 /* Its strings are the profile's. */
-struct site {
+struct report_site {
 	const char *dso, *symbol; /* never empty */
 	const char *file;	  /* of the source; "" if unknown */
 	uint32_t line;		  /* 0 if unknown, and always from sites_init() */
@@ -28,7 +28,7 @@ struct sites {
 };
 
 /* Gives a number to a site; sites that a report does not tell apart get the same one. */
-typedef uint32_t site_labeller(const struct site *site, void *context);
+typedef uint32_t site_labeller(const struct report_site *site, void *context);
 
 void sites_init(struct sites *sites, const struct profile *profile,
 		const struct report_options *options, site_labeller *label, void *context);
@@ -38,6 +38,12 @@ void sites_init_by_line(struct sites *sites, const struct profile *profile,
 void sites_deinit(struct sites *sites);
 
 typedef VECTOR(uint32_t) label_list;
+
+static inline void labels_reverse(uint32_t *labels, size_t count)
+{
+	for (size_t i = 0; i < count / 2; i++)
+		labels[i] = take_leaving(labels[count - 1 - i], labels[i]);
+}
 
 /* Replaces what is in `labels` with those of the stack as it is shown, root first. */
 void sites_expand(const struct sites *sites, const struct profile *profile, uint32_t stack,

@@ -15,11 +15,11 @@ struct call_edge {
 struct finder {
 	bool by_file;
 	struct intern names;
-	VECTOR(struct site) functions; /* by label, like the edges */
+	VECTOR(struct report_site) functions; /* by label, like the edges */
 	struct call_edge *from, *to;
 };
 
-static uint32_t label_of(const struct site *site, void *context)
+static uint32_t label_of(const struct report_site *site, void *context)
 {
 	struct finder *finder = context;
 	auto_mem char *name = xasprintf("%d/%s/%s", site->kind == CODE_JIT ? CODE_USER : site->kind,
@@ -56,7 +56,7 @@ static void collect(const struct finder *finder, const struct call_edge *edges, 
 
 void calls_find(struct calls *calls, const struct profile *profile,
 		const struct profile_event *event, const struct report_options *options,
-		const struct site *function)
+		const struct report_site *function)
 {
 	struct finder finder = { .by_file = function->dso };
 	uint32_t wanted = label_of(function, &finder);

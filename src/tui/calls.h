@@ -4,7 +4,7 @@
 #include "report/sites.h"
 
 struct call {
-	struct site site;
+	struct report_site site;
 	uint64_t weight; /* of the stacks with this call, each counted once */
 };
 
@@ -18,5 +18,5 @@ struct calls {
 /* If the function's `dso` is NULL, functions are told apart by name alone. */
 void calls_find(struct calls *calls, const struct profile *profile,
 		const struct profile_event *event, const struct report_options *options,
-		const struct site *function);
+		const struct report_site *function);
 void calls_deinit(struct calls *calls);

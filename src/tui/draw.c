@@ -220,7 +220,7 @@ static void draw_rows(struct view *view)
 	}
 }
 
-static void draw_function(struct pen *pen, const struct site *site)
+static void draw_function(struct pen *pen, const struct report_site *site)
 {
 	auto_mem char *text = xasprintf("%s%s" GAP "%s", code_kind_mark(site->kind), site->symbol,
 					site->dso ?: "");
@@ -243,9 +243,9 @@ static void draw_calls(struct view *view)
 	pen_print(&pen, "Total %.2f%%, self %.2f%%%s%s:",
 		  percent_of(calls->total, view->histogram->weight),
 		  percent_of(calls->self, view->histogram->weight), *tasks ? " in " : "", tasks);
-	draw_function(
-		&pen,
-		&(struct site){ .dso = visit->dso, .symbol = visit->symbol, .kind = visit->kind });
+	draw_function(&pen, &(struct report_site){ .dso = visit->dso,
+						   .symbol = visit->symbol,
+						   .kind = visit->kind });
 	scroll_to(&visit->cursor, selected - 1, count);
 
 	size_t first = scroll_to(&visit->cursor, selected, count);

@@ -152,7 +152,7 @@ static void open_row(struct view *view, const struct histogram_row *row)
 
 		view_move(view, 0);
 		narrow_to_row(view, row, &view->visited_tasks);
-		view_visit(view, &(struct site){
+		view_visit(view, &(struct report_site){
 					 .dso = has_file ? row_value(view->keys, row, SORT_DSO).text
 							 : NULL,
 					 .symbol = symbol.text,

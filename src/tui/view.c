@@ -111,7 +111,7 @@ static size_t line_count(const struct view *view, enum page page)
 static char *identity_of(const struct view *view, enum page page, size_t line)
 {
 	if (page == PAGE_CALLS) {
-		const struct site *site = &view_call(view, line)->site;
+		const struct report_site *site = &view_call(view, line)->site;
 
 		return xasprintf("%d/%s/%s", line < view->calls.callers.size, site->dso ?: "",
 				 site->symbol);
@@ -233,7 +233,9 @@ static void find_calls(struct view *view)
 	struct profile_event shown = { .samples = selection->samples.items,
 				       .sample_count = selection->samples.size };
 	struct visit *visit = &view->visits.items[view->visits.size - 1];
-	struct site function = { .dso = visit->dso, .symbol = visit->symbol, .kind = visit->kind };
+	struct report_site function = { .dso = visit->dso,
+					.symbol = visit->symbol,
+					.kind = visit->kind };
 	struct profile_sample *samples =
 		scope_select(&view->visited_tasks, view->profile, &view->options, &shown);
 
@@ -303,7 +305,7 @@ void view_next_grouping(struct view *view)
 		report_parse_sort(groupings[view->grouping], &view->options, &ignored);
 }
 
-void view_visit(struct view *view, const struct site *function)
+void view_visit(struct view *view, const struct report_site *function)
 {
 	vector_push(&view->visits, (struct visit){ .dso = report_has_key(&view->options, SORT_DSO)
 								  ? xstrdup(function->dso)

@@ -92,5 +92,5 @@ void view_move(struct view *view, long lines);
 void view_move_to_top(struct view *view);
 
 /* Opens the calls page for a function; leaving the last one returns to the rows. */
-void view_visit(struct view *view, const struct site *function);
+void view_visit(struct view *view, const struct report_site *function);
 void view_leave(struct view *view);

@@ -144,7 +144,7 @@ static size_t naive_nodes(const struct drawn *drawn, const struct report_options
 }
 
 static void check_graph(const struct drawn *drawn, const struct report_options *options,
-			const struct call_graphs *graphs, const branch_list *branches, char row,
+			struct call_graphs *graphs, const branch_list *branches, char row,
 			uint64_t whole)
 {
 	bool flat = options->graph.kind == GRAPH_FLAT;
