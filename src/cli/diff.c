@@ -68,7 +68,7 @@ static int open_outputs(const struct settings *settings, struct outputs **ret, s
 	if (outputs_open(settings->output_paths.items, settings->output_paths.size,
 			 settings->stdout_format, ret, err) < 0)
 		return -1;
-	for (enum report_format format = FORMAT_TABLE; format <= FORMAT_SPEEDSCOPE; format++) {
+	for (enum report_format format = FORMAT_TABLE; format < FORMAT_END; format++) {
 		if (outputs_use(*ret, format) && diff_check_format(format, err) < 0)
 			return -1;
 	}

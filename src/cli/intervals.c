@@ -17,7 +17,7 @@ struct intervals {
 
 static bool takes_intervals(enum report_format format)
 {
-	return format == FORMAT_TABLE || format == FORMAT_FOLDED || format == FORMAT_JSON;
+	return format_can(format, FORMAT_REPEATS);
 }
 
 static int open_outputs(const struct settings *settings, struct intervals *intervals,
@@ -36,7 +36,8 @@ static int open_outputs(const struct settings *settings, struct intervals *inter
 		return error_usage(err, "-I prints tables, folded stacks or JSON: choose one with "
 					"--format. Other files of -o get the whole run");
 	if (whole.size) {
-		intervals->sum = profile_merger_new((struct merge_options){ 0 });
+		intervals->sum = profile_merger_new((struct merge_options){
+			.max_bytes = settings->recorder.max_memory ?: DEFAULT_SUM_BYTES });
 		if (outputs_open(whole.items, whole.size, FORMAT_NONE, &intervals->whole, err) < 0)
 			return -1;
 	}

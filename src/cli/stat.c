@@ -78,7 +78,7 @@ static int add_events(struct settings *settings, const char *value,
 
 static bool shows_counts(enum report_format format)
 {
-	return format == FORMAT_TABLE || format == FORMAT_JSON;
+	return format_can(format, FORMAT_COUNTS);
 }
 
 static int add_output(struct settings *settings, const char *value, struct error *err)

@@ -170,11 +170,11 @@ void diff_free(struct diff *diff)
 
 int diff_check_format(enum report_format format, struct error *err)
 {
-	if (format != FORMAT_PPROF && format != FORMAT_SPEEDSCOPE)
+	if (format == FORMAT_NONE || format_can(format, FORMAT_COMPARES))
 		return 0;
 	return error_usage(err,
 			   "a %s file cannot hold a diff: choose table, json, folded, svg or html",
-			   format == FORMAT_PPROF ? "pprof" : "speedscope");
+			   format_info(format)->name);
 }
 
 static struct flame_side flame_side(const struct diff *diff, enum diff_side side)

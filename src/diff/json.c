@@ -69,6 +69,8 @@ static json_t *side_object(const struct diff_event *pair, enum diff_side side)
 	json_put(object, "samples", json_count_if(!event->info.counts_unknown, event->reported));
 	json_put(object, "lost", lost);
 	json_put(object, "truncated", json_count(event->info.truncated));
+	if (event->info.folded)
+		json_put(object, "folded", json_count(event->info.folded));
 	json_put(object, "period", json_count(event->weight));
 	json_put(object, "whole", json_count(pair->weights[side]));
 	return object;

@@ -12,7 +12,7 @@
 #define INTERVAL_WIDTH 18
 #define SAMPLES_WIDTH 20
 
-struct table {
+struct diff_table {
 	const struct diff *diff;
 	const struct diff_event *event;
 	struct columns columns;
@@ -20,7 +20,7 @@ struct table {
 	FILE *out;
 };
 
-static void print_side(const struct table *table, enum diff_side side)
+static void print_side(const struct diff_table *table, enum diff_side side)
 {
 	const struct profile_event *event = table->event->sides[side];
 	auto_mem char *name = text_printable(event->info.name);
@@ -33,12 +33,14 @@ static void print_side(const struct table *table, enum diff_side side)
 	if (!event->info.counts_unknown)
 		fprintf(table->out, "%" PRIu64 " samples, %" PRIu64 " lost, ", event->reported,
 			lost);
+	if (event->info.folded)
+		fprintf(table->out, "%" PRIu64 " folded, ", event->info.folded);
 	if (event->info.truncated)
 		fprintf(table->out, "%" PRIu64 " truncated, ", event->info.truncated);
 	fprintf(table->out, "weight %" PRIu64 " of event '%s'\n", event->weight, name);
 }
 
-static void print_header(const struct table *table)
+static void print_header(const struct diff_table *table)
 {
 	const struct diff *diff = table->diff;
 
@@ -65,7 +67,7 @@ static void print_header(const struct table *table)
 	fputs("#\n", table->out);
 }
 
-static void print_titles(const struct table *table)
+static void print_titles(const struct diff_table *table)
 {
 	const struct diff *diff = table->diff;
 
@@ -80,7 +82,8 @@ static void print_titles(const struct table *table)
 	fputc('\n', table->out);
 }
 
-static void print_change(const struct table *table, const struct diff_measure *measure, int width)
+static void print_change(const struct diff_table *table, const struct diff_measure *measure,
+			 int width)
 {
 	bool coloured = table->colour && diff_beyond_noise(table->event, measure);
 
@@ -90,7 +93,7 @@ static void print_change(const struct table *table, const struct diff_measure *m
 		coloured ? PLAIN : "");
 }
 
-static void print_row(struct table *table, const struct diff_row *row)
+static void print_row(struct diff_table *table, const struct diff_row *row)
 {
 	const struct diff *diff = table->diff;
 	const struct diff_measure *measure = &row->columns[diff->column];
@@ -120,7 +123,7 @@ static void print_row(struct table *table, const struct diff_row *row)
 	fputc('\n', table->out);
 }
 
-static void print_event(struct table *table)
+static void print_event(struct diff_table *table)
 {
 
 	print_header(table);
@@ -145,7 +148,7 @@ void diff_table(const struct diff *diff, bool colour, FILE *out)
 	vector_for_each(event, &diff->events) {
 		if (event != diff->events.items)
 			fputc('\n', out);
-		print_event(&(struct table){
+		print_event(&(struct diff_table){
 			.diff = diff, .event = event, .colour = colour, .out = out });
 	}
 }

@@ -19,7 +19,7 @@ enum {
 	FOUND
 };
 
-struct search {
+struct event_search {
 	struct catalog *catalog;
 	const struct spelling *spelling;
 	const term_list *fields;
@@ -28,7 +28,7 @@ struct search {
 };
 
 /* The base name is `name` with the terms as they were written. */
-static struct event *add_event(const struct search *search, const char *name)
+static struct event *add_event(const struct event_search *search, const char *name)
 {
 	const struct spelling *spelling = search->spelling;
 	const char *terms = spelling->text + strlen(spelling->head);
@@ -41,7 +41,7 @@ static struct event *add_event(const struct search *search, const char *name)
 }
 
 /* `rest` is what follows the name in the head: nothing, or a colon and letters. */
-static int take_modifiers(const struct search *search, const char *rest)
+static int take_modifiers(const struct event_search *search, const char *rest)
 {
 	if (*rest && modifiers_check(rest + 1, search->spelling->text, search->err) < 0)
 		return -1;
@@ -50,7 +50,7 @@ static int take_modifiers(const struct search *search, const char *rest)
 }
 
 /* Without a PMU, only whole config words can be set, and only where there is an `encoding`. */
-static int set_config_words(const struct search *search, struct encoding *encoding)
+static int set_config_words(const struct event_search *search, struct encoding *encoding)
 {
 	vector_for_each(term, search->fields) {
 		int word = config_word(term->key);
@@ -63,7 +63,7 @@ static int set_config_words(const struct search *search, struct encoding *encodi
 	return 0;
 }
 
-static int add_on_pmu(const struct search *search, struct event *event, const struct pmu *pmu,
+static int add_on_pmu(const struct event_search *search, struct event *event, const struct pmu *pmu,
 		      const term_list *fields)
 {
 	struct pmu_event found;
@@ -86,7 +86,7 @@ static int add_on_pmu(const struct search *search, struct event *event, const st
 }
 
 /* Their config words would be taken for addresses, or their programs are of another kind. */
-static int refuse_special_pmu(const struct search *search, const struct pmu *pmu)
+static int refuse_special_pmu(const struct event_search *search, const struct pmu *pmu)
 {
 	if (!strcmp(pmu->name, "kprobe") || !strcmp(pmu->name, "uprobe") ||
 	    pmu->type == PERF_TYPE_TRACEPOINT)
@@ -109,7 +109,7 @@ static int refuse_special_pmu(const struct search *search, const struct pmu *pmu
 	return 0;
 }
 
-static int find_pmu(const struct search *search)
+static int find_pmu(const struct event_search *search)
 {
 	const char *head = search->spelling->head;
 	const struct pmu *exact = catalog_pmu_named(search->catalog, head);
@@ -128,7 +128,7 @@ static int find_pmu(const struct search *search)
 	return event ? take_modifiers(search, "") : UNKNOWN;
 }
 
-static int find_generic(const struct search *search, const char *name, const char *rest)
+static int find_generic(const struct event_search *search, const char *name, const char *rest)
 {
 	struct encoding encoding = { .type = PERF_TYPE_RAW };
 
@@ -147,7 +147,7 @@ static int find_generic(const struct search *search, const char *name, const cha
 }
 
 /* An alias without its PMU is counted on every PMU that has it. */
-static int find_alias(const struct search *search, const char *name, const char *rest)
+static int find_alias(const struct event_search *search, const char *name, const char *rest)
 {
 	auto_vector term_list fields = { 0 };
 	struct event *event = NULL;
@@ -170,7 +170,8 @@ static int find_alias(const struct search *search, const char *name, const char 
 	return event ? take_modifiers(search, rest) : UNKNOWN;
 }
 
-static int find_tracepoints(const struct search *search, const char *subsystem, const char *rest)
+static int find_tracepoints(const struct event_search *search, const char *subsystem,
+			    const char *rest)
 {
 	if (!*rest || rest[1] == ':')
 		return UNKNOWN;
@@ -211,7 +212,7 @@ static const struct pmu *pmu_of_type(struct catalog *catalog, uint32_t type)
 }
 
 /* libpfm4 has colons of its own, so only a last word made of perf's letters is modifiers. */
-static int find_vendor(const struct search *search)
+static int find_vendor(const struct event_search *search)
 {
 	const char *head = search->spelling->head, *rest = strrchr(head, ':');
 	struct vendor_event found;
@@ -241,7 +242,7 @@ static int find_vendor(const struct search *search)
 }
 
 /* mem:ADDRESS[/LENGTH][:rwx][:MODIFIERS] */
-static int find_breakpoint(const struct search *search)
+static int find_breakpoint(const struct event_search *search)
 {
 	const char *head = search->spelling->head, *start = head + strlen(BREAKPOINT_PREFIX);
 	const char *rest = strchrnul(start, ':');
@@ -276,7 +277,7 @@ static int find_breakpoint(const struct search *search)
 	return take_modifiers(search, rest);
 }
 
-static int refuse_pmu(const struct search *search)
+static int refuse_pmu(const struct event_search *search)
 {
 	auto_vector VECTOR(const char *) names = { 0 };
 
@@ -289,7 +290,7 @@ static int refuse_pmu(const struct search *search)
 			   search->spelling->head, search->spelling->text, advice);
 }
 
-static int refuse_unknown(const struct search *search, const char *name, const char *rest)
+static int refuse_unknown(const struct event_search *search, const char *name, const char *rest)
 {
 	const char *head = search->spelling->head;
 	bool is_tracepoint = *rest && rest[1] != ':' && !modifiers_look_right(rest + 1);
@@ -333,7 +334,7 @@ static int refuse_unknown(const struct search *search, const char *name, const c
 int resolve(struct catalog *catalog, const struct spelling *spelling, const term_list *fields,
 	    struct resolution *ret, struct error *err)
 {
-	const struct search search = { catalog, spelling, fields, ret, err };
+	const struct event_search search = { catalog, spelling, fields, ret, err };
 	const char *rest = strchrnul(spelling->head, ':');
 	auto_mem char *name = xstrndup(spelling->head, rest - spelling->head);
 	int outcome = starts_with(spelling->head, BREAKPOINT_PREFIX)

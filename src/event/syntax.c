@@ -9,7 +9,7 @@
 /* Sixteen events with every term spelled out take a tenth of this. */
 #define LONGEST_TEXT 32768
 
-struct parser {
+struct event_parser {
 	struct catalog *catalog;
 	const struct event_defaults *defaults;
 	event_list *events;
@@ -44,7 +44,7 @@ static void apply_defaults(struct event *event, const struct event_defaults *def
 }
 
 /* A group's D and e are for its leader alone. */
-static char *modifiers_from_group(const struct parser *parser, const struct group *group)
+static char *modifiers_from_group(const struct event_parser *parser, const struct group *group)
 {
 	if (!group)
 		return xstrdup("");
@@ -59,7 +59,7 @@ static char *modifiers_from_group(const struct parser *parser, const struct grou
 	return letters;
 }
 
-static int check_role(const struct parser *parser, const struct event *event)
+static int check_role(const struct event_parser *parser, const struct event *event)
 {
 	if (event->follows_leader && (event->attr.pinned || event->attr.exclusive))
 		return error_usage(parser->err,
@@ -81,7 +81,7 @@ static int check_role(const struct parser *parser, const struct event *event)
 	return 0;
 }
 
-static int complete(const struct parser *parser, struct event *event,
+static int complete(const struct event_parser *parser, struct event *event,
 		    const struct spelling *spelling, const char *own, const struct group *group)
 {
 	auto_mem char *shared = modifiers_from_group(parser, group);
@@ -107,7 +107,7 @@ static int complete(const struct parser *parser, struct event *event,
 	return check_role(parser, event);
 }
 
-static int parse_event(struct parser *parser, const struct group *group)
+static int parse_event(struct event_parser *parser, const struct group *group)
 {
 	auto_spelling struct spelling spelling = { 0 };
 	auto_resolution struct resolution found = { 0 };
@@ -144,7 +144,7 @@ static int parse_event(struct parser *parser, const struct group *group)
 	return 0;
 }
 
-static int bad_braces(const struct parser *parser)
+static int bad_braces(const struct event_parser *parser)
 {
 	return error_usage(parser->err,
 			   "misplaced or missing brace in '%s': write a group as "
@@ -153,7 +153,7 @@ static int bad_braces(const struct parser *parser)
 }
 
 /* The modifiers come last but apply to every member, so look ahead for them. */
-static int find_closing_brace(const struct parser *parser, const char **ret)
+static int find_closing_brace(const struct event_parser *parser, const char **ret)
 {
 	const char *cursor = parser->cursor;
 
@@ -168,7 +168,7 @@ static int find_closing_brace(const struct parser *parser, const char **ret)
 	return *cursor == '}' ? 0 : bad_braces(parser);
 }
 
-static int parse_group(struct parser *parser)
+static int parse_group(struct event_parser *parser)
 {
 	const char *closing;
 
@@ -195,7 +195,7 @@ static int parse_group(struct parser *parser)
 int event_list_parse_for(struct catalog *catalog, event_list *events, const char *text,
 			 const struct event_defaults *defaults, struct error *err)
 {
-	struct parser parser = { catalog, defaults, events, text, text, err };
+	struct event_parser parser = { catalog, defaults, events, text, text, err };
 
 	if (strlen(text) > LONGEST_TEXT)
 		return error_usage(err, "the events are too long: give at most %d bytes to one -e",

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "profile/builder.h"
 #include "profile/copy.h"
+#include "profile/fold.h"
 #include "profile/labels.h"
 #include "profile/pairing.h"
 #include "profile/readers.h"
@@ -23,6 +24,7 @@ struct profile_merger {
 	struct profile_builder *builder;
 	VECTOR(struct event_sum) events;
 	bool is_empty;
+	size_t folded_bytes;	   /* what the last folding left */
 	uint64_t start_ns, end_ns; /* of the profiles that know when they started */
 	uint64_t undated_ns;	   /* the durations of the others */
 	struct profile_cpu_time cpu_time;
@@ -196,6 +198,23 @@ static bool keeps_label(const char *key, const void *context)
 	       !(options->forget_cpu && !strcmp(key, LABEL_CPU));
 }
 
+/* Down to half, so that folding costs each addition only a constant share. */
+static void stay_within_limit(struct profile_merger *merger)
+{
+	size_t limit = merger->options.max_bytes;
+
+	if (!limit || profile_merger_bytes(merger) <= MAX(limit, 2 * merger->folded_bytes))
+		return;
+
+	auto_free(profile) struct profile *whole = profile_builder_finish(merger->builder);
+	auto_mem uint64_t *folded = xcalloc(whole->event_count, sizeof(*folded));
+
+	merger->builder = profile_fold(whole, limit / 2, folded);
+	merger->folded_bytes = profile_merger_bytes(merger);
+	for (uint32_t i = 0; i < whole->event_count; i++)
+		add_saturating(&merger->events.items[i].info.folded, folded[i]);
+}
+
 int profile_merger_add(struct profile_merger *merger, const struct profile *profile,
 		       struct error *err)
 {
@@ -227,6 +246,7 @@ int profile_merger_add(struct profile_merger *merger, const struct profile *prof
 		}
 	}
 	add_span(merger, profile);
+	stay_within_limit(merger);
 	return 0;
 }
 

@@ -10,6 +10,8 @@
 struct merge_options {
 	/* These labels are dropped, which keeps a long sum small. */
 	bool forget_tid, forget_cpu;
+	/* Unless 0, the rarest stacks are folded (profile/fold.h) whenever the sum passes this. */
+	size_t max_bytes;
 };
 
 struct profile_merger *profile_merger_new(struct merge_options options);

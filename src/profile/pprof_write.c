@@ -41,18 +41,15 @@ struct pprof_writer {
 	VECTOR(uint64_t) location_ids;
 	struct packed_label *labels; /* as in the profile; each is packed when it is first used */
 	VECTOR(ProtobufCBinaryData) sample_labels;
-	int64_t *values; /* a count and a weight for each event */
-	struct intern strings;
+	int64_t *values;       /* a count and a weight for each event */
+	struct intern strings; /* those that recur */
+	VECTOR(int64_t) string_ids;
+	int64_t string_count;
 	json_t *notes;
 	bool *frames_used, *functions_used;
 	struct address_range *ranges;
 	uint64_t loss_count;
 };
-
-static int64_t string_id(struct pprof_writer *writer, const char *text)
-{
-	return intern_add_string(&writer->strings, text);
-}
 
 static void compress_pending(struct pprof_writer *writer, int flush)
 {
@@ -88,6 +85,22 @@ static void emit(struct pprof_writer *writer, const Pprof__Profile *part)
 		part_.field = &item_;                        \
 		emit(writer, &part_);                        \
 	} while (0)
+
+/* For the names of functions, which are most of the text and seldom recur, so are not held. */
+static int64_t write_string(struct pprof_writer *writer, const char *text)
+{
+	EMIT_ONE(writer, string_table, (char *)text);
+	return writer->string_count++;
+}
+
+static int64_t string_id(struct pprof_writer *writer, const char *text)
+{
+	uint32_t id = intern_add_string(&writer->strings, text);
+
+	if (id == writer->string_ids.size)
+		vector_push(&writer->string_ids, write_string(writer, text));
+	return writer->string_ids.items[id];
+}
 
 /* Servers know CPU time as "cpu". pprof picks a type by its name, so no two may share one. */
 static char *type_of_event(const struct pprof_writer *writer, uint32_t index)
@@ -215,8 +228,10 @@ static void write_function(struct pprof_writer *writer, uint64_t id,
 	Pprof__Function message = PPROF__FUNCTION__INIT;
 
 	message.id = id;
-	message.name = string_id(writer, function->name);
-	message.system_name = string_id(writer, function->raw_name);
+	message.name = write_string(writer, function->name);
+	message.system_name = strcmp(function->raw_name, function->name)
+				      ? write_string(writer, function->raw_name)
+				      : message.name;
 	message.filename = string_id(writer, function->file);
 	EMIT_ONE(writer, function, &message);
 }
@@ -352,8 +367,6 @@ static void write_all(struct pprof_writer *writer)
 	auto_mem char *comment = notes_to_comment(writer->notes);
 
 	EMIT_ONE(writer, comment, string_id(writer, comment));
-	for (uint32_t i = 0; i < writer->strings.count; i++)
-		EMIT_ONE(writer, string_table, (char *)intern_string(&writer->strings, i));
 	compress_pending(writer, Z_FINISH);
 }
 
@@ -393,4 +406,5 @@ void profile_write_pprof(const struct profile *profile, const struct profile_eve
 	vector_deinit(&writer.location_ids);
 	vector_deinit(&writer.sample_labels);
 	intern_deinit(&writer.strings);
+	vector_deinit(&writer.string_ids);
 }

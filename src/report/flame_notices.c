@@ -51,6 +51,8 @@ void flame_notices_add(notice_list *notices, const struct flame_side *side,
 			  event->losses[i].reason);
 	add_count(notices, "Truncated stacks", info->truncated, event->reported,
 		  "under " TRUNCATED_NAME);
+	add_count(notices, "Folded stacks", info->folded, event->reported,
+		  "ending in " FOLDED_NAME);
 	if (unsampled >= UNSAMPLED_WORTH_TELLING)
 		add(notices,
 		    xasprintf("Unsampled: %.2f%% of the counter's reading.", 100 * unsampled));

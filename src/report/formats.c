@@ -7,34 +7,67 @@
 #include "base/suggest.h"
 #include "report/choices.h"
 
+#define PLAIN_TEXT "text/plain; charset=utf-8"
+#define FORMAT_COUNT (FORMAT_END - FORMAT_TABLE)
+
 static const struct {
-	enum report_format format;
-	const char *name, *ending;
+	struct format_info info;
 	report_writer *write;
-} formats[] = {
-	{ FORMAT_TABLE, "table", ".txt", report_table },
-	{ FORMAT_FOLDED, "folded", ".folded", report_folded },
-	/* Before the shorter ending that it contains. */
-	{ FORMAT_SPEEDSCOPE, "speedscope", ".speedscope.json", report_speedscope },
-	{ FORMAT_JSON, "json", ".json", report_json },
-	{ FORMAT_PPROF, "pprof", ".pb.gz", report_pprof },
-	{ FORMAT_HTML, "html", ".html", report_html },
-	{ FORMAT_SVG, "svg", ".svg", report_svg },
+} formats[FORMAT_END] = {
+	[FORMAT_TABLE] = { { "table",
+			     { ".txt" },
+			     PLAIN_TEXT,
+			     FORMAT_COMPARES | FORMAT_REPEATS | FORMAT_COUNTS },
+			   report_table },
+	[FORMAT_FOLDED] = { { "folded",
+			      { ".folded" },
+			      PLAIN_TEXT,
+			      FORMAT_COMPARES | FORMAT_REPEATS | FORMAT_ONE_EVENT },
+			    report_folded },
+	[FORMAT_JSON] = { { "json",
+			    { ".json" },
+			    "application/json",
+			    FORMAT_COMPARES | FORMAT_REPEATS | FORMAT_COUNTS },
+			  report_json },
+	[FORMAT_PPROF] = { { "pprof",
+			     { ".pb.gz", ".pprof" },
+			     "application/octet-stream",
+			     FORMAT_SAVES | FORMAT_BINARY | FORMAT_DOWNLOAD },
+			   report_pprof },
+	[FORMAT_HTML] = { { "html", { ".html" }, "text/html; charset=utf-8", FORMAT_COMPARES },
+			  report_html },
+	[FORMAT_SVG] = { { "svg", { ".svg" }, "image/svg+xml", FORMAT_COMPARES | FORMAT_ONE_EVENT },
+			 report_svg },
+	[FORMAT_SPEEDSCOPE] = { { "speedscope",
+				  { ".speedscope.json" },
+				  "application/json",
+				  FORMAT_DOWNLOAD },
+				report_speedscope },
 };
+
+const struct format_info *format_info(enum report_format format)
+{
+	return &formats[format].info;
+}
+
+bool format_can(enum report_format format, enum format_ability ability)
+{
+	return formats[format].info.abilities & ability;
+}
 
 int report_parse_format(const char *text, enum report_format *format, struct error *err)
 {
-	const char *names[ARRAY_SIZE(formats)];
+	const char *names[FORMAT_COUNT];
 
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		names[i] = formats[i].name;
+	for (size_t i = 0; i < FORMAT_COUNT; i++)
+		names[i] = format_info(FORMAT_TABLE + i)->name;
 
-	int index = report_choose(
-		text, &(struct choices){ "format", names, ARRAY_SIZE(names), NULL }, err);
+	int index =
+		report_choose(text, &(struct choices){ "format", names, FORMAT_COUNT, NULL }, err);
 
 	if (index < 0)
 		return -1;
-	*format = formats[index].format;
+	*format = FORMAT_TABLE + index;
 	return 0;
 }
 
@@ -47,7 +80,8 @@ static bool ends_with(const char *text, const char *ending)
 
 int report_format_of_path(const char *path, enum report_format *format, struct error *err)
 {
-	const char *endings[ARRAY_SIZE(formats)];
+	const char *endings[FORMAT_COUNT];
+	size_t longest = 0;
 
 	if (!strcmp(path, "/dev/null")) {
 		*format = FORMAT_TABLE;
@@ -55,17 +89,21 @@ int report_format_of_path(const char *path, enum report_format *format, struct e
 	}
 	if (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
 		return error_usage(err, "-o takes a file: use --format to write to stdout");
-	if (ends_with(path, ".pprof")) {
-		*format = FORMAT_PPROF;
-		return 0;
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		if (ends_with(path, formats[i].ending)) {
-			*format = formats[i].format;
-			return 0;
+	for (size_t i = 0; i < FORMAT_COUNT; i++) {
+		const struct format_info *info = format_info(FORMAT_TABLE + i);
+
+		for (size_t s = 0; s < ARRAY_SIZE(info->suffixes) && info->suffixes[s]; s++) {
+			/* ".speedscope.json" wins over ".json". */
+			if (ends_with(path, info->suffixes[s]) &&
+			    strlen(info->suffixes[s]) > longest) {
+				longest = strlen(info->suffixes[s]);
+				*format = FORMAT_TABLE + i;
+			}
 		}
-		endings[i] = formats[i].ending;
+		endings[i] = info->suffixes[0];
 	}
+	if (longest)
+		return 0;
 
 	auto_mem char *advice =
 		suggest_advice(strrchr(path, '.') ?: "", endings, ARRAY_SIZE(endings));
@@ -75,9 +113,5 @@ int report_format_of_path(const char *path, enum report_format *format, struct e
 int report_write(const struct profile *profile, const struct report_options *options,
 		 enum report_format format, FILE *out, struct error *err)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		if (formats[i].format == format)
-			return formats[i].write(profile, options, out, err);
-	}
-	return 0;
+	return format == FORMAT_NONE ? 0 : formats[format].write(profile, options, out, err);
 }

@@ -29,6 +29,7 @@ struct report_options report_options_default(void)
 		.graph.min_percent = DEFAULT_GRAPH_PERCENT,
 		.children = true,
 		.value = VALUE_PERIOD,
+		.max_sum_bytes = DEFAULT_SUM_BYTES,
 		.inline_frames = true,
 		.demangle = true,
 	};

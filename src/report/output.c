@@ -104,7 +104,7 @@ static int check_writable(const struct output *output, struct error *err)
 
 		if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY)
 			return cannot_write(output, EBADF, err);
-		if (output->format == FORMAT_PPROF && isatty(STDOUT_FILENO))
+		if (format_can(output->format, FORMAT_BINARY) && isatty(STDOUT_FILENO))
 			return error_usage(
 				err,
 				"pprof is binary, and stdout is a terminal: write -o FILE.pb.gz, or redirect stdout");
@@ -319,8 +319,8 @@ void outputs_note_left_out(const struct outputs *outputs, const struct profile *
 	bool only_saved = true, only_one_event = true;
 
 	vector_for_each(output, &outputs->list) {
-		only_saved &= output->format == FORMAT_PPROF;
-		only_one_event &= output->format == FORMAT_FOLDED || output->format == FORMAT_SVG;
+		only_saved &= format_can(output->format, FORMAT_SAVES);
+		only_one_event &= format_can(output->format, FORMAT_ONE_EVENT);
 	}
 	if (only_saved && selection_is_filtered(options))
 		note("a saved profile is always whole: give the filters when you report it");

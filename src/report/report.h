@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "profile/profile.h"
+#include "report/format_table.h"
 
 enum sort_key {
 	SORT_COMM,
@@ -30,16 +31,6 @@ enum report_value {
 	VALUE_PERIOD,
 	VALUE_SAMPLES
 };
-enum report_format {
-	FORMAT_NONE,
-	FORMAT_TABLE,
-	FORMAT_FOLDED,
-	FORMAT_JSON,
-	FORMAT_PPROF,
-	FORMAT_HTML,
-	FORMAT_SVG,
-	FORMAT_SPEEDSCOPE,
-};
 
 enum graph_kind {
 	GRAPH_NONE,
@@ -61,6 +52,7 @@ struct graph_options {
 	double min_percent;
 };
 
+#define DEFAULT_SUM_BYTES (256 << 20)
 #define DEFAULT_PARENT "^sys_|^do_page_fault"
 
 /* Which samples are shown (report/selection.h). NULL lets all pass. */
@@ -85,11 +77,12 @@ struct report_options {
 	bool show_samples;    /* -n */
 	const char *event;    /* for one-event formats, borrowed; NULL for the first */
 	enum report_value value;
-	bool side_by_side; /* one table for all events */
-	const char *ratio; /* "A/B", or NULL */
-	bool counts;	   /* adds the block of report/counts.h */
-	bool counts_only;  /* the table or JSON is that block alone, as for stat */
-	bool intervals;	   /* the report is one of a series */
+	bool side_by_side;    /* one table for all events */
+	const char *ratio;    /* "A/B", or NULL */
+	bool counts;	      /* adds the block of report/counts.h */
+	bool counts_only;     /* the table or JSON is that block alone, as for stat */
+	bool intervals;	      /* the report is one of a series */
+	size_t max_sum_bytes; /* for a sum of intervals, which folds its rarest stacks beyond it */
 	bool inline_frames;
 	bool join_inlined; /* a function is one row, inlined or not */
 	bool demangle;

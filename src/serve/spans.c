@@ -11,18 +11,6 @@
 #define MAX_SUM_MIB 256
 #define MAX_LOAD_SECONDS 60
 
-static const struct {
-	const char *type, *download;
-} formats[] = {
-	[FORMAT_TABLE] = { TEXT_TYPE, NULL },
-	[FORMAT_FOLDED] = { TEXT_TYPE, NULL },
-	[FORMAT_JSON] = { JSON_TYPE, NULL },
-	[FORMAT_PPROF] = { BINARY_TYPE, "profile.pb.gz" },
-	[FORMAT_HTML] = { HTML_TYPE, NULL },
-	[FORMAT_SVG] = { "image/svg+xml", NULL },
-	[FORMAT_SPEEDSCOPE] = { JSON_TYPE, "profile.speedscope.json" },
-};
-
 struct query {
 	struct exchange *exchange;
 	struct span span, base;
@@ -88,7 +76,7 @@ static char *coverage_header(const struct coverage *coverage)
 static int load(struct query *query, struct span span, const char *header, struct profile **ret,
 		struct time_text *title, struct error *err)
 {
-	bool saves = query->format == FORMAT_PPROF;
+	bool saves = format_can(query->format, FORMAT_SAVES);
 	struct load_limits limits = {
 		.merge = { .forget_tid = !saves && !report_has_key(&query->options, SORT_TID),
 			   .forget_cpu = !saves && !report_has_key(&query->options, SORT_CPU) },
@@ -139,10 +127,10 @@ int route_report(struct exchange *exchange, struct error *err)
 	gate_leave(&exchange->site->reports);
 	if (result < 0)
 		return -1;
-	exchange->type = formats[query.format].type;
-	if (formats[query.format].download)
-		exchange_add_header(
-			exchange, "Content-Disposition",
-			xasprintf("attachment; filename=\"%s\"", formats[query.format].download));
+	exchange->type = format_info(query.format)->media_type;
+	if (format_can(query.format, FORMAT_DOWNLOAD))
+		exchange_add_header(exchange, "Content-Disposition",
+				    xasprintf("attachment; filename=\"profile%s\"",
+					      format_info(query.format)->suffixes[0]));
 	return 0;
 }

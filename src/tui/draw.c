@@ -98,6 +98,8 @@ static void draw_state(const struct view *view)
 	}
 	if (event->info.truncated)
 		pen_print(&pen, "Truncated stacks: %" PRIu64 GAP, event->info.truncated);
+	if (event->info.folded)
+		pen_print(&pen, "Folded stacks: %" PRIu64 GAP, event->info.folded);
 	if (view->recent.over_budget)
 		pen_write(&pen, "Older samples were dropped to bound memory");
 }
@@ -124,7 +126,7 @@ static attr_t start_line(struct pen *pen, bool selected)
 }
 
 /* Scrolls no more than it must, to keep `line` of `count` on the page. */
-static size_t scroll_to(struct cursor *cursor, size_t line, size_t count)
+static size_t scroll_to(struct list_cursor *cursor, size_t line, size_t count)
 {
 	size_t room = draw_page_lines();
 

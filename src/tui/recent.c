@@ -15,9 +15,10 @@ static size_t size_of(const struct profile *profile)
 }
 
 /* Newest first, so that if the weights overflow it is the oldest that are left out. */
-static struct profile *sum_slices(const struct recent_slice *slices, size_t count)
+static struct profile *sum_slices(const struct recent_slice *slices, size_t count, size_t max_bytes)
 {
-	struct profile_merger *merger = profile_merger_new((struct merge_options){ 0 });
+	struct profile_merger *merger =
+		profile_merger_new((struct merge_options){ .max_bytes = max_bytes });
 	struct error ignored;
 
 	while (count-- && profile_merger_add(merger, slices[count].profile, &ignored) == 0)
@@ -28,7 +29,7 @@ static struct profile *sum_slices(const struct recent_slice *slices, size_t coun
 static void join_last_two(struct recent *recent)
 {
 	struct recent_slice *pair = &recent->slices.items[recent->slices.size - 2];
-	struct profile *sum = sum_slices(pair, 2);
+	struct profile *sum = sum_slices(pair, 2, 0);
 
 	profile_free(pair[0].profile);
 	profile_free(pair[1].profile);
@@ -87,5 +88,7 @@ void recent_clear(struct recent *recent)
 
 struct profile *recent_sum(const struct recent *recent)
 {
-	return recent->slices.size ? sum_slices(recent->slices.items, recent->slices.size) : NULL;
+	return recent->slices.size ? sum_slices(recent->slices.items, recent->slices.size,
+						recent->max_sum_bytes)
+				   : NULL;
 }

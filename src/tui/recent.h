@@ -13,8 +13,9 @@ struct recent_slice {
 };
 
 struct recent {
-	uint64_t window_ns;		    /* 0 keeps the latest cut alone */
-	size_t budget;			    /* in bytes; the latest cut is kept whatever its size */
+	uint64_t window_ns;   /* 0 keeps the latest cut alone */
+	size_t budget;	      /* in bytes; the latest cut is kept whatever its size */
+	size_t max_sum_bytes; /* unless 0, the sum's rarest stacks are folded to stay below it */
 	VECTOR(struct recent_slice) slices; /* oldest first */
 	bool over_budget;		    /* so the span is shorter than the window */
 };

@@ -26,7 +26,9 @@ static const char *const groupings[] = { NULL, "pid,comm,dso,symbol", "dso,symbo
 
 void view_init(struct view *view, const struct report_options *options)
 {
-	*view = (struct view){ .recent = { .window_ns = windows[0].ns, .budget = RECENT_BUDGET },
+	*view = (struct view){ .recent = { .window_ns = windows[0].ns,
+					   .budget = MIN(RECENT_BUDGET, options->max_sum_bytes),
+					   .max_sum_bytes = options->max_sum_bytes },
 			       .given = options,
 			       .options = *options };
 	/* As on the calls page. */
@@ -129,7 +131,7 @@ static char *identity_of(const struct view *view, enum page page, size_t line)
 	return text;
 }
 
-static void follow(const struct view *view, enum page page, struct cursor *cursor)
+static void follow(const struct view *view, enum page page, struct list_cursor *cursor)
 {
 	size_t count = line_count(view, page);
 
@@ -144,7 +146,7 @@ static void follow(const struct view *view, enum page page, struct cursor *curso
 	}
 }
 
-struct cursor *view_cursor(struct view *view)
+struct list_cursor *view_cursor(struct view *view)
 {
 	if (view->page == PAGE_CALLS)
 		return &view->visits.items[view->visits.size - 1].cursor;
@@ -153,7 +155,7 @@ struct cursor *view_cursor(struct view *view)
 
 void view_move(struct view *view, long lines)
 {
-	struct cursor *cursor = view_cursor(view);
+	struct list_cursor *cursor = view_cursor(view);
 
 	/* How far text reaches depends on the screen, so drawing limits it. */
 	if (cursor == &view->text_cursor) {
@@ -172,10 +174,10 @@ void view_move(struct view *view, long lines)
 
 void view_move_to_top(struct view *view)
 {
-	struct cursor *cursor = view_cursor(view);
+	struct list_cursor *cursor = view_cursor(view);
 
 	free(cursor->identity);
-	*cursor = (struct cursor){ 0 };
+	*cursor = (struct list_cursor){ 0 };
 }
 
 static bool is_shown(const struct view *view, const struct histogram_row *row)

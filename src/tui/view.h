@@ -21,7 +21,7 @@ enum prompt {
 	PROMPT_REPLACE
 };
 
-struct cursor {
+struct list_cursor {
 	size_t line, first_shown;
 	char *identity; /* of the line that the user moved to, which the cursor then follows */
 };
@@ -30,7 +30,7 @@ struct cursor {
 struct visit {
 	char *dso, *symbol;
 	enum code_kind kind;
-	struct cursor cursor;
+	struct list_cursor cursor;
 };
 
 struct view {
@@ -51,7 +51,7 @@ struct view {
 	char search[VIEW_TEXT_SIZE], path[VIEW_TEXT_SIZE];
 	enum page page;
 	enum prompt prompt;
-	struct cursor row_cursor, text_cursor;
+	struct list_cursor row_cursor, text_cursor;
 	struct scope visited_tasks;
 	VECTOR(struct visit) visits; /* the last one is shown */
 	char message[1024];
@@ -87,7 +87,7 @@ const struct histogram_row *view_selected_row(const struct view *view);
 const struct call *view_call(const struct view *view, size_t line);
 
 /* Of the current page. */
-struct cursor *view_cursor(struct view *view);
+struct list_cursor *view_cursor(struct view *view);
 void view_move(struct view *view, long lines);
 void view_move_to_top(struct view *view);
 

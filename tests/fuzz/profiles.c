@@ -77,7 +77,7 @@ static bool read_and_show(const uint8_t *data, size_t size)
 	options.graph.kind = size >> 2 & 3;
 	options.counts = size & 16;
 	options.side_by_side = size & 32;
-	for (enum report_format format = FORMAT_TABLE; format <= FORMAT_SPEEDSCOPE; format++)
+	for (enum report_format format = FORMAT_TABLE; format < FORMAT_END; format++)
 		show(profile, &options, format);
 	return true;
 }

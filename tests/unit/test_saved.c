@@ -132,6 +132,9 @@ static void assert_same_info(const struct profile_event_info *a, const struct pr
 {
 	SAME_TEXT(name);
 	SAME_TEXT(requested);
+	assert_true(same_event(&a->desc, &b->desc));
+	SAME_NUMBER(desc.kind);
+	SAME_NUMBER(desc.precision);
 	SAME_TEXT(unit);
 	SAME_TEXT(attributes);
 	SAME_NUMBER(replaced);
@@ -264,6 +267,62 @@ TEST(version_1_opens)
 	assert_same_profile(expected, fixture);
 }
 
+static struct profile *profile_with_labels(size_t count)
+{
+	static const struct profile_mapping script = { .path = "/app.rb",
+						       .kind = CODE_INTERPRETED,
+						       .language = LANGUAGE_RUBY };
+	struct profile_builder *builder = profile_builder_new();
+	struct profile_label labels[MAX_LABELS + 1] = { { "trace", .text = "b" },
+							{ "trace", .text = "a" },
+							{ "bytes", .number = -5, .unit = "B" } };
+	uint32_t frame = profile_builder_frame(
+		builder,
+		&(struct profile_frame){ .mapping = profile_builder_mapping(builder, &script) });
+
+	for (size_t i = 3; i < count; i++)
+		labels[i] = (struct profile_label){ "many", .number = i };
+	profile_builder_event(builder,
+			      &(struct profile_event_info){ .name = "e", .taken = 2, .folded = 1 });
+	profile_builder_add_sample(
+		builder, 0,
+		&(struct profile_sample){ profile_builder_labels(builder, labels, count),
+					  profile_builder_node(builder, NO_NODE, frame), 2, 2 });
+	return profile_builder_finish(builder);
+}
+
+TEST(any_label_a_language_and_the_folded_count_survive_a_sum_and_the_file)
+{
+	auto_free(profile) struct profile *profile = profile_with_labels(MAX_LABELS);
+	struct profile_merger *merger = profile_merger_new((struct merge_options){ 0 });
+	struct error err;
+
+	assert_int_equal(profile_merger_add(merger, profile, &err), 0);
+
+	auto_free(profile) struct profile *sum = profile_merger_finish(merger);
+	auto_free(profile) struct profile *copy = saved_and_read(sum, NULL);
+
+	assert_same_profile(profile, copy);
+	assert_int_equal(copy->label_sets[0].count, MAX_LABELS);
+	assert_int_equal(label_at(copy, 0, 0)->number, -5);
+	assert_string_equal(label_text(copy, 0, "trace"), "a");
+	assert_int_equal(copy->mappings[0].language, LANGUAGE_RUBY);
+	assert_int_equal(copy->events[0].info.folded, 1);
+}
+
+TEST(too_many_labels_are_refused)
+{
+	auto_free(profile) struct profile *profile = profile_with_labels(MAX_LABELS + 1),
+					  *copy = NULL;
+	auto_fclose FILE *file = tmpfile();
+	struct error err;
+
+	profile_write_pprof(profile, NULL, file);
+	assert_int_equal(fflush(file) | fseek(file, 0, SEEK_SET), 0);
+	assert_int_equal(profile_read(fileno(file), "f", false, &copy, &err), -1);
+	assert_contains(err.message, "limit of 256 labels");
+}
+
 TEST(one_event_takes_only_its_own_code)
 {
 	auto_free(profile) struct profile *profile = usual_profile();
@@ -324,8 +383,9 @@ TEST(a_sum_of_one_is_that_one)
 
 TEST(a_sum_drops_the_timestamps_of_different_boots_and_can_forget_threads)
 {
-	auto_free(profile) struct profile *sum = sum_with(
-		version_1_profile(0, 5000 * NS_PER_SECOND), (struct merge_options){ true, true });
+	auto_free(profile) struct profile *sum =
+		sum_with(version_1_profile(0, 5000 * NS_PER_SECOND),
+			 (struct merge_options){ .forget_tid = true, .forget_cpu = true });
 
 	assert_false(sum->events[0].info.has_times);
 	assert_int_equal(label_id(sum, 0, LABEL_PID), 10);
@@ -386,6 +446,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_field_survives_the_file),
 		cmocka_unit_test(version_1_opens),
+		cmocka_unit_test(
+			any_label_a_language_and_the_folded_count_survive_a_sum_and_the_file),
+		cmocka_unit_test(too_many_labels_are_refused),
 		cmocka_unit_test(one_event_takes_only_its_own_code),
 		cmocka_unit_test(a_sum_keeps_the_totals),
 		cmocka_unit_test(a_sum_of_one_is_that_one),

@@ -9,6 +9,7 @@ from results import Figure, Target, at_most, print_table
 
 FUNCTIONS = 20_000
 CALLEES = 4
+DEPTH = 32
 
 
 def compare(bench: Bench, title: str,
@@ -46,17 +47,18 @@ def beside_perf(bench: Bench, job: programs.Job) -> list[Target]:
                     Figure([100 * our_size / their_size]), 1, "%")]
 
 
-def synthetic_profile(bench: Bench, stack_count: int) -> Path:
-    """Distinct walks, 16 to 48 calls deep, through one call graph."""
+def synthetic_profile(bench: Bench, stack_count: int, depth: int = DEPTH) -> Path:
+    """Distinct walks through one call graph, from half to one and a half of `depth` deep."""
     draw = random.Random(1)
     names = [f"module_{i % 97}::function_{i}" for i in range(FUNCTIONS)]
     callees = [draw.sample(range(FUNCTIONS), CALLEES) for _ in names]
-    folded, saved = bench.scratch / "stacks.folded", bench.scratch / f"{stack_count}.pb.gz"
+    folded = bench.scratch / "stacks.folded"
+    saved = bench.scratch / f"{stack_count}-{depth}.pb.gz"
     with folded.open("w") as out:
         for number in range(stack_count):
             # The number spells the first twelve turns, so no two walks are the same.
-            turns, function, path = number | draw.getrandbits(72) << 24, 0, ["app"]
-            for _ in range(draw.randint(16, 48)):
+            turns, function, path = number | draw.getrandbits(3 * depth) << 24, 0, ["app"]
+            for _ in range(draw.randint(depth // 2, 3 * depth // 2)):
                 turns, turn = divmod(turns, CALLEES)
                 function = callees[function][turn]
                 path.append(names[function])
@@ -68,15 +70,24 @@ def synthetic_profile(bench: Bench, stack_count: int) -> Path:
 
 def growth(bench: Bench) -> list[Target]:
     few = 20_000 if bench.quick else 100_000
-    small, large = synthetic_profile(bench, few), synthetic_profile(bench, 10 * few)
-    report: Command = [bench.bpfprof, "report"]
-    times, peaks = compare(bench, "Synthetic profiles", {
-        f"{few:,} stacks": [*report, small],
-        f"{10 * few:,} stacks": [*report, large],
-        f"{10 * few:,} stacks, --no-children": [*report, "--no-children", large]})
-    return [at_most("time for ten times the stacks", times[1] / times[0], 12, "x"),
-            at_most("memory for ten times the stacks", peaks[1] / peaks[0], 12, "x"),
-            at_most("many stacks, time against --no-children", times[1] / times[2], 1.5, "x")]
+    profiles = {f"{few:,} stacks": synthetic_profile(bench, few),
+                "ten times the stacks": synthetic_profile(bench, 10 * few),
+                "ten times the depth": synthetic_profile(bench, few, 10 * DEPTH)}
+    targets = []
+    for job, operands in ("report", 1), ("diff", 2), ("report -g", 1):
+        commands: dict[str, Command] = {name: [bench.bpfprof, *job.split(), *[path] * operands]
+                                        for name, path in profiles.items()}
+        if job == "report":
+            commands["ten times the stacks, --no-children"] = [
+                bench.bpfprof, "report", "--no-children", profiles["ten times the stacks"]]
+        times, peaks = compare(bench, f"Synthetic profiles, {job}", commands)
+        targets += [at_most(f"{job}, time for ten times the stacks", times[1] / times[0], 12, "x"),
+                    at_most(f"{job}, time for ten times the depth", times[2] / times[0], 12, "x")]
+        if job == "report":
+            targets += [
+                at_most("memory for ten times the stacks", peaks[1] / peaks[0], 12, "x"),
+                at_most("many stacks, time against --no-children", times[1] / times[3], 1.5, "x")]
+    return targets
 
 
 def run(bench: Bench) -> list[Target]:

@@ -1,0 +1,13 @@
+/* Making a profile smaller without losing a sample. */
+#pragma once
+
+#include "profile/builder.h"
+
+/*
+ * Returns a builder with the profile's events, in which the rarest subtrees have become a leaf
+ * [folded] under their callers, until it takes at most `max_bytes`. Each event counts those samples
+ * in `folded`, and every stack that stays keeps its total. Labels are never dropped,
+ * so very many of them can keep it above the limit. `newly_folded` has an item for each event.
+ */
+struct profile_builder *profile_fold(const struct profile *profile, size_t max_bytes,
+				     uint64_t *newly_folded);
