@@ -40,7 +40,8 @@ struct call_graphs {
 
 	/* Of the latest row. */
 	const label_list *nodes;
-	VECTOR(uint64_t) self_before; /* the self weights of its earlier nodes */
+	label_list running;	      /* those of its nodes in which it was running */
+	VECTOR(uint64_t) self_before; /* the self weights of the earlier ones of those */
 	label_list own_stacks;	      /* the functions of each where it was running, root first */
 	label_list names;	      /* the functions of its branches */
 };
@@ -77,6 +78,7 @@ void call_graphs_free(struct call_graphs *graphs)
 	if (!graphs)
 		return;
 	call_tree_deinit(&graphs->tree);
+	vector_deinit(&graphs->running);
 	vector_deinit(&graphs->self_before);
 	vector_deinit(&graphs->own_stacks);
 	vector_deinit(&graphs->names);
@@ -108,7 +110,7 @@ static void add_own(const struct call_graphs *graphs, uint32_t at, uint64_t weig
 /* The weight of the samples at and under the node, but for those in which the row was running. */
 static uint64_t weight_of_others(const struct call_graphs *graphs, uint32_t node)
 {
-	const label_list *own = graphs->nodes;
+	const label_list *own = &graphs->running;
 	uint32_t end = graphs->tree.nodes.items[node].end;
 	size_t first = partition_point(i, 0, own->size, own->items[i] < node);
 	size_t last = partition_point(i, first, own->size, own->items[i] < end);
@@ -136,13 +138,17 @@ static void start_from_callers(struct call_graphs *graphs, position_list *starts
 	uint64_t sum = 0;
 	uint32_t covered = 0;
 
-	graphs->own_stacks.size = graphs->self_before.size = 0;
+	graphs->own_stacks.size = graphs->running.size = graphs->self_before.size = 0;
 	vector_push(&graphs->self_before, 0);
 	vector_for_each(node, graphs->nodes) {
-		sum += call_tree_self(&graphs->tree, *node);
+		uint64_t self = call_tree_self(&graphs->tree, *node);
+
+		if (!self)
+			continue;
+		sum += self;
+		vector_push(&graphs->running, *node);
 		vector_push(&graphs->self_before, sum);
-		if (call_tree_self(&graphs->tree, *node))
-			add_own_stack(graphs, *node, starts);
+		add_own_stack(graphs, *node, starts);
 	}
 	vector_for_each(node, graphs->nodes) {
 		if (!graphs->children || *node < covered)

@@ -49,8 +49,8 @@ static void enter_frame(struct call_tree_walk *walk, uint32_t frame, uint32_t gr
 		uint32_t row;
 
 		vector_push(&tree->nodes,
-			    (struct call_node){ walk->sites.labels.items[site], walk->current, 0 });
-		vector_push(&tree->weight_before, 0);
+			    (struct call_node){ .function = walk->sites.labels.items[site],
+						.parent = walk->current });
 		walk->current = tree->nodes.size - 1;
 		if (walk->code_is_wanted[key.code] &&
 		    intern_find(&tree->rows, &key, sizeof(key), &row))
@@ -66,8 +66,14 @@ static void move_to(struct call_tree_walk *walk, uint32_t stack, uint32_t group)
 	uint32_t kept = stack_path_move(&walk->path, profile, stack);
 	uint32_t common = kept ? walk->innermost.items[kept - 1] : NO_NODE;
 
-	for (; walk->current != common; walk->current = nodes[walk->current].parent)
-		nodes[walk->current].end = walk->tree->nodes.size;
+	while (walk->current != common) {
+		struct call_node *left = &nodes[walk->current];
+
+		left->end = walk->tree->nodes.size;
+		walk->current = left->parent;
+		if (left->parent != NO_NODE)
+			nodes[left->parent].total += left->total;
+	}
 	walk->innermost.size = kept;
 	for (size_t i = kept; i < walk->path.size; i++)
 		enter_frame(walk, profile->nodes[walk->path.items[i]].value, group);
@@ -79,7 +85,6 @@ static void add_samples(struct call_tree_walk *walk, const struct selection *sel
 	auto_mem uint32_t *order = row_keys_order(walk->keys, selection, true);
 	uint32_t group = 0;
 
-	vector_push(&tree->weight_before, 0);
 	for (size_t i = 0; i < selection->samples.size; i++) {
 		const struct profile_sample *sample = &selection->samples.items[order[i]];
 
@@ -88,11 +93,10 @@ static void add_samples(struct call_tree_walk *walk, const struct selection *sel
 		if (group != previous)
 			move_to(walk, NO_NODE, group);
 		move_to(walk, sample->stack, group);
-		tree->weight_before.items[walk->current + 1] += sample->weight;
+		tree->nodes.items[walk->current].total += sample->weight;
+		tree->nodes.items[walk->current].has_self = true;
 	}
 	move_to(walk, NO_NODE, group);
-	for (size_t node = 0; node < tree->nodes.size; node++)
-		tree->weight_before.items[node + 1] += tree->weight_before.items[node];
 }
 
 void call_tree_init(struct call_tree *tree, const struct row_keys *keys,
@@ -131,7 +135,6 @@ void call_tree_deinit(struct call_tree *tree)
 		vector_deinit(nodes);
 	vector_deinit(&tree->functions);
 	vector_deinit(&tree->nodes);
-	vector_deinit(&tree->weight_before);
 	vector_deinit(&tree->row_nodes);
 	intern_deinit(&tree->rows);
 }

@@ -8,13 +8,13 @@
 struct call_node {
 	uint32_t function, parent;
 	uint32_t end; /* of its subtree */
+	bool has_self;
+	uint64_t total;
 };
 
 struct call_tree {
 	VECTOR(struct graph_function) functions;
 	VECTOR(struct call_node) nodes;
-	VECTOR(uint64_t)
-	weight_before; /* the self weights of all earlier nodes; one more than they */
 	struct intern rows;
 	VECTOR(label_list) row_nodes;
 };
@@ -31,11 +31,17 @@ const label_list *call_tree_row(const struct call_tree *tree, const struct histo
 
 static inline uint64_t call_tree_self(const struct call_tree *tree, uint32_t node)
 {
-	return tree->weight_before.items[node + 1] - tree->weight_before.items[node];
+	const struct call_node *nodes = tree->nodes.items;
+	uint64_t self = nodes[node].total;
+
+	if (!nodes[node].has_self)
+		return 0;
+	for (uint32_t child = node + 1; child < nodes[node].end; child = nodes[child].end)
+		self -= nodes[child].total;
+	return self;
 }
 
 static inline uint64_t call_tree_total(const struct call_tree *tree, uint32_t node)
 {
-	return tree->weight_before.items[tree->nodes.items[node].end] -
-	       tree->weight_before.items[node];
+	return tree->nodes.items[node].total;
 }

@@ -1,7 +1,11 @@
 /* What tells rows apart under the sort keys. */
 #include <string.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/intern.h"
 #include "profile/labels.h"
 #include "report/counting_sort.h"
@@ -25,6 +29,9 @@ struct row_keys {
 	const struct report_options *options;
 	bool uses[SORT_KEY_COUNT];
 	struct intern strings, codes;
+	/* Symbols are most of a profile's text, so they are known by a hash and not copied. */
+	struct intern symbol_hashes;
+	VECTOR(const char *) symbols;
 	struct intern *groups; /* grows as label sets meet parents */
 	uint32_t *label_groups;
 	uint32_t *parents;  /* by node; NULL without that key */
@@ -34,6 +41,19 @@ struct row_keys {
 static uint32_t string_key(struct row_keys *keys, enum sort_key key, const char *text)
 {
 	return keys->uses[key] ? intern_add_string(&keys->strings, name_or_unknown(text)) : 0;
+}
+
+static uint32_t symbol_key(struct row_keys *keys, const char *symbol)
+{
+	if (!keys->uses[SORT_SYMBOL])
+		return 0;
+
+	XXH128_hash_t hash = XXH3_128bits_withSeed(symbol, strlen(symbol), hash_seed);
+	uint32_t id = intern_add(&keys->symbol_hashes, &hash, sizeof(hash));
+
+	if (id == keys->symbols.size)
+		vector_push(&keys->symbols, symbol);
+	return id;
 }
 
 /* Code without lines stays apart by function. */
@@ -53,7 +73,7 @@ static uint32_t code_of_site(const struct report_site *site, void *context)
 	struct row_keys *keys = context;
 	struct code_key key = {
 		.dso = string_key(keys, SORT_DSO, site->dso),
-		.symbol = string_key(keys, SORT_SYMBOL, site->symbol),
+		.symbol = symbol_key(keys, site->symbol),
 		.srcline = srcline_key(keys, site),
 		.inlined = keys->uses[SORT_SYMBOL] && site->inlined && !keys->options->join_inlined,
 		.kind = keys->uses[SORT_SYMBOL] && site->kind != CODE_JIT ? site->kind : CODE_USER,
@@ -97,6 +117,7 @@ struct row_keys *row_keys_new(const struct profile *profile, const struct report
 	keys->options = options;
 	keys->groups = xmalloc(sizeof(*keys->groups));
 	*keys->groups = INTERN_FIXED(struct group_key);
+	keys->symbol_hashes = INTERN_FIXED(XXH128_hash_t);
 	keys->codes = INTERN_FIXED(struct code_key);
 	for (unsigned int i = 0; i < options->key_count; i++)
 		keys->uses[options->keys[i]] = true;
@@ -109,6 +130,7 @@ struct row_keys *row_keys_new(const struct profile *profile, const struct report
 		sites_init_by_line(&keys->sites, profile, options, code_of_site, keys);
 	else
 		sites_init(&keys->sites, profile, options, code_of_site, keys);
+	intern_deinit(&keys->symbol_hashes);
 	return keys;
 }
 
@@ -117,6 +139,7 @@ void row_keys_free(struct row_keys *keys)
 	if (!keys)
 		return;
 	intern_deinit(&keys->strings);
+	vector_deinit(&keys->symbols);
 	intern_deinit(keys->groups);
 	free(keys->groups);
 	free(keys->parents);
@@ -180,7 +203,7 @@ struct key_value row_value(const struct row_keys *keys, const struct histogram_r
 	const struct code_key *code = intern_key(&keys->codes, row->code, NULL);
 
 	if (key == SORT_SYMBOL)
-		return (struct key_value){ .text = intern_string(&keys->strings, code->symbol),
+		return (struct key_value){ .text = keys->symbols.items[code->symbol],
 					   .kind = code->kind,
 					   .inlined = code->inlined };
 	if (sort_key_label(key) && sort_key_label(key)->is_id)
