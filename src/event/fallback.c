@@ -13,7 +13,8 @@
 /* The kernel silently stretches a shorter period, and the weights would be wrong. */
 #define SHORTEST_CLOCK_PERIOD_NS 10000
 
-static int check_rate(const struct event *event, uint64_t limit, struct error *err)
+/* Lowers a frequency that is over the limit, unless `strict`. */
+static int fit_rate(struct event *event, uint64_t limit, bool strict, struct error *err)
 {
 	const uint64_t fastest_clock = NS_PER_SECOND / SHORTEST_CLOCK_PERIOD_NS;
 	uint64_t value = event->attr.sample_period;
@@ -21,6 +22,8 @@ static int check_rate(const struct event *event, uint64_t limit, struct error *e
 	if (event->counting || event->hook != HOOK_OVERFLOW)
 		return 0;
 	if (event->attr.freq) {
+		if (value > limit && !strict)
+			value = event->attr.sample_freq = limit;
 		if (value > limit)
 			return error_set(
 				err, EINVAL,
@@ -209,7 +212,7 @@ static bool is_cycles(const struct event *event)
 static int open_nearest(struct event *event, const struct event_opener *opener, bool strict,
 			struct error *err)
 {
-	if (check_rate(event, opener->max_sample_rate, err) < 0)
+	if (fit_rate(event, opener->max_sample_rate, strict, err) < 0)
 		return -1;
 
 	auto_close int fd = open_most_precise(event, opener);
@@ -218,7 +221,7 @@ static int open_nearest(struct event *event, const struct event_opener *opener, 
 	if (!event->counting && is_cycles(event) && lacks_counter(-fd)) {
 		lack = "has no hardware counter that can sample it";
 		become_clock(event);
-		if (!strict && check_rate(event, opener->max_sample_rate, err) < 0)
+		if (!strict && fit_rate(event, opener->max_sample_rate, strict, err) < 0)
 			return -1;
 		fd = open_most_precise(event, opener);
 	}
@@ -267,6 +270,10 @@ int event_open(struct event *event, const struct event_opener *opener, bool stri
 		event_drop_parts(event);
 		candidate.parts = event->parts;
 	}
+	if (event->attr.freq && candidate.attr.sample_freq < event->attr.sample_freq)
+		note("sampling '%s' at %llu Hz instead of %llu, which is over the limit in " RATE_SYSCTL
+		     " (--strict fails instead)",
+		     candidate.name, candidate.attr.sample_freq, event->attr.sample_freq);
 	*event = candidate;
 	event->settled = true;
 	return fd;

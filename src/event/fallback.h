@@ -17,9 +17,9 @@ struct event_opener {
 };
 
 /*
- * Returns a descriptor for the event. The first success settles it: until then its precision may
- * be lowered, or cpu-clock may take its place, unless `strict`. A failure leaves it as it was.
- * The error is ESRCH for a thread that has exited and ENODEV for a CPU that is offline.
+ * Returns a descriptor for the event. The first success settles it: until then its precision or
+ * frequency may be lowered, or cpu-clock may take its place, unless `strict`. A failure leaves it
+ * as it was. The error is ESRCH for a thread that has exited and ENODEV for a CPU that is offline.
  */
 int event_open(struct event *event, const struct event_opener *opener, bool strict,
 	       struct error *err);

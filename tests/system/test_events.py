@@ -98,6 +98,13 @@ def test_a_rate_near_the_limit_is_counted_once_over_all_cpus():
     assert event["running_ns"] > 0.95 * event["enabled_ns"]
 
 
+def test_a_frequency_over_the_limit_is_lowered_unless_strict():
+    words = ("-e", "cpu-clock", "-F", 999999999, "--call-graph", "no", "--", "true")
+    lowered, refused = run(*words), run("--strict", *words)
+    assert lowered.returncode == 0 and " Hz instead of 999999999" in lowered.stderr
+    assert refused.returncode == 1 and "perf_event_max_sample_rate" in refused.stderr
+
+
 def listed(*pattern):
     result = run("list", *pattern)
     assert (result.returncode, result.stderr) == (0, "")

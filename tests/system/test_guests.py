@@ -66,6 +66,15 @@ record() {{
 }}
 cpu1=/sys/devices/system/cpu/cpu1/online
 sysctl=/proc/sys/kernel
+if [ "$PRECISE" = cycles:pp ]; then
+    # Emulated interrupts are slow, so the first run takes the limit down.
+    record fast -e cycles:pp -F 4000 -a 1
+    [ "$(cat $sysctl/perf_event_max_sample_rate)" -lt 4000 ] ||
+        echo 1000 >$sysctl/perf_event_max_sample_rate
+    record again -e cycles:pp -F 4000 -a 1
+    sed -n "s/.*'sysctl -w kernel.perf_event_max_sample_rate=\\(.*\\)'/\\1/p" \\
+        "$results/fast/stderr" | tail -1 >$sysctl/perf_event_max_sample_rate
+fi
 # Or the kernel would lower the limit on rates by itself, at any time.
 echo 100 >$sysctl/perf_cpu_time_max_percent
 
@@ -225,6 +234,15 @@ def test_a_lowered_rate_limit_and_its_throttling_are_reported(guest):
     assert re.search(r"perf_event_max_sample_rate fell from \d+ to (100|250) ", result.stderr)
     assert result.event["throttled"] > 0
     assert f"# Throttled: {result.event['throttled']} times" in result.table
+
+
+@pytest.mark.parametrize("guest", ["arm64"], indirect=True)
+def test_a_run_that_lowers_the_limit_does_not_stop_the_next(guest):
+    first, second = recorded(guest, "fast"), recorded(guest, "again")
+    assert len(re.findall(r"fell from 100000 to \d+ .*'sysctl -w kernel.perf_event_max_sample_rate"
+                          "=100000'", first.stderr)) == 1, first.stderr
+    assert re.search(r"sampling 'cycles:pp' at \d+ Hz instead of 4000", second.stderr)
+    assert first.event["samples"] > 0 and second.event["samples"] > 0
 
 
 def total(event, symbol):

@@ -208,7 +208,6 @@ TEST(rates_past_a_limit_name_the_nearest_allowed)
 		const char *advice; /* NULL if it is allowed */
 	} cases[] = {
 		{ "cpu-clock", { .frequency = 3000 }, 3000, NULL },
-		{ "cpu-clock", { .frequency = 3001 }, 3000, "-F 3000 or less" },
 		{ "cpu-clock", { .frequency = 200000 }, 500000, "-F 100000 or less" },
 		{ "cpu-clock", { .period = 10000 }, 100000, NULL },
 		{ "cpu-clock", { .period = 9999 }, 100000, "-c 10000 or more" },
@@ -226,6 +225,20 @@ TEST(rates_past_a_limit_name_the_nearest_allowed)
 		assert_int_equal(opens(events.items, &machine, false, &err), !cases[i].advice);
 		if (cases[i].advice)
 			assert_says(err, cases[i].advice);
+	}
+}
+
+TEST(a_frequency_over_the_limit_is_lowered_unless_strict)
+{
+	auto_events event_list events = parse("cpu-clock,cycles/freq=3001/", &usual);
+	const struct machine machine = { .max_sample_rate = 3000 };
+	struct error err;
+
+	vector_for_each(event, &events) {
+		assert_false(opens(event, &machine, true, &err));
+		assert_says(err, "-F 3000 or less");
+		assert_true(opens(event, &machine, false, &err));
+		assert_int_equal(event->attr.sample_freq, 3000);
 	}
 }
 
@@ -310,6 +323,7 @@ int main(void)
 		cmocka_unit_test(sixteen_events_are_the_most),
 		cmocka_unit_test(each_machine_gets_its_nearest_event),
 		cmocka_unit_test(a_failure_changes_nothing_and_a_success_is_final),
+		cmocka_unit_test(a_frequency_over_the_limit_is_lowered_unless_strict),
 		cmocka_unit_test(rates_past_a_limit_name_the_nearest_allowed),
 		cmocka_unit_test(hybrid_cores_agree_on_a_level_or_give_way_to_the_clock),
 		cmocka_unit_test(a_level_is_excluded_again_when_ibs_is_given_up),
