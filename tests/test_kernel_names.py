@@ -21,9 +21,9 @@ def address_of(kallsyms, wanted):
     return next(address for address, _, name in kallsyms if name == wanted)
 
 
-def ask(addresses, *wrapper):
+def ask(addresses, *wrapper, way="--kernel"):
     text = "".join(f"{address:x}\n" for address in addresses)
-    return [line.split() for line in run(*wrapper, PROBE, "--kernel", input=text).splitlines()]
+    return [line.split() for line in run(*wrapper, PROBE, way, input=text).splitlines()]
 
 
 def test_functions_have_one_of_their_names(kallsyms):
@@ -35,6 +35,26 @@ def test_functions_have_one_of_their_names(kallsyms):
     for names, (owner, function) in zip(aliases.values(), ask(aliases), strict=True):
         assert owner == "[kernel.kallsyms]"
         assert function in names or (function == "-" and all(name[0] in "_$." for name in names))
+
+
+def test_the_kernels_own_answers_agree_with_kallsyms(kallsyms):
+    addresses = [address + step for address, _, _ in kallsyms for step in (-1, 0)]
+    differing = [(asked, read) for asked, read
+                 in zip(ask(addresses), ask(addresses, way="--kallsyms"), strict=True)
+                 if asked != read]
+    # A few functions have two names that are equally good.
+    assert len(differing) < len(addresses) / 2000, differing
+    for asked, read in differing:
+        assert asked[0] == read[0]
+        assert ({address for address, _, name in kallsyms if name == asked[1]}
+                & {address for address, _, name in kallsyms if name == read[1]})
+
+
+def test_a_few_names_do_not_take_a_reading_of_kallsyms(kallsyms):
+    need("strace")
+    trace = run("env", "ASAN_OPTIONS=detect_leaks=0", "strace", "-o", "/dev/stdout", "-e", "openat",
+                PROBE, "--kernel", input=f"{address_of(kallsyms, 'schedule'):x}\n")
+    assert "] schedule" in trace and "/proc/modules" in trace and "/proc/kallsyms" not in trace
 
 
 def test_only_text_is_named(kallsyms):

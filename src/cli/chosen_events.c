@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/suggest.h"
 #include "event/machine.h"
-#include "loader/kernel_version.h"
+#include "kernel/features.h"
 
 /* Someone who named no frequency should not be refused because the kernel lowered its limit. */
 static uint64_t default_frequency(void)
@@ -22,7 +22,7 @@ static uint64_t default_frequency(void)
 static bool can_sample_breakpoints(void)
 {
 #ifdef __aarch64__
-	return kernel_steps_over_arm64_breakpoints(kernel_version_running());
+	return kernel_has(KERNEL_ARM64_BREAKPOINTS);
 #else
 	return true;
 #endif

@@ -46,6 +46,26 @@ static bool is_boundary(const char *name, size_t length)
 		strcmp(name, "__pi__text") == 0);
 }
 
+/* Modules keep Arm's $x and the assembler's labels, which lie inside functions. */
+static bool is_label(const char *name)
+{
+	return name[0] == '$' || (name[0] == '.' && name[1] == 'L');
+}
+
+bool kallsyms_may_prefer_another(const char *name)
+{
+	static const char *const second_names[] = {
+		"__do_sys_", "__ia32_",	  "__pi_",    "arch_ftrace_ops_list_func",
+		"__memcpy",  "__memmove", "__memset", "common_interrupt_return",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(second_names); i++) {
+		if (starts_with(name, second_names[i]))
+			return true;
+	}
+	return is_label(name) || is_boundary(name, strlen(name));
+}
+
 /* strtoull() would take as long as all the rest of the parsing. */
 static char *skip_address(char *text, uint64_t *address)
 {
@@ -82,8 +102,7 @@ static void add_line(struct kallsyms *symbols, char *line, bool with_image)
 	name[length] = '\0';
 	entry.is_text = type == 't' || type == 'T' || type == 'w' || type == 'W';
 	symbols->saw_address |= entry.is_text;
-	/* Modules keep Arm's $x and the assembler's labels, which lie inside functions. */
-	if (!length || name[0] == '$' || (name[0] == '.' && name[1] == 'L'))
+	if (!length || is_label(name))
 		return;
 	if (module[0]) {
 		if (strcmp(module, "[bpf]") == 0 || symbols->modules.count > UINT16_MAX)

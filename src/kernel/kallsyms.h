@@ -33,3 +33,9 @@ uint64_t kallsyms_image_base(const struct kallsyms *symbols, uint64_t address);
 /* `module` is "[xfs]", or "" for the image. */
 struct kernel_function kallsyms_find(const struct kallsyms *symbols, const char *module,
 				     uint64_t address);
+
+/*
+ * Of the symbols at one address the kernel prints the first. Whether a name that it printed is no
+ * function's, or of a kind that often has a better alias.
+ */
+bool kallsyms_may_prefer_another(const char *name);

@@ -7,6 +7,7 @@
 #include "base/search.h"
 #include "kernel/kallsyms.h"
 #include "kernel/kernel_listing.h"
+#include "kernel/symbol_lookup.h"
 #include "kernel/uevents.h"
 
 /* Whatever no module or program is known to have held. Others are 1 + an index into `owners`. */
@@ -47,8 +48,10 @@ struct kernel_code {
 	VECTOR(struct owner) owners;
 	VECTOR(uint32_t) free_owners;
 
-	/* The symbolizer's. The first has the image's symbols. */
-	VECTOR(struct kallsyms *) readings;
+	/* The symbolizer's. */
+	struct symbol_lookup *lookup;
+	bool tried_lookup;
+	VECTOR(struct kallsyms *) readings; /* the first has the image's symbols */
 };
 
 static int compare_residents(const void *left, const void *right)
@@ -155,8 +158,8 @@ struct kernel_code *kernel_code_new_from(const struct kernel_source *source)
 
 struct kernel_code *kernel_code_new(void)
 {
-	return kernel_code_new_from(
-		&(struct kernel_source){ "", kernel_listing_add_programs, kernel_next_program });
+	return kernel_code_new_from(&(struct kernel_source){ "", kernel_listing_add_programs,
+							     kernel_next_program, true });
 }
 
 void kernel_code_free(struct kernel_code *code)
@@ -167,6 +170,7 @@ void kernel_code_free(struct kernel_code *code)
 		free(owner->code.name);
 	vector_for_each(reading, &code->readings)
 		kallsyms_free(*reading);
+	symbol_lookup_free(code->lookup);
 	vector_deinit(&code->owners);
 	vector_deinit(&code->free_owners);
 	vector_deinit(&code->readings);
@@ -310,21 +314,24 @@ static void read_kallsyms(struct kernel_code *code)
 	}
 }
 
-void kernel_code_read_ahead(struct kernel_code *code)
-{
-	if (!code->readings.size)
-		read_kallsyms(code);
-}
-
 static struct kernel_name name_in_image(struct kernel_code *code, uint64_t address)
 {
-	kernel_code_read_ahead(code);
+	struct kernel_function function;
+	uint64_t base;
 
-	const struct kallsyms *symbols = code->readings.items[0];
-	struct kernel_function function = kallsyms_find(symbols, "", address);
-	uint64_t base = kallsyms_image_base(symbols, address);
+	if (code->source.is_running && !take_leaving(code->tried_lookup, true))
+		code->lookup = symbol_lookup_new();
+	if (code->lookup && symbol_lookup_find(code->lookup, address, &function)) {
+		base = symbol_lookup_image_base(code->lookup, address);
+	} else {
+		if (!code->readings.size)
+			read_kallsyms(code);
+		function = kallsyms_find(code->readings.items[0], "", address);
+		base = kallsyms_image_base(code->readings.items[0], address);
+	}
+
 	const char *object =
-		base || kallsyms_hidden(symbols) ? "[kernel.kallsyms]" : UNKNOWN_OBJECT;
+		base || kernel_code_hidden(code) ? "[kernel.kallsyms]" : UNKNOWN_OBJECT;
 
 	return (struct kernel_name){ object, function.name, function.start, base };
 }

@@ -1,7 +1,7 @@
 /*
  * Names for kernel addresses. The kernel's image never changes, but modules and BPF programs come
  * and go and reuse each other's addresses. So the collector ties an address to its owner soon after
- * it was sampled, which is cheap, and the symbolizer names it later, which reads kallsyms.
+ * it was sampled, which is cheap, and the symbolizer names it later, which may read kallsyms.
  *
  * Each of the two groups of functions below belongs to one thread at a time. The two threads may
  * run at once, and the collector never waits for a file that the symbolizer reads.
@@ -28,6 +28,7 @@ struct kernel_source {
 	const char *root; /* holds proc/kallsyms, proc/modules, sys/module and sys/kernel */
 	void (*add_programs)(struct kernel_listing *listing, struct bpf_programs *programs);
 	uint32_t (*next_program)(uint32_t id); /* the least id above this one, or 0 */
+	bool is_running;		       /* so it can be asked for names directly */
 };
 
 /* Lists the modules and BPF programs that are loaded now. It does not read kallsyms. */
@@ -56,14 +57,6 @@ uint64_t kernel_code_mark(struct kernel_code *code);
 
 /* The symbolizer's. */
 
-/*
- * Reads kallsyms now, unless that is done: some 60 ms, most of it in the kernel. Otherwise the
- * first name does it. Unless no event samples the kernel, start it on a thread of its own right
- * after kernel_code_new(): it then overlaps the BPF load, and sees modules that go during the run.
- * Nothing but the first name has to wait for it.
- */
-void kernel_code_read_ahead(struct kernel_code *code);
-
 /* The strings live until their owner is forgotten. */
 struct kernel_name kernel_code_name(struct kernel_code *code, uint32_t owner_id, uint64_t address);
 
@@ -76,9 +69,3 @@ void kernel_code_forget_unloaded_before(struct kernel_code *code, uint64_t mark)
 
 /* Whether naming found the kernel's addresses hidden from us (kptr_restrict, no CAP_SYSLOG). */
 bool kernel_code_hidden(const struct kernel_code *code);
-
-/* For a caller that is both, and has named all that it collected. */
-static inline void kernel_code_forget_unloaded(struct kernel_code *code)
-{
-	kernel_code_forget_unloaded_before(code, kernel_code_mark(code));
-}

@@ -8,7 +8,6 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/thread.h"
 #include "collect/collector.h"
 #include "recorder/advice.h"
 #include "sandbox/sandbox.h"
@@ -36,7 +35,6 @@ struct recorder {
 	struct counters *counters;
 	struct sampler *sampler;
 	struct kernel_code *kernel;
-	struct thread kernel_reader;
 	struct collector *collector;
 	struct symbolizer *symbolizer;
 
@@ -44,25 +42,6 @@ struct recorder {
 	struct profile_cpu_time last_cpu_time;
 	int nice_before;
 };
-
-static void *read_kernel_symbols(void *kernel)
-{
-	kernel_code_read_ahead(kernel);
-	return NULL;
-}
-
-/* This and the load are most of a short run, and take about as long as each other. */
-static void start_reading_kernel_symbols(struct recorder *recorder)
-{
-	bool samples_kernel = false;
-
-	vector_for_each(event, recorder->events)
-		samples_kernel |= !event->drop_kernel;
-	recorder->kernel = kernel_code_new();
-	if (samples_kernel)
-		thread_start_helper(&recorder->kernel_reader, read_kernel_symbols,
-				    recorder->kernel);
-}
 
 /* A walker that is loaded only once its runtime has been sampled misses the first stacks. */
 static uint32_t expected_runtimes(const struct recorder_options *options,
@@ -96,7 +75,7 @@ int recorder_open(const struct recorder_options *options, event_list *events,
 	    targets_open_counters(targets, events, options->strict, &recorder->counters, &filter,
 				  err) < 0)
 		return -1;
-	start_reading_kernel_symbols(recorder);
+	recorder->kernel = kernel_code_new();
 	sampler_options.runtimes = expected_runtimes(options, &filter);
 	if (sampler_load(&sampler_options, &recorder->sampler, err) < 0)
 		return -1;
@@ -124,7 +103,6 @@ void recorder_free(struct recorder *recorder)
 	collector_free(recorder->collector);
 	free_kernel_side(recorder);
 	symbolizer_free(recorder->symbolizer);
-	thread_join(&recorder->kernel_reader);
 	kernel_code_free(recorder->kernel);
 	free(recorder);
 }

@@ -10,6 +10,7 @@
  *                         every file and then of the same again, and how many had lines
  *   symbols --demangle    each line of the input, demangled if it can be
  *   symbols --kernel      for each address in the input: OBJECT FUNCTION
+ *   symbols --kallsyms    the same, without asking the kernel for single names
  *   symbols --bpf         loads a program; prints its tag, then the name of its code
  */
 #include <bpf/bpf.h>
@@ -22,6 +23,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "kernel/kernel_code.h"
+#include "kernel/kernel_listing.h"
 #include "sandbox/sandbox.h"
 #include "symbol/binary.h"
 #include "symbol/demangle.h"
@@ -161,9 +163,11 @@ static int print_demangled(void)
 	return 0;
 }
 
-static int print_kernel_names(void)
+static int print_kernel_names(bool asks_kernel)
 {
-	auto_free(kernel_code) struct kernel_code *code = kernel_code_new();
+	auto_free(kernel_code) struct kernel_code *code =
+		kernel_code_new_from(&(struct kernel_source){ "", kernel_listing_add_programs,
+							      kernel_next_program, asks_kernel });
 	uint64_t address;
 
 	kernel_code_refresh(code);
@@ -218,8 +222,8 @@ int main(int argc, char **argv)
 		return print_windows(argv + 2, argc - 2);
 	if (strcmp(argv[1], "--demangle") == 0)
 		return print_demangled();
-	if (strcmp(argv[1], "--kernel") == 0)
-		return print_kernel_names();
+	if (strcmp(argv[1], "--kernel") == 0 || strcmp(argv[1], "--kallsyms") == 0)
+		return print_kernel_names(strcmp(argv[1], "--kernel") == 0);
 	if (strcmp(argv[1], "--bpf") == 0)
 		return print_program_name();
 	if (strcmp(argv[1], "--lines") == 0)

@@ -85,7 +85,8 @@ static int boot(void **state)
 	program = (struct loaded_code){ 0x12000, 0x40, 7, false, "bpf_prog_old" };
 	send_uevent();
 	listings = 0;
-	*state = kernel_code_new_from(&(struct kernel_source){ root, add_program, next_program });
+	*state = kernel_code_new_from(
+		&(struct kernel_source){ root, add_program, next_program, false });
 	kernel_code_refresh(*state);
 	return 0;
 }
@@ -274,7 +275,6 @@ TEST(one_thread_names_while_another_collects)
 
 	assert_int_equal(pipe(handover.pipe), 0);
 	assert_true(thread_start_helper(&collector, collect, &handover));
-	kernel_code_read_ahead(*state);
 	while (read(handover.pipe[0], &segment, sizeof(segment)) > 0) {
 		right += kernel_code_name(*state, segment.owner, 0x12000).start == segment.start;
 		kernel_code_forget_unloaded_before(*state, segment.mark);
