@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "event/machine.h"
 #include "kernel/features.h"
+#include "loader/relocation_btf.h"
 #include "loader/sampler_maps.h"
 #include "loader/scheduler_hooks.h"
 
@@ -218,7 +219,7 @@ static void configure(struct sampler *sampler, const struct sampler_options *opt
 		bpf_map__set_autocreate(skeleton->maps.remote_pages, false);
 	}
 	skeleton->bss->control.files_limit = skeleton->rodata->settings.file_numbers;
-	walkers_init(&sampler->walkers, skeleton, options->events);
+	walkers_init(&sampler->walkers, skeleton, options->events, sampler->btf_fd);
 }
 
 static int share_map(const struct bpf_map *map, struct shared_map *shared)
@@ -337,12 +338,22 @@ static bool finds_our_mappings(struct sampler *sampler)
 	return true;
 }
 
+static int open_relocation_btf(void)
+{
+	struct sampler_bpf *skeleton = sampler_bpf__open();
+	int fd = skeleton ? relocation_btf_open(bpf_object__btf(skeleton->obj)) : -1;
+
+	sampler_bpf__destroy(skeleton);
+	return fd;
+}
+
 int sampler_load(const struct sampler_options *options, struct sampler **ret, struct error *err)
 {
 	auto_free(sampler) struct sampler *sampler = xcalloc(1, sizeof(*sampler));
 	auto_vector cpu_list present = { 0 };
 	unsigned int blocked_events = 0;
 
+	sampler->btf_fd = -1;
 	libbpf_set_print(print_if_debugging);
 	if (machine_present_cpus(&present, err) < 0)
 		return -1;
@@ -364,7 +375,8 @@ int sampler_load(const struct sampler_options *options, struct sampler **ret, st
 		return -1;
 	sampler->state_count = state_index(SWITCHING_STATES, blocked_events * sampler->cpu_count,
 					   sampler->cpu_count);
-	sampler->skeleton = sampler_bpf__open();
+	sampler->btf_fd = open_relocation_btf();
+	sampler->skeleton = sampler->btf_fd < 0 ? NULL : skeleton_open(sampler->btf_fd);
 	if (!sampler->skeleton)
 		return explain_failure(errno, err);
 	if (plan_memory(sampler, options, err) < 0)
@@ -408,5 +420,6 @@ void sampler_free(struct sampler *sampler)
 	unshare_map(&sampler->rules);
 	ring_buffer__free(sampler->wakeups);
 	sampler_bpf__destroy(sampler->skeleton);
+	cleanup_fd(&sampler->btf_fd);
 	free(sampler);
 }

@@ -5,9 +5,18 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/cleanup.h"
 
 #include <sampler.skel.h>
+
+struct sampler_bpf *skeleton_open(int btf_fd)
+{
+	auto_mem char *path = xasprintf("/proc/self/fd/%d", btf_fd);
+
+	return sampler_bpf__open_opts(&(struct bpf_object_open_opts){
+		.sz = sizeof(struct bpf_object_open_opts), .btf_custom_path = path });
+}
 
 static void choose_programs(const struct walkers *walkers, struct sampler_bpf *skeleton)
 {
@@ -30,11 +39,13 @@ static void choose_programs(const struct walkers *walkers, struct sampler_bpf *s
 			      bpf_program__type(walkers->first->progs.blocked_resume));
 }
 
-void walkers_init(struct walkers *walkers, struct sampler_bpf *skeleton, const event_list *events)
+void walkers_init(struct walkers *walkers, struct sampler_bpf *skeleton, const event_list *events,
+		  int btf_fd)
 {
 	*walkers = (struct walkers){ .first = skeleton,
 				     .settings = skeleton->rodata->settings,
 				     .events = events,
+				     .btf_fd = btf_fd,
 				     .lock = PTHREAD_MUTEX_INITIALIZER,
 				     .flush_link_fd = -1,
 				     .wanted_runtimes = skeleton->rodata->settings.runtimes };
@@ -98,7 +109,7 @@ static int share_maps(const struct sampler_bpf *first, struct sampler_bpf *skele
 /* The slots hold the new programs, so their skeleton need not last. */
 static void replace(struct walkers *walkers, uint32_t runtimes)
 {
-	struct sampler_bpf *skeleton = sampler_bpf__open();
+	struct sampler_bpf *skeleton = skeleton_open(walkers->btf_fd);
 
 	if (skeleton) {
 		skeleton->rodata->settings = walkers->settings;

@@ -14,6 +14,7 @@ struct walkers {
 	struct sampler_bpf *first;	  /* the skeleton whose maps all share */
 	struct sampler_settings settings; /* of that one */
 	const event_list *events;
+	int btf_fd; /* borrowed */
 
 	pthread_mutex_t lock; /* for the rest */
 	int flush_link_fd;
@@ -22,8 +23,12 @@ struct walkers {
 	struct thread loader;
 };
 
+/* A skeleton that will be relocated by the types in `btf_fd`, which it reads as it is loaded. */
+struct sampler_bpf *skeleton_open(int btf_fd);
+
 /* Before the skeleton is loaded, with its settings filled in. */
-void walkers_init(struct walkers *walkers, struct sampler_bpf *skeleton, const event_list *events);
+void walkers_init(struct walkers *walkers, struct sampler_bpf *skeleton, const event_list *events,
+		  int btf_fd);
 /* After. A failure leaves its cause in errno. */
 int walkers_install(struct walkers *walkers, struct sampler_bpf *skeleton);
 /* Takes a zeroed one too. */
