@@ -23,7 +23,7 @@ static __always_inline bool buffer_enter(struct cpu_state *cpu)
 	if (cpu->block_generation != cpu->generation) {
 		cpu->block_generation = cpu->generation;
 		cpu->block_next = cpu->block_end = 0;
-		cpu->last_chunk_asked = cpu->last_depth = 0;
+		cpu->last_chunk_asked = cpu->last.sent = 0;
 		cpu->has_woken = false;
 	}
 	return true;

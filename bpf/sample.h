@@ -32,7 +32,8 @@ static __always_inline bool is_wanted(__u32 event, bool in_kernel)
 /* Takes the result of bpf_get_stack(). A precise event's chain starts with a context marker. */
 static __always_inline void accept_kernel_frames(struct cpu_state *cpu, long bytes)
 {
-	cpu->first = cpu->first_user = cpu->depth = cpu->runtime_depth = cpu->kernel_cut = 0;
+	cpu->reused = cpu->first = cpu->first_user = cpu->depth = cpu->runtime_depth =
+		cpu->kernel_cut = 0;
 	if (bytes <= 0)
 		return;
 	cpu->depth = (__u64)bytes / 8;
@@ -51,6 +52,7 @@ static __always_inline void add_user_frames(struct cpu_state *cpu, struct task_s
 
 	cpu->task = (__u64)task;
 	cpu->first_user = cpu->depth;
+	cpu->reused = 0;
 	cpu->out_of_room = cpu->met_runtime = false;
 	if (!has_user_stack(task)) {
 		cpu->end = event->walker ? WALK_KERNEL_ONLY : WALK_NO_CALL_GRAPH;

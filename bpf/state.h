@@ -35,17 +35,17 @@
 #define SPACES 8
 #define SPACE_MAPPINGS 32
 #define RULE_CACHE_BITS 12
-#define RECORD_CACHE_SLOTS 2048
+#define RECORD_CACHE_SLOTS 1024
+#define REUSABLE_FRAMES 2048
+#define STACK_POINTER_SLOTS 1024
 #define SNAPSHOT_RANGES 128
 #define RECENT_RANGES 64
-#define FRAME_BATCH 8
 #define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
 
 /* A copy of the user stack to the end of a page: that costs little more than reading one word. */
 struct stack_reader {
 	__u64 start;
 	__u64 word_starts; /* how many of its bytes a whole word can start at */
-	__u64 wanted;	   /* the address that was last missed */
 	__u64 is_remote;   /* it is not the current thread's stack */
 	__u8 bytes[WINDOW_BYTES + 8];
 };
@@ -67,10 +67,39 @@ struct area {
 };
 
 /* A rule that unwind_is_common() accepts. Slots are in bytes, and negative or 0. */
+struct common_rule {
+	__s16 cfa_offset; /* from SP; if negative, its negation counts from FP; 0: no such rule */
+	__s16 ra_slot, fp_slot, bx_slot;
+};
+
 struct cached_rule {
 	__u64 frame;
-	__s16 cfa_offset; /* from SP; if negative, its negation counts from FP */
-	__s16 ra_slot, fp_slot, bx_slot;
+	struct common_rule rule;
+};
+
+/* How a frame of the walk in hand led to its caller. */
+struct walk_step {
+	__u64 pc;
+	struct common_rule rule;
+};
+
+/* A frame of the last stack, with all that the walk from it to the root depended on. */
+struct known_caller {
+	__u64 pc, sp;
+	__u64 fp;		/* 0 if its value did not matter */
+	__s32 ra_slot, fp_slot; /* from `sp` to where its callee kept these; 0: `fp` is not there */
+};
+
+/* The user frames that this CPU last counted, from the root inwards. See unwind/reuse.h. */
+struct last_stack {
+	__u64 depth;
+	__u64 reusable; /* so many have entries in `callers` and `hashes` */
+	__u64 sent;	/* so many are also those of this generation's last count record */
+	__u64 hash;	/* of all */
+	__u16 by_stack_pointer[STACK_POINTER_SLOTS];
+	__u64 frames[MAX_USER_FRAMES];
+	__u64 hashes[REUSABLE_FRAMES];
+	struct known_caller callers[REUSABLE_FRAMES];
 };
 
 struct path_walk {
@@ -118,7 +147,8 @@ struct cpu_state {
 	__u64 first, depth; /* its frames are [first, depth) */
 	__u64 first_user, depth_limit;
 	__u64 runtime_depth; /* how many of them, at the end, are an interpreter's words */
-	__u64 stack_id, shared_depth;
+	__u64 reused;	     /* so many more user frames are the outermost of `last` */
+	__u64 stack_id, cursor;
 	__u32 end; /* enum walk_end */
 	__u32 space;
 	bool by_frame_pointer, is_32_bit, kernel_cut, out_of_room, met_runtime;
@@ -128,7 +158,6 @@ struct cpu_state {
 	/* This CPU's block of the buffer. */
 	__u64 block_generation, block_next, block_end;
 	bool has_woken;
-	__u64 last_depth; /* of `last_stack` */
 	__u64 files_limit;
 
 	struct wait wait;
@@ -143,13 +172,12 @@ struct cpu_state {
 	struct path_walk path;
 
 	struct stack_reader stack;
-	__u64 frames[MAX_FRAMES + 2 * FRAME_BATCH];
+	__u64 frames[MAX_FRAMES + 1];
 	__u64 stack_pointers[MAX_FRAMES + 1];
 	struct cached_rule rules[1 << RULE_CACHE_BITS];
 	struct cached_record counts[RECORD_CACHE_SLOTS];
-	/* The user frames of the last count record in this generation. They end at the array's end.
-	 */
-	__u64 last_stack[FRAME_BATCH + MAX_USER_FRAMES];
+	struct walk_step steps[REUSABLE_FRAMES]; /* of the outermost of `frames`, by their index */
+	struct last_stack last;
 	struct runtime_state runtime;
 } CACHE_LINE;
 
@@ -203,6 +231,12 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1);
 } wakeups SEC(".maps");
+
+static __always_inline __u64 *frame_slot(struct cpu_state *cpu, __u64 index)
+{
+	opaque(index);
+	return &cpu->frames[index <= MAX_FRAMES ? index : MAX_FRAMES];
+}
 
 static __always_inline __u64 hash_word(__u64 hash, __u64 word)
 {

@@ -46,8 +46,9 @@ _Static_assert(sizeof(struct sample_context) == 48, "implicit padding");
 /*
  * The samples with one context and stack. Several records may have the same: they add up.
  *
- * The words are kernel frames, user frames and a runtime's words, each innermost first. The
- * outermost user frames are left out as far as they equal those of the writer's record before.
+ * The words are kernel frames, innermost first; user frames, outermost first; and a runtime's
+ * words. The first `shared_depth` user frames are left out: they are those of the writer's record
+ * before.
  */
 struct count_record {
 	struct record header;

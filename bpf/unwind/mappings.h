@@ -117,6 +117,8 @@ static __always_inline void enter_address_space(struct cpu_state *cpu, struct ta
 	__u64 version = mappings_version(mm), start_time = task->group_leader->start_time;
 
 	cpu->mm = (__u64)mm;
+	if (cpu->space != (__u32)task->tgid)
+		cpu->last.reusable = 0;
 	cpu->space = task->tgid;
 	cpu->mapping.start = cpu->mapping.end = 0;
 
@@ -133,7 +135,7 @@ static __always_inline void enter_address_space(struct cpu_state *cpu, struct ta
 		return;
 	}
 	space->version = version;
-	space->current = 0;
+	space->current = cpu->last.reusable = 0;
 }
 
 static __always_inline enum walk_end enter_mapping(struct cpu_state *cpu,

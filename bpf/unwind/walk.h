@@ -3,57 +3,9 @@
 #pragma once
 
 #include "unwind/mappings.h"
-#include "unwind/remote_pages.h"
+#include "unwind/reuse.h"
 
 #define FRAMES_PER_BATCH 8
-/* Registers are saved just below a return address, and may be wanted after it. */
-#define WINDOW_LEAD 64
-
-/* The window stays within a page, so that a failure means that this very word is unreadable. */
-GLOBAL int move_window(struct stack_reader *stack, __u64 address)
-{
-	if (!stack)
-		return false;
-
-	__u64 offset = address % SMALLEST_PAGE;
-	__u64 lead = offset < WINDOW_LEAD ? offset : WINDOW_LEAD;
-	__u64 size = lead + (offset > SMALLEST_PAGE - sizeof(__u64) ? sizeof(__u64)
-								    : SMALLEST_PAGE - offset);
-
-	opaque(size);
-	if (size > WINDOW_BYTES)
-		size = WINDOW_BYTES;
-	stack->start = address - lead;
-	stack->word_starts = 0;
-	if (settings.tracks_blocked && stack->is_remote
-		    ? !remote_pages_read(stack, size)
-		    : !settings.may_read_user ||
-			      bpf_probe_read_user(stack->bytes, size, (void *)stack->start))
-		return false;
-	stack->word_starts = size - 7;
-	return true;
-}
-
-static __always_inline bool stack_read(struct stack_reader *stack, __u64 address, __u64 *word)
-{
-	__u64 offset = address - stack->start;
-
-	if (__builtin_expect(offset >= stack->word_starts, 0)) {
-		if (!move_window(stack, address))
-			return false;
-		offset = address - stack->start;
-	}
-	*word = load_as(__u64, &stack->bytes[masked(offset, WINDOW_BYTES)]);
-	return true;
-}
-
-#include "unwind_step.h"
-
-static __always_inline __u64 *frame_slot(struct cpu_state *cpu, __u64 index)
-{
-	opaque(index);
-	return &cpu->frames[index <= MAX_FRAMES ? index : MAX_FRAMES];
-}
 
 static __always_inline enum walk_end push_frame(struct cpu_state *cpu, __u64 *frame)
 {
@@ -84,17 +36,34 @@ static __always_inline bool fits_cache(__s16 slot)
 	return (__u16)-slot < 4096;
 }
 
-GLOBAL int cache_rule(struct cached_rule *cached, __u64 frame, const struct unwind_rule *rule)
+/* Notes how the last frame's rule will lead to its caller, for the next samples. */
+GLOBAL int note_rule(struct cpu_state *cpu, const struct unwind_rule *rule, __u64 frame)
 {
-	if (cached && rule && (__u32)rule->cfa_offset - 1 < 32767 && fits_cache(rule->ra_slot) &&
-	    fits_cache(rule->fp_slot) && fits_cache(rule->bx_slot))
-		*cached = (struct cached_rule){
-			.frame = frame,
+	if (!cpu || !rule)
+		return 0;
+
+	struct walk_step *step = step_of(cpu, cpu->depth - 1);
+
+	*step = (struct walk_step){ .pc = cpu->unwind.pc };
+	/* Calls come again, but a large program is seldom interrupted twice at one instruction. */
+	if (cpu->unwind.interrupted || (ARCH_ARM64 && cpu->unwind.sp_unknown))
+		return 0;
+	if (rule->kind == RULE_END) {
+		step->rule.cfa_offset = 1;
+	} else if (ARCH_X86_64 && rule->kind == RULE_FRAME_POINTER && !rule->flags &&
+		   !unwind_at_process_entry(&cpu->unwind)) {
+		step->rule = (struct common_rule){ .cfa_offset = -16, .fp_slot = -16 };
+	} else if (rule->kind <= RULE_FP && (__u32)rule->cfa_offset - 1 < 32767 &&
+		   fits_cache(rule->ra_slot) && fits_cache(rule->fp_slot) &&
+		   fits_cache(rule->bx_slot)) {
+		step->rule = (struct common_rule){
 			.cfa_offset = rule->kind == RULE_FP ? -rule->cfa_offset : rule->cfa_offset,
 			.ra_slot = 8 * rule->ra_slot,
 			.fp_slot = 8 * rule->fp_slot,
 			.bx_slot = 8 * rule->bx_slot,
 		};
+		*cached_rule_of(cpu, frame) = (struct cached_rule){ frame, step->rule };
+	}
 	return 0;
 }
 
@@ -137,9 +106,7 @@ GLOBAL int walk_one_frame(struct cpu_state *cpu)
 		return end;
 	if (!(frame & FRAME_ANONYMOUS) && !fetch_rule(&rule, frame))
 		return WALK_RULES_NOT_LOADED;
-	/* Calls come again, but a large program is seldom interrupted twice at one instruction. */
-	if (rule.kind <= RULE_FP && !cpu->unwind.interrupted)
-		cache_rule(cached_rule_of(cpu, frame), frame, &rule);
+	note_rule(cpu, &rule, frame);
 	return step_by_rule(cpu, &rule);
 }
 
@@ -152,88 +119,75 @@ static __always_inline void note_saved(__u64 *at, __u64 cfa, __s64 slot)
 	*at ^= (*at ^ (cfa + slot)) & is_saved;
 }
 
-enum common_frames {
-	COMMON_FRAMES_MAY_FOLLOW,
-	COMMON_FRAMES_NEED_MAPPING,
-	COMMON_FRAMES_NEED_WINDOW, /* at cpu->stack.wanted */
-	COMMON_FRAMES_ENDED,
+enum after_common_frames {
+	MORE_MAY_FOLLOW,
+	NEXT_IS_KNOWN,
+	NEXT_IS_UNCOMMON, /* or fails: walk_one_frame() tries it again, and says why */
 };
 
-static __always_inline bool window_read(struct stack_reader *stack, __u64 address, __u64 *word)
-{
-	__u64 offset = address - stack->start;
-
-	if (__builtin_expect(offset >= stack->word_starts, 0)) {
-		stack->wanted = address;
-		return false;
-	}
-	*word = load_as(__u64, &stack->bytes[masked(offset, WINDOW_BYTES)]);
-	return true;
-}
-
-/*
- * unwind_common_step() for callers whose rules are cached, which is nearly all of a walk. It makes
- * no call, so that its state stays in registers.
- */
+/* unwind_common_step() for callers whose rules are cached, which is most of a walk. */
 GLOBAL int walk_common_frames(struct cpu_state *cpu)
 {
-	if (!cpu || cpu->unwind.interrupted || (ARCH_ARM64 && cpu->unwind.sp_unknown))
-		return COMMON_FRAMES_ENDED;
+	if (!cpu || (ARCH_ARM64 && cpu->unwind.sp_unknown))
+		return NEXT_IS_UNCOMMON;
 
 	struct unwind_state *state = &cpu->unwind;
-	__u64 pc = state->pc, sp = state->sp, depth = cpu->depth;
-
-	if (depth + FRAMES_PER_BATCH > cpu->depth_limit)
-		return COMMON_FRAMES_ENDED;
-	opaque(depth);
-	if (depth > MAX_FRAMES - FRAMES_PER_BATCH)
-		return COMMON_FRAMES_ENDED;
 
 	for (int i = 0; i < FRAMES_PER_BATCH; i++) {
-		if (pc < cpu->mapping.start || pc >= cpu->mapping.end)
-			return COMMON_FRAMES_NEED_MAPPING;
+		__u64 pc = state->pc, return_address;
 
-		__u64 frame = pc + cpu->mapping.bias, return_address;
-		const struct cached_rule *rule = cached_rule_of(cpu, frame);
-		__u64 cfa = sp + rule->cfa_offset;
+		if (is_known_caller(cpu, pc, state->sp))
+			return NEXT_IS_KNOWN;
+		if ((pc < cpu->mapping.start || pc >= cpu->mapping.end) && find_mapping(cpu, pc))
+			return NEXT_IS_UNCOMMON;
 
-		if (rule->frame != frame)
-			return COMMON_FRAMES_ENDED;
-		if (rule->cfa_offset < 0) {
-			if (state->fp_at && !window_read(&cpu->stack, state->fp_at, &state->fp))
-				return COMMON_FRAMES_ENDED;
-			state->fp_at = 0;
-			cfa = state->fp - rule->cfa_offset;
-			if (cfa <= sp)
-				return COMMON_FRAMES_ENDED;
+		__u64 frame = pc + cpu->mapping.bias;
+		const struct cached_rule *cached = cached_rule_of(cpu, frame);
+		__u64 cfa = state->sp + cached->rule.cfa_offset;
+
+		if (cached->frame != frame)
+			return NEXT_IS_UNCOMMON;
+		if (cached->rule.cfa_offset < 0) {
+			if (unwind_recover(&cpu->stack, &state->fp, &state->fp_at))
+				return NEXT_IS_UNCOMMON;
+			cfa = state->fp - cached->rule.cfa_offset;
+			if (cfa <= state->sp)
+				return NEXT_IS_UNCOMMON;
 		}
-		if (!window_read(&cpu->stack, cfa + (ARCH_X86_64 ? -8 : rule->ra_slot),
-				 &return_address))
-			return COMMON_FRAMES_NEED_WINDOW;
-		note_saved(&state->fp_at, cfa, rule->fp_slot);
-		note_saved(&state->bx_at, cfa, rule->bx_slot);
-		cpu->frames[depth + i] = frame;
-		cpu->stack_pointers[depth + i] = sp;
-		cpu->depth = depth + i + 1;
-		state->pc = pc = strip_authentication(return_address) - 1;
-		state->sp = sp = cfa;
+		if (!stack_read(&cpu->stack, cfa + (ARCH_X86_64 ? -8 : cached->rule.ra_slot),
+				&return_address))
+			return NEXT_IS_UNCOMMON;
+
+		__u64 depth = cpu->depth;
+
+		opaque(depth);
+		if (depth >= cpu->depth_limit)
+			return NEXT_IS_UNCOMMON;
+		opaque(depth);
+		if (depth >= MAX_FRAMES)
+			return NEXT_IS_UNCOMMON;
+		cpu->frames[depth] = cached->frame;
+		cpu->stack_pointers[depth] = state->sp;
+		*step_of(cpu, depth) = (struct walk_step){ state->pc, cached->rule };
+		cpu->depth = depth + 1;
+		note_saved(&state->fp_at, cfa, cached->rule.fp_slot);
+		note_saved(&state->bx_at, cfa, cached->rule.bx_slot);
+		state->pc = strip_authentication(return_address) - 1;
+		state->sp = cfa;
 	}
-	return COMMON_FRAMES_MAY_FOLLOW;
+	return MORE_MAY_FOLLOW;
 }
 
-/* Whatever fails here is tried again by walk_one_frame(), which says why the walk ends. */
 static __always_inline enum walk_end walk_by_rules(struct cpu_state *cpu)
 {
-	switch (walk_common_frames(cpu)) {
-	case COMMON_FRAMES_MAY_FOLLOW:
+	switch (cpu->unwind.interrupted ? NEXT_IS_UNCOMMON : walk_common_frames(cpu)) {
+	case MORE_MAY_FOLLOW:
 		return WALK_GOES_ON;
-	case COMMON_FRAMES_NEED_MAPPING:
-		return find_mapping(cpu, cpu->unwind.pc);
-	case COMMON_FRAMES_NEED_WINDOW:
-		if (move_window(&cpu->stack, cpu->stack.wanted))
-			return WALK_GOES_ON;
+	case NEXT_IS_KNOWN:
+		return reuse_callers(cpu) ? WALK_ROOT : WALK_GOES_ON;
+	default:
+		return walk_one_frame(cpu);
 	}
-	return walk_one_frame(cpu);
 }
 
 GLOBAL int walk_by_frame_pointer(struct cpu_state *cpu)
@@ -286,8 +240,6 @@ static __always_inline void walk_user_stack(struct cpu_state *cpu, __u32 max_sta
 
 	cpu->depth_limit = cpu->depth + max_stack;
 	cpu->stack.word_starts = 0;
-	/* A frame may take a round for its mapping, one for its window, and one for itself. */
-	bpf_loop(3 * MAX_USER_FRAMES + 3, walk_batch, &context, 0);
-	if (cpu->end == WALK_GOES_ON)
-		cpu->end = WALK_MAX_STACK;
+	/* A frame may take two rounds: a failed reuse, and itself. */
+	bpf_loop(2 * MAX_USER_FRAMES + 2, walk_batch, &context, 0);
 }

@@ -72,16 +72,16 @@ static uint32_t root_for(struct pass *pass, enum walk_end end)
 			end == WALK_STACK_UNAVAILABLE ? FRAME_STACK_UNAVAILABLE : FRAME_TRUNCATED);
 }
 
-/* Keeps the outermost `kept` words, and adds these, which are innermost first. */
+/* Keeps the outermost `kept` words, and adds `count` more, which lie `step` apart. */
 static void path_set(struct pass *pass, struct path *path, size_t kept, const uint64_t *words,
-		     size_t count)
+		     size_t count, ptrdiff_t step)
 {
 	vector_reserve(&path->words, kept + count);
 	path->words.size = kept + count;
 	path->nodes.size = MIN(path->nodes.size, kept);
 	for (size_t i = 0; i < count; i++) {
-		path->words.items[kept + i] = words[count - 1 - i];
-		aggregate_prefetch_frame(pass->aggregate, words[i]);
+		path->words.items[kept + i] = words[(ptrdiff_t)i * step];
+		aggregate_prefetch_frame(pass->aggregate, path->words.items[kept + i]);
 	}
 }
 
@@ -203,7 +203,8 @@ static void add_flat_stack(struct pass *pass, const struct sample_context *conte
 	while (shared < MIN(depth, path->words.size) &&
 	       path->words.items[shared] == frames->items[frames->size - 1 - shared])
 		shared++;
-	path_set(pass, path, shared, frames->items + kernel_depth, depth - shared);
+	path_set(pass, path, shared, frames->items + MAX(frames->size - shared, 1) - 1,
+		 depth - shared, -1);
 	add_samples(pass, context, path, frames->items, kernel_depth, &stack);
 }
 
@@ -227,7 +228,7 @@ static void decode_count(struct pass *pass, const struct count_record *record)
 
 	struct writer *writer = &pass->writers.items[record->writer];
 
-	path_set(pass, &writer->user, record->shared_depth, user, record->user_depth);
+	path_set(pass, &writer->user, record->shared_depth, user, record->user_depth, 1);
 	if (!record->runtime_depth) {
 		add_samples(pass, &record->context, &writer->user, kernel, record->kernel_depth,
 			    &stack);

@@ -20,7 +20,7 @@
 #define DEFAULT_MAX_BUFFER (64 * MIB)
 /* The verifier allows no offset of 512 MiB. */
 #define MAX_BUFFER (256 * MIB)
-#define MIN_BLOCKS_PER_CPU 8
+#define MIN_BLOCKS_PER_CPU 2
 
 /* All of libc takes 25,000 rows, and a run of clang 900,000. Larger machines run more programs. */
 #define DEFAULT_RULE_ROWS (1 << 21)
