@@ -91,6 +91,7 @@ $(SKELETON): $(BUILD)/bpf/sampler.o
 $(UNIT_TESTS): %: %.o $(UNIT_HELPERS) $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
+$(BUILD)/tests/probes/replay: private LDFLAGS += -Wl,--wrap=decode_buffer,--wrap=runtimes_end_segment
 $(PROBES): %: %.o $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
@@ -115,7 +116,7 @@ test test-long: all test-programs
 fuzz:
 	tools/fuzz
 
-bench: all
+bench: all $(BUILD)/tests/probes/replay
 	BPFPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) tools/bench $(BENCH)
 
 C_FILES := $(shell find bpf include vmlinux src tests tools -name '*.[ch]' -o -name '*.cc')

@@ -4,6 +4,9 @@
 #include <string.h>
 #include <sys/resource.h>
 
+/* The default of 8 MiB would count against a limit on data, such as ulimit -d. */
+#define HELPER_STACK_BYTES (1 << 20)
+
 int thread_start(struct thread *thread, thread_body *run, void *context, struct error *err)
 {
 	int code = pthread_create(&thread->id, NULL, run, context);
@@ -15,12 +18,15 @@ int thread_start(struct thread *thread, thread_body *run, void *context, struct 
 bool thread_start_helper(struct thread *thread, thread_body *run, void *context)
 {
 	sigset_t all, before;
-	struct error ignored;
+	pthread_attr_t attributes;
 
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, HELPER_STACK_BYTES);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	thread_start(thread, run, context, &ignored);
+	thread->running = !pthread_create(&thread->id, &attributes, run, context);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	pthread_attr_destroy(&attributes);
 	return thread->running;
 }
 

@@ -336,17 +336,11 @@ void profile_builder_add_walk_end(struct profile_builder *builder, uint32_t even
 	add_reason(&builder->events.items[event].walk_ends, add_string(builder, reason), count);
 }
 
-static size_t bytes_of_table(const struct intern *table)
-{
-	return table->bytes.size + table->ends.size * sizeof(size_t) +
-	       table->slot_count * sizeof(uint64_t);
-}
-
 size_t profile_builder_bytes(const struct profile_builder *builder)
 {
-	size_t bytes = bytes_of_table(&builder->strings) + bytes_of_table(&builder->mappings) +
-		       bytes_of_table(&builder->functions) + bytes_of_table(&builder->frames) +
-		       bytes_of_table(&builder->labels) + bytes_of_table(&builder->label_sets) +
+	size_t bytes = intern_memory(&builder->strings) + intern_memory(&builder->mappings) +
+		       intern_memory(&builder->functions) + intern_memory(&builder->frames) +
+		       intern_memory(&builder->labels) + intern_memory(&builder->label_sets) +
 		       prefix_tree_bytes(&builder->stacks);
 
 	vector_for_each(event, &builder->events)

@@ -35,14 +35,9 @@ void source_lines_deinit(struct source_lines *lines)
 	vector_deinit(&lines->rows);
 }
 
-static size_t intern_bytes(const struct intern *table)
-{
-	return table->bytes.size + (table->ends.size + table->slot_count) * sizeof(size_t);
-}
-
 size_t source_lines_bytes(const struct source_lines *lines)
 {
-	return intern_bytes(&lines->offsets) + intern_bytes(&lines->strings) +
+	return intern_memory(&lines->offsets) + intern_memory(&lines->strings) +
 	       lines->runs.size * sizeof(struct source_run) +
 	       lines->rows.size * sizeof(struct line_row);
 }

@@ -6,8 +6,6 @@ import pytest
 
 from harness import preloading, run, sampling, started
 
-pytestmark = pytest.mark.xfail(strict=False, reason="pending")
-
 ERRORS = {"create": errno.EMFILE, "read": errno.EBADF}
 
 

@@ -6,8 +6,6 @@ import pytest
 
 from harness import new_directory, profile, workload
 
-pytestmark = pytest.mark.xfail(strict=False, reason="pending")
-
 FILES = 5000
 
 
@@ -40,3 +38,19 @@ def test_a_full_table_is_noted(libraries):
     result = storm(libraries)
     assert result.event["walk_ends"]["too-many-files"] > 0
     assert len(re.findall(r"^bpfprof: .*(too.many.files|table of files)", result.stderr, re.M)) == 1
+
+
+def test_reused_file_numbers_never_bring_another_files_names(monkeypatch):
+    """Each library has a function of its own at the same offset, and they outnumber the numbers."""
+    count, ms = 48, 50
+    directory = new_directory()
+    image = workload("plugin", f"$NO_FP -shared -fPIC -DMS={ms} -DWORK=work_xx").read_bytes()
+    for number in range(count):
+        (directory / f"{number:02}.so").write_bytes(image.replace(b"work_xx", b"work_%02d" % number))
+    monkeypatch.setenv("BPFPROF_DEBUG_FILE_NUMBERS", "32")
+    result = profile("--", workload("plugins"), *sorted(directory.iterdir()))
+    rows = [row for row in result.rows if row["symbol"].startswith("work_")]
+    assert sorted((row["dso"], row["symbol"]) for row in rows) == [
+        (f"{number:02}.so", f"work_{number:02}") for number in range(count)]
+    assert all(0.5 * ms < row["total"] / 1e6 < 1.5 * ms for row in rows)
+    result.folded.expect("98 100 ;main;run_plugin;plugin_entry;work_", among=";work_")

@@ -7,8 +7,6 @@ import pytest
 from harness import new_directory, parse_json, profile, run, workload
 from support import need
 
-pytestmark = pytest.mark.xfail(strict=False, reason="pending")
-
 BUDGET_MIB, BEYOND_MIB = 16, 8
 SHORT_MS, LONG_MS = 2000, 6000
 

@@ -11,7 +11,7 @@ from harness import parse_json, run, started, workload
 from support import BPFPROF, TIMEOUT, need_root, wait_until
 from test_top import pane  # noqa: F401
 
-pytestmark = [pytest.mark.threads, pytest.mark.xfail(strict=False, reason="pending")]
+pytestmark = pytest.mark.threads
 
 # Together they are several times what the kernel's buffers hold.
 SAMPLING = ("-e", "cpu-clock", "-F", 8000)
