@@ -68,8 +68,10 @@ static struct intern_slot *find_slot(const struct intern *table, const void *key
 static void grow_slots(struct intern *table)
 {
 	uint32_t count = table->slot_count ? 2 * table->slot_count : 16;
-	struct intern_slot *slots = must_have(count ? calloc(count, sizeof(*slots)) : NULL);
+	struct intern_slot *slots = xreallocarray(NULL, count ?: SIZE_MAX, sizeof(*slots));
 
+	/* A page from calloc() that is read before it is written would fault twice. */
+	memset(slots, 0, count * sizeof(*slots));
 	for (uint32_t old = 0; old < table->slot_count; old++) {
 		uint32_t i = table->slots[old].hash;
 
@@ -113,6 +115,12 @@ bool intern_find(const struct intern *table, const void *key, size_t size, uint3
 
 	*id = slot->id_plus_one - 1;
 	return slot->id_plus_one;
+}
+
+void intern_prefetch(const struct intern *table, const void *key, size_t size)
+{
+	if (table->slots)
+		__builtin_prefetch(&table->slots[hash_key(key, size) & (table->slot_count - 1)]);
 }
 
 size_t intern_memory(const struct intern *table)

@@ -29,6 +29,8 @@ void intern_deinit(struct intern *table);
 /* Returns the key's id, which equals the earlier `count` if the key is new. */
 uint32_t intern_add(struct intern *table, const void *key, size_t size);
 bool intern_find(const struct intern *table, const void *key, size_t size, uint32_t *id);
+/* Has the CPU fetch what adding or finding the key will read. */
+void intern_prefetch(const struct intern *table, const void *key, size_t size);
 
 /* Valid until the next addition. Keys lie end to end, so keys of one type are aligned for it. */
 const void *intern_key(const struct intern *table, uint32_t id, size_t *size_or_null);

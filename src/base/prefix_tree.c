@@ -30,8 +30,8 @@ static uint32_t hash_node(struct tree_node node)
 }
 
 /* The slot that holds the node, or the empty one where it belongs. */
-static struct tree_slot *find_slot(const struct prefix_tree *tree, struct tree_node node,
-				   uint32_t hash)
+static inline struct tree_slot *find_slot(const struct prefix_tree *tree, struct tree_node node,
+					  uint32_t hash)
 {
 	for (uint32_t i = (uint64_t)hash * tree->slot_count >> 32;;
 	     i = i + 1 < tree->slot_count ? i + 1 : 0) {
@@ -44,12 +44,12 @@ static struct tree_slot *find_slot(const struct prefix_tree *tree, struct tree_n
 	}
 }
 
-/* From the nodes, so that the old index and the new never take memory together. */
+/* From the nodes and in place, since new pages cost both memory and faults. */
 static void build_index(struct prefix_tree *tree)
 {
-	prefix_tree_drop_index(tree);
-	tree->slot_count = 2 * tree->indexed + 64;
-	tree->slots = xcalloc(tree->slot_count, sizeof(*tree->slots));
+	tree->slot_count = 5 * (size_t)tree->indexed / 2 + 64;
+	tree->slots = xreallocarray(tree->slots, tree->slot_count, sizeof(*tree->slots));
+	memset(tree->slots, 0, tree->slot_count * sizeof(*tree->slots));
 	for (uint32_t id = 0; id < tree->nodes.size; id++) {
 		struct tree_node node = tree->nodes.items[id];
 
@@ -65,7 +65,7 @@ uint32_t prefix_tree_branch(struct prefix_tree *tree, uint32_t parent, uint32_t 
 	uint32_t id = tree->nodes.size;
 
 	if (parent + 1 != id) {
-		if (tree->indexed >= tree->slot_count / 5 * 4)
+		if (tree->indexed >= tree->slot_count / 4 * 3)
 			build_index(tree);
 
 		uint32_t hash = hash_node(node);

@@ -8,6 +8,7 @@
 
 /* What each becomes in a profile: a frame with its lines and its share of names, and so on. */
 #define PROFILE_BYTES_PER_FRAME 64
+#define PROFILE_BYTES_PER_NODE 5 /* while it is folded, sorted or summed */
 #define PROFILE_BYTES_PER_SUM 16
 #define PROFILE_BYTES_PER_LABEL_SET 128
 
@@ -64,7 +65,7 @@ static uint32_t first_slot(const struct aggregate *aggregate, uint64_t word)
 }
 
 /* The slot that holds the word, or the empty one where it belongs. */
-static struct frame_slot *find_slot(const struct aggregate *aggregate, uint64_t word)
+static inline struct frame_slot *find_slot(const struct aggregate *aggregate, uint64_t word)
 {
 	for (uint32_t i = first_slot(aggregate, word);;
 	     i = i + 1 < aggregate->frame_slot_count ? i + 1 : 0) {
@@ -77,9 +78,10 @@ static struct frame_slot *find_slot(const struct aggregate *aggregate, uint64_t 
 
 void aggregate_reindex_frames(struct aggregate *aggregate)
 {
-	drop_frame_index(aggregate);
-	aggregate->frame_slot_count = 5 * aggregate->frames.size / 2 + 256;
-	aggregate->frame_slots = xcalloc(aggregate->frame_slot_count, sizeof(struct frame_slot));
+	aggregate->frame_slot_count = 3 * aggregate->frames.size + 256;
+	aggregate->frame_slots = xreallocarray(aggregate->frame_slots, aggregate->frame_slot_count,
+					       sizeof(struct frame_slot));
+	memset(aggregate->frame_slots, 0, aggregate->frame_slot_count * sizeof(struct frame_slot));
 	for (uint32_t id = 0; id < aggregate->frames.size; id++) {
 		uint64_t word = aggregate->frames.items[id];
 
@@ -87,10 +89,11 @@ void aggregate_reindex_frames(struct aggregate *aggregate)
 	}
 }
 
-void aggregate_prefetch_frame(const struct aggregate *aggregate, uint64_t word)
+void aggregate_prefetch_frames(const struct aggregate *aggregate, const uint64_t *words,
+			       size_t count)
 {
-	if (aggregate->frame_slots)
-		__builtin_prefetch(&aggregate->frame_slots[first_slot(aggregate, word)]);
+	for (size_t i = 0; i < count && aggregate->frame_slots; i++)
+		__builtin_prefetch(&aggregate->frame_slots[first_slot(aggregate, words[i])]);
 }
 
 uint32_t aggregate_frame(struct aggregate *aggregate, uint64_t word)
@@ -144,6 +147,7 @@ size_t aggregate_bytes(const struct aggregate *aggregate)
 	return aggregate->frames.size * (sizeof(uint64_t) + PROFILE_BYTES_PER_FRAME) +
 	       aggregate->frame_slot_count * sizeof(struct frame_slot) +
 	       intern_memory(&aggregate->kernel_frames) + prefix_tree_bytes(&aggregate->stacks) +
+	       aggregate->stacks.nodes.size * PROFILE_BYTES_PER_NODE +
 	       intern_memory(&aggregate->texts) + intern_memory(&aggregate->label_sets) +
 	       (size_t)aggregate->label_sets.count * PROFILE_BYTES_PER_LABEL_SET +
 	       intern_memory(&aggregate->keys) +

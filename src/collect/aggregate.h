@@ -76,7 +76,8 @@ void aggregate_close(struct aggregate *aggregate);
 
 uint32_t aggregate_frame(struct aggregate *aggregate, uint64_t word);
 /* Has the CPU fetch what aggregate_frame() will read. */
-void aggregate_prefetch_frame(const struct aggregate *aggregate, uint64_t word);
+void aggregate_prefetch_frames(const struct aggregate *aggregate, const uint64_t *words,
+			       size_t count);
 /* Call it after changing words in `frames`. */
 void aggregate_reindex_frames(struct aggregate *aggregate);
 

@@ -7,12 +7,21 @@
 #include "profile/labels.h"
 #include "runtime/interleave.h"
 
+struct task_on_cpu {
+	struct task_identity task;
+	uint64_t cpu;
+};
+
 /* A stack as it was last added, root first, so that the next need not look its callers up again. */
 struct path {
 	frame_vector words;
 	VECTOR(uint32_t) nodes; /* of the first words, as far as they are known */
 	uint32_t root;		/* the parent of the first */
 	pid_t pid;
+	/* Whose it was, if `has_labels`. */
+	struct task_on_cpu task;
+	uint32_t labels;
+	bool has_labels;
 };
 
 /* Of one CPU's records. */
@@ -30,11 +39,9 @@ struct pass {
 	frame_vector frames, stack_pointers;
 	struct intern tasks;
 	VECTOR(uint32_t) labels; /* of `tasks` */
-};
-
-struct task_on_cpu {
-	struct task_identity task;
-	uint64_t cpu;
+	/* A sum is added one record late, by when its slot has come from memory. */
+	struct sum_key pending_key;
+	struct sum pending;
 };
 
 /* How a stack ends, and what it counts. */
@@ -73,16 +80,14 @@ static uint32_t root_for(struct pass *pass, enum walk_end end)
 }
 
 /* Keeps the outermost `kept` words, and adds `count` more, which lie `step` apart. */
-static void path_set(struct pass *pass, struct path *path, size_t kept, const uint64_t *words,
-		     size_t count, ptrdiff_t step)
+static void path_set(struct path *path, size_t kept, const uint64_t *words, size_t count,
+		     ptrdiff_t step)
 {
 	vector_reserve(&path->words, kept + count);
 	path->words.size = kept + count;
 	path->nodes.size = MIN(path->nodes.size, kept);
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count; i++)
 		path->words.items[kept + i] = words[(ptrdiff_t)i * step];
-		aggregate_prefetch_frame(pass->aggregate, path->words.items[kept + i]);
-	}
 }
 
 /* Returns the node of the innermost word. */
@@ -130,10 +135,9 @@ static struct raw_label text_label(struct pass *pass, const char *key, const cha
 	return label;
 }
 
-static uint32_t labels_of(struct pass *pass, const struct sample_context *context)
+static uint32_t add_labels(struct pass *pass, struct task_on_cpu key)
 {
-	const struct task_identity *task = &context->task;
-	struct task_on_cpu key = { *task, context->cpu };
+	const struct task_identity *task = &key.task;
 	uint32_t id = intern_add(&pass->tasks, &key, sizeof(key));
 
 	if (id < pass->labels.size)
@@ -144,7 +148,7 @@ static uint32_t labels_of(struct pass *pass, const struct sample_context *contex
 	const struct raw_label labels[] = {
 		number_label(pass, LABEL_PID, task->pid),
 		number_label(pass, LABEL_TID, task->tid),
-		number_label(pass, LABEL_CPU, context->cpu),
+		number_label(pass, LABEL_CPU, key.cpu),
 		text_label(pass, LABEL_COMM, key.task.comm),
 		text_label(pass, LABEL_CGROUP,
 			   cgroups_path(pass->to->cgroups, task->cgroup, task->tid)),
@@ -155,12 +159,31 @@ static uint32_t labels_of(struct pass *pass, const struct sample_context *contex
 	return pass->labels.items[id];
 }
 
+static uint32_t labels_of(struct pass *pass, struct path *path,
+			  const struct sample_context *context)
+{
+	struct task_on_cpu task = { context->task, context->cpu };
+
+	if (!path->has_labels || memcmp(&path->task, &task, sizeof(task))) {
+		path->labels = add_labels(pass, task);
+		path->task = task;
+		path->has_labels = true;
+	}
+	return path->labels;
+}
+
+static void add_pending_sum(struct pass *pass)
+{
+	if (pass->pending.count || pass->pending.period)
+		aggregate_add(pass->aggregate, &pass->pending_key, pass->pending);
+}
+
 /* `path` has the user frames, and `kernel` those inside them, innermost first. */
 static void add_samples(struct pass *pass, const struct sample_context *context, struct path *path,
 			const uint64_t *kernel, size_t kernel_depth, const struct stack_sum *stack)
 {
 	pid_t pid = context->task.pid;
-	struct sum_key key = { .labels = labels_of(pass, context), .event = context->event };
+	struct sum_key key = { .labels = labels_of(pass, path, context), .event = context->event };
 	uint64_t innermost = kernel_depth ? kernel[0] : path->words.items[path->words.size - 1];
 	bool is_whole = stack->end < WALK_FIRST_TRUNCATED;
 
@@ -176,7 +199,10 @@ static void add_samples(struct pass *pass, const struct sample_context *context,
 		key.sampled = NO_FRAME;
 	else
 		key.sampled = add_frame(pass, pid, context->sampled);
-	aggregate_add(pass->aggregate, &key, stack->sum);
+	add_pending_sum(pass);
+	intern_prefetch(&pass->aggregate->keys, &key, sizeof(key));
+	pass->pending_key = key;
+	pass->pending = stack->sum;
 	pass->aggregate
 		->walk_ends[context->event]
 			   [stack->kernel_cut && is_whole ? WALK_KERNEL_MAX_STACK : stack->end] +=
@@ -203,8 +229,8 @@ static void add_flat_stack(struct pass *pass, const struct sample_context *conte
 	while (shared < MIN(depth, path->words.size) &&
 	       path->words.items[shared] == frames->items[frames->size - 1 - shared])
 		shared++;
-	path_set(pass, path, shared, frames->items + MAX(frames->size - shared, 1) - 1,
-		 depth - shared, -1);
+	path_set(path, shared, frames->items + MAX(frames->size - shared, 1) - 1, depth - shared,
+		 -1);
 	add_samples(pass, context, path, frames->items, kernel_depth, &stack);
 }
 
@@ -213,6 +239,17 @@ static void set_frames(struct pass *pass, const void *words, size_t count)
 	vector_resize(&pass->frames, count);
 	memcpy(pass->frames.items, words, count * sizeof(uint64_t));
 	pass->stack_pointers.size = 0;
+}
+
+static void prefetch_frames(const struct pass *pass, const struct record *next)
+{
+	const struct count_record *record = (const struct count_record *)next;
+
+	if (!next || next->type != RECORD_COUNT)
+		return;
+	aggregate_prefetch_frames(pass->aggregate,
+				  (const uint64_t *)record->words + record->kernel_depth,
+				  record->user_depth);
 }
 
 static void decode_count(struct pass *pass, const struct count_record *record)
@@ -228,7 +265,7 @@ static void decode_count(struct pass *pass, const struct count_record *record)
 
 	struct writer *writer = &pass->writers.items[record->writer];
 
-	path_set(pass, &writer->user, record->shared_depth, user, record->user_depth, 1);
+	path_set(&writer->user, record->shared_depth, user, record->user_depth, 1);
 	if (!record->runtime_depth) {
 		add_samples(pass, &record->context, &writer->user, kernel, record->kernel_depth,
 			    &stack);
@@ -307,6 +344,7 @@ size_t decode_buffer(const struct decoder *decoder, const struct buffer *buffer)
 	runtimes_begin_drain(decoder->runtimes, buffer->bytes, span.first_time_ns,
 			     span.last_time_ns);
 	buffer_for_each(record, buffer) {
+		prefetch_frames(&pass, buffer_next(buffer, record));
 		if (record->type == RECORD_COUNT)
 			decode_count(&pass, (const struct count_record *)record);
 		else if (record->type == RECORD_SNAPSHOT)
@@ -316,6 +354,7 @@ size_t decode_buffer(const struct decoder *decoder, const struct buffer *buffer)
 					   ((const struct chunk_record *)record)->frame);
 		without_rules += record->type == RECORD_SNAPSHOT || record->type == RECORD_CHUNK;
 	}
+	add_pending_sum(&pass);
 	for (size_t event = 0; event < decoder->events->size; event++)
 		event_totals_add(&decoder->aggregate->events[event], &buffer->events[event]);
 	pass_deinit(&pass);

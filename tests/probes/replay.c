@@ -1,6 +1,6 @@
 /*
- * Takes bpfprof's arguments, keeps a copy of each buffer that the run drains, and at its end decodes
- * them all again. Prints the samples and the CPU nanoseconds of each such replay.
+ * Takes bpfprof's arguments, keeps a copy of each buffer that the run drains, and at its end
+ * decodes them all again. Prints the samples and the CPU nanoseconds of each such replay.
  */
 #include <inttypes.h>
 #include <string.h>

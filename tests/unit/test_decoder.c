@@ -67,7 +67,8 @@ static struct count_record *put_record(struct made_record made)
 
 	*record = (struct count_record){
 		.header = { sizeof(*record) + 8 * count, RECORD_COUNT },
-		.context = { .sampled = word_of(made.sampled ?: letters[made.kernel ? 0 : count - 1]),
+		.context = { .sampled =
+				     word_of(made.sampled ?: letters[made.kernel ? 0 : count - 1]),
 			     .task = { .cgroup = 1, .tid = made.tid, .comm = "app" } },
 		.count = made.count ?: 1,
 		.period = 100 * (made.count ?: 1),
@@ -111,10 +112,11 @@ static char letter_of(uint32_t frame)
 /* The sums in order, each as its stack from the root, any other sampled frame, and its count. */
 static void expect(const char *expected)
 {
+	drain();
+
 	const struct tree_node *nodes = aggregate.stacks.nodes.items;
 	char text[256] = "", *at = text;
 
-	drain();
 	for (uint32_t id = 0; id < aggregate.keys.count; id++) {
 		const struct sum_key *key = intern_key(&aggregate.keys, id, NULL);
 		char stack[32] = "", *root = stack + sizeof(stack) - 1;
