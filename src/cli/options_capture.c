@@ -106,7 +106,7 @@ const struct option_group event_option_group = {
 		{ "max-stack", 0, "N",
 		  "user frames to keep (default " TEXT_OF(DEFAULT_MAX_STACK) ")",
 		  .apply = set_max_stack },
-		{ "max-memory", 0, "SIZE", "budget for kernel maps and caches, such as 64M",
+		{ "max-memory", 0, "SIZE", "budget for maps, caches and stacks, such as 64M",
 		  .apply = set_max_memory },
 		{ "idle", 0, NULL, "keep the idle task's samples", SETS(recorder.idle, true) },
 		{ "strict", 0, NULL, "fail if an event would be replaced or made less precise",
