@@ -1,58 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Frames that only an interpreter knows. They follow a sample's native frames, innermost first, in
- * groups: those that one native frame of the interpreter runs, then an anchor that says which.
- *
- *   011 00 record instruction   the position / 8 of a code_record, and a place in that code
- *   011 01 index                an anchor: that of the native frame, from the sample's innermost
- *   011 10 address              an anchor in the part of the stack that the loader will walk
- *   011 11                      the interpreter's frames could not be followed any further
+ * Frames that only a runtime knows: see docs/runtimes.md. They are words that start with the bits
+ * 011, and follow a sample's native frames, innermost first, in groups: those that one native frame
+ * of the interpreter runs, then an anchor that says which.
  */
 #pragma once
 
 #include "arch.h"
 
-enum script_word {
-	SCRIPT_CODE = 12,
-	SCRIPT_ANCHOR,
-	SCRIPT_ANCHOR_ADDRESS,
-	SCRIPT_CUT,
-};
-
-#define SCRIPT_VALUE_BITS 59
-
-SHARED_INLINE __u64 script_word(enum script_word kind, __u64 value)
-{
-	return (__u64)kind << SCRIPT_VALUE_BITS | value % (1ULL << SCRIPT_VALUE_BITS);
-}
-
-SHARED_INLINE enum script_word script_word_kind(__u64 word)
-{
-	return word >> SCRIPT_VALUE_BITS;
-}
-
-SHARED_INLINE __u64 script_word_value(__u64 word)
-{
-	return word % (1ULL << SCRIPT_VALUE_BITS);
-}
-
-SHARED_INLINE bool is_runtime_word(__u64 word)
-{
-	return word >> 61 == 3;
-}
-
-SHARED_INLINE __u64 code_word_position(__u64 word)
-{
-	return 8 * (script_word_value(word) >> 32);
-}
-
-SHARED_INLINE __u32 code_word_place(__u64 word)
-{
-	return word;
-}
-
-/* The one list of runtimes. Each has src/runtime/NAME/ and bpf/runtimes/NAME.h. */
-#define FOR_EACH_RUNTIME(X) X(PYTHON, python)
+/* The one list of runtimes. Each has src/runtime/NAME/ and bpf/runtimes/NAME/walker.h. */
+/* clang-format off */
+#define FOR_EACH_RUNTIME(X) \
+	X(PYTHON, python) \
+	/* The end of the list. */
+/* clang-format on */
 
 #define RUNTIME_KIND(KIND, name) RUNTIME_##KIND,
 enum runtime_kind {
@@ -60,14 +21,58 @@ enum runtime_kind {
 	FOR_EACH_RUNTIME(RUNTIME_KIND) RUNTIME_KINDS,
 };
 #undef RUNTIME_KIND
-#define INTERPRETER_NONE RUNTIME_NONE
+
+enum runtime_word {
+	WORD_CODE = 24,	     /* the position / 8 of a code_record, and a place in that code */
+	WORD_ANCHOR_INDEX,   /* the native frame's, from the sample's innermost */
+	WORD_ANCHOR_ADDRESS, /* in the part of the stack that user space will walk */
+	WORD_ANCHOR_LOOP,    /* the next native frame that is in the interpreter's loop */
+	WORD_CUT,	     /* the runtime's frames could not be followed any further */
+};
+
+#define RUNTIME_VALUE_BITS 58
+
+SHARED_INLINE __u64 runtime_word(enum runtime_word kind, __u64 value)
+{
+	return (__u64)kind << RUNTIME_VALUE_BITS | value % (1ULL << RUNTIME_VALUE_BITS);
+}
+
+SHARED_INLINE enum runtime_word runtime_word_kind(__u64 word)
+{
+	return word >> RUNTIME_VALUE_BITS;
+}
+
+SHARED_INLINE __u64 runtime_word_value(__u64 word)
+{
+	return word % (1ULL << RUNTIME_VALUE_BITS);
+}
+
+SHARED_INLINE bool is_runtime_word(__u64 word)
+{
+	return word >> 61 == 3;
+}
+
+SHARED_INLINE __u64 code_word(__u64 position, __u32 place)
+{
+	return runtime_word(WORD_CODE, position / 8 << 32 | place);
+}
+
+SHARED_INLINE __u64 code_word_position(__u64 word)
+{
+	return 8 * (runtime_word_value(word) >> 32);
+}
+
+SHARED_INLINE __u32 code_word_place(__u64 word)
+{
+	return word;
+}
 
 #define RUNTIME_ADDRESSES 4
 #define RUNTIME_LAYOUTS 32
 
 /* One version's offsets and constants: a struct of include/layouts/. */
 union runtime_layout {
-	__u64 words[32];
+	__u64 words[64];
 };
 
 /* User space writes these, and the walkers read them. */
@@ -83,12 +88,7 @@ struct runtime_binding {
 	__u32 kind;   /* enum runtime_kind */
 	__u32 layout; /* in runtime_tables */
 	__u64 loop;   /* a function that is on any stack which has the runtime's frames */
-	union {
-		__u64 addresses[RUNTIME_ADDRESSES]; /* of whatever its walker starts from */
-		struct {
-			__u64 state, code_type;
-		};
-	};
+	__u64 addresses[RUNTIME_ADDRESSES]; /* of whatever its walker starts from */
 };
 
 /* For a mapping of the file, at [start, end). Leaves `to` alone unless that holds the loop. */
@@ -105,12 +105,3 @@ SHARED_INLINE void runtime_bind(struct runtime_binding *to, const struct runtime
 	for (int i = 0; i < RUNTIME_ADDRESSES; i++)
 		to->addresses[i] = origin + in_file->addresses[i];
 }
-
-enum code_part {
-	CODE_NAME,
-	CODE_FILE,
-	CODE_LINES,
-	CODE_PARTS,
-};
-
-#define CODE_PART_BYTES 8192

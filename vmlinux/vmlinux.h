@@ -180,7 +180,16 @@ struct thread_info {
 	__u32 cpu;
 };
 
+/* x86-64 has the first field, and arm64 the second. */
+struct thread_struct {
+	unsigned long fsbase;
+	struct {
+		unsigned long tp_value;
+	} uw;
+};
+
 struct task_struct {
+	struct thread_struct thread;
 	struct thread_info thread_info;
 	unsigned int flags, __state;
 	unsigned int on_cpu; /* unsigned, so that libbpf may narrow it */

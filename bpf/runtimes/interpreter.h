@@ -1,43 +1,77 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What the walker of any interpreter needs: reading its memory, and adding its frames. */
+/* What the walker of any runtime needs: its layout and state, and adding frames and their code. */
 #pragma once
 
+#include "buffer.h"
+#include "runtimes/memory.h"
 #include "unwind/walk.h"
 
-/* `remote_task` is the task when it is not the current one, and otherwise a constant NULL. */
-static __always_inline bool script_read(void *to, __u32 size, __u64 address,
-					struct task_struct *remote_task)
+#define MAX_NAME_BYTES 1024
+
+/* What NAME_begin() and NAME_step() return. */
+enum runtime_step {
+	STEP_FAILED, /* frames are missing, and the stack will say so */
+	STEP_GOES_ON,
+	STEP_DONE,
+};
+
+/*
+ * A constant to the verifier. Each GLOBAL function of a walker returns at once without it, since
+ * before Linux 6.8 even an uncalled one is verified.
+ */
+static __always_inline bool walker_is_loaded(enum runtime_kind kind)
 {
-	if (remote_task)
-		return !bpf_copy_from_user_task(to, size, (void *)address, remote_task, 0);
-	return !bpf_probe_read_user(to, size, (void *)address);
+	return settings.runtimes >> kind & 1;
 }
 
-/* 0 if it cannot be read. */
-static __always_inline __u64 script_read_word(__u64 address, struct task_struct *remote_task)
-{
-	__u64 word = 0;
+#define runtime_layout_at(slot, type)                                                  \
+	({                                                                             \
+		_Static_assert(sizeof(type) <= sizeof(union runtime_layout), #type);   \
+		(const type *)&runtime_tables.layouts[masked(slot, RUNTIME_LAYOUTS)];  \
+	})
 
-	script_read(&word, sizeof(word), address, remote_task);
-	return word;
+#define runtime_layout(cpu, type) runtime_layout_at((cpu)->runtime.binding.layout, type)
+
+/* A walker's own state. It holds anything when NAME_begin() is called. */
+#define runtime_scratch(cpu, type)                                            \
+	({                                                                    \
+		_Static_assert(sizeof(type) <= RUNTIME_SCRATCH_BYTES, #type); \
+		(type *)(cpu)->runtime.walk.scratch;                          \
+	})
+
+/* Any runtime, process or thread may have left it, so check what it points to. */
+static __always_inline __u64 *runtime_thread_hint(struct cpu_state *cpu)
+{
+	return &cpu->runtime.threads[masked(cpu->key.task.tid, THREAD_CACHE_SLOTS)];
 }
 
-/* Two words are always left, for a frame's anchor and for the cut. */
-static __always_inline bool script_has_room(const struct cpu_state *cpu)
+static __always_inline void runtime_push(struct cpu_state *cpu, __u64 word)
 {
-	return cpu->depth + 3 <= MAX_FRAMES && cpu->runtime.frames_left;
-}
-
-static __always_inline void script_push(struct cpu_state *cpu, enum script_word kind, __u64 value)
-{
-	*frame_slot(cpu, cpu->depth++) = script_word(kind, value);
+	*frame_slot(cpu, cpu->depth++) = word;
 	cpu->runtime_depth++;
+}
+
+/* Whether a word fits. One more is always left, for the cut. */
+static __always_inline bool runtime_has_room(const struct cpu_state *cpu)
+{
+	return cpu->depth + 2 <= MAX_FRAMES;
+}
+
+/* `position` is that of a code_record, or NO_ROOM. Returns false if the walk must fail. */
+static __always_inline bool runtime_push_frame(struct cpu_state *cpu, int position, __u32 place)
+{
+	if (position == NO_ROOM || !runtime_has_room(cpu) || !cpu->runtime.walk.frames_left)
+		return false;
+	runtime_push(cpu, code_word((__u32)position, place));
+	cpu->runtime.walk.frames_left--;
+	return true;
 }
 
 static long pass_native_frame(__u32 step __attribute__((unused)), struct cpu_state **context)
 {
 	struct cpu_state *cpu = *context;
-	__u64 index = cpu->runtime.native;
+	struct runtime_walk *walk = &cpu->runtime.walk;
+	__u64 index = walk->native;
 
 	if (index + 1 >= cpu->depth - cpu->runtime_depth)
 		return true;
@@ -45,66 +79,120 @@ static long pass_native_frame(__u32 step __attribute__((unused)), struct cpu_sta
 	opaque(index);
 	if (index >= MAX_FRAMES)
 		return true;
-	if (cpu->runtime.anchor >= cpu->stack_pointers[index] &&
-	    cpu->runtime.anchor < cpu->stack_pointers[index + 1])
+	if (walk->anchor >= cpu->stack_pointers[index] &&
+	    walk->anchor < cpu->stack_pointers[index + 1])
 		return true;
-	cpu->runtime.native++;
+	walk->native++;
 	return false;
 }
 
-/* Ends a group: the interpreter's native frame that runs it holds this address. */
-GLOBAL int script_push_anchor(struct cpu_state *cpu, __u64 address)
+/* Ends a group: the native frame that runs it holds this address. False if the walk must fail. */
+GLOBAL int runtime_push_anchor(struct cpu_state *cpu, __u64 address)
 {
 	struct cpu_state *context = cpu;
 
-	if (!cpu)
-		return 0;
-	cpu->runtime.anchor = address;
+	if (!cpu || !settings.runtimes || !runtime_has_room(cpu))
+		return false;
+	cpu->runtime.walk.anchor = address;
 	bpf_loop(MAX_USER_FRAMES, pass_native_frame, &context, 0);
 
-	__u64 natives = cpu->depth - cpu->runtime_depth;
+	__u64 natives = cpu->depth - cpu->runtime_depth, native = cpu->runtime.walk.native;
 
-	if (cpu->runtime.native + 1 < natives)
-		script_push(cpu, SCRIPT_ANCHOR, cpu->runtime.native - cpu->first);
+	if (native + 1 < natives)
+		runtime_push(cpu, runtime_word(WORD_ANCHOR_INDEX, native - cpu->first));
 	else if (cpu->end == WALK_RULES_NOT_LOADED)
-		script_push(cpu, SCRIPT_ANCHOR_ADDRESS, address);
+		runtime_push(cpu, runtime_word(WORD_ANCHOR_ADDRESS, address));
 	else
-		script_push(cpu, SCRIPT_ANCHOR, natives - cpu->first);
-	return 0;
+		runtime_push(cpu, runtime_word(WORD_ANCHOR_INDEX, natives - cpu->first));
+	return true;
+}
+
+/* The same where there is no such address: each native frame of the binding's loop runs one group. */
+static __always_inline bool runtime_push_loop_anchor(struct cpu_state *cpu)
+{
+	if (!runtime_has_room(cpu))
+		return false;
+	runtime_push(cpu, runtime_word(WORD_ANCHOR_LOOP, 0));
+	return true;
 }
 
 /*
- * Copies the parts that cpu->runtime.code describes. Each buffer gets its own copy, so that nothing
- * depends on the process, or the code, lasting until the drain.
+ * The position of some code's record, or NO_ROOM if it has none yet. An id starts as
+ * cpu->runtime.code_seed, and takes by hash_word() whatever tells apart code at a reused address.
  */
-static __always_inline int script_store_code(struct cpu_state *cpu, struct task_struct *remote_task)
+static __always_inline int runtime_find_code(struct cpu_state *cpu, __u64 id)
 {
-	struct code_record *code = &cpu->runtime.code;
-	__u32 size = sizeof(*code);
+	const struct cached_record *cached = &cpu->runtime.codes[masked(id, CODE_CACHE_SLOTS)];
+
+	return cached->id == id ? (int)cached->position : NO_ROOM;
+}
+
+/* Starts to describe code. Its parts are empty until they are set. */
+static __always_inline void runtime_begin_code(struct cpu_state *cpu, __u32 first_line, __u16 flags)
+{
+	cpu->runtime.code = (struct code_record){ .kind = cpu->runtime.binding.kind,
+						  .flags = flags,
+						  .first_line = first_line };
+}
+
+/* `width` is that of a character, or CODE_IN_UTF8. A part that is too long is cut. */
+static __always_inline void runtime_set_part(struct cpu_state *cpu, enum code_part part,
+					     __u64 address, __u64 bytes, __u8 width)
+{
+	__u64 limit = part == CODE_LINES ? CODE_PART_BYTES - 8 : MAX_NAME_BYTES;
+
+	part = masked(part, CODE_PARTS);
+	cpu->runtime.part_addresses[part] = address;
+	cpu->runtime.code.sizes[part] = bytes < limit ? bytes : limit;
+	cpu->runtime.code.widths[part] = width;
+	cpu->runtime.code.is_cut[part] = bytes > limit;
+}
+
+GLOBAL int copy_code_part(struct cpu_state *cpu, __u64 position, __u64 address, __u64 bytes)
+{
+	void *to = cpu && settings.runtimes ? buffer_at(cpu, position) : NULL;
+
+	return to && (!bytes || runtime_read(cpu, to, masked(bytes, CODE_PART_BYTES), address));
+}
+
+/*
+ * Copies the code that was described, and returns its position or NO_ROOM. Each buffer gets its own
+ * copy, so that nothing depends on the process, or the code, lasting until the drain.
+ */
+GLOBAL int runtime_store_code(struct cpu_state *cpu, __u64 id)
+{
+	if (!cpu || !settings.runtimes)
+		return NO_ROOM;
+
+	struct runtime_state *state = &cpu->runtime;
+	__u32 size = sizeof(state->code);
 
 #pragma unroll
-	for (int part = 0; part < CODE_PARTS; part++)
-		size += code->sizes[part];
+	for (int part = 0; part < CODE_PARTS; part++) {
+		size += state->code.sizes[part];
+		if (is_remote(cpu))
+			gather_remote_bytes(cpu, state->part_addresses[part],
+					    state->code.sizes[part]);
+	}
+	if (runtime_lacks_page(cpu))
+		return NO_ROOM;
 
 	int position = buffer_reserve(cpu, RECORD_CODE, (size + 7) & ~7);
 	struct code_record *record = buffer_at(cpu, position);
+	__u64 to = position + sizeof(*record);
 
 	if (!record) {
 		cpu->out_of_room = true;
 		return NO_ROOM;
 	}
-	code->header = record->header;
-	*record = *code;
-
-	char *to = record->parts;
-
+	state->code.header = record->header;
+	*record = state->code;
 #pragma unroll
 	for (int part = 0; part < CODE_PARTS; part++) {
-		__u64 bytes = masked(code->sizes[part], CODE_PART_BYTES);
-
-		if (!script_read(to, bytes, cpu->runtime.part_addresses[part], remote_task))
+		if (!copy_code_part(cpu, to, state->part_addresses[part], state->code.sizes[part]))
 			return NO_ROOM;
-		to += bytes;
+		to += state->code.sizes[part];
 	}
+	state->codes[masked(id, CODE_CACHE_SLOTS)] = (struct cached_record){ id, position };
 	return position;
 }

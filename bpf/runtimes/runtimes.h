@@ -1,36 +1,103 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* After the native walk: the frames of whichever interpreter the process runs. */
+/* After the native walk: the frames of whichever runtime the process has. */
 #pragma once
 
-#include "runtimes/python.h"
+/* The Makefile includes each runtimes/NAME/walker.h. */
+#include "runtimes/interpreter.h"
 
-/* The thread's id as its own process sees it. */
-static __always_inline __u32 own_id(struct task_struct *task)
+/* For finding the thread's state, and for its frames and anchors. */
+#define MAX_RUNTIME_STEPS (4 * MAX_USER_FRAMES)
+
+#define DISPATCH(KIND, name)                                                          \
+	if (walker_is_loaded(RUNTIME_##KIND) && state->binding.kind == RUNTIME_##KIND) \
+		return state->steps ? name##_step(cpu) : name##_begin(cpu);
+
+GLOBAL int take_runtime_step(struct cpu_state *cpu)
 {
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	struct upid *upid = upid_at(pid, BPF_CORE_READ(pid, level));
+	if (!cpu)
+		return STEP_FAILED;
 
-	return BPF_CORE_READ(upid, nr);
+	const struct runtime_state *state = &cpu->runtime;
+
+	FOR_EACH_RUNTIME(DISPATCH)
+	return STEP_FAILED;
 }
 
-static __always_inline void walk_runtime(struct cpu_state *cpu, struct task_struct *remote_task,
-					 bool is_remote)
+static long step_current(__u32 step __attribute__((unused)), struct walk_context *walk)
 {
-	struct runtime_state *script = &cpu->runtime;
+	struct runtime_state *state = &walk->cpu->runtime;
+
+	state->outcome = take_runtime_step(walk->cpu);
+	state->steps++;
+	return state->outcome != STEP_GOES_ON;
+}
+
+/* A step that lacked a page is undone, to be taken again. */
+static long step_remote(__u32 attempt, struct walk_context *walk)
+{
+	struct cpu_state *cpu = walk->cpu;
+	struct runtime_state *state = &cpu->runtime;
+	const struct remote_pages *pages = remote_pages_get();
+	__u64 depth = cpu->depth, runtime_depth = cpu->runtime_depth;
+
+	if (!pages)
+		return true;
+	bpf_probe_read_kernel(&state->before_step, sizeof(state->walk), &state->walk);
+
+	bool is_over = step_current(attempt, walk);
+
+	if (!pages->wanted) {
+		if (pages->count > REMOTE_PAGES / 2)
+			remote_pages_forget();
+		return is_over;
+	}
+	bpf_probe_read_kernel(&state->walk, sizeof(state->walk), &state->before_step);
+	cpu->depth = depth;
+	cpu->runtime_depth = runtime_depth;
+	state->steps--;
+	state->outcome = STEP_FAILED;
+	return !remote_pages_fetch(walk->remote_task);
+}
+
+/* Returns false if there is nothing to walk. */
+GLOBAL int prepare_runtime_walk(struct cpu_state *cpu)
+{
+	if (!cpu)
+		return false;
+
+	struct runtime_state *state = &cpu->runtime;
 	const struct address_space *space = &cpu->spaces[masked(cpu->space, SPACES)];
 
-	/* A whole stack that never entered the interpreter has none of its frames. */
+	/* A whole stack that never entered the runtime has none of its frames. */
 	if (!space->runtime.kind || cpu->is_32_bit || !settings.may_read_user ||
 	    !(cpu->met_runtime || cpu->end > WALK_ROOT))
+		return false;
+	state->binding = space->runtime;
+	state->code_seed = hash_word(hash_word(settings.hash_seed, cpu->generation),
+				     space->start_time + space->exec_id);
+	state->outcome = STEP_FAILED;
+	state->steps = 0;
+	state->walk.native = cpu->first_user;
+	state->walk.frames_left = cpu->depth_limit - cpu->first_user;
+	return true;
+}
+
+/* Until its walker is loaded, a runtime's stacks are cut before their first frame. */
+static __always_inline void walk_runtime(struct cpu_state *cpu, struct task_struct *remote_task,
+					 bool of_another_task)
+{
+	struct walk_context walk = { cpu, remote_task };
+
+	if (!prepare_runtime_walk(cpu))
 		return;
-	script->interpreter = space->runtime;
-	script->tid = own_id((void *)cpu->task);
-	script->code_seed = hash_word(hash_word(settings.hash_seed, cpu->generation),
-				      space->start_time + space->exec_id);
-	script->native = cpu->first_user;
-	script->frames_left = cpu->depth_limit - cpu->first_user;
-	if (!python_walk(cpu, remote_task, is_remote) && cpu->runtime_depth)
-		script_push(cpu, SCRIPT_CUT, 0);
+	if (settings.runtimes && of_another_task) {
+		remote_pages_forget();
+		bpf_loop(8 * MAX_RUNTIME_STEPS, step_remote, &walk, 0);
+	} else if (settings.runtimes) {
+		bpf_loop(MAX_RUNTIME_STEPS, step_current, &walk, 0);
+	}
+	if (cpu->runtime.outcome != STEP_DONE && cpu->depth < MAX_FRAMES)
+		runtime_push(cpu, runtime_word(WORD_CUT, 0));
 }
 
 GLOBAL int walk_current_runtime(struct cpu_state *cpu)

@@ -2,25 +2,34 @@
 /* What the walkers of runtimes keep on each CPU. */
 #pragma once
 
-#include "records.h"
 #include "runtime_records.h"
 
-#define SCRIPT_OBJECT_BYTES 256
+#define RUNTIME_OBJECT_BYTES 512
+#define RUNTIME_SCRATCH_BYTES 1024
 #define CODE_CACHE_SLOTS 1024
-#define THREAD_CACHE_SLOTS 64
+#define THREAD_CACHE_SLOTS 256
 
-/* The walk of an interpreter's frames. */
-struct runtime_state {
-	struct runtime_binding interpreter;
-	__u64 tid;
-	__u64 instance, thread, frame, group; /* addresses of the interpreter's own structures */
+/* All that a step of a walk changes, so that it can be undone. */
+struct runtime_walk {
 	__u64 frames_left;
 	__u64 anchor, native; /* the last anchor, and the index of the native frame that holds it */
-	__u8 object[SCRIPT_OBJECT_BYTES + 8];
+	/* The runtimes' own structs overlay this: see runtime_scratch(). */
+	__u8 scratch[RUNTIME_SCRATCH_BYTES] __attribute__((aligned(8)));
+};
 
-	__u64 code_seed;
-	__u64 part_addresses[CODE_PARTS];
-	__u64 threads[THREAD_CACHE_SLOTS]; /* by tid, where its state was last found */
-	struct cached_record codes[CODE_CACHE_SLOTS];
+struct runtime_state {
+	struct runtime_binding binding;
+	__u64 code_seed; /* differs for each process and buffer */
+	__u32 outcome;	 /* enum runtime_step */
+	__u32 steps;
+	struct runtime_walk walk;
+	__u8 object[RUNTIME_OBJECT_BYTES + 8]; /* lasts for one step */
+
 	struct code_record code;
+	__u64 part_addresses[CODE_PARTS];
+	struct cached_record codes[CODE_CACHE_SLOTS];
+	__u64 threads[THREAD_CACHE_SLOTS]; /* hints, by tid, of where a thread's state is */
+
+	__u64 remote_bytes; /* the kernel's address of a copy of another task's memory */
+	struct runtime_walk before_step;
 };

@@ -8,6 +8,7 @@
 #include "state.h"
 
 #define REMOTE_PAGES 64
+#define JOINED_PAGES 4
 
 struct remote_pages {
 	__u64 count, wanted;
@@ -15,6 +16,7 @@ struct remote_pages {
 		__u64 address, is_readable;
 	} index[REMOTE_PAGES];
 	__u8 bytes[REMOTE_PAGES][SMALLEST_PAGE];
+	__u8 joined[JOINED_PAGES][SMALLEST_PAGE]; /* for one read that spans pages */
 };
 
 struct {

@@ -211,7 +211,7 @@ int annotate(const struct profile *profile, const struct report_options *options
 			fputc('\n', out);
 		print_heading(&page, event, options->demangle);
 		print_source_lines(&page);
-		if (!subject_is_script(*subject) && has_addresses(&listing))
+		if (!subject_is_interpreted(*subject) && has_addresses(&listing))
 			print_instructions(&page);
 	}
 	return 0;

@@ -219,7 +219,7 @@ void listing_read(struct listing *listing, const struct profile *profile,
 	auto_listing struct listing from_file = { 0 };
 
 	read_from_profile(listing, profile, subject, demangle);
-	if (subject_is_script(subject))
+	if (subject_is_interpreted(subject))
 		return;
 
 	const char *problem = read_from_file(&from_file, listing, subject, demangle);

@@ -192,7 +192,7 @@ int subjects_choose(struct subjects *subjects, const struct profile *profile,
 	return 0;
 }
 
-bool subject_is_script(const struct subject *subject)
+bool subject_is_interpreted(const struct subject *subject)
 {
 	return *subject->function->file && !strcmp(subject->function->file, subject->mapping->path);
 }

@@ -20,7 +20,7 @@ struct subjects {
 void subjects_deinit(struct subjects *subjects);
 
 /* An interpreted function has lines and no instructions: its mapping is its source file. */
-bool subject_is_script(const struct subject *subject);
+bool subject_is_interpreted(const struct subject *subject);
 
 /* Chooses more than one only if no name or path could tell them apart. */
 int subjects_choose(struct subjects *subjects, const struct profile *profile,

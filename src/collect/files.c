@@ -153,7 +153,7 @@ static void open_file(struct files *files, const struct file_record *record)
 	mapped_file_deinit(&found);
 
 	if (object && runtimes_detect(files->options.runtimes, object_file_fd(object),
-				      file->code->path, &runtime))
+				      file->code->path, record->number, &runtime))
 		sampler_want_runtimes(sampler, 1U << runtime.kind);
 	if (object || ++file->open_attempts == MAX_OPEN_ATTEMPTS)
 		sampler_acknowledge_file(sampler, &file->identity, record->number, runtime);

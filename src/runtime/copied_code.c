@@ -22,9 +22,9 @@ struct copied_codes {
 	VECTOR(struct runtime_line) lines; /* of each place */
 };
 
-static const char *part_of(const struct code_record *code, enum code_part part)
+const uint8_t *copied_code_part(const struct code_record *code, enum code_part part)
 {
-	const char *bytes = code->parts;
+	const uint8_t *bytes = (const uint8_t *)code->parts;
 
 	for (enum code_part earlier = 0; earlier < part; earlier++)
 		bytes += code->sizes[earlier];
@@ -33,15 +33,19 @@ static const char *part_of(const struct code_record *code, enum code_part part)
 
 char *copied_code_text(const struct code_record *code, enum code_part part)
 {
-	const char *bytes = part_of(code, part), *ending = code->is_cut[part] ? "..." : "";
+	const uint8_t *bytes = copied_code_part(code, part);
+	const char *ending = code->is_cut[part] ? "..." : "";
 	size_t width = code->widths[part], length = 0;
-	size_t count = width && width <= sizeof(ucs4_t) ? code->sizes[part] / width : 0;
-	uint8_t *text = xmalloc(4 * count + strlen(ending) + 1);
+	size_t end = width <= sizeof(ucs4_t) ? code->sizes[part] : 0;
+	uint8_t *text = xmalloc(4 * end + strlen(ending) + 1);
 
-	for (size_t i = 0; i < count; i++) {
+	for (size_t at = 0; at < end && at + width <= end; at += width) {
 		ucs4_t character = 0;
 
-		memcpy(&character, bytes + i * width, width);
+		if (width == CODE_IN_UTF8)
+			at += u8_mbtouc(&character, bytes + at, end - at);
+		else
+			memcpy(&character, bytes + at, width);
 
 		int size = character ? u8_uctomb(text + length, character, 4) : -1;
 
@@ -49,12 +53,6 @@ char *copied_code_text(const struct code_record *code, enum code_part part)
 	}
 	memcpy(text + length, ending, strlen(ending) + 1);
 	return (char *)text;
-}
-
-uint32_t copied_code_line(const struct code_record *code, uint32_t place)
-{
-	return runtime_list[code->kind]->line_of((const uint8_t *)part_of(code, CODE_LINES),
-						 code->sizes[CODE_LINES], code->first_line, place);
 }
 
 static void *start(const struct runtime_ops *runtime)
@@ -107,21 +105,21 @@ static void *end_segment(void *state)
 static void resolve(void *segment)
 {
 	struct copied_codes *codes = segment;
+	const struct runtime_ops *runtime = codes->runtime;
 
 	for (uint32_t id = 0; id < codes->records.count; id++) {
 		const struct code_record *record = intern_key(&codes->records, id, NULL);
 
-		vector_push(&codes->texts, copied_code_text(record, CODE_NAME));
+		vector_push(&codes->texts, runtime->name_of ? runtime->name_of(record) : copied_code_text(record, CODE_NAME));
 		vector_push(&codes->texts, copied_code_text(record, CODE_FILE));
 	}
 	for (uint32_t id = 0; id < codes->places.count; id++) {
 		const struct place *place = intern_key(&codes->places, id, NULL);
 		const struct code_record *record = intern_key(&codes->records, place->record, NULL);
 		char **texts = &codes->texts.items[2 * (size_t)place->record];
+		uint32_t line = runtime->line_of ? runtime->line_of(record, place->place) : place->place;
 
-		vector_push(&codes->lines,
-			    (struct runtime_line){ texts[0], texts[1],
-						   copied_code_line(record, place->place) });
+		vector_push(&codes->lines, (struct runtime_line){ texts[0], texts[1], line });
 	}
 }
 

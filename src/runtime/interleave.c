@@ -2,8 +2,6 @@
 
 #include <sys/param.h>
 
-#include "runtime.h"
-
 size_t count_native_frames(const uint64_t *words, size_t count)
 {
 	while (count && is_runtime_word(words[count - 1]))
@@ -24,38 +22,102 @@ static size_t frame_holding(uint64_t address, size_t first, size_t count,
 	return count;
 }
 
-enum walk_end interleave(frame_vector *frames, enum walk_end end, const uint64_t *words,
-			 size_t word_count, const frame_vector *walked)
+static size_t count_loops(const struct runtimes *runtimes, const frame_vector *frames)
 {
+	size_t count = 0;
+
+	vector_for_each(frame, frames)
+		count += runtimes_is_loop(runtimes, *frame);
+	return count;
+}
+
+/*
+ * How many more frames of the loop there are than groups. The innermost may be starting or ending,
+ * and have no group, so where both stacks are whole they are paired from the root.
+ */
+static ssize_t spare_loops(const struct runtimes *runtimes, const frame_vector *natives,
+			   enum walk_end end, const uint64_t *words, size_t word_count)
+{
+	ssize_t groups = 0;
+
+	if (end != WALK_ROOT || runtime_word_kind(words[word_count - 1]) != WORD_ANCHOR_LOOP)
+		return 0;
+	for (size_t i = 0; i < word_count; i++)
+		groups += runtime_word_kind(words[i]) == WORD_ANCHOR_LOOP;
+	return (ssize_t)count_loops(runtimes, natives) - groups;
+}
+
+/* Pairs the next group with a frame of the loop, from `*next` on; past the last if none is left. */
+static size_t next_loop(const struct runtimes *runtimes, const frame_vector *natives, size_t *next,
+			ssize_t *spare)
+{
+	for (; *next < natives->size; ++*next) {
+		if (!runtimes_is_loop(runtimes, natives->items[*next]))
+			continue;
+		if (*spare <= 0)
+			break;
+		--*spare;
+	}
+	if (*spare >= 0)
+		return (*next)++;
+	++*spare;
+	return *next;
+}
+
+/* Which native frame runs a group that was cut is unknown, but it is none of the kernel's. */
+static size_t first_user_frame(const frame_vector *natives, size_t first)
+{
+	while (first < natives->size && frame_is_kernel(natives->items[first]))
+		first++;
+	return first;
+}
+
+static enum walk_end cut(enum walk_end end)
+{
+	return end < WALK_FIRST_TRUNCATED ? WALK_INTERPRETER_CUT : end;
+}
+
+enum walk_end end_without_words(const struct runtimes *runtimes, const frame_vector *frames,
+				enum walk_end end)
+{
+	return count_loops(runtimes, frames) ? cut(end) : end;
+}
+
+enum walk_end interleave(const struct runtimes *runtimes, frame_vector *frames, enum walk_end end,
+			 const uint64_t *words, size_t word_count, const frame_vector *walked)
+{
+	if (runtime_word_kind(words[0]) == WORD_CUT)
+		return cut(end);
+
 	auto_vector frame_vector natives = *frames;
-	size_t next_native = 0, next_word = 0;
+	size_t next_native = 0, next_word = 0, loop = 0;
+	ssize_t spare = spare_loops(runtimes, &natives, end, words, word_count);
 
 	*frames = (frame_vector){ 0 };
 	for (size_t i = 0; i < word_count; i++) {
-		enum script_word kind = script_word_kind(words[i]);
-		uint64_t runner = script_word_value(words[i]);
+		enum runtime_word kind = runtime_word_kind(words[i]);
+		uint64_t runner = runtime_word_value(words[i]);
 
-		if (kind == SCRIPT_CODE)
+		if (kind == WORD_CODE)
 			continue;
-		if (kind == SCRIPT_ANCHOR_ADDRESS)
+		if (kind == WORD_ANCHOR_ADDRESS)
 			runner = frame_holding(runner, next_native, natives.size, walked);
-		/* Which native frame runs a group that was cut is unknown, but it is none of these.
-		 */
-		if (kind == SCRIPT_CUT) {
-			for (runner = next_native;
-			     runner < natives.size && frame_is_kernel(natives.items[runner]);)
-				runner++;
-			runner += next_word > 0;
-		}
+		else if (kind == WORD_ANCHOR_LOOP)
+			runner = next_loop(runtimes, &natives, &loop, &spare);
+		else if (kind == WORD_CUT)
+			runner = first_user_frame(&natives, next_native) + (next_word > 0);
 		while (next_native < MIN(runner, natives.size))
 			vector_push(frames, natives.items[next_native++]);
 		for (; next_word < i; next_word++)
 			vector_push(frames, words[next_word]);
 		next_word++;
-		if (kind == SCRIPT_CUT)
+		if (kind == WORD_CUT)
 			return WALK_INTERPRETER_CUT;
 	}
 	while (next_native < natives.size)
 		vector_push(frames, natives.items[next_native++]);
+	/* A last group without an anchor is outside all native frames. */
+	for (; next_word < word_count; next_word++)
+		vector_push(frames, words[next_word]);
 	return end;
 }

@@ -1,4 +1,4 @@
-/* What a runtime provides. See docs/runtime-internals.md. */
+/* What a runtime provides. See docs/runtimes.md. */
 #pragma once
 
 #include "elf/elf_file.h"
@@ -12,8 +12,9 @@ struct time_span {
 };
 
 struct detection {
-	struct runtime_binding
-		binding; /* its loop and addresses, as the file's symbols give them */
+	/* Its loop and addresses, as the file's symbols give them. */
+	struct runtime_binding binding;
+	uint64_t loop_size; /* for a walker that calls runtime_push_loop_anchor() */
 	union runtime_layout layout;
 	char *refusal; /* or else why it cannot be walked, to follow "PATH is " in a note */
 };
@@ -48,12 +49,15 @@ struct runtime_ops {
 	enum language language;
 	/* An extended pattern for its programs and libraries: a hint to load its walker early. */
 	const char *file_names;
-	/* Only a file that exports this is given to detect(), which fills in a zeroed result. */
-	const char *marker;
+	/* Only a file that exports the marker, or has the section if one is named, is detected. */
+	const char *marker, *section;
+	/* Fills in a zeroed result. */
 	void (*detect)(const struct elf_file *elf, struct detection *found);
 	const struct naming_ops *naming;
-	/* For copied_code_naming: the line of a place in some code, or 0. */
-	uint32_t (*line_of)(const uint8_t *table, size_t size, uint32_t first_line, uint32_t place);
+
+	/* For copied_code_naming. Without these, the name is CODE_NAME and a place is a line. */
+	char *(*name_of)(const struct code_record *code);
+	uint32_t (*line_of)(const struct code_record *code, uint32_t place); /* or 0 */
 };
 
 #define DECLARE_OPS(KIND, name) extern const struct runtime_ops name##_runtime;

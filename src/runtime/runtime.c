@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/intern.h"
+#include "runtime/cold_part.h"
 #include "runtime/exports.h"
 #include "runtime/ops.h"
 
@@ -25,11 +26,21 @@ struct runtime_codes {
 	VECTOR(char *) notes;
 };
 
+/* An interpreter's loop and its cold part, as frames. */
+struct loop {
+	struct {
+		uint64_t first, size;
+	} parts[2];
+};
+
+#define LOOP_SLOTS 256
+
 struct runtimes {
 	atomic_uint references; /* the caller's, and one for each closed segment */
 	struct runtime_tables *shared;
 	uint32_t layout_count;
 	void *states[RUNTIME_KINDS];
+	struct loop loops[LOOP_SLOTS]; /* by the number of their file */
 
 	const char *buffer;
 	struct time_span sampled;
@@ -118,18 +129,48 @@ static bool make_relative(const struct elf_file *elf, struct runtime_binding *bi
 	return loop.size;
 }
 
-bool runtimes_detect(struct runtimes *runtimes, int fd, const char *path,
+static struct loop loop_of(const struct elf_file *elf, uint32_t number, struct address_range hot)
+{
+	const struct address_range parts[] = { hot, cold_part_of(elf, hot) };
+	struct loop loop = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		struct file_extent extent = elf_file_locate(elf, parts[i].start, PF_X);
+
+		if (parts[i].size <= extent.size && extent.offset + parts[i].size < FRAME_OFFSET_LIMIT) {
+			loop.parts[i].first = file_frame(number, extent.offset);
+			loop.parts[i].size = parts[i].size;
+		}
+	}
+	return loop;
+}
+
+bool runtimes_is_loop(const struct runtimes *runtimes, uint64_t frame)
+{
+	const struct loop *loop = &runtimes->loops[frame_file(frame) % LOOP_SLOTS];
+
+	return frame - loop->parts[0].first < loop->parts[0].size ||
+	       frame - loop->parts[1].first < loop->parts[1].size;
+}
+
+bool runtimes_detect(struct runtimes *runtimes, int fd, const char *path, uint32_t number,
 		     struct runtime_binding *found)
 {
 	auto_free(elf_file) struct elf_file *elf = elf_file_new(fd);
 	enum runtime_kind kind = elf ? runtime_of_file(elf) : RUNTIME_NONE;
+	struct loop *loop = &runtimes->loops[number % LOOP_SLOTS];
 	struct detection detection;
 
+	if (frame_file(loop->parts[0].first) == number)
+		*loop = (struct loop){ 0 };
 	*found = (struct runtime_binding){ 0 };
 	if (!kind)
 		return false;
 	memset(&detection, 0, sizeof(detection));
 	runtime_list[kind]->detect(elf, &detection);
+
+	struct address_range hot = { detection.binding.loop, detection.loop_size };
+
 	if (!detection.refusal && !make_relative(elf, &detection.binding))
 		return false;
 	if (!detection.refusal && !publish_layout(runtimes, &detection))
@@ -142,6 +183,8 @@ bool runtimes_detect(struct runtimes *runtimes, int fd, const char *path,
 		free(detection.refusal);
 		return false;
 	}
+	if (hot.size)
+		*loop = loop_of(elf, number, hot);
 	*found = detection.binding;
 	found->kind = kind;
 	state_of(runtimes, kind);

@@ -41,9 +41,15 @@ struct runtimes *runtimes_new(struct runtime_tables *shared);
 void runtimes_free(struct runtimes *runtimes);
 DEFINE_AUTO_FREE(runtimes)
 
-/* False, with `found` zeroed, for nearly every file. A version that we cannot walk gets a note. */
-bool runtimes_detect(struct runtimes *runtimes, int fd, const char *path,
+/*
+ * For each file that gets a number. False, with `found` zeroed, for nearly all. A version that we
+ * cannot walk gets a note.
+ */
+bool runtimes_detect(struct runtimes *runtimes, int fd, const char *path, uint32_t number,
 		     struct runtime_binding *found);
+
+/* Whether a native frame is in the loop of an interpreter that was detected with a loop_size. */
+bool runtimes_is_loop(const struct runtimes *runtimes, uint64_t frame);
 
 /* The times are those of the buffer's first and last sample, or 0 if unknown. */
 void runtimes_begin_drain(struct runtimes *runtimes, const char *buffer_bytes, uint64_t first_ns,

@@ -9,7 +9,8 @@
 #include "elf/elf_symbols.h"
 #include "elf/go_binary.h"
 #include "elf/go_table.h"
-#include "runtime/interpreter.h"
+#include "runtime/copied_code.h"
+#include "runtime/python/lines.h"
 #include "symbol/demangle.h"
 #include "symbol/dwarf_frames.h"
 #include "symbol/dwarf_lines.h"
@@ -41,6 +42,15 @@ static void borrow_symbols(int fd)
 	debug_file_close(&debug);
 }
 
+static void detect_runtime(int fd)
+{
+	static struct runtime_tables tables;
+	auto_free(runtimes) struct runtimes *runtimes = runtimes_new(&tables);
+	struct runtime_binding found;
+
+	runtimes_detect(runtimes, fd, "input", FILE_FIRST, &found);
+}
+
 bool fuzz_elf(const uint8_t *data, size_t size)
 {
 	auto_free(binary) struct binary *binary = binary_of(data, size);
@@ -55,7 +65,7 @@ bool fuzz_elf(const uint8_t *data, size_t size)
 		}
 	}
 	borrow_symbols(binary_fd(binary));
-	interpreter_detect(binary_fd(binary), "input");
+	detect_runtime(binary_fd(binary));
 	return named;
 }
 
@@ -203,17 +213,17 @@ bool fuzz_python_code(const uint8_t *data, size_t size)
 	bool has_line = false;
 
 	memcpy(code + 1, data, size);
-	code->kind = INTERPRETER_PYTHON_3_11;
+	code->flags = 11 - size % 3;
 	/* Lines near both ends of the range. */
 	code->first_line = data[0] < 128 ? data[0] : data[0] - 256;
 	code->sizes[CODE_LINES] = size;
 	for (uint32_t instruction = 0; instruction < 1 << 20; instruction = 2 * instruction + 1)
-		has_line |= interpreter_code_line(code, instruction) > 0;
+		has_line |= python_line_of(code, instruction) > 0;
 	code->sizes[0] = size;
 	code->widths[0] = data[0] % 8;
 	code->is_cut[0] = size % 2;
 
-	auto_mem char *name = interpreter_code_text(code, 0), *valid = text_valid_utf8(name);
+	auto_mem char *name = copied_code_text(code, 0), *valid = text_valid_utf8(name);
 
 	assert(!strcmp(name, valid));
 	return has_line;

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "kernel/kallsyms.h"
-#include "runtime/jit_file.h"
-#include "runtime/jit_parse.h"
+#include "runtime/perf_map/jit_file.h"
+#include "runtime/perf_map/jit_parse.h"
 #include "targets.h"
 
 static bool names_anything(const struct jit_table *table)
@@ -12,7 +12,7 @@ static bool names_anything(const struct jit_table *table)
 
 	for (uint64_t address = 0xf00; address < 0x1400; address += 0x40) {
 		struct jit_answer answer =
-			jit_table_find(table, address, (struct jit_span){ 5, 9 });
+			jit_table_find(table, address, (struct time_span){ 5, 9 });
 
 		if (answer.verdict == JIT_NAMED) {
 			assert(answer.start <= address &&

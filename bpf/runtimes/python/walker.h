@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* CPython: finding the thread's state, and following its frames. */
+#pragma once
+
+#include "runtimes/python/objects.h"
+
+#define PYTHON_THREAD_BYTES 192
+/* A frame's owner. From 3.12 on, one of the third kind ends each group. */
+#define PYTHON_OWNED_BY_GENERATOR 1
+#define PYTHON_OWNED_BY_INTERPRETER 3
+/* Callers lie just below their callees, unless they are generators or in another chunk. */
+#define PYTHON_NEARBY_BYTES 1024
+
+/* A thread's id is its pthread_self(): the thread pointer, or on arm64 a little less. */
+static __always_inline bool python_is_this_thread(const struct cpu_state *cpu, __u64 id)
+{
+	return runtime_thread_pointer(cpu) - id < (ARCH_ARM64 ? SMALLEST_PAGE : 1);
+}
+
+/* Whether the state is this thread's and runs any Python. If not, the search moves on. */
+GLOBAL int python_try_thread(struct cpu_state *cpu, __u64 thread)
+{
+	if (!python_is_loaded(cpu))
+		return false;
+
+	const struct python_layout *layout = python_layout(cpu);
+	struct python_walk *walk = python_walk(cpu);
+
+	runtime_read_object(cpu, thread, PYTHON_THREAD_BYTES);
+	walk->thread = object_field(cpu, __u64, layout->thread_next);
+	if (!python_is_this_thread(cpu, object_field(cpu, __u64, layout->thread_id)))
+		return false;
+	walk->cframe = object_field(cpu, __u64, layout->thread_cframe);
+	walk->frame = layout->thread_frame
+			      ? object_field(cpu, __u64, layout->thread_frame)
+			      : runtime_read_word(cpu, walk->cframe + layout->cframe_frame);
+	if (!walk->frame)
+		return false;
+	*runtime_thread_hint(cpu) = thread;
+	return true;
+}
+
+GLOBAL int python_begin(struct cpu_state *cpu)
+{
+	if (!python_is_loaded(cpu))
+		return STEP_FAILED;
+
+	struct python_walk *walk = python_walk(cpu);
+	__u64 hint = *runtime_thread_hint(cpu);
+
+	walk->frame = walk->file = 0;
+	walk->nonce = hash_word(cpu->runtime.code_seed, cpu->counters.sequence);
+	if (hint && python_try_thread(cpu, hint))
+		return STEP_GOES_ON;
+	walk->thread = 0;
+	walk->interpreter =
+		runtime_read_word(cpu, cpu->runtime.binding.addresses[PYTHON_RUNTIME_STATE] +
+					       python_layout(cpu)->runtime_interpreters);
+	return STEP_GOES_ON;
+}
+
+/* One step through the threads of all interpreters. */
+static __always_inline enum runtime_step python_search(struct cpu_state *cpu)
+{
+	const struct python_layout *layout = python_layout(cpu);
+	struct python_walk *walk = python_walk(cpu);
+
+	if (walk->thread) {
+		python_try_thread(cpu, walk->thread);
+		return STEP_GOES_ON;
+	}
+	if (!walk->interpreter)
+		return STEP_DONE;
+	walk->thread = runtime_read_word(cpu, walk->interpreter + layout->interpreter_threads);
+	walk->interpreter = runtime_read_word(cpu, walk->interpreter + layout->interpreter_next);
+	return STEP_GOES_ON;
+}
+
+struct python_frame {
+	__u64 previous, code, instruction;
+	__u32 bytecode_copy;
+	__u8 owner, is_entry;
+};
+
+static __always_inline void python_decode_frame(const struct python_layout *layout,
+						const __u8 *bytes, struct python_frame *frame)
+{
+#define FIELD(type, name) load_as(type, &bytes[masked(layout->frame_##name, RUNTIME_OBJECT_BYTES)])
+	frame->previous = FIELD(__u64, previous);
+	/* 3.14 tags its references. */
+	frame->code = FIELD(__u64, code) & ~3ULL;
+	frame->instruction = FIELD(__u64, instruction);
+	frame->bytecode_copy = FIELD(__u32, bytecode_copy);
+	frame->owner = FIELD(__u8, owner);
+	frame->is_entry = FIELD(__u8, is_entry);
+#undef FIELD
+}
+
+/* The window takes many frames in one read. */
+GLOBAL int python_read_frame(struct cpu_state *cpu, struct python_frame *frame, __u64 address)
+{
+	if (!python_is_loaded(cpu) || !frame)
+		return false;
+
+	const struct python_layout *layout = python_layout(cpu);
+	__u64 size = layout->frame_owner ? layout->frame_locals : layout->frame_instruction + 8;
+
+	if (window_holds(cpu, address, size)) {
+		python_decode_frame(layout, &window_field(cpu, __u8, address), frame);
+		return true;
+	}
+	if (!runtime_read_object(cpu, address, size))
+		return false;
+	python_decode_frame(layout, cpu->runtime.object, frame);
+	if (layout->frame_owner && address - frame->previous < PYTHON_NEARBY_BYTES) {
+		__u64 end = frame->previous + size, start = frame->previous & -SMALLEST_PAGE;
+
+		if (end - start > WINDOW_BYTES)
+			start = end - WINDOW_BYTES;
+		runtime_read_window(cpu, start, end - start);
+	}
+	return true;
+}
+
+GLOBAL int python_push_frame(struct cpu_state *cpu, const struct python_frame *frame)
+{
+	if (!python_is_loaded(cpu) || !frame)
+		return false;
+
+	const struct python_layout *layout = python_layout(cpu);
+	struct python_walk *walk = python_walk(cpu);
+	__u64 copy = layout->frame_bytecode_copy ? frame->bytecode_copy : 0;
+	__u64 key = hash_word(walk->nonce + copy, frame->code);
+	struct python_code *code = &walk->seen[masked(key, PYTHON_SEEN_CODES)];
+	__s64 unit;
+
+	if (code->key != key && !python_read_code(cpu, code, frame->code, copy))
+		return false;
+	code->key = key;
+	if (layout->minor >= 11) {
+		unit = (__s64)(frame->instruction - code->bytecode) >> 1;
+		/* As Python itself does, leave out a frame that is still being set up. */
+		if (frame->owner != PYTHON_OWNED_BY_GENERATOR && unit < code->first_traceable)
+			return true;
+	} else {
+		unit = (__s32)frame->instruction >> (layout->minor < 10);
+	}
+	return runtime_push_frame(cpu, code->position, unit < 0 ? 0 : unit);
+}
+
+/* Before 3.12 a group ends with one of its own frames, and before 3.11 it has only one. */
+static __always_inline bool python_end_group(struct cpu_state *cpu)
+{
+	const struct python_layout *layout = python_layout(cpu);
+	struct python_walk *walk = python_walk(cpu);
+	__u64 cframe = walk->cframe;
+
+	if (!layout->thread_cframe)
+		return runtime_push_loop_anchor(cpu);
+	walk->cframe = runtime_read_word(cpu, cframe + layout->cframe_previous);
+	return runtime_push_anchor(cpu, cframe);
+}
+
+GLOBAL int python_step(struct cpu_state *cpu)
+{
+	if (!python_is_loaded(cpu))
+		return STEP_FAILED;
+
+	struct python_walk *walk = python_walk(cpu);
+	struct python_frame frame = { 0 };
+	__u64 minor = python_layout(cpu)->minor;
+
+	if (!walk->frame)
+		return python_search(cpu);
+	if (!python_read_frame(cpu, &frame, walk->frame))
+		return STEP_FAILED;
+	if (minor >= 12 && frame.owner >= PYTHON_OWNED_BY_INTERPRETER) {
+		if (frame.owner == PYTHON_OWNED_BY_INTERPRETER &&
+		    !runtime_push_anchor(cpu, walk->frame))
+			return STEP_FAILED;
+	} else if (!python_push_frame(cpu, &frame) ||
+		   ((minor < 11 || (minor == 11 && frame.is_entry)) && !python_end_group(cpu))) {
+		return STEP_FAILED;
+	}
+	walk->frame = frame.previous;
+	return frame.previous ? STEP_GOES_ON : STEP_DONE;
+}

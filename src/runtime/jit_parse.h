@@ -1,4 +1,0 @@
-/* The old place of this header. */
-#pragma once
-
-#include "runtime/perf_map/jit_parse.h"
