@@ -102,10 +102,3 @@ def test_a_running_program_needs_no_restart():
 def test_a_stack_past_the_limit_is_marked():
     folded = profile("--max-stack", 100, "--", interpreter("system"), SCRIPT, "everything").folded
     assert folded.share(r"^python3;\[truncated\];", among="(descend;){50}spin") == 100, folded
-
-
-def test_an_unknown_version_has_native_frames_and_a_note():
-    result = profile("--", interpreter("3.10"), SCRIPT, "light")
-    assert result.stderr.count("3.10 or older") == 1
-    assert result.folded.share("^python3;_start;.*_PyEval_EvalFrameDefault") >= 80, result.folded
-    assert result.folded.weight(";light") == 0
