@@ -31,7 +31,9 @@ SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Isrc -Iinclude -isystem $(BUILD)/gen \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 # libiberty comes after libc, whose functions it would replace: its obstack has another ABI.
 LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lunistring -lm -ldl -pthread -lc -liberty
+WALKERS := $(wildcard bpf/runtimes/*/walker.h)
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -D__TARGET_ARCH_$(ARCH) -Ibpf -Iinclude -Ivmlinux \
+	$(WALKERS:%=-include %) \
 	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null || $(CC) -dumpmachine)
 
 SOURCES := $(wildcard src/*/*.c src/*/*/*.c)
@@ -78,7 +80,7 @@ $(BUILD)/src/report/assets.o: $(wildcard src/report/page/*)
 $(BUILD)/src/serve/files.o: $(wildcard src/serve/page/*)
 $(SKELETON_USERS:%.c=$(BUILD)/%.o): $(SKELETON)
 
-$(BUILD)/bpf/sampler.o: bpf/sampler.bpf.c
+$(BUILD)/bpf/sampler.o: bpf/sampler.bpf.c $(WALKERS)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) $(filter-out -Wmissing-prototypes,$(WARNINGS)) -O2 -g -MD -MP -c -o $@ $<
 

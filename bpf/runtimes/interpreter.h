@@ -24,10 +24,10 @@ static __always_inline bool walker_is_loaded(enum runtime_kind kind)
 	return settings.runtimes >> kind & 1;
 }
 
-#define runtime_layout_at(slot, type)                                                  \
-	({                                                                             \
-		_Static_assert(sizeof(type) <= sizeof(union runtime_layout), #type);   \
-		(const type *)&runtime_tables.layouts[masked(slot, RUNTIME_LAYOUTS)];  \
+#define runtime_layout_at(slot, type)                                                 \
+	({                                                                            \
+		_Static_assert(sizeof(type) <= sizeof(union runtime_layout), #type);  \
+		(const type *)&runtime_tables.layouts[masked(slot, RUNTIME_LAYOUTS)]; \
 	})
 
 #define runtime_layout(cpu, type) runtime_layout_at((cpu)->runtime.binding.layout, type)
@@ -107,7 +107,8 @@ GLOBAL int runtime_push_anchor(struct cpu_state *cpu, __u64 address)
 	return true;
 }
 
-/* The same where there is no such address: each native frame of the binding's loop runs one group. */
+/* The same where there is no such address: each native frame of the binding's loop runs one group.
+ */
 static __always_inline bool runtime_push_loop_anchor(struct cpu_state *cpu)
 {
 	if (!runtime_has_room(cpu))

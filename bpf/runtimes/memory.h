@@ -20,35 +20,34 @@ static __always_inline bool runtime_lacks_page(const struct cpu_state *cpu)
 	return pages && pages->wanted;
 }
 
-/* Copies a fetched page to its place in `joined`. */
-GLOBAL int join_remote_page(__u64 page, __u64 place)
-{
-	struct remote_pages *pages = remote_pages_get();
-
-	if (!pages || pages->wanted || place >= JOINED_PAGES)
-		return false;
-	for (__u64 i = 0; i < REMOTE_PAGES && i < pages->count; i++) {
-		if (pages->index[i].address == page)
-			return pages->index[i].is_readable &&
-			       !bpf_probe_read_kernel(pages->joined[masked(place, JOINED_PAGES)],
-						      SMALLEST_PAGE, pages->bytes[i]);
-	}
-	pages->wanted = page;
-	return false;
-}
-
 /* Sets cpu->runtime.remote_bytes, to 0 if any of them are missing. */
 GLOBAL int gather_remote_bytes(struct cpu_state *cpu, __u64 address, __u64 size)
 {
 	struct remote_pages *pages = remote_pages_get();
-	__u64 offset = address % SMALLEST_PAGE;
+	__u64 offset = address % SMALLEST_PAGE, next = address - offset;
 
-	if (!cpu || !pages)
+	if (!cpu || !pages || !settings.runtimes)
 		return false;
 	cpu->runtime.remote_bytes = 0;
-	for (__u64 i = 0; i <= JOINED_PAGES && size && i * SMALLEST_PAGE < offset + size; i++) {
-		if (!join_remote_page(address - offset + i * SMALLEST_PAGE, i))
+	if (pages->wanted || size > CODE_PART_BYTES)
+		return false;
+	for (int place = 0; place < JOINED_PAGES && size && next < address + size; place++) {
+		__u64 slot = 0;
+
+		while (slot < REMOTE_PAGES && pages->index[slot].address != next)
+			slot++;
+		/* Hidden from the verifier, which would otherwise follow each slot apart. */
+		pages->found = slot;
+		slot = *(volatile __u64 *)&pages->found;
+		if (slot >= pages->count) {
+			pages->wanted = next;
 			return false;
+		}
+		slot = masked(slot, REMOTE_PAGES);
+		if (!pages->index[slot].is_readable)
+			return false;
+		bpf_probe_read_kernel(pages->joined[place], SMALLEST_PAGE, pages->bytes[slot]);
+		next += SMALLEST_PAGE;
 	}
 	cpu->runtime.remote_bytes = (__u64)&pages->joined[0][offset];
 	return true;
@@ -64,29 +63,33 @@ static __always_inline bool runtime_read(struct cpu_state *cpu, void *to, __u32 
 }
 
 /* 0 if it cannot be read. */
-GLOBAL __u64 runtime_read_word(struct cpu_state *cpu, __u64 address)
+static __always_inline __u64 runtime_read_word(struct cpu_state *cpu, __u64 address)
 {
 	__u64 word = 0;
 
-	if (cpu && settings.runtimes)
-		runtime_read(cpu, &word, sizeof(word), address);
+	runtime_read(cpu, &word, sizeof(word), address);
 	return word;
 }
 
 /* One read costs as much as copying hundreds of bytes, so fetch a whole object for its fields. */
-GLOBAL int runtime_read_object(struct cpu_state *cpu, __u64 address, __u64 size)
+static __always_inline bool runtime_read_object(struct cpu_state *cpu, __u64 address, __u64 size)
 {
-	return cpu && settings.runtimes && size <= RUNTIME_OBJECT_BYTES &&
+	opaque(size);
+	return size <= RUNTIME_OBJECT_BYTES &&
 	       runtime_read(cpu, cpu->runtime.object, size, address);
 }
 
 #define object_field(cpu, type, offset) \
 	load_as(type, &(cpu)->runtime.object[masked(offset, RUNTIME_OBJECT_BYTES)])
 
-/* For frames that lie side by side: makes up to WINDOW_BYTES the window, which lasts for the walk. */
-GLOBAL int runtime_read_window(struct cpu_state *cpu, __u64 start, __u64 size)
+/* For frames that lie side by side: makes up to WINDOW_BYTES the window, which lasts for the walk.
+ */
+static __always_inline bool runtime_read_window(struct cpu_state *cpu, __u64 start, __u64 size)
 {
-	if (!cpu || !settings.runtimes || size < sizeof(__u64) || size > WINDOW_BYTES)
+	if (size < sizeof(__u64))
+		return false;
+	opaque(size);
+	if (size > WINDOW_BYTES)
 		return false;
 	cpu->stack.start = start;
 	cpu->stack.word_starts = runtime_read(cpu, cpu->stack.bytes, size, start) ? size - 7 : 0;

@@ -8,32 +8,29 @@
 /* For finding the thread's state, and for its frames and anchors. */
 #define MAX_RUNTIME_STEPS (4 * MAX_USER_FRAMES)
 
-#define DISPATCH(KIND, name)                                                          \
+#define DISPATCH(KIND, name)                                                           \
 	if (walker_is_loaded(RUNTIME_##KIND) && state->binding.kind == RUNTIME_##KIND) \
-		return state->steps ? name##_step(cpu) : name##_begin(cpu);
+		outcome = state->steps ? name##_step(cpu) : name##_begin(cpu);
 
-GLOBAL int take_runtime_step(struct cpu_state *cpu)
+/* Returns whether the walk is over. */
+static __always_inline bool take_runtime_step(struct cpu_state *cpu)
 {
-	if (!cpu)
-		return STEP_FAILED;
-
-	const struct runtime_state *state = &cpu->runtime;
+	struct runtime_state *state = &cpu->runtime;
+	enum runtime_step outcome = STEP_FAILED;
 
 	FOR_EACH_RUNTIME(DISPATCH)
-	return STEP_FAILED;
+	state->outcome = outcome;
+	state->steps++;
+	return outcome != STEP_GOES_ON;
 }
 
 static long step_current(__u32 step __attribute__((unused)), struct walk_context *walk)
 {
-	struct runtime_state *state = &walk->cpu->runtime;
-
-	state->outcome = take_runtime_step(walk->cpu);
-	state->steps++;
-	return state->outcome != STEP_GOES_ON;
+	return take_runtime_step(walk->cpu);
 }
 
 /* A step that lacked a page is undone, to be taken again. */
-static long step_remote(__u32 attempt, struct walk_context *walk)
+static long step_remote(__u32 attempt __attribute__((unused)), struct walk_context *walk)
 {
 	struct cpu_state *cpu = walk->cpu;
 	struct runtime_state *state = &cpu->runtime;
@@ -44,7 +41,7 @@ static long step_remote(__u32 attempt, struct walk_context *walk)
 		return true;
 	bpf_probe_read_kernel(&state->before_step, sizeof(state->walk), &state->walk);
 
-	bool is_over = step_current(attempt, walk);
+	bool is_over = take_runtime_step(cpu);
 
 	if (!pages->wanted) {
 		if (pages->count > REMOTE_PAGES / 2)
@@ -100,9 +97,8 @@ static __always_inline void walk_runtime(struct cpu_state *cpu, struct task_stru
 		runtime_push(cpu, runtime_word(WORD_CUT, 0));
 }
 
-GLOBAL int walk_current_runtime(struct cpu_state *cpu)
+/* Inline, since older kernels allow only eight levels of calls. */
+static __always_inline void walk_current_runtime(struct cpu_state *cpu)
 {
-	if (cpu)
-		walk_runtime(cpu, NULL, false);
-	return 0;
+	walk_runtime(cpu, NULL, false);
 }

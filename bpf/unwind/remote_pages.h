@@ -8,10 +8,10 @@
 #include "state.h"
 
 #define REMOTE_PAGES 64
-#define JOINED_PAGES 4
+#define JOINED_PAGES 3
 
 struct remote_pages {
-	__u64 count, wanted;
+	__u64 count, wanted, found;
 	struct {
 		__u64 address, is_readable;
 	} index[REMOTE_PAGES];

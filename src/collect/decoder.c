@@ -218,7 +218,8 @@ static void add_flat_stack(struct pass *pass, const struct sample_context *conte
 	size_t kernel_depth = 0, shared = 0;
 
 	if (word_count)
-		stack.end = interleave(pass->to->runtimes, frames, stack.end, words, word_count, &pass->stack_pointers);
+		stack.end = interleave(pass->to->runtimes, frames, stack.end, words, word_count,
+				       &pass->stack_pointers);
 	else
 		stack.end = end_without_words(pass->to->runtimes, frames, stack.end);
 	if (!frames->size)

@@ -66,7 +66,8 @@ struct address_range cold_part_of(const struct elf_file *elf, struct address_ran
 	if (!elf_file_read_address(elf, address, &fde, sizeof(fde)))
 		return (struct address_range){ 0 };
 
-	struct address_range next = { address + offsetof(struct fde_head, start) + fde.start, fde.size };
+	struct address_range next = { address + offsetof(struct fde_head, start) + fde.start,
+				      fde.size };
 
 	return branches_into(elf, function, next) ? next : (struct address_range){ 0 };
 }

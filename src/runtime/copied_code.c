@@ -110,14 +110,16 @@ static void resolve(void *segment)
 	for (uint32_t id = 0; id < codes->records.count; id++) {
 		const struct code_record *record = intern_key(&codes->records, id, NULL);
 
-		vector_push(&codes->texts, runtime->name_of ? runtime->name_of(record) : copied_code_text(record, CODE_NAME));
+		vector_push(&codes->texts, runtime->name_of ? runtime->name_of(record)
+							    : copied_code_text(record, CODE_NAME));
 		vector_push(&codes->texts, copied_code_text(record, CODE_FILE));
 	}
 	for (uint32_t id = 0; id < codes->places.count; id++) {
 		const struct place *place = intern_key(&codes->places, id, NULL);
 		const struct code_record *record = intern_key(&codes->records, place->record, NULL);
 		char **texts = &codes->texts.items[2 * (size_t)place->record];
-		uint32_t line = runtime->line_of ? runtime->line_of(record, place->place) : place->place;
+		uint32_t line =
+			runtime->line_of ? runtime->line_of(record, place->place) : place->place;
 
 		vector_push(&codes->lines, (struct runtime_line){ texts[0], texts[1], line });
 	}

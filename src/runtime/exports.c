@@ -35,13 +35,15 @@ static Elf64_Sym symbol_if_named(const struct elf_file *elf, const Elf64_Shdr *t
 	if (size > sizeof(text) ||
 	    !read_item(elf, symbols, index * sizeof(symbol), &symbol, sizeof(symbol)) ||
 	    symbol.st_shndx == SHN_UNDEF ||
-	    !read_item(elf, elf_file_section_at(elf, symbols->sh_link), symbol.st_name, text, size) || memcmp(text, name, size))
+	    !read_item(elf, elf_file_section_at(elf, symbols->sh_link), symbol.st_name, text,
+		       size) ||
+	    memcmp(text, name, size))
 		return (Elf64_Sym){ 0 };
 	return symbol;
 }
 
 static Elf64_Sym find_by_gnu_hash(const struct elf_file *elf, const Elf64_Shdr *table,
-				 const char *name)
+				  const char *name)
 {
 	struct {
 		uint32_t bucket_count, first_symbol, bloom_words, bloom_shift;
@@ -70,7 +72,7 @@ static Elf64_Sym find_by_gnu_hash(const struct elf_file *elf, const Elf64_Shdr *
 }
 
 static Elf64_Sym find_by_sysv_hash(const struct elf_file *elf, const Elf64_Shdr *table,
-				  const char *name)
+				   const char *name)
 {
 	uint64_t bucket_count = word_at(elf, table, 0);
 	Elf64_Sym symbol = { 0 };
@@ -138,7 +140,8 @@ enum runtime_kind runtime_of_file(const struct elf_file *elf)
 		const struct runtime_ops *runtime = runtime_list[kind];
 
 		if (export_address(elf, runtime->marker) ||
-		    (elf->is_64_bit && runtime->section && elf_file_section_named(elf, runtime->section)))
+		    (elf->is_64_bit && runtime->section &&
+		     elf_file_section_named(elf, runtime->section)))
 			return kind;
 	}
 	return RUNTIME_NONE;

@@ -137,7 +137,8 @@ static struct loop loop_of(const struct elf_file *elf, uint32_t number, struct a
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		struct file_extent extent = elf_file_locate(elf, parts[i].start, PF_X);
 
-		if (parts[i].size <= extent.size && extent.offset + parts[i].size < FRAME_OFFSET_LIMIT) {
+		if (parts[i].size <= extent.size &&
+		    extent.offset + parts[i].size < FRAME_OFFSET_LIMIT) {
 			loop.parts[i].first = file_frame(number, extent.offset);
 			loop.parts[i].size = parts[i].size;
 		}

@@ -105,9 +105,10 @@ static __always_inline bool python_is_code_type(struct cpu_state *cpu, __u64 typ
 	return runtime_read_word(cpu, name) << 24 >> 24 == ('c' | 'o' << 8 | 'd' << 16 | 'e' << 24);
 }
 
-GLOBAL int python_store_code(struct cpu_state *cpu, const struct python_code_fields *code, __u64 id)
+static __always_inline int python_store_code(struct cpu_state *cpu,
+					     const struct python_code_fields *code, __u64 id)
 {
-	if (!python_is_loaded(cpu) || !code || !python_is_code_type(cpu, code->type))
+	if (!python_is_code_type(cpu, code->type))
 		return NO_ROOM;
 
 	const struct python_layout *layout = python_layout(cpu);
@@ -135,7 +136,8 @@ static __always_inline __u64 python_hash_names(struct cpu_state *cpu,
 }
 
 /* `copy` says which of a free-threaded build's copies of the bytecode runs. */
-GLOBAL int python_read_code(struct cpu_state *cpu, struct python_code *to, __u64 address, __u64 copy)
+GLOBAL int python_read_code(struct cpu_state *cpu, struct python_code *to, __u64 address,
+			    __u64 copy)
 {
 	if (!python_is_loaded(cpu) || !to)
 		return false;

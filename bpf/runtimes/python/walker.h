@@ -10,6 +10,7 @@
 #define PYTHON_OWNED_BY_INTERPRETER 3
 /* Callers lie just below their callees, unless they are generators or in another chunk. */
 #define PYTHON_NEARBY_BYTES 1024
+#define PYTHON_PROLOGUE_BYTES 512
 
 /* A thread's id is its pthread_self(): the thread pointer, or on arm64 a little less. */
 static __always_inline bool python_is_this_thread(const struct cpu_state *cpu, __u64 id)
@@ -122,11 +123,9 @@ GLOBAL int python_read_frame(struct cpu_state *cpu, struct python_frame *frame, 
 	return true;
 }
 
-GLOBAL int python_push_frame(struct cpu_state *cpu, const struct python_frame *frame)
+static __always_inline bool python_push_frame(struct cpu_state *cpu,
+					      const struct python_frame *frame)
 {
-	if (!python_is_loaded(cpu) || !frame)
-		return false;
-
 	const struct python_layout *layout = python_layout(cpu);
 	struct python_walk *walk = python_walk(cpu);
 	__u64 copy = layout->frame_bytecode_copy ? frame->bytecode_copy : 0;
@@ -161,6 +160,24 @@ static __always_inline bool python_end_group(struct cpu_state *cpu)
 	return runtime_push_anchor(cpu, cframe);
 }
 
+/*
+ * A generator is linked to its caller a few instructions after it has become the current frame. Its
+ * caller is known all the same if the loop was entered for it alone.
+ */
+static __always_inline enum runtime_step python_pass_unlinked(struct cpu_state *cpu, bool is_entry)
+{
+	const struct python_layout *layout = python_layout(cpu);
+	struct python_walk *walk = python_walk(cpu);
+	bool is_starting =
+		cpu->unwind.saved[SAVED_PC] - cpu->runtime.binding.loop < PYTHON_PROLOGUE_BYTES;
+
+	if (layout->minor == 12 ? !is_starting || !python_end_group(cpu)
+				: layout->minor > 12 || !is_entry)
+		return STEP_FAILED;
+	walk->frame = runtime_read_word(cpu, walk->cframe + layout->cframe_frame);
+	return walk->frame ? STEP_GOES_ON : STEP_DONE;
+}
+
 GLOBAL int python_step(struct cpu_state *cpu)
 {
 	if (!python_is_loaded(cpu))
@@ -182,6 +199,8 @@ GLOBAL int python_step(struct cpu_state *cpu)
 		   ((minor < 11 || (minor == 11 && frame.is_entry)) && !python_end_group(cpu))) {
 		return STEP_FAILED;
 	}
+	if (!frame.previous && minor >= 11 && frame.owner == PYTHON_OWNED_BY_GENERATOR)
+		return python_pass_unlinked(cpu, frame.is_entry);
 	walk->frame = frame.previous;
 	return frame.previous ? STEP_GOES_ON : STEP_DONE;
 }

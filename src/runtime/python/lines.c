@@ -42,7 +42,8 @@ static uint32_t signed_number(const uint8_t *bytes, const uint8_t *end)
 }
 
 /* Only an entry's first byte has its top bit set. It holds a form, and a number of instructions. */
-static uint32_t line_in_locations(const uint8_t *table, size_t size, uint32_t line, uint32_t instruction)
+static uint32_t line_in_locations(const uint8_t *table, size_t size, uint32_t line,
+				  uint32_t instruction)
 {
 	enum {
 		FORM_SAME_LINE = 10,

@@ -47,7 +47,8 @@ static unsigned int minor_by_exports(const struct elf_file *elf)
 /* Versions' states differ in size by half or more, and builds of one by a few fields. */
 static unsigned int minor_by_size(uint64_t bytes)
 {
-	for (const struct version *known = versions; known < versions + ARRAY_SIZE(versions); known++) {
+	for (const struct version *known = versions; known < versions + ARRAY_SIZE(versions);
+	     known++) {
 		uint64_t slack = 64 + known->runtime_bytes / 64;
 
 		if (known->layout.minor >= 10 && known->layout.minor <= 12 &&
@@ -60,7 +61,8 @@ static unsigned int minor_by_size(uint64_t bytes)
 static struct build identify(const struct elf_file *elf)
 {
 	const Elf64_Shdr *section = elf_file_section_named(elf, STATE_SECTION);
-	struct build build = { .state = section ? section->sh_addr : export_address(elf, "_PyRuntime"),
+	struct build build = { .state = section ? section->sh_addr
+						: export_address(elf, "_PyRuntime"),
 			       .major = 3 };
 	struct table_head head;
 	uint64_t version = 0;
@@ -83,7 +85,8 @@ static struct build identify(const struct elf_file *elf)
 
 static const struct version *version_of(const struct build *build)
 {
-	for (const struct version *known = versions; known < versions + ARRAY_SIZE(versions); known++) {
+	for (const struct version *known = versions; known < versions + ARRAY_SIZE(versions);
+	     known++) {
 		if (build->major == 3 && known->layout.minor == build->minor &&
 		    known->is_free_threaded == build->is_free_threaded)
 			return known;
@@ -102,8 +105,9 @@ static bool apply_table(const struct elf_file *elf, uint64_t state, const struct
 	for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
 		uint64_t offset = offsets[i];
 
-		if (places[i] && (!elf_file_read_address(elf, state + places[i], &offset, sizeof(offset)) ||
-				  offset > UINT16_MAX))
+		if (places[i] &&
+		    (!elf_file_read_address(elf, state + places[i], &offset, sizeof(offset)) ||
+		     offset > UINT16_MAX))
 			return false;
 		offsets[i] = offset;
 	}
@@ -153,7 +157,8 @@ static void detect(const struct elf_file *elf, struct detection *found)
 		found->refusal = refusal(&build, "");
 		return;
 	}
-	if (!apply_table(elf, build.state, known, &layout) || !has_usual_objects(elf, known, &layout)) {
+	if (!apply_table(elf, build.state, known, &layout) ||
+	    !has_usual_objects(elf, known, &layout)) {
 		found->refusal = refusal(&build, "an unusual build of ");
 		return;
 	}
