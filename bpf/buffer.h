@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Room for records in the active buffer, and the handshake that lets the loader swap buffers. */
+/* Room for records in the active buffer, and the handshake that lets user space swap buffers. */
 #pragma once
 
 #include "state.h"
@@ -7,7 +7,7 @@
 #define NO_ROOM (-1)
 
 /*
- * The loader changes the generation and then reads `sequence`; we change `sequence` and then read
+ * User space changes the generation and then reads `sequence`; we change `sequence` and then read
  * the generation. With a full barrier on both sides, one of us sees the other.
  *
  * Returns false if another program has this CPU's state. The kernel rules that out for overflows,
@@ -23,7 +23,7 @@ static __always_inline bool buffer_enter(struct cpu_state *cpu)
 	if (cpu->block_generation != cpu->generation) {
 		cpu->block_generation = cpu->generation;
 		cpu->block_next = cpu->block_end = 0;
-		cpu->last_chunk_asked = cpu->last.sent = 0;
+		cpu->last_chunk_asked = cpu->last.sent = cpu->snapshots = 0;
 		cpu->has_woken = false;
 	}
 	return true;

@@ -88,7 +88,7 @@ int blocked_switch(__u64 *arguments)
 	return 0;
 }
 
-/* Where the kernel lacks this tracepoint, the loader makes it a kprobe. */
+/* Where the kernel lacks this tracepoint, user space makes it a kprobe. */
 SEC("?raw_tp/sched_exit_tp")
 int blocked_resume(void *context)
 {
@@ -106,7 +106,7 @@ int blocked_flush(struct bpf_iter__task *context)
 	return 0;
 }
 
-/* The loader runs this on itself. Returns whether the address is mapped. */
+/* User space runs this on itself. Returns whether the address is mapped. */
 SEC("raw_tp")
 int inspect_self(void *context __attribute__((unused)))
 {

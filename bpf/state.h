@@ -8,9 +8,9 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "rule_store.h"
 #include "runtimes/state.h"
 #include "settings.h"
+#include "unwind_table.h"
 #include "vmlinux.h"
 
 /*
@@ -110,7 +110,7 @@ struct path_walk {
 };
 
 struct snapshot_scan {
-	__u64 position; /* of the miss's record */
+	__u64 position; /* of the snapshot's record */
 	__u64 words_at; /* of its copy of the stack */
 	struct stack_span stack, interrupted, alternate;
 	__u64 interrupted_sp;
@@ -157,6 +157,7 @@ struct cpu_state {
 
 	/* This CPU's block of the buffer. */
 	__u64 block_generation, block_next, block_end;
+	__u32 snapshots;
 	bool has_woken;
 	__u64 files_limit;
 
@@ -192,7 +193,7 @@ struct control control;
 struct inspection inspection;
 struct runtime_tables runtime_tables;
 
-/* The loader sets the sizes that are 1 here. */
+/* User space sets the sizes that are 1 here. */
 
 /* By state_index(). A per-CPU map's values could not be this large. */
 struct {
@@ -226,7 +227,7 @@ struct {
 	__type(value, struct file_entry);
 } files SEC(".maps");
 
-/* Carries no data: it only wakes the loader. */
+/* Carries no data: it only wakes user space. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1);

@@ -27,7 +27,7 @@ static __always_inline struct upid *upid_at(struct pid *pid, __u64 level)
 	       level * bpf_core_type_size(struct upid);
 }
 
-/* The task's id as the loader's pid namespace sees it, or 0 if it is outside. */
+/* The task's id as our pid namespace sees it, or 0 if it is outside. */
 static __always_inline __u32 visible_id(struct task_struct *task)
 {
 	if (!control.pid_level)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * What the BPF programs leave for the loader. Each of the two buffers is a pool of blocks. A CPU
+ * What the BPF programs leave for user space. Each of the two buffers is a pool of blocks. A CPU
  * claims blocks and fills them with records; a zero size means that the rest of a block is unused.
  */
 #pragma once
@@ -90,7 +90,7 @@ SHARED_INLINE __u64 file_check(const struct file_identity *file)
 
 #define FILE_PATH_BYTES 4096
 
-/* Every buffer that uses a file which the loader has not acknowledged has one of these. */
+/* Every buffer that uses a file which user space has not acknowledged has one of these. */
 struct file_record {
 	struct record header;
 	struct file_identity identity;
@@ -159,7 +159,7 @@ struct event_counters {
 
 /* The start of each CPU's state. */
 struct cpu_counters {
-	/* Odd while a program runs. The loader waits on it after it has changed the generation. */
+	/* Odd while a program runs. User space waits on it after it has changed the generation. */
 	__u64 sequence;
 	/* User space sets these two. */
 	__u32 index;	    /* by state_index() */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What the loader tells the BPF programs before it loads them, and while they run. */
+/* What user space tells the BPF programs before it loads them, and while they run. */
 #pragma once
 
 #include "records.h"
@@ -51,7 +51,7 @@ _Static_assert(sizeof(struct sampler_settings) == 56 + 32 * MAX_EVENTS, "implici
 /* Programs that can interrupt each other need working memory of their own. */
 enum state_bank {
 	SAMPLING_STATES,  /* one for each CPU */
-	USER_SPACE_STATE, /* one, for the programs that the loader runs */
+	USER_SPACE_STATE, /* one, for the programs that user space runs */
 	SWITCHING_STATES, /* one for each CPU, if blocked time is tracked */
 };
 
@@ -66,24 +66,23 @@ SHARED_INLINE __u32 state_index(enum state_bank bank, __u32 cpu, __u32 cpu_count
 #define CACHE_LINE __attribute__((aligned(128)))
 
 struct control {
-	/* Written by the loader. Samples go to buffer `generation % 2`. */
+	/* Written by user space. Samples go to buffer `generation % 2`. */
 	__u64 generation;
 	__u64 files_changed; /* a change makes every CPU forget its mappings */
 	/* `files_seen` stays below this. It is raised once no file has the numbers that come next.
 	 */
 	__u64 files_limit;
 	__u64 tracing; /* tracepoints have no counter to switch them on and off */
-	/* A sweep counts the open blocks up to `flush_ns`. The first one only starts their clocks.
-	 */
+	/* A flush counts open intervals up to `flush_ns`. The first only starts their clocks. */
 	__u64 flush_ns;
 	__u64 flush_is_first, flush_is_last;
-	__u64 flush_deferred; /* set by BPF: threads that need a drain and another sweep */
+	__u64 flush_deferred; /* set by BPF: threads that need a drain and another flush */
 	/* Written by inspect_self. */
 	__u64 pid_namespace;
 	__u64 start_time_ns;
 	__u32 pid_level;
 
-	__u32 files_full; /* set by BPF, cleared by the loader */
+	__u32 files_full; /* set by BPF, cleared by user space */
 	__u64 files_seen CACHE_LINE;
 	__u64 waking; /* a program is writing to the ring of wakeups */
 	__u64 drops[MAX_EVENTS][DROP_KINDS];
@@ -93,7 +92,7 @@ struct control {
 	} buffers[2];
 };
 
-/* inspect_self looks up one of the loader's own addresses, as a sample would. */
+/* inspect_self looks up one of our own addresses, as a sample would. */
 struct inspection {
 	__u64 address;
 	__u64 start, end, offset;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * One step of a stack walk. It is compiled for BPF, where it reads the live stack, and for the
- * loader, where it reads a copy. Before including it, define `struct stack_reader` and
+ * collector, where it reads a copy. Before including it, define `struct stack_reader` and
  *
  *	bool stack_read(struct stack_reader *stack, __u64 address, __u64 *word);
  */

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * Time off the CPU. An interval is weighed when it ends, when its length is known and the thread's
- * stack is still as it left it, so only the intervals that are picked cost a walk. The loader
- * sweeps up the intervals that are still open at the end of each profile.
+ * stack is still as it left it, so only the intervals that are picked cost a walk. User space
+ * flushes the intervals that are still open at the end of each profile.
  */
 #pragma once
 
@@ -160,7 +160,7 @@ static __always_inline void keep_wait_without_stack(struct task_struct *task)
 
 static __always_inline void on_fork(struct task_struct *parent, struct task_struct *child)
 {
-	/* No sweep would reach a task outside our pid namespace. */
+	/* No flush would reach a task outside our pid namespace. */
 	bool wanted = settings.blocked_by_task ? task_is_followed(parent) : visible_id(child);
 	struct off_cpu_interval *interval = wanted ? add_interval(child) : NULL;
 
@@ -270,7 +270,7 @@ static long walk_remote(__u32 attempt __attribute__((unused)), struct walk_conte
 	return false;
 }
 
-/* Returns false if the loader must drain first, to make room or to load rules. */
+/* Returns false if user space must drain first, to make room or to load rules. */
 static __always_inline bool walk_blocked_task(struct cpu_state *cpu, struct task_struct *task)
 {
 	struct walk_context walk = { cpu, task };

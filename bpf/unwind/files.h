@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Numbering the files that code comes from, and telling the loader where to find new ones. */
+/* Numbering the files that code comes from, and telling user space where to find new ones. */
 #pragma once
 
 #include <linux/magic.h>
@@ -167,7 +167,7 @@ static __always_inline __u32 number_file(struct cpu_state *cpu)
 	runtime_bind(&cpu->spaces[masked(cpu->space, SPACES)].runtime, &runtime, cpu->area.start,
 		     cpu->area.end, cpu->area.offset);
 
-	/* Each process is a new chance for the loader to reach the file. */
+	/* Each process is a new chance for user space to reach the file. */
 	__u64 reporter = cpu->generation << 32 | cpu->key.task.pid;
 
 	if (!entry->acknowledged && entry->last_reporter != reporter) {

@@ -8,6 +8,9 @@
 #define SNAPSHOT_BURST_BYTES (16 << 20)
 #define SNAPSHOT_NS_PER_BYTE 32
 
+/* Code that is sampled once in a while can wait for the next drain. */
+#define SNAPSHOTS_PER_WAKEUP 4
+
 #define SCAN_BATCH 8
 /*
  * A scan takes about a nanosecond a word. The kernel lowers the whole machine's rate limit if the
@@ -369,7 +372,8 @@ static __always_inline bool take_snapshot(struct cpu_state *cpu)
 	const struct snapshot_record *snapshot =
 		start_snapshot(cpu) ? buffer_at(cpu, cpu->scan.position) : NULL;
 
-	wake_collector(cpu);
+	if (!snapshot || ++cpu->snapshots >= SNAPSHOTS_PER_WAKEUP)
+		wake_collector(cpu);
 	if (!snapshot) {
 		ask_for_chunk(cpu);
 		return false;

@@ -82,9 +82,9 @@ GLOBAL int step_by_rule(struct cpu_state *cpu, const struct unwind_rule *rule)
 GLOBAL int fetch_rule(struct unwind_rule *copy, __u64 frame)
 {
 	__u32 zero = 0;
-	const struct rule_store *store = bpf_map_lookup_elem(&rules, &zero);
+	const struct unwind_table *table = bpf_map_lookup_elem(&rules, &zero);
 	const struct unwind_rule *rule =
-		store ? rule_store_find(store, settings.row_mask, frame) : NULL;
+		table ? unwind_table_find(table, settings.row_mask, frame) : NULL;
 
 	if (!rule || !copy)
 		return false;

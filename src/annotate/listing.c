@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "elf/elf_file.h"
 #include "elf/held_file.h"
+#include "symbol/binary.h"
 #include "unwind/cfi.h"
 
 #define MAX_CODE_BYTES (16u << 20)
@@ -184,7 +185,7 @@ static const char *read_from_file(struct listing *listing, const struct listing 
 	struct reader reader = { .listing = listing,
 				 .binary = listing->binary,
 				 .elf = elf,
-				 .cfi = cfi_open(listing->binary),
+				 .cfi = cfi_new(binary_object(listing->binary)),
 				 .disassembler = disassembler,
 				 .demangle = demangle };
 

@@ -11,7 +11,7 @@
 
 /* After this many failures a file stays nameless, and no more stacks are copied for its sake. */
 #define MAX_OPEN_ATTEMPTS 32
-#define MAX_MISSES_WITHOUT_FILE 256
+#define MAX_SNAPSHOTS_WITHOUT_FILE 256
 
 /* Times are in ticks, so that they fit in 32 bits for eight years. */
 #define TICK_NS (64 * NS_PER_MS)
@@ -24,7 +24,7 @@
 struct file {
 	struct code_file *code;
 	struct file_identity identity;
-	uint32_t open_attempts, misses;
+	uint32_t open_attempts, snapshots;
 	bool is_stale;	 /* it has changed since it was read */
 	bool is_evicted; /* BPF has forgotten it */
 };
@@ -162,7 +162,7 @@ static void open_file(struct files *files, const struct file_record *record)
 static const struct unwind_rule *find_rule(void *context, uint64_t frame)
 {
 	struct files *files = context;
-	const struct unwind_rule *rule = store_find(&files->rules.writer, frame);
+	const struct unwind_rule *rule = table_writer_find(&files->rules.writer, frame);
 	struct file *file = rule || files->rules.is_full ? NULL : find(files, frame_file(frame));
 
 	if (!file)
@@ -171,11 +171,11 @@ static const struct unwind_rule *find_rule(void *context, uint64_t frame)
 	 * The file could not be opened, but may be through another process. Do not store empty
 	 * rules yet: stored rules are never replaced.
 	 */
-	if (!file->code->cfi && ++file->misses < MAX_MISSES_WITHOUT_FILE)
+	if (!file->code->cfi && ++file->snapshots < MAX_SNAPSHOTS_WITHOUT_FILE)
 		return NULL;
 	if (!rules_load(&files->rules, file->code->cfi, frame))
 		file->is_stale = files->any_stale = true;
-	return store_find(&files->rules.writer, frame);
+	return table_writer_find(&files->rules.writer, frame);
 }
 
 void files_begin_drain(struct files *files, const struct buffer *buffer, struct decoder *decoder)
@@ -310,7 +310,7 @@ static void free_next_numbers(struct files *files)
 	if (!next.count)
 		return;
 	if (take_leaving(files->is_renumbering, !files->is_renumbering)) {
-		store_writer_empty(&files->rules.writer);
+		table_writer_empty(&files->rules.writer);
 		sampler_reuse_file_numbers(sampler);
 		return;
 	}

@@ -21,15 +21,15 @@ static void wait_for_programs(void *sampler)
 void rules_init(struct rules *rules, struct sampler *sampler)
 {
 	uint32_t row_count;
-	struct rule_store *table = sampler_rule_store(sampler, &row_count);
+	struct unwind_table *table = sampler_unwind_table(sampler, &row_count);
 
 	*rules = (struct rules){ 0 };
-	store_writer_init(&rules->writer, table, row_count, wait_for_programs, sampler);
+	table_writer_init(&rules->writer, table, row_count, wait_for_programs, sampler);
 }
 
 void rules_deinit(struct rules *rules)
 {
-	store_writer_deinit(&rules->writer);
+	table_writer_deinit(&rules->writer);
 }
 
 static bool may_empty(const struct rules *rules, uint64_t now_ns)
@@ -52,7 +52,7 @@ bool rules_load(struct rules *rules, struct cfi *cfi, uint64_t frame)
 	if (!chunk)
 		return false;
 	rules->writer.keep_when_full = !may_empty(rules, start_ns);
-	rules->is_full = !store_add_chunk(&rules->writer, frame_file(frame), chunk);
+	rules->is_full = !table_writer_add_chunk(&rules->writer, frame_file(frame), chunk);
 	rules->rested_at_ns = MAX(rules->rested_at_ns, start_ns) +
 			      NS_PER_LOADING_NS * (monotonic_ns() - start_ns);
 	return true;

@@ -3,10 +3,10 @@
 
 #include "loader/sampler.h"
 #include "unwind/cfi.h"
-#include "unwind/store.h"
+#include "unwind/table_writer.h"
 
 struct rules {
-	struct store_writer writer;
+	struct table_writer writer;
 	uint64_t rested_at_ns; /* when the time spent loading will have been made up for */
 	bool is_full;
 };

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "records.h"
-#include "rule_store.h"
+#include "unwind_table.h"
 
 #define MIB (1ULL << 20)
 
@@ -32,26 +32,26 @@
 
 size_t memory_plan_rule_bytes(const struct memory_plan *plan)
 {
-	return sizeof(struct rule_store) + plan->rule_rows * sizeof(union rule_row);
+	return sizeof(struct unwind_table) + plan->rule_rows * sizeof(union rule_row);
 }
 
 static uint64_t wanted_rule_rows(const struct memory_needs *needs)
 {
 	if (needs->budget)
 		return needs->budget / 4 / sizeof(union rule_row);
-	/* At a low rate the store is refilled too seldom for that to matter. */
+	/* At a low rate the table is refilled too seldom for that to matter. */
 	if (needs->whole_machine && needs->samples_per_cpu_second >= HIGH_RATE)
-		return STORE_MAX_ROWS;
+		return UNWIND_TABLE_MAX_ROWS;
 	return MAX(DEFAULT_RULE_ROWS, (uint64_t)needs->sampled_cpus * RULE_ROWS_PER_CPU);
 }
 
 static uint32_t rule_rows(const struct memory_needs *needs)
 {
-	uint32_t rows = STORE_MIN_ROWS;
+	uint32_t rows = UNWIND_TABLE_MIN_ROWS;
 
 	if (!needs->uses_rules)
 		return 1;
-	while (rows < STORE_MAX_ROWS && 2ULL * rows <= wanted_rule_rows(needs))
+	while (rows < UNWIND_TABLE_MAX_ROWS && 2ULL * rows <= wanted_rule_rows(needs))
 		rows *= 2;
 	return rows;
 }

@@ -22,7 +22,7 @@ struct memory_plan {
 	uint64_t heap_bytes; /* for open files and the samples */
 };
 
-/* The size of the rule store. */
+/* The size of the unwind table. */
 size_t memory_plan_rule_bytes(const struct memory_plan *plan);
 
 int memory_plan_make(const struct memory_needs *needs, struct memory_plan *plan, struct error *err);

@@ -28,10 +28,10 @@ int sampler_wakeup_fd(const struct sampler *sampler)
 	return ring_buffer__epoll_fd(sampler->wakeups);
 }
 
-struct rule_store *sampler_rule_store(const struct sampler *sampler, uint32_t *row_count)
+struct unwind_table *sampler_unwind_table(const struct sampler *sampler, uint32_t *row_count)
 {
 	*row_count = sampler->plan.rule_rows;
-	return (struct rule_store *)sampler->rules.bytes;
+	return (struct unwind_table *)sampler->rules.bytes;
 }
 
 struct cpu_counters *sampler_counters(const struct sampler *sampler, uint32_t state)

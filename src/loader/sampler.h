@@ -2,8 +2,8 @@
 #pragma once
 
 #include "loader/buffer.h"
-#include "rule_store.h"
 #include "target/targets.h"
+#include "unwind_table.h"
 
 struct sampler_options {
 	const event_list *events;
@@ -51,7 +51,7 @@ int sampler_flush_off_cpu(struct sampler *sampler, enum off_cpu_flush flush, uin
 /* Returns once every program that is running now has finished. */
 void sampler_wait_for_programs(const struct sampler *sampler);
 
-struct rule_store *sampler_rule_store(const struct sampler *sampler, uint32_t *row_count);
+struct unwind_table *sampler_unwind_table(const struct sampler *sampler, uint32_t *row_count);
 
 struct runtime_tables *sampler_runtime_tables(const struct sampler *sampler);
 

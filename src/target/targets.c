@@ -261,7 +261,7 @@ static int count_tasks(struct targets *targets, struct counters *counters, size_
 	}
 }
 
-/* The kernel shows the sweep for open blocks only the tasks of our own pid namespace. */
+/* A flush of off-CPU intervals sees only the tasks of our own pid namespace. */
 static void note_unseen_blocks(const struct targets *targets, const event_list *events)
 {
 	if (!targets_already_running(targets) || names_tasks(targets->options))

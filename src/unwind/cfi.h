@@ -2,7 +2,6 @@
 #pragma once
 
 #include "elf/object_file.h"
-#include "symbol/binary.h"
 #include "unwind/chunk.h"
 
 /*
@@ -10,11 +9,6 @@
  * cfi_chunk() while others call the rest.
  */
 struct cfi *cfi_new(const struct object_file *object);
-
-static inline struct cfi *cfi_open(const struct binary *binary)
-{
-	return cfi_new(binary_object(binary));
-}
 
 void cfi_free(struct cfi *cfi);
 DEFINE_AUTO_FREE(cfi)

@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/hash.h"
 #include "base/vector.h"
-#include "rule_store.h"
+#include "unwind_table.h"
 
 /* Real code needs a few hundred. Further ones become RULE_UNSUPPORTED. */
 #define MAX_CHUNK_RULES 1024

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "unwind/copied_stack.h"
-#include "unwind/store.h"
+#include "unwind/table_writer.h"
 
 #define CODE 0x400000
 #define STACK 0x7000000
@@ -33,30 +33,30 @@ static struct chunk *random_chunk(uint64_t offset, int longest_row)
 	return chunk;
 }
 
-TEST(the_store_finds_every_rule_and_stays_bounded)
+TEST(the_table_finds_every_rule_and_stays_bounded)
 {
 	static const int longest_rows[] = { 1, 2, 40, 5000, 1000000 };
-	auto_mem struct rule_store *store = xcalloc(1, store_bytes(STORE_MIN_ROWS));
-	struct store_writer writer;
+	auto_mem struct unwind_table *table = xcalloc(1, unwind_table_bytes(UNWIND_TABLE_MIN_ROWS));
+	struct table_writer writer;
 	int waits = 0;
 
 	srandom(1);
-	store_writer_init(&writer, store, STORE_MIN_ROWS, count_wait, &waits);
+	table_writer_init(&writer, table, UNWIND_TABLE_MIN_ROWS, count_wait, &waits);
 	for (uint32_t round = 0; round < 20; round++) {
 		uint64_t start = (uint64_t)round << 30;
 		auto_free(chunk) struct chunk *chunk = random_chunk(start, longest_rows[round % 5]);
 
-		assert_null(store_find(&writer, file_frame(7, start)));
-		store_add_chunk(&writer, 7, chunk);
+		assert_null(table_writer_find(&writer, file_frame(7, start)));
+		table_writer_add_chunk(&writer, 7, chunk);
 		for (uint64_t offset = chunk->start; offset < chunk->end; offset++)
-			assert_memory_equal(store_find(&writer, file_frame(7, offset)),
+			assert_memory_equal(table_writer_find(&writer, file_frame(7, offset)),
 					    chunk_rule(chunk, offset), sizeof(struct unwind_rule));
-		assert_null(store_find(&writer, file_frame(8, start)));
-		assert_in_range(writer.rows_used, 1, STORE_MIN_ROWS);
+		assert_null(table_writer_find(&writer, file_frame(8, start)));
+		assert_in_range(writer.rows_used, 1, UNWIND_TABLE_MIN_ROWS);
 	}
 	assert_true(waits > 0);
-	assert_null(store_find(&writer, file_frame(7, 0)));
-	store_writer_deinit(&writer);
+	assert_null(table_writer_find(&writer, file_frame(7, 0)));
+	table_writer_deinit(&writer);
 }
 
 /* The rule of an address is the one at its offset, in steps of 16 bytes. */
@@ -169,7 +169,7 @@ TEST(random_rules_and_stacks_end_within_the_limit)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(the_store_finds_every_rule_and_stays_bounded),
+		cmocka_unit_test(the_table_finds_every_rule_and_stays_bounded),
 		cmocka_unit_test(a_saved_frame_pointer_serves_an_outer_frame),
 		cmocka_unit_test(a_loop_of_frame_pointers_ends_at_once),
 		cmocka_unit_test(only_code_that_switches_stacks_has_callers_just_below_it),

@@ -1,6 +1,6 @@
 /*
  * link_0 calls link_1, and so on. Each has a chunk of its own, with 900 rules that no other has,
- * so one stack needs more of them than STORE_RULES. Samples fall on too many
+ * so one stack needs more of them than UNWIND_TABLE_RULES. Samples fall on too many
  * instructions for the CPUs' caches of rules to help.
  */
 #include "routines.inc"

@@ -1,41 +1,41 @@
-#include "unwind/store.h"
+#include "unwind/table_writer.h"
 
 #include <string.h>
 #include <sys/param.h>
 
-size_t store_bytes(uint32_t row_count)
+size_t unwind_table_bytes(uint32_t row_count)
 {
-	return sizeof(struct rule_store) + row_count * sizeof(union rule_row);
+	return sizeof(struct unwind_table) + row_count * sizeof(union rule_row);
 }
 
-void store_writer_init(struct store_writer *writer, struct rule_store *store, uint32_t row_count,
+void table_writer_init(struct table_writer *writer, struct unwind_table *table, uint32_t row_count,
 		       void (*wait_for_readers)(void *context), void *context)
 {
-	*writer = (struct store_writer){ .store = store,
+	*writer = (struct table_writer){ .table = table,
 					 .row_count = row_count,
 					 .rules = INTERN_FIXED(struct unwind_rule),
 					 .wait_for_readers = wait_for_readers,
 					 .context = context };
 }
 
-void store_writer_deinit(struct store_writer *writer)
+void table_writer_deinit(struct table_writer *writer)
 {
 	intern_deinit(&writer->rules);
 }
 
-void store_writer_empty(struct store_writer *writer)
+void table_writer_empty(struct table_writer *writer)
 {
-	for (size_t i = 0; i < STORE_CHUNKS; i++)
-		__atomic_store_n(&writer->store->slots[i], 0, __ATOMIC_RELAXED);
+	for (size_t i = 0; i < UNWIND_TABLE_CHUNKS; i++)
+		__atomic_store_n(&writer->table->slots[i], 0, __ATOMIC_RELAXED);
 	writer->wait_for_readers(writer->context);
 	writer->rows_used = 0;
 	intern_deinit(&writer->rules);
 }
 
-static __u64 *free_slot(struct store_writer *writer, uint64_t chunk)
+static __u64 *free_slot(struct table_writer *writer, uint64_t chunk)
 {
-	for (uint32_t probe = 0; probe < STORE_PROBES; probe++) {
-		__u64 *slot = &writer->store->slots[chunk_slot(chunk, probe)];
+	for (uint32_t probe = 0; probe < UNWIND_TABLE_PROBES; probe++) {
+		__u64 *slot = &writer->table->slots[chunk_slot(chunk, probe)];
 
 		if (!*slot)
 			return slot;
@@ -62,7 +62,7 @@ static void list_rows(const struct chunk *chunk, row_vector *rows)
 	}
 }
 
-bool store_add_chunk(struct store_writer *writer, uint32_t file, const struct chunk *chunk)
+bool table_writer_add_chunk(struct table_writer *writer, uint32_t file, const struct chunk *chunk)
 {
 	uint64_t key = chunk_of(file_frame(file, chunk->start));
 	uint16_t stored_rule[MAX_CHUNK_RULES];
@@ -70,10 +70,11 @@ bool store_add_chunk(struct store_writer *writer, uint32_t file, const struct ch
 
 	list_rows(chunk, &rows);
 	if (writer->rows_used + rows.size > writer->row_count ||
-	    writer->rules.count + chunk->rules.size > STORE_RULES || !free_slot(writer, key)) {
+	    writer->rules.count + chunk->rules.size > UNWIND_TABLE_RULES ||
+	    !free_slot(writer, key)) {
 		if (writer->keep_when_full)
 			return false;
-		store_writer_empty(writer);
+		table_writer_empty(writer);
 	}
 
 	for (uint32_t i = 0; i < chunk->rules.size; i++) {
@@ -82,12 +83,12 @@ bool store_add_chunk(struct store_writer *writer, uint32_t file, const struct ch
 
 		stored_rule[i] = intern_add(&writer->rules, rule, sizeof(*rule));
 		if (stored_rule[i] == unused)
-			writer->store->rules[unused] = *rule;
+			writer->table->rules[unused] = *rule;
 	}
 
 	for (size_t i = CHUNK_SLICES; i < rows.size; i++)
 		rows.items[i].rule = stored_rule[rows.items[i].rule];
-	memcpy(&writer->store->rows[writer->rows_used], rows.items,
+	memcpy(&writer->table->rows[writer->rows_used], rows.items,
 	       rows.size * sizeof(*rows.items));
 	__atomic_store_n(free_slot(writer, key), key << GROUP_BITS | writer->rows_used / ROW_GROUP,
 			 __ATOMIC_RELEASE);
@@ -95,7 +96,7 @@ bool store_add_chunk(struct store_writer *writer, uint32_t file, const struct ch
 	return true;
 }
 
-const struct unwind_rule *store_find(const struct store_writer *writer, uint64_t frame)
+const struct unwind_rule *table_writer_find(const struct table_writer *writer, uint64_t frame)
 {
-	return rule_store_find(writer->store, writer->row_count - 1, frame);
+	return unwind_table_find(writer->table, writer->row_count - 1, frame);
 }
