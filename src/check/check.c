@@ -126,8 +126,13 @@ static void check_pmu(check_results *results, unsigned frequency)
 		add(results, "PMU", CHECK_UNKNOWN, "%s", err.message);
 	else if (!any_failed(results) && trial_sample("cycles:P", frequency, &err) < 0)
 		add(results, "PMU", CHECK_LIMITED, "%s; use -e cpu-clock", err.message);
+	else if (!machine_pmu_uses_nmi())
+		add(results, "PMU", CHECK_LIMITED,
+		    "cycles can be sampled, but not by an NMI, so time with interrupts off lands where "
+		    "they are turned on: use a kernel with CONFIG_ARM64_PSEUDO_NMI=y, and boot it with "
+		    "irqchip.gicv3_pseudo_nmi=1");
 	else
-		add(results, "PMU", CHECK_OK, "cycles can be sampled");
+		add(results, "PMU", CHECK_OK, "cycles can be sampled, by an NMI");
 
 	if (level > 0)
 		add(results, "precise level", CHECK_OK, "%d, as in cycles:%.*s", level, level,
@@ -137,7 +142,7 @@ static void check_pmu(check_results *results, unsigned frequency)
 	else
 		add(results, "precise level", CHECK_LIMITED,
 		    "0, so a sample may land some instructions late: more needs a PMU with PEBS or "
-		    "IBS, which few virtual machines have");
+		    "IBS, which Arm's CPUs and most virtual machines lack");
 }
 
 static void check_kernel_symbols(check_results *results)

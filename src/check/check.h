@@ -23,3 +23,8 @@ typedef VECTOR(struct check_result) check_results;
 /* `frequency` is the rate that the machine should allow. */
 check_results check_machine(unsigned frequency);
 void check_results_deinit(check_results *results);
+
+typedef void check_listener(void *context, const struct check_result *result);
+
+/* Profiles a known workload with each kind of event. It takes seconds, so it tells as it goes. */
+void check_verify(unsigned frequency, check_listener *tell, void *context);

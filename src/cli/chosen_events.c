@@ -6,7 +6,6 @@
 #include "base/alloc.h"
 #include "base/suggest.h"
 #include "event/machine.h"
-#include "kernel/features.h"
 
 /* Someone who named no frequency should not be refused because the kernel lowered its limit. */
 static uint64_t default_frequency(void)
@@ -19,20 +18,11 @@ static uint64_t default_frequency(void)
 	return limit;
 }
 
-static bool can_sample_breakpoints(void)
-{
-#ifdef __aarch64__
-	return kernel_has(KERNEL_ARM64_BREAKPOINTS);
-#else
-	return true;
-#endif
-}
-
 static int refuse_harmful(const event_list *events, struct error *err)
 {
 	vector_for_each(event, events) {
 		if (event->attr.type == PERF_TYPE_BREAKPOINT && !event->counting &&
-		    !can_sample_breakpoints())
+		    !machine_can_sample_breakpoints())
 			return error_set(
 				err, ENOSYS,
 				"on this kernel, sampling %s would hang whatever hits it: "

@@ -14,7 +14,7 @@ typedef VECTOR(const char *) string_list;
 
 /* Its strings are borrowed from the command line. */
 struct settings {
-	bool help, version, verbose;
+	bool help, version, verbose, verify;
 
 	/* Kept as text until all options are read, since -F and others apply to every event. */
 	string_list events;	  /* -e */

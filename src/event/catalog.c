@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "arch.h"
 #include "event/tracefs.h"
 
 struct catalog catalog_of_this_machine(void)
@@ -12,6 +13,7 @@ struct catalog catalog_of_this_machine(void)
 	uname(&system);
 	return (struct catalog){ .pmu_directory = "/sys/bus/event_source/devices",
 				 .vendor_names = true,
+				 .ignores_precise = ARCH_ARM64,
 				 .ibs_follows_tasks = strverscmp(system.release, "6.2") >= 0 };
 }
 
@@ -28,6 +30,15 @@ const pmu_list *catalog_pmus(struct catalog *catalog)
 		catalog->pmus = pmu_list_read(catalog->pmu_directory);
 	catalog->pmus_read = true;
 	return &catalog->pmus;
+}
+
+bool catalog_is_hybrid(struct catalog *catalog)
+{
+	size_t kinds = 0;
+
+	vector_for_each(pmu, catalog_pmus(catalog))
+		kinds += pmu->core;
+	return kinds > 1;
 }
 
 const struct pmu *catalog_pmu_named(struct catalog *catalog, const char *name)

@@ -7,6 +7,9 @@
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "event/detune.h"
 #include "event/fallback.h"
 #include "event/throttle.h"
 
@@ -53,6 +56,7 @@ static int open_at(const struct open_request *request, struct perf_event_attr at
 	const struct counter_plan *plan = request->plan;
 	const struct counter_set *set = request->set;
 
+	detune(&attr, plan->max_sample_rate, hash_number(monotonic_ns()));
 	if (set->thread == ANY && set->role != SET_UNCORE && plan->cgroup_fd >= 0)
 		return perf_event_open(&attr, plan->cgroup_fd, cpu, leader_fd,
 				       PERF_FLAG_PID_CGROUP);

@@ -76,13 +76,17 @@ struct event_desc event_describe(const struct event *event)
 	return desc;
 }
 
+bool event_is_hardware(const struct event *event)
+{
+	return event->hook == HOOK_OVERFLOW && event->attr.type != PERF_TYPE_SOFTWARE &&
+	       event->attr.type != PERF_TYPE_BREAKPOINT;
+}
+
 /* The kernel throttles interrupts, and other software events need none. */
 bool event_can_be_throttled(const struct event *event)
 {
-	if (event->counting || event->hook != HOOK_OVERFLOW ||
-	    event->attr.type == PERF_TYPE_BREAKPOINT)
-		return false;
-	return event->attr.type != PERF_TYPE_SOFTWARE || event_is_clock(event);
+	return !event->counting && event->hook == HOOK_OVERFLOW &&
+	       (event_is_hardware(event) || event_is_clock(event));
 }
 
 uint64_t event_expected_rate(const struct event *event)

@@ -69,6 +69,7 @@ struct event {
 	struct event_desc desc; /* as it was requested: read it through event_describe() */
 	char modifiers[12];	/* all but p and P */
 	bool max_precise;	/* :P, for which any level will do */
+	bool never_precise;	/* its PMU accepts any precise level, and ignores it */
 	bool settled;		/* the machine has accepted `attr` */
 	bool counting;
 	bool unsupported; /* only when counting: this machine lacks it, and it reads as zeros */
@@ -120,6 +121,9 @@ bool event_is_clock(const struct event *event);
 
 /* About how many samples a second one busy CPU gives, for sizing buffers. */
 uint64_t event_expected_rate(const struct event *event);
+
+/* Whether a PMU counts it, whose interrupt comes late, and on x86 is an NMI. */
+bool event_is_hardware(const struct event *event);
 
 bool event_can_be_throttled(const struct event *event);
 

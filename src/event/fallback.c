@@ -8,10 +8,8 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "event/detune.h"
 #include "event/rate_limit.h"
-
-/* The kernel silently stretches a shorter period, and the weights would be wrong. */
-#define SHORTEST_CLOCK_PERIOD_NS 10000
 
 /* Lowers a frequency that is over the limit, unless `strict`. */
 static int fit_rate(struct event *event, uint64_t limit, bool strict, struct error *err)
@@ -182,7 +180,9 @@ static int open_with_or_without_guests(struct event *event, const struct event_o
 static int open_most_precise(struct event *event, const struct event_opener *opener)
 {
 	for (;;) {
-		int fd = open_with_or_without_guests(event, opener);
+		int fd = event->attr.precise_ip && event->never_precise
+				 ? -EOPNOTSUPP
+				 : open_with_or_without_guests(event, opener);
 
 		if (fd >= 0 || !event->attr.precise_ip || !may_be_precision(-fd))
 			return fd;

@@ -3,9 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
+#include <string.h>
 
+#include "arch.h"
+#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "event/sysfs.h"
+#include "kernel/features.h"
 
 #define KERNEL_DEFAULT_MAX_SAMPLE_RATE 100000
 
@@ -52,4 +56,30 @@ uint64_t machine_max_sample_rate(void)
 uint64_t machine_max_stack(void)
 {
 	return read_number("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH);
+}
+
+bool machine_can_sample_breakpoints(void)
+{
+	return !ARCH_ARM64 || kernel_has(KERNEL_ARM64_BREAKPOINTS);
+}
+
+static bool file_has(const char *path, const char *text)
+{
+	auto_fclose FILE *file = fopen(path, "re");
+	auto_mem char *line = NULL;
+
+	for (size_t capacity = 0; file && getline(&line, &capacity, file) > 0;) {
+		if (strcasestr(line, text))
+			return true;
+	}
+	return false;
+}
+
+/* On arm64 it takes a parameter, and a kernel that was built with the function that reads it. */
+bool machine_pmu_uses_nmi(void)
+{
+	return !ARCH_ARM64 || ((file_has("/proc/cmdline", "irqchip.gicv3_pseudo_nmi=1") ||
+				file_has("/proc/cmdline", "irqchip.gicv3_pseudo_nmi=y") ||
+				file_has("/proc/cmdline", "irqchip.gicv3_pseudo_nmi=on")) &&
+			       file_has("/proc/kallsyms", " early_enable_pseudo_nmi"));
 }

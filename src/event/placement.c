@@ -23,15 +23,6 @@ void place_on_pmu(struct event *event, const struct pmu *pmu, const struct encod
 		event->ibs = IBS_ALWAYS;
 }
 
-static bool is_hybrid(struct catalog *catalog)
-{
-	size_t kinds = 0;
-
-	vector_for_each(pmu, catalog_pmus(catalog))
-		kinds += pmu->core;
-	return kinds > 1;
-}
-
 static struct encoding encoding_for_core(const struct pmu *pmu, struct encoding encoding)
 {
 	if (encoding.type == PERF_TYPE_RAW) {
@@ -54,7 +45,8 @@ static struct encoding encoding_for_core(const struct pmu *pmu, struct encoding 
 void place_on_core(struct event *event, const struct pmu *pmu, const struct encoding *encoding,
 		   struct catalog *catalog)
 {
-	struct encoding own = is_hybrid(catalog) ? encoding_for_core(pmu, *encoding) : *encoding;
+	struct encoding own =
+		catalog_is_hybrid(catalog) ? encoding_for_core(pmu, *encoding) : *encoding;
 
 	place_on_pmu(event, pmu, &own);
 }
@@ -64,7 +56,7 @@ void place_anywhere(struct event *event, const struct encoding *encoding, struct
 	bool on_core = encoding->type == PERF_TYPE_HARDWARE ||
 		       encoding->type == PERF_TYPE_HW_CACHE || encoding->type == PERF_TYPE_RAW;
 
-	if (on_core && is_hybrid(catalog)) {
+	if (on_core && catalog_is_hybrid(catalog)) {
 		vector_for_each(pmu, catalog_pmus(catalog)) {
 			if (pmu->core)
 				place_on_core(event, pmu, encoding, catalog);

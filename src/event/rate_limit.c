@@ -8,7 +8,7 @@
 
 #define LONGEST_SILENCE_NS (60 * NS_PER_SECOND)
 
-static void note_fall(uint64_t usual, uint64_t limit, const struct event *throttled)
+void rate_limit_note_fall(uint64_t usual, uint64_t limit, const struct event *throttled)
 {
 	auto_mem char *effect = throttled ? xasprintf("'%s' is throttled", throttled->name)
 					  : xstrdup("it stays there for every tool");
@@ -40,7 +40,7 @@ void rate_watch_update(struct rate_watch *watch, const event_list *events, uint6
 
 	if (throttled ? watch->noted_throttling : !samples || watch->noted || !due)
 		return;
-	note_fall(watch->usual, limit, throttled);
+	rate_limit_note_fall(watch->usual, limit, throttled);
 	watch->noted = true;
 	watch->noted_throttling = throttled;
 }

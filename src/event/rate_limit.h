@@ -20,3 +20,6 @@ struct rate_watch {
  */
 void rate_watch_update(struct rate_watch *watch, const event_list *events, uint64_t limit,
 		       uint64_t now_ns, bool run_ends);
+
+/* `throttled` is an event that suffers from it, or NULL. */
+void rate_limit_note_fall(uint64_t usual, uint64_t limit, const struct event *throttled);

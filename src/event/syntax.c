@@ -103,6 +103,7 @@ static int complete(const struct event_parser *parser, struct event *event,
 		event->call_graph = CALL_GRAPH_NO;
 	}
 	event->kernel_stack = event->call_graph != CALL_GRAPH_NO && !event->drop_kernel;
+	event->never_precise = parser->catalog->ignores_precise && event_is_hardware(event);
 	place_on_ibs(event, parser->catalog);
 	return check_role(parser, event);
 }

@@ -5,11 +5,13 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "report/counts.h"
 #include "report/flame_tree.h"
 #include "report/selection.h"
 
 /* Every recording leaves the end of its last period unsampled. */
 #define UNSAMPLED_WORTH_TELLING 0.05
+#define MULTIPLEXING_WORTH_TELLING 1.01
 
 /* Takes over `text`. */
 static void add(notice_list *notices, char *text)
@@ -56,6 +58,9 @@ void flame_notices_add(notice_list *notices, const struct flame_side *side,
 	if (unsampled >= UNSAMPLED_WORTH_TELLING)
 		add(notices,
 		    xasprintf("Unsampled: %.2f%% of the counter's reading.", 100 * unsampled));
+	if (counts_scale(info) >= MULTIPLEXING_WORTH_TELLING)
+		add(notices, xasprintf("Multiplexed: sampled for %.2f%% of the time.",
+				       100 / counts_scale(info)));
 	if (info->replaced)
 		add(notices,
 		    xasprintf("'%s' was requested, '%s' was used.", info->requested, info->name));

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "report/counts.h"
 #include "report/formats.h"
 #include "report/histogram.h"
 
@@ -96,6 +97,20 @@ static void print_unsampled(const struct profile_event_info *info, FILE *out)
 		percent_of(info->unsampled, info->count));
 }
 
+static void print_multiplexing(const struct profile_event_info *info, FILE *out)
+{
+	/* A clock's two times differ by the moments in which it is started. */
+	if (info->running_ns >= info->enabled_ns - info->enabled_ns / 1000)
+		return;
+	if (!info->running_ns)
+		fputs("# Multiplexed: it never had a counter; give fewer events\n", out);
+	else
+		fprintf(out,
+			"# Multiplexed: it had a counter for %.2f%% of the time, so the true count is "
+			"about %.2f times as large; give fewer events\n",
+			percent_of(info->running_ns, info->enabled_ns), counts_scale(info));
+}
+
 static void print_unit(const struct profile_event_info *info, FILE *out)
 {
 	auto_mem char *unit = text_printable(info->unit);
@@ -136,6 +151,7 @@ void report_event_header(const struct profile *profile, const struct profile_eve
 			"# Throttled: %" PRIu64
 			" times; lower the rate, or raise kernel.perf_event_max_sample_rate\n",
 			info->throttled);
+	print_multiplexing(info, out);
 	print_unit(info, out);
 	print_stack_quality(profile, event, out);
 	if (info->folded)

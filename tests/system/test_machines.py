@@ -30,10 +30,11 @@ def as_kernel(release, version):
             "FAKE_RELEASE": release, "FAKE_VERSION": version}
 
 
-@pytest.mark.parametrize("release", ["5.15.0-91-generic", "6.0.19", "4.19.0"])
-def test_a_kernel_before_6_1(release):
-    result = run("--", "echo", "ran", env=as_kernel(release, "#1 SMP"))
-    assert_refused(result, ".".join(release.split(".")[:2]), "6.1 or later")
+def test_an_old_number_is_judged_by_the_kernels_features():
+    """As on RHEL 9. tests/unit/test_kernel_features.c has kernels that lack them."""
+    env = as_kernel("5.14.0-503.el9.x86_64", "#1 SMP")
+    assert profile("--", workload("chain"), env=env).folded.share("^chain;.*a(;|$)") > 90
+    assert re.search(r"^(ok|limited) +kernel +Linux 5\.14", run("check", env=env).stdout, re.M)
 
 
 @pytest.mark.parametrize("release, version", [

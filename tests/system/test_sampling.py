@@ -55,10 +55,11 @@ def test_several_events_keep_their_own_samples_in_children_too():
 
 
 @pytest.mark.parametrize("options, period", [([], 250000), (["-F", 1000], 1000000),
-                                             (["-c", 700000], 700000)])
+                                             (["-c", 700000], 700000), (["-c", 700001], 700001)])
 def test_the_rate(options, period):
     event = profile(*options, "--", workload("chain")).event
-    assert event["period"] == event["samples"] * period
+    detuned = abs(event["period"] / event["samples"] / period - 1)
+    assert detuned == 0 if period % 2 else 1 / 257 < detuned < 1 / 127
     assert 150e6 < event["period"] < 280e6
     assert event["unsampled"] == max(event["count"] - event["period"], 0)
 

@@ -30,10 +30,10 @@ CLOCK = ["-e", "cpu-clock"]
 
 def assert_books_balance(event, worked_ms):
     """Against the counter's own reading, and the CPU time that the workload measured for itself."""
-    period = 10**9 // FAST
+    period = 10**9 // FAST * 127 // 128  # the shortest that a counter may have been given
     lost = event["taken"] - event["samples"]
     # Newer kernels weigh a late sample with all the periods that have passed.
-    assert event["period"] % period == 0 and event["period"] >= event["samples"] * period
+    assert event["period"] >= event["samples"] * period
     taken_ns = event["period"] + lost * period
     gap = max(event["count"] - taken_ns, 0)
     assert event["unsampled"] <= gap if lost else event["unsampled"] == gap

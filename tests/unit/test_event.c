@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "event/detune.h"
 #include "event/fallback.h"
 #include "event/placement.h"
 #include "event/throttle.h"
@@ -242,6 +243,56 @@ TEST(a_frequency_over_the_limit_is_lowered_unless_strict)
 	}
 }
 
+TEST(a_pmu_that_ignores_precision_claims_none)
+{
+	auto_events event_list events = parse("cycles:P,cycles:pp", &usual);
+	const struct machine arm = { .max_precise = 3 };
+	struct error err;
+
+	vector_for_each(event, &events) {
+		event->never_precise = true;
+		assert_int_equal(opens(event, &arm, true, &err), event->max_precise);
+		assert_true(opens(event, &arm, false, &err));
+		assert_string_equal(event->name, "cycles");
+		assert_int_equal(event->replaced, !event->max_precise);
+		assert_int_equal(event->attr.precise_ip | event->attr.sample_type, 0);
+	}
+}
+
+TEST(detuning_keeps_the_mean_rate_and_the_limits)
+{
+	const struct {
+		const char *event;
+		uint64_t limit, low, high, mean; /* of the period, or of a PMU's frequency */
+	} cases[] = {
+		{ "cpu-clock", 100000, 248047, 251953, 250000 },
+		{ "cycles/period=1000000/", 100000, 992188, 1007812, 1000000 },
+		{ "cycles", 100000, 3969, 4031, 4000 },
+		{ "cycles", 4000, 3969, 3985, 3977 },
+		{ "cpu-clock", 4000, 250976, 251953, 251464 },
+		{ "task-clock/period=10000/", 500000, 10039, 10078, 10058 },
+		{ "cycles/period=1000003/", 100000, 1000003, 1000003, 1000003 },
+		{ "cycles/freq=2/", 100000, 2, 2, 2 },
+		{ "page-faults/period=1000/", 100000, 1000, 1000, 1000 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		auto_events event_list events = parse(cases[i].event, &usual);
+		uint64_t sum = 0, slack = cases[i].mean / 2000 + 1;
+
+		for (uint32_t draw = 0; draw < 1000; draw++) {
+			struct perf_event_attr attr = events.items->attr;
+
+			detune(&attr, cases[i].limit, draw * 0x9e3779b1);
+			assert_in_range(attr.sample_period, cases[i].low, cases[i].high);
+			assert_true(cases[i].low == cases[i].high ||
+				    attr.sample_period != events.items->attr.sample_period);
+			sum += attr.sample_period;
+		}
+		assert_in_range(sum / 1000, cases[i].mean - slack, cases[i].mean + slack);
+	}
+}
+
 static int try_on_small_core(const struct perf_event_attr *attr,
 			     const struct event_part *part __attribute__((unused)),
 			     const void *context __attribute__((unused)))
@@ -324,6 +375,8 @@ int main(void)
 		cmocka_unit_test(each_machine_gets_its_nearest_event),
 		cmocka_unit_test(a_failure_changes_nothing_and_a_success_is_final),
 		cmocka_unit_test(a_frequency_over_the_limit_is_lowered_unless_strict),
+		cmocka_unit_test(a_pmu_that_ignores_precision_claims_none),
+		cmocka_unit_test(detuning_keeps_the_mean_rate_and_the_limits),
 		cmocka_unit_test(rates_past_a_limit_name_the_nearest_allowed),
 		cmocka_unit_test(hybrid_cores_agree_on_a_level_or_give_way_to_the_clock),
 		cmocka_unit_test(a_level_is_excluded_again_when_ibs_is_given_up),
