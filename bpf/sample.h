@@ -10,6 +10,8 @@
 
 /* For a tracepoint that has no kernel instruction of its own. */
 #define SAMPLED_AT_USER_PC 0
+/* It passes for a kernel address until the host's stack has been walked. */
+#define SAMPLED_IN_GUEST (~0ULL)
 
 static __always_inline const volatile struct event_settings *
 settings_of(const struct cpu_state *cpu)
@@ -24,9 +26,11 @@ static __always_inline struct event_counters *counters_of(struct cpu_state *cpu,
 
 static __always_inline bool is_wanted(__u32 event, bool in_kernel)
 {
-	return !(in_kernel ? settings.events[event].drop_kernel
-			   : settings.events[event].drop_user) &&
-	       task_is_target(bpf_get_current_task_btf(), settings.events[event].by_task);
+	const volatile struct event_settings *kind = &settings.events[event];
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return !(in_kernel ? kind->drop_kernel : kind->drop_user) &&
+	       (task->pid || kind->idle == IDLE_KEPT) && task_matches(task, kind->by_task);
 }
 
 /* Takes the result of bpf_get_stack(). A precise event's chain starts with a context marker. */
@@ -34,6 +38,7 @@ static __always_inline void accept_kernel_frames(struct cpu_state *cpu, long byt
 {
 	cpu->reused = cpu->first = cpu->first_user = cpu->depth = cpu->runtime_depth =
 		cpu->kernel_cut = 0;
+	cpu->in_kernel_entry = false;
 	if (bytes <= 0)
 		return;
 	cpu->depth = (__u64)bytes / 8;
@@ -74,6 +79,10 @@ static __always_inline void add_user_frames(struct cpu_state *cpu, struct task_s
 			cpu, sampled == SAMPLED_AT_USER_PC ? cpu->unwind.saved[SAVED_PC] : sampled);
 	if (!event->walker)
 		return;
+	if (cpu->in_kernel_entry) {
+		cpu->end = WALK_KERNEL_ENTRY;
+		return;
+	}
 
 	unwind_start(&cpu->unwind, task->mm->start_stack);
 	if (cpu->is_32_bit || !settings.may_read_user) {
@@ -128,6 +137,39 @@ static __always_inline struct cpu_state *state_of_cpu(enum state_bank bank, __u3
 					   : NULL;
 }
 
+/* Programs that interrupt or preempt one another on a CPU each take a level of their own. */
+static __always_inline struct cpu_state *nested_state(__u32 level, __u32 number)
+{
+	return state_at(settings.first_nested_state + level * settings.cpu_count + number);
+}
+
+static __always_inline struct cpu_state *enter_nested(__u32 number)
+{
+	for (__u32 level = 0; level < MAX_NESTED_LEVELS && level < settings.nested_levels;
+	     level++) {
+		struct cpu_state *cpu = nested_state(level, number);
+
+		if (cpu && buffer_enter(cpu))
+			return cpu;
+	}
+	return NULL;
+}
+
+/* A jump to the walker keeps only the context, so that tells whose a state is. */
+static __always_inline struct cpu_state *state_held_for(void *context)
+{
+	__u32 number = bpf_get_smp_processor_id();
+	struct cpu_state *cpu = state_of_cpu(SAMPLING_STATES, number);
+
+	for (__u32 level = 0; level < MAX_NESTED_LEVELS && level < settings.nested_levels;
+	     level++) {
+		if (!cpu || cpu->holder == (__u64)context)
+			break;
+		cpu = nested_state(level, number);
+	}
+	return cpu;
+}
+
 /* This CPU's state, held until buffer_leave(). Without it a wanted sample is counted as dropped. */
 static __always_inline struct cpu_state *enter_cpu(enum state_bank bank, __u32 event, bool wanted)
 {
@@ -140,7 +182,9 @@ static __always_inline struct cpu_state *enter_cpu(enum state_bank bank, __u32 e
 	}
 	if (cpu->counters.not_a_target)
 		return NULL;
-	if (!buffer_enter(cpu)) {
+	if (!buffer_enter(cpu))
+		cpu = bank == SAMPLING_STATES ? enter_nested(number) : NULL;
+	if (!cpu) {
 		__sync_fetch_and_add(&control.drops[event][DROP_NESTED], wanted);
 		return NULL;
 	}
@@ -178,17 +222,22 @@ static __always_inline void take_sample(void *context, void *walker, struct cpu_
 	}
 	counters->taken++;
 	cpu->period = period;
+	cpu->holder = (__u64)context;
 	bpf_tail_call(context, walker, 0);
+	cpu->holder = 0;
 	counters->lost++;
 }
 
-static __always_inline void finish_sample(void)
+static __always_inline void finish_sample(void *context)
 {
-	struct cpu_state *cpu = state_of_cpu(SAMPLING_STATES, bpf_get_smp_processor_id());
+	struct cpu_state *cpu = state_held_for(context);
 
 	if (!cpu)
 		return;
+	cpu->holder = 0;
 	walk_current_task(cpu);
+	if (cpu->key.sampled == SAMPLED_IN_GUEST)
+		cpu->key.sampled = FRAME_GUEST;
 	if (!keep_sample(cpu))
 		counters_of(cpu, cpu->key.event)->lost++;
 	buffer_leave(cpu);

@@ -48,14 +48,14 @@ FOR_EACH_EVENT(SAMPLER)
 	SEC("?" type)                                   \
 	int name(void *context __attribute__((unused))) \
 	{                                               \
-		finish();                               \
+		finish;                                 \
 		return result;                          \
 	}
 
-WALKER("perf_event", bpfprof_walk, finish_sample, 0)
-WALKER("tracepoint", bpfprof_walk_tp, finish_sample, 1)
-WALKER("kprobe", bpfprof_walk_kp, finish_sample, 1)
-WALKER("raw_tp", blocked_walk, finish_resume, 0)
+WALKER("perf_event", bpfprof_walk, finish_sample(context), 0)
+WALKER("tracepoint", bpfprof_walk_tp, finish_sample(context), 1)
+WALKER("kprobe", bpfprof_walk_kp, finish_sample(context), 1)
+WALKER("raw_tp", blocked_walk, finish_resume(), 0)
 
 /* The arguments are the parent, which is the current task, and the child. */
 SEC("?tp_btf/sched_process_fork")

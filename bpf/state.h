@@ -141,6 +141,7 @@ struct cpu_state {
 
 	/* The sample in hand. */
 	__u64 generation;
+	__u64 holder; /* the program's context, during its jump to the walker */
 	struct sample_context key;
 	__u64 period;
 	__u64 task, mm;
@@ -152,6 +153,7 @@ struct cpu_state {
 	__u32 end; /* enum walk_end */
 	__u32 space;
 	bool by_frame_pointer, is_32_bit, kernel_cut, out_of_room, met_runtime;
+	bool in_kernel_entry; /* the task's saved registers are stale */
 	struct code_mapping mapping;
 	struct unwind_state unwind;
 

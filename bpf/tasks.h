@@ -76,15 +76,18 @@ GLOBAL int is_in_target_cgroup(__u64 address)
 	return false;
 }
 
-static __always_inline bool task_is_target(struct task_struct *task, bool by_task)
+static __always_inline bool task_matches(struct task_struct *task, bool by_task)
 {
-	if (!settings.keep_idle && !task->pid)
-		return false;
 	if (settings.by_uid && BPF_CORE_READ(task, cred, uid.val) != settings.uid)
 		return false;
 	if (settings.cgroup && !is_in_target_cgroup((__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp)))
 		return false;
 	return !by_task || task_is_followed(task);
+}
+
+static __always_inline bool task_is_target(struct task_struct *task, bool by_task)
+{
+	return (settings.keep_idle || task->pid) && task_matches(task, by_task);
 }
 
 static __always_inline void identify_task(struct task_identity *key, struct task_struct *task)

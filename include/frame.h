@@ -22,6 +22,8 @@
 #define FRAME_TRUNCATED 4
 #define FRAME_STACK_UNAVAILABLE 5
 #define FRAME_FOLDED 6
+/* The leaf of a thread that runs a virtual machine's code. */
+#define FRAME_GUEST 7
 #define FRAME_ANONYMOUS (1ULL << 62)
 #define FRAME_OFFSET_BITS 40
 #define FRAME_OFFSET_LIMIT (1ULL << FRAME_OFFSET_BITS)

@@ -143,7 +143,8 @@ struct cached_record {
 /* Samples that could not have a CPU's state, and so are in none of its counters. */
 enum drop_kind {
 	DROP_UNKNOWN_CPU,  /* it was added to the machine after we started */
-	DROP_NESTED,	   /* it interrupted another sample */
+	DROP_NESTED,	   /* it interrupted more samples than there are levels for */
+	DROP_SKID,	   /* its interrupt came at the privilege level that is excluded */
 	DROP_FLUSH_FAILED, /* stands for all the open off-CPU intervals that could not be counted */
 	DROP_KINDS,
 };
@@ -151,6 +152,7 @@ enum drop_kind {
 /* One event on one CPU during one generation. */
 struct event_counters {
 	__u64 period_seen; /* before filtering */
+	__u64 idle_period; /* the part of it that was left out as idle */
 	__u64 blocked_ns;  /* the weight of the off-CPU samples taken */
 	__u64 taken;
 	__u64 lost; /* to a full buffer */

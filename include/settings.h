@@ -13,6 +13,13 @@ enum walker {
 	WALKER_RULES,
 };
 
+/* What becomes of the idle task's samples. */
+enum idle_samples {
+	IDLE_DROPPED,
+	IDLE_INTERRUPTS_KEPT,
+	IDLE_KEPT,
+};
+
 struct event_settings {
 	/* A tracepoint's program runs at every hit, and picks its samples by one of these. */
 	__u64 period, interval_ns;
@@ -23,7 +30,11 @@ struct event_settings {
 	__u8 kernel_stack;
 	__u8 timed;
 	__u8 drop_user, drop_kernel;
-	__u8 reserved[5];
+	__u8 is_hardware;
+	__u8 pmu_excludes; /* the level that is dropped, so a sample there has skidded */
+	__u8 is_paced;	   /* its counters overflow at every hit */
+	__u8 idle;
+	__u8 reserved[1];
 };
 _Static_assert(sizeof(struct event_settings) == 32, "implicit padding");
 
@@ -39,6 +50,7 @@ struct sampler_settings {
 	__u32 uid;
 	__u32 file_numbers; /* how many there are in their cycle */
 	__u32 runtimes;	    /* 1 << kind, for each whose walker is to be loaded */
+	__u32 first_nested_state, nested_levels; /* each level has a state for each CPU */
 	__u8 by_uid, from_exec;
 	__u8 keep_idle;
 	__u8 may_read_user;
@@ -46,7 +58,9 @@ struct sampler_settings {
 	__u8 walkers; /* 1 << walker, for each that an event uses */
 	struct event_settings events[MAX_EVENTS];
 };
-_Static_assert(sizeof(struct sampler_settings) == 56 + 32 * MAX_EVENTS, "implicit padding");
+_Static_assert(sizeof(struct sampler_settings) == 64 + 32 * MAX_EVENTS, "implicit padding");
+
+#define MAX_NESTED_LEVELS 3
 
 /* Programs that can interrupt each other need working memory of their own. */
 enum state_bank {

@@ -3,27 +3,10 @@
 #pragma once
 
 #include "sample.h"
+#include "sources/pace.h"
 
 WALKER_SLOT(tracepoint_walker);
 WALKER_SLOT(probe_walker);
-
-/* Counts a hit. Returns the hits that a sample now stands for, or 0 if it is not time for one. */
-static __always_inline __u64 pace_hit(struct pace *pace, __u32 event)
-{
-	__u64 interval_ns = settings.events[event].interval_ns, hits = ++pace->hits;
-
-	if (hits < (settings.events[event].period ?: pace->period))
-		return 0;
-	pace->hits = 0;
-	/* Like the kernel, steer the period towards the frequency. It may double at each step. */
-	if (interval_ns) {
-		__u64 now = bpf_ktime_get_ns(), elapsed = now - pace->time_ns;
-
-		pace->time_ns = now;
-		pace->period = elapsed > interval_ns / 2 ? hits * interval_ns / elapsed : 2 * hits;
-	}
-	return hits;
-}
 
 static __always_inline void on_tracepoint(void *context, void *walker, __u32 event)
 {

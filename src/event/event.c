@@ -82,6 +82,12 @@ bool event_is_hardware(const struct event *event)
 	       event->attr.type != PERF_TYPE_BREAKPOINT;
 }
 
+bool event_is_paced(const struct event *event)
+{
+	return event->hook == HOOK_OVERFLOW && !event->counting && !event->attr.freq &&
+	       !event_is_hardware(event) && !event_is_clock(event);
+}
+
 /* The kernel throttles interrupts, and other software events need none. */
 bool event_can_be_throttled(const struct event *event)
 {

@@ -125,6 +125,9 @@ uint64_t event_expected_rate(const struct event *event);
 /* Whether a PMU counts it, whose interrupt comes late, and on x86 is an NMI. */
 bool event_is_hardware(const struct event *event);
 
+/* Whether its counters overflow at every occurrence, for the BPF program to pick the samples. */
+bool event_is_paced(const struct event *event);
+
 bool event_can_be_throttled(const struct event *event);
 
 /* "cycles:u" or "cpu/event=1/u". The caller frees it. */

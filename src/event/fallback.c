@@ -130,6 +130,8 @@ static struct perf_event_attr attr_on(const struct event *event, const struct ev
 	/* A tracepoint's program picks the samples, and its counters only count. */
 	if (event->hook != HOOK_OVERFLOW)
 		attr.freq = attr.sample_period = 0;
+	if (event_is_paced(event))
+		attr.sample_period = 1;
 	return attr;
 }
 

@@ -14,6 +14,7 @@ uint64_t event_totals_lost(const struct event_totals *totals)
 void event_totals_add(struct event_totals *sum, const struct event_totals *more)
 {
 	sum->period_seen += more->period_seen;
+	sum->idle_period += more->idle_period;
 	sum->blocked_ns += more->blocked_ns;
 	sum->taken += more->taken;
 	sum->lost_to_full_buffer += more->lost_to_full_buffer;

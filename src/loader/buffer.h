@@ -9,6 +9,7 @@
 /* One event over all CPUs. taken = the counts and snapshots in the buffer + those lost. */
 struct event_totals {
 	uint64_t period_seen; /* before filtering */
+	uint64_t idle_period;
 	uint64_t blocked_ns;
 	uint64_t taken;
 	uint64_t lost_to_full_buffer, drops[DROP_KINDS];

@@ -70,6 +70,7 @@ static struct event_totals collect_totals(struct sampler *sampler, size_t event,
 
 		event_totals_add(&totals, &(struct event_totals){
 						  .period_seen = counters->period_seen,
+						  .idle_period = counters->idle_period,
 						  .blocked_ns = counters->blocked_ns,
 						  .taken = counters->taken,
 						  .lost_to_full_buffer = counters->lost,

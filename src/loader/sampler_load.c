@@ -129,6 +129,33 @@ static bool is_probe(const struct event *event)
 	return event->hook == HOOK_KPROBE || event->hook == HOOK_UPROBE;
 }
 
+/* A clock ticks on while a CPU idles. Whatever else occurs in the idle task is work. */
+static enum idle_samples idle_samples_of(const struct event *event,
+					 const struct sampler_options *options)
+{
+	if (options->keep_idle)
+		return IDLE_KEPT;
+	if (event->attr.exclude_idle || options->filter->by_uid)
+		return IDLE_DROPPED;
+	return event_is_clock(event) ? IDLE_INTERRUPTS_KEPT : IDLE_KEPT;
+}
+
+/*
+ * The kernel runs one overflow's program at a time on a CPU. Any other kind may be interrupted by
+ * another, and a uprobe's may be preempted by itself.
+ */
+static uint32_t nested_levels(const event_list *events)
+{
+	uint32_t overflows = 0, others = 0;
+
+	vector_for_each(event, events) {
+		overflows |= event->hook == HOOK_OVERFLOW;
+		others += (event->hook != HOOK_OVERFLOW && event->hook != HOOK_SWITCH) +
+			  (event->hook == HOOK_UPROBE);
+	}
+	return MIN(MAX(overflows + others, 1) - 1, MAX_NESTED_LEVELS);
+}
+
 static void fill_settings(struct sampler_settings *settings, const struct sampler *sampler,
 			  const struct sampler_options *options)
 {
@@ -142,6 +169,9 @@ static void fill_settings(struct sampler_settings *settings, const struct sample
 		.kernel_frames = MIN(machine_max_stack(), MAX_KERNEL_FRAMES),
 		.file_numbers = file_numbers(),
 		.runtimes = options->runtimes,
+		.nested_levels = nested_levels(options->events),
+		.first_nested_state =
+			sampler->state_count - nested_levels(options->events) * sampler->cpu_count,
 		.uid = filter->uid,
 		.by_uid = filter->by_uid,
 		.cgroup = cgroup_id(filter->cgroup_fd),
@@ -168,6 +198,11 @@ static void fill_settings(struct sampler_settings *settings, const struct sample
 			.timed = event->timed,
 			.drop_user = event->drop_user,
 			.drop_kernel = event->drop_kernel,
+			.is_hardware = event_is_hardware(event),
+			.pmu_excludes = event_is_hardware(event) &&
+					(event->attr.exclude_user || event->attr.exclude_kernel),
+			.is_paced = event_is_paced(event),
+			.idle = idle_samples_of(event, options),
 		};
 		settings->walkers |= 1 << walker_for(event->call_graph);
 		if (counts_blocked(event)) {
@@ -282,7 +317,7 @@ static int install_filter(struct sampler *sampler, const struct target_filter *f
 		bool excluded = !cpu_list_has(filter->cpus, cpu);
 
 		sampler_counters(sampler, cpu)->not_a_target = excluded;
-		if (switching < sampler->state_count)
+		if (skeleton->rodata->settings.tracks_blocked)
 			sampler_counters(sampler, switching)->not_a_target = excluded;
 	}
 	if (!bpf_program__autoload(skeleton->progs.follow_child))
@@ -375,6 +410,7 @@ int sampler_load(const struct sampler_options *options, struct sampler **ret, st
 		return -1;
 	sampler->state_count = state_index(SWITCHING_STATES, blocked_events * sampler->cpu_count,
 					   sampler->cpu_count);
+	sampler->state_count += nested_levels(options->events) * sampler->cpu_count;
 	sampler->btf_fd = open_relocation_btf();
 	sampler->skeleton = sampler->btf_fd < 0 ? NULL : skeleton_open(sampler->btf_fd);
 	if (!sampler->skeleton)

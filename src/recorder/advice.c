@@ -44,19 +44,38 @@ void advise_before_sampling(const event_list *events)
 		     kernel.major, kernel.minor, kernel.patch);
 }
 
+static void advise_on_losses(const struct profile_event *event)
+{
+	static const struct {
+		const char *reason, *remedy;
+	} remedies[] = {
+		{ "buffer-full", "give a larger --max-memory or a lower -F" },
+		{ "new-cpu", "a CPU was added to the machine, so start again" },
+		{ "nested", "too many events interrupted one another, so give fewer" },
+		{ "skid",
+		  "they came after a switch between user and kernel, so add :pp or drop :u and :k" },
+	};
+
+	for (size_t i = 0; i < event->loss_count; i++) {
+		const struct reason_count *loss = &event->losses[i];
+		const char *remedy = loss->reason;
+
+		for (size_t r = 0; r < ARRAY_SIZE(remedies); r++)
+			remedy = strcmp(loss->reason, remedies[r].reason) ? remedy
+									  : remedies[r].remedy;
+		note("%" PRIu64 " samples of '%s' (%.2f%%) were lost: %s", loss->count,
+		     event->info.name, percent(loss->count, event->info.taken), remedy);
+	}
+}
+
 static void advise_on_gaps(struct advice *given, const struct profile_event *event,
 			   uint64_t samples_per_second)
 {
 	const struct profile_event_info *info = &event->info;
-	uint64_t lost = info->taken - event->reported;
 	double unsampled = percent(info->unsampled, info->count);
 	double expected = (double)info->running_ns / NS_PER_SECOND * samples_per_second;
 
-	if (lost)
-		note("%" PRIu64
-		     " samples of '%s' (%.2f%%) were lost: give a larger --max-memory or "
-		     "a lower -F",
-		     lost, info->name, percent(lost, info->taken));
+	advise_on_losses(event);
 	if (info->folded && first_time(&given->on_folded))
 		note("%.1f%% of the samples of '%s' had their rare stacks folded into their callers, "
 		     "for lack of memory: give a larger --max-memory, or sample for less time",

@@ -1,6 +1,9 @@
 #include "symbolize/assemble.h"
 
+#include <sys/param.h>
+
 #include "base/alloc.h"
+#include "kernel/entry_code.h"
 #include "profile/labels.h"
 #include "unwind/copied_stack.h"
 
@@ -74,8 +77,56 @@ static uint32_t take_inner_frames(struct frame_names *names, const struct sum_ke
 	return node;
 }
 
+static size_t count_kernel_frames(struct frame_names *names, const id_vector *inner)
+{
+	size_t count = 0;
+
+	while (count < inner->size && frame_names_get(names, inner->items[count]).is_kernel)
+		count++;
+	return count;
+}
+
+/*
+ * Whether an NMI came before the task had saved its user registers, so that the walk began with
+ * those of the entry before. Then nothing but entry code lies outside the NMI's own frames.
+ */
+static bool has_stale_callers(struct frame_names *names, const id_vector *inner,
+			      size_t kernel_depth)
+{
+	for (size_t i = kernel_depth; i--;) {
+		unsigned parts = frame_names_get(names, inner->items[i]).entry_code;
+
+		if (parts & ENTRY_OF_NMI)
+			return i + 1 < kernel_depth;
+		if (!(parts & ENTRY_UNSAVED))
+			return false;
+	}
+	return kernel_depth;
+}
+
+/* Returns the root that takes the place of the user frames in and under `inner`. */
+static uint32_t drop_user_frames(struct aggregate *aggregate, const struct sum_key *key,
+				 uint64_t count)
+{
+	const struct tree_node *root = &aggregate->stacks.nodes.items[key->node];
+	uint32_t marker = aggregate_frame(aggregate, FRAME_TRUNCATED);
+	uint64_t *ends = aggregate->walk_ends[key->event];
+
+	while (root->parent != NO_NODE)
+		root = &aggregate->stacks.nodes.items[root->parent];
+	for (int end = WALK_ROOT; root->value != marker && end < WALK_FIRST_TRUNCATED; end++) {
+		uint64_t moved = MIN(count, ends[end]);
+
+		ends[end] -= moved;
+		ends[WALK_KERNEL_ENTRY] += moved;
+		count -= moved;
+	}
+	return prefix_tree_child(&aggregate->stacks, NO_NODE, marker);
+}
+
 /* Where a stack truly ends is known only once its frames have names. Returns the leaf's node. */
-static uint32_t correct_leaf(struct frame_names *names, const struct sum_key *key, id_vector *inner)
+static uint32_t correct_leaf(struct frame_names *names, const struct sum_key *key, uint64_t count,
+			     id_vector *inner)
 {
 	struct aggregate *aggregate = &names->segment->aggregate;
 	uint32_t node = take_inner_frames(names, key, inner), callee = key->sampled;
@@ -87,11 +138,20 @@ static uint32_t correct_leaf(struct frame_names *names, const struct sum_key *ke
 				  ? frames_in_switch(names, inner)
 				  : frames_in_skid(names, key->sampled, inner);
 	for (size_t i = dropped; i < inner->size; i++) {
-		if (i && frame_names_get(names, callee).is_kernel_entry) {
+		if (i && frame_names_get(names, callee).entry_code & ENTRY_STUB) {
 			inner->items[i] = as_interrupted(aggregate, inner->items[i]);
 			has_changed = true;
 		}
 		callee = inner->items[i];
+	}
+
+	size_t kernel_depth = count_kernel_frames(names, inner);
+
+	if ((node != NO_NODE || kernel_depth < inner->size) &&
+	    has_stale_callers(names, inner, kernel_depth)) {
+		node = drop_user_frames(aggregate, key, count);
+		inner->size = kernel_depth;
+		has_changed = true;
 	}
 	if (!has_changed)
 		return key->node;
@@ -177,6 +237,7 @@ static void add_event(struct profile_builder *builder, const struct event *event
 	add_loss(builder, index, "buffer-full", totals->lost_to_full_buffer);
 	add_loss(builder, index, "new-cpu", totals->drops[DROP_UNKNOWN_CPU]);
 	add_loss(builder, index, "nested", totals->drops[DROP_NESTED]);
+	add_loss(builder, index, "skid", totals->drops[DROP_SKID]);
 	add_loss(builder, index, "flush-failed", totals->drops[DROP_FLUSH_FAILED]);
 }
 
@@ -206,7 +267,7 @@ static void move_stacks(struct frame_names *names)
 	for (uint32_t id = 0; id < aggregate->keys.count; id++) {
 		struct sum_key *key = (struct sum_key *)intern_key(&aggregate->keys, id, NULL);
 
-		key->node = correct_leaf(names, key, &inner);
+		key->node = correct_leaf(names, key, aggregate->sums.items[id].count, &inner);
 	}
 	aggregate_close(aggregate);
 	vector_for_each(node, &aggregate->stacks.nodes)
@@ -242,11 +303,11 @@ void assemble_profile(struct frame_names *names, const event_list *events)
 	uint64_t folded[MAX_EVENTS] = { 0 };
 
 	count_folded(aggregate, folded);
+	move_stacks(names);
 	profile_builder_set_time(names->builder, segment->start_time_ns, segment->duration_ns);
 	profile_builder_set_cpu_time(names->builder, segment->cpu_time);
 	for (size_t i = 0; i < events->size; i++)
 		add_event(names->builder, &events->items[i], &aggregate->events[i],
 			  &segment->readings[i], aggregate->walk_ends[i], folded[i]);
-	move_stacks(names);
 	move_samples(names->builder, aggregate);
 }

@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/error.h"
-#include "base/text.h"
+#include "kernel/entry_code.h"
 
 /* What a frame is, in any kind of code. */
 struct finding {
@@ -64,14 +64,6 @@ static char *name_by_place(const struct finding *found)
 			 (found->has_start ? found->start : found->address) - found->base);
 }
 
-/* The kernel's stubs for interrupts and exceptions. */
-static bool is_kernel_entry(const char *symbol)
-{
-	return symbol && (starts_with(symbol, "asm_sysvec_") || starts_with(symbol, "asm_exc_") ||
-			  !strcmp(symbol, "asm_common_interrupt") ||
-			  !strcmp(symbol, "el1h_64_irq") || !strcmp(symbol, "el1h_64_sync"));
-}
-
 static bool is_scheduler(const char *symbol)
 {
 	return symbol && (!strcmp(symbol, "schedule") || !strcmp(symbol, "__schedule") ||
@@ -127,7 +119,7 @@ static struct named_frame add_frame(struct frame_names *names, const struct find
 		.is_named = true,
 		.is_kernel = is_kernel,
 		.is_interpreted = found->mapping.kind == CODE_INTERPRETED,
-		.is_kernel_entry = is_kernel && is_kernel_entry(found->symbol),
+		.entry_code = is_kernel ? entry_code_of(found->symbol) : 0,
 		.is_scheduler = is_kernel && is_scheduler(found->symbol),
 	};
 }
@@ -165,7 +157,8 @@ static struct named_frame name_marker(struct frame_names *names, uint64_t word)
 					       [FRAME_RUNNABLE] = RUNNABLE_NAME,
 					       [FRAME_TRUNCATED] = TRUNCATED_NAME,
 					       [FRAME_STACK_UNAVAILABLE] = STACK_UNAVAILABLE_NAME,
-					       [FRAME_FOLDED] = FOLDED_NAME };
+					       [FRAME_FOLDED] = FOLDED_NAME,
+					       [FRAME_GUEST] = "[guest]" };
 
 	if (word == FRAME_UNKNOWN || word >= ARRAY_SIZE(markers))
 		return name_finding(names, (struct finding){ .mapping = { .path = "[unknown]" },

@@ -14,7 +14,7 @@ struct named_frame {
 	bool is_named : 1;
 	bool is_kernel : 1;
 	bool is_interpreted : 1;
-	bool is_kernel_entry : 1; /* its caller was interrupted, and made no call */
+	uint8_t entry_code : 3; /* a set of enum entry_code */
 	bool is_scheduler : 1;
 };
 

@@ -86,6 +86,7 @@ const char *walk_end_name(enum walk_end end)
 		[WALK_TOO_MANY_FILES] = "too-many-files",
 		[WALK_32_BIT] = "32-bit-task",
 		[WALK_UNSAFE_KERNEL] = "unsafe-kernel",
+		[WALK_KERNEL_ENTRY] = "kernel-entry",
 		[WALK_STACK_UNAVAILABLE] = "stack-unavailable",
 		[WALK_INTERPRETER_CUT] = "interpreter-frames-cut",
 	};

@@ -50,16 +50,16 @@ def test_stack_unavailable():
     assert result.folded.ms(r"^sleep;\[stack unavailable\]") > 190, result.folded
 
 
-def test_nested():
+def test_a_sample_that_interrupts_another_is_kept():
     """The timer's interrupt comes while the program for a system call's tracepoint is at work."""
-    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (7, 3):
-        pytest.skip("needs Linux 7.3: an older kernel may skip such a sample by itself")
     result = profile("--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=100000",
                      event="cpu-clock,syscalls:sys_enter_write/period=1/")
     clock, writes = result.events
-    assert list(clock["lost"]) == ["nested"] and 10 < clock["lost"]["nested"] < clock["taken"]
-    assert f"nested: {clock['lost']['nested']}" in result.table
-    assert writes["samples"] >= 100_000
+    assert clock["lost"] == writes["lost"] == {} and writes["samples"] >= 100_000
+    assert clock["truncated"] < clock["samples"] / 20
+    # An older kernel skips such a sample by itself.
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (7, 3):
+        assert result.folded.share(r"^dd;.*write;.*;bpf_prog_\w+_bpfprof_") > 3, result.folded
 
 
 DEEP_PYTHON = """
