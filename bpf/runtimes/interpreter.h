@@ -67,22 +67,35 @@ static __always_inline bool runtime_push_frame(struct cpu_state *cpu, int positi
 	return true;
 }
 
-static long pass_native_frame(__u32 step __attribute__((unused)), struct cpu_state **context)
+/* With those that were reused from the last sample. */
+static __always_inline __u64 native_depth(const struct cpu_state *cpu)
+{
+	return cpu->depth - cpu->runtime_depth + cpu->reused;
+}
+
+static __always_inline __u64 native_stack_pointer(struct cpu_state *cpu, __u64 index)
+{
+	if (index >= cpu->depth - cpu->runtime_depth)
+		return known_caller(cpu, native_depth(cpu) - 1 - index)->sp;
+	/* The bound comes last: Linux 6.12's verifier forgets it at the comparison above. */
+	opaque(index);
+	return index < MAX_FRAMES ? cpu->stack_pointers[index] : 0;
+}
+
+static long pass_native_frames(__u32 step __attribute__((unused)), struct cpu_state **context)
 {
 	struct cpu_state *cpu = *context;
 	struct runtime_walk *walk = &cpu->runtime.walk;
-	__u64 index = walk->native;
 
-	if (index + 1 >= cpu->depth - cpu->runtime_depth)
-		return true;
-	/* The bound comes last: Linux 6.12's verifier forgets it at the comparison above. */
-	opaque(index);
-	if (index >= MAX_FRAMES)
-		return true;
-	if (walk->anchor >= cpu->stack_pointers[index] &&
-	    walk->anchor < cpu->stack_pointers[index + 1])
-		return true;
-	walk->native++;
+	for (int i = 0; i < 4; i++) {
+		__u64 index = *(volatile __u64 *)&walk->native;
+
+		if (index + 1 >= native_depth(cpu) ||
+		    (walk->anchor < native_stack_pointer(cpu, index + 1) &&
+		     walk->anchor >= native_stack_pointer(cpu, index)))
+			return true;
+		walk->native = index + 1;
+	}
 	return false;
 }
 
@@ -94,9 +107,9 @@ GLOBAL int runtime_push_anchor(struct cpu_state *cpu, __u64 address)
 	if (!cpu || !settings.runtimes || !runtime_has_room(cpu))
 		return false;
 	cpu->runtime.walk.anchor = address;
-	bpf_loop(MAX_USER_FRAMES, pass_native_frame, &context, 0);
+	bpf_loop(MAX_USER_FRAMES, pass_native_frames, &context, 0);
 
-	__u64 natives = cpu->depth - cpu->runtime_depth, native = cpu->runtime.walk.native;
+	__u64 natives = native_depth(cpu), native = cpu->runtime.walk.native;
 
 	if (native + 1 < natives)
 		runtime_push(cpu, runtime_word(WORD_ANCHOR_INDEX, native - cpu->first));
@@ -117,15 +130,41 @@ static __always_inline bool runtime_push_loop_anchor(struct cpu_state *cpu)
 	return true;
 }
 
+static __always_inline struct cached_record *runtime_cache_set(struct cpu_state *cpu, __u64 id)
+{
+	return &cpu->runtime.codes[CODE_CACHE_WAYS * masked(id, CODE_CACHE_SLOTS / CODE_CACHE_WAYS)];
+}
+
+/* What was last added for the id, or 0. */
+static __always_inline __u64 runtime_cache_find(struct cpu_state *cpu, __u64 id)
+{
+	const struct cached_record *set = runtime_cache_set(cpu, id);
+
+#pragma unroll
+	for (int way = 0; way < CODE_CACHE_WAYS; way++) {
+		if (set[way].id == id)
+			return set[way].position;
+	}
+	return 0;
+}
+
+static __always_inline void runtime_cache_add(struct cpu_state *cpu, __u64 id, __u64 value)
+{
+	struct cached_record *set = runtime_cache_set(cpu, id);
+
+#pragma unroll
+	for (int way = CODE_CACHE_WAYS - 1; way > 0; way--)
+		set[way] = set[way - 1];
+	set[0] = (struct cached_record){ id, value };
+}
+
 /*
  * The position of some code's record, or NO_ROOM if it has none yet. An id starts as
  * cpu->runtime.code_seed, and takes by hash_word() whatever tells apart code at a reused address.
  */
 static __always_inline int runtime_find_code(struct cpu_state *cpu, __u64 id)
 {
-	const struct cached_record *cached = &cpu->runtime.codes[masked(id, CODE_CACHE_SLOTS)];
-
-	return cached->id == id ? (int)cached->position : NO_ROOM;
+	return runtime_cache_find(cpu, id) - 1;
 }
 
 /* Starts to describe code. Its parts are empty until they are set. */
@@ -194,6 +233,6 @@ GLOBAL int runtime_store_code(struct cpu_state *cpu, __u64 id)
 			return NO_ROOM;
 		to += state->code.sizes[part];
 	}
-	state->codes[masked(id, CODE_CACHE_SLOTS)] = (struct cached_record){ id, position };
+	runtime_cache_add(cpu, id, position + 1);
 	return position;
 }

@@ -65,9 +65,10 @@ GLOBAL int prepare_runtime_walk(struct cpu_state *cpu)
 	struct runtime_state *state = &cpu->runtime;
 	const struct address_space *space = &cpu->spaces[masked(cpu->space, SPACES)];
 
+	state->was_met = cpu->met_runtime || (cpu->reused && state->was_met);
 	/* A whole stack that never entered the runtime has none of its frames. */
 	if (!space->runtime.kind || cpu->is_32_bit || !settings.may_read_user ||
-	    !(cpu->met_runtime || cpu->end > WALK_ROOT))
+	    !(state->was_met || cpu->end > WALK_ROOT))
 		return false;
 	state->binding = space->runtime;
 	state->code_seed = hash_word(hash_word(settings.hash_seed, cpu->generation),

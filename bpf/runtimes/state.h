@@ -5,8 +5,9 @@
 #include "runtime_records.h"
 
 #define RUNTIME_OBJECT_BYTES 512
-#define RUNTIME_SCRATCH_BYTES 1024
+#define RUNTIME_SCRATCH_BYTES 2048
 #define CODE_CACHE_SLOTS 1024
+#define CODE_CACHE_WAYS 4
 #define THREAD_CACHE_SLOTS 256
 
 /* All that a step of a walk changes, so that it can be undone. */
@@ -21,7 +22,8 @@ struct runtime_state {
 	struct runtime_binding binding;
 	__u64 code_seed; /* differs for each process and buffer */
 	__u32 outcome;	 /* enum runtime_step */
-	__u32 steps;
+	__u16 steps;
+	bool was_met; /* by the last stack, whose callers the next may reuse */
 	struct runtime_walk walk;
 	__u8 object[RUNTIME_OBJECT_BYTES + 8]; /* lasts for one step */
 

@@ -143,9 +143,8 @@ GLOBAL int remember_stack(struct cpu_state *cpu)
 				 : settings.hash_seed;
 	if (last->sent > last->depth)
 		last->sent = last->depth;
-	/* A runtime's walker needs all native frames, and without a version no mapping is sure. */
-	cpu->cursor = cpu->end == WALK_ROOT && !cpu->by_frame_pointer && space->version &&
-				      !space->runtime.kind
+	/* Without a version no mapping is sure. */
+	cpu->cursor = cpu->end == WALK_ROOT && !cpu->by_frame_pointer && space->version
 			      ? REUSABLE_FRAMES
 			      : 0;
 	bpf_loop(walked, remember_frame, &context, 0);

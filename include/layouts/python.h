@@ -13,16 +13,19 @@ enum python_address {
 struct python_layout {
 	__u16 minor;
 	__u16 runtime_interpreters;
-	__u16 interpreter_next, interpreter_threads;
-	__u16 thread_next, thread_id, thread_frame, thread_cframe;
+	__u16 interpreter_next, interpreter_threads, interpreter_code_deaths;
+	__u16 thread_next, thread_interpreter, thread_id, thread_frame, thread_cframe;
 	__u16 cframe_frame, cframe_previous;
 	__u16 frame_locals;
 	__u16 frame_previous, frame_code, frame_instruction;
+	__u16 frame_function, frame_globals;
 	__u16 frame_owner, frame_is_entry, frame_bytecode_copy;
 	__u16 code_bytes; /* up to its bytecode, where that is in the object */
-	__u16 code_name, code_file, code_lines, code_first_line;
+	__u16 code_name, code_file, code_lines, code_first_line, code_flags;
 	__u16 code_first_traceable, code_version, code_bytecode_copies;
 	__u16 object_type, type_name, type_size;
+	__u16 dict_version, dict_keys;
+	__u16 keys_index_shift, keys_kind, keys_count, keys_indices;
 	__u16 bytes_size, bytes_text;
 	__u16 str_length, str_state, str_ascii_text, str_compact_text;
 	__u16 str_kind_shift; /* in its state; the bits for "compact" and "ASCII" follow */

@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 
-# Until the loader has seen the interpreter's file, samples have only native frames.
+# Until bpfprof has seen the interpreter's file, samples have only native frames.
 WARM_UP = 0.15
 
 
@@ -50,10 +50,16 @@ def nap():
 
 def short_lived():
     """Each function's memory goes to the next, which has another caller."""
-    for i in range(40):
-        scope = {"spin": spin}
-        exec(f"def made_{i}(): spin(0.004)\ndef maker_{i}(): made_{i}()\nmaker_{i}()", scope)
+    shared = {"spin": spin}
+    for i in range(60):
+        source = (f"def made_{i}(): spin(0.003)\n"
+                  f"def maker_{i}(made): made()\nmaker_{i}(made_{i})")
+        # New globals, with a file or without; or the same ones, which never change.
+        scope = {"spin": spin} if i < 40 else {}
+        code = compile(source, f"/nowhere/{i}.py" if i < 20 else f"<{i}>", "exec")
+        exec(code, scope if i < 40 else shared, scope)
         scope.clear()
+        del code
 
 
 def everything():

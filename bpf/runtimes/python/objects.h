@@ -5,7 +5,8 @@
 #include "layouts/python.h"
 #include "runtimes/interpreter.h"
 
-#define PYTHON_SEEN_CODES 32
+#define PYTHON_SEEN_CODES 16
+#define PYTHON_GUARDS 64
 /* How much of a str is read to tell it from one that had its address before. */
 #define PYTHON_SHORT_TEXT 128
 #define PYTHON_LONG_TEXT 320
@@ -15,14 +16,39 @@ struct python_code {
 	__u64 key;
 	__u64 bytecode;
 	__s32 position, first_traceable;
+	__u64 file;
+	__u32 flags;
+};
+
+/* See python/trust.h. */
+struct python_guard {
+	__u64 key, value;
+};
+
+struct python_frame {
+	__u64 previous, code, instruction;
+	__u64 function, globals;
+	__u32 bytecode_copy;
+	__u8 owner, is_entry;
+};
+
+struct python_code_fields {
+	__u64 type, name, file, lines;
+	__u32 first_line;
 };
 
 struct python_walk {
-	__u64 interpreter, thread; /* while the thread's state is being searched for */
+	/* Of the step in hand. All the calls of a walk share 512 bytes of stack. */
+	struct python_frame current;
+	struct python_code_fields fields;
+
+	__u64 interpreter, thread; /* the next to search; then the interpreter is this thread's */
 	__u64 frame, cframe;
 	__u64 nonce;
 	__u64 file, file_hash; /* of the last code */
 	struct python_code seen[PYTHON_SEEN_CODES];
+	struct python_guard guards[PYTHON_GUARDS];
+	__u64 steady_guards; /* a bit for each that has the value which it had before */
 };
 
 static __always_inline bool python_is_loaded(const struct cpu_state *cpu)
@@ -93,11 +119,6 @@ GLOBAL __u64 python_hash_text(struct cpu_state *cpu, __u64 address, __u64 size)
 	return text.bytes < 32 ? hash : hash_word(hash, object_field(cpu, __u64, end - 24));
 }
 
-struct python_code_fields {
-	__u64 type, name, file, lines;
-	__u32 first_line;
-};
-
 static __always_inline bool python_is_code_type(struct cpu_state *cpu, __u64 type)
 {
 	__u64 name = runtime_read_word(cpu, type + python_layout(cpu)->type_name);
@@ -147,25 +168,29 @@ GLOBAL int python_read_code(struct cpu_state *cpu, struct python_code *to, __u64
 	if (!runtime_read_object(cpu, address, layout->code_bytes))
 		return false;
 
-	struct python_code_fields code = {
+	struct python_code_fields *code = &python_walk(cpu)->fields;
+
+	*code = (struct python_code_fields){
 		.type = object_field(cpu, __u64, layout->object_type),
 		.name = object_field(cpu, __u64, layout->code_name),
 		.file = object_field(cpu, __u64, layout->code_file),
 		.lines = object_field(cpu, __u64, layout->code_lines),
 		.first_line = object_field(cpu, __u32, layout->code_first_line),
 	};
-	__u64 id = hash_word(hash_word(cpu->runtime.code_seed, address), code.name);
+	__u64 id = hash_word(hash_word(cpu->runtime.code_seed, address), code->name);
 
-	id = hash_word(hash_word(id, code.file), code.lines + code.type + code.first_line);
+	id = hash_word(hash_word(id, code->file), code->lines + code->type + code->first_line);
 	to->first_traceable = object_field(cpu, __s32, layout->code_first_traceable);
+	to->flags = object_field(cpu, __u32, layout->code_flags);
+	to->file = code->file;
 	to->bytecode = address + layout->code_bytes;
 	if (copy)
 		to->bytecode = runtime_read_word(
 			cpu, object_field(cpu, __u64, layout->code_bytecode_copies) + 8 + 8 * copy);
 	id = hash_word(id, layout->code_version ? object_field(cpu, __u32, layout->code_version)
-						: python_hash_names(cpu, &code));
+						: python_hash_names(cpu, code));
 	to->position = runtime_find_code(cpu, id);
 	if (to->position == NO_ROOM)
-		to->position = python_store_code(cpu, &code, id);
+		to->position = python_store_code(cpu, code, id);
 	return to->position != NO_ROOM;
 }

@@ -2,7 +2,7 @@
 /* CPython: finding the thread's state, and following its frames. */
 #pragma once
 
-#include "runtimes/python/objects.h"
+#include "runtimes/python/trust.h"
 
 #define PYTHON_THREAD_BYTES 192
 /* A frame's owner. From 3.12 on, one of the third kind ends each group. */
@@ -11,6 +11,7 @@
 /* Callers lie just below their callees, unless they are generators or in another chunk. */
 #define PYTHON_NEARBY_BYTES 1024
 #define PYTHON_PROLOGUE_BYTES 512
+#define PYTHON_FRAMES_PER_BATCH 16
 
 /* A thread's id is its pthread_self(): the thread pointer, or on arm64 a little less. */
 static __always_inline bool python_is_this_thread(const struct cpu_state *cpu, __u64 id)
@@ -37,6 +38,7 @@ GLOBAL int python_try_thread(struct cpu_state *cpu, __u64 thread)
 			      : runtime_read_word(cpu, walk->cframe + layout->cframe_frame);
 	if (!walk->frame)
 		return false;
+	walk->interpreter = object_field(cpu, __u64, layout->thread_interpreter);
 	*runtime_thread_hint(cpu) = thread;
 	return true;
 }
@@ -77,12 +79,6 @@ static __always_inline enum runtime_step python_search(struct cpu_state *cpu)
 	return STEP_GOES_ON;
 }
 
-struct python_frame {
-	__u64 previous, code, instruction;
-	__u32 bytecode_copy;
-	__u8 owner, is_entry;
-};
-
 static __always_inline void python_decode_frame(const struct python_layout *layout,
 						const __u8 *bytes, struct python_frame *frame)
 {
@@ -91,7 +87,9 @@ static __always_inline void python_decode_frame(const struct python_layout *layo
 	/* 3.14 tags its references. */
 	frame->code = FIELD(__u64, code) & ~3ULL;
 	frame->instruction = FIELD(__u64, instruction);
-	frame->bytecode_copy = FIELD(__u32, bytecode_copy);
+	frame->function = layout->frame_function ? FIELD(__u64, function) : 0;
+	frame->globals = FIELD(__u64, globals);
+	frame->bytecode_copy = layout->frame_bytecode_copy ? FIELD(__u32, bytecode_copy) : 0;
 	frame->owner = FIELD(__u8, owner);
 	frame->is_entry = FIELD(__u8, is_entry);
 #undef FIELD
@@ -123,28 +121,79 @@ GLOBAL int python_read_frame(struct cpu_state *cpu, struct python_frame *frame, 
 	return true;
 }
 
-static __always_inline bool python_push_frame(struct cpu_state *cpu,
-					      const struct python_frame *frame)
+/* As Python itself does, leaves out a frame that is still being set up. */
+static __always_inline bool python_push_started(struct cpu_state *cpu, const struct python_frame *frame,
+						__u64 bytecode, int position, int first_traceable)
 {
+	__u64 minor = python_layout(cpu)->minor;
+	__s64 unit = (__s64)(frame->instruction - bytecode) >> 1;
+
+	if (minor < 11)
+		unit = (__s32)frame->instruction >> (minor < 10);
+	else if (unit < first_traceable && frame->owner != PYTHON_OWNED_BY_GENERATOR)
+		return true;
+	return runtime_push_frame(cpu, position, unit < 0 ? 0 : unit);
+}
+
+static __always_inline bool python_push_covered(struct cpu_state *cpu, const struct python_frame *frame,
+						__u64 cached)
+{
+	return python_push_started(cpu, frame, frame->code + python_layout(cpu)->code_bytes,
+				   (__u32)cached - 1, cached >> 32);
+}
+
+/* Nearly all frames of a deep stack: those that need no read, and so no call. */
+GLOBAL int python_push_common_frames(struct cpu_state *cpu)
+{
+	if (!python_is_loaded(cpu))
+		return false;
+
 	const struct python_layout *layout = python_layout(cpu);
 	struct python_walk *walk = python_walk(cpu);
-	__u64 copy = layout->frame_bytecode_copy ? frame->bytecode_copy : 0;
-	__u64 key = hash_word(walk->nonce + copy, frame->code);
-	struct python_code *code = &walk->seen[masked(key, PYTHON_SEEN_CODES)];
-	__s64 unit;
 
-	if (code->key != key && !python_read_code(cpu, code, frame->code, copy))
+	for (int i = 0; i < PYTHON_FRAMES_PER_BATCH; i++) {
+		__u64 address = *(volatile __u64 *)&walk->frame;
+		struct python_frame frame;
+
+		if (!window_holds(cpu, address, layout->frame_locals))
+			return false;
+		python_decode_frame(layout, &window_field(cpu, __u8, address), &frame);
+		if (frame.owner || frame.bytecode_copy || !frame.previous ||
+		    (frame.is_entry && layout->frame_is_entry))
+			return false;
+
+		__u64 id = python_guarded_id(cpu, &frame), cached = id ? runtime_cache_find(cpu, id) : 0;
+
+		if (!(__u32)cached || !python_push_covered(cpu, &frame, cached))
+			return false;
+		walk->frame = frame.previous;
+	}
+	return true;
+}
+
+static __always_inline bool python_push_frame(struct cpu_state *cpu, const struct python_frame *frame)
+{
+	struct python_walk *walk = python_walk(cpu);
+	__u64 id = 0, cached = 0;
+
+	if (!frame->bytecode_copy) {
+		if (!python_guarded_id(cpu, frame))
+			python_read_guard(cpu, frame);
+		id = python_guarded_id(cpu, frame);
+		cached = id ? runtime_cache_find(cpu, id) : 0;
+		if ((__u32)cached)
+			return python_push_covered(cpu, frame, cached);
+	}
+
+	__u64 key = hash_word(walk->nonce + frame->bytecode_copy, frame->code);
+	struct python_code *code = &walk->seen[masked(key, PYTHON_SEEN_CODES)];
+
+	if (code->key != key && !python_read_code(cpu, code, frame->code, frame->bytecode_copy))
 		return false;
 	code->key = key;
-	if (layout->minor >= 11) {
-		unit = (__s64)(frame->instruction - code->bytecode) >> 1;
-		/* As Python itself does, leave out a frame that is still being set up. */
-		if (frame->owner != PYTHON_OWNED_BY_GENERATOR && unit < code->first_traceable)
-			return true;
-	} else {
-		unit = (__s32)frame->instruction >> (layout->minor < 10);
-	}
-	return runtime_push_frame(cpu, code->position, unit < 0 ? 0 : unit);
+	if (id && !cached && walk->steady_guards >> python_guard_slot(python_guarded(cpu, frame)) & 1)
+		python_judge_code(cpu, frame, code, id);
+	return python_push_started(cpu, frame, code->bytecode, code->position, code->first_traceable);
 }
 
 /* Before 3.12 a group ends with one of its own frames, and before 3.11 it has only one. */
@@ -184,23 +233,25 @@ GLOBAL int python_step(struct cpu_state *cpu)
 		return STEP_FAILED;
 
 	struct python_walk *walk = python_walk(cpu);
-	struct python_frame frame = { 0 };
+	struct python_frame *frame = &walk->current;
 	__u64 minor = python_layout(cpu)->minor;
 
 	if (!walk->frame)
 		return python_search(cpu);
-	if (!python_read_frame(cpu, &frame, walk->frame))
+	if (minor >= 11 && python_push_common_frames(cpu))
+		return STEP_GOES_ON;
+	if (!python_read_frame(cpu, frame, walk->frame))
 		return STEP_FAILED;
-	if (minor >= 12 && frame.owner >= PYTHON_OWNED_BY_INTERPRETER) {
-		if (frame.owner == PYTHON_OWNED_BY_INTERPRETER &&
+	if (minor >= 12 && frame->owner >= PYTHON_OWNED_BY_INTERPRETER) {
+		if (frame->owner == PYTHON_OWNED_BY_INTERPRETER &&
 		    !runtime_push_anchor(cpu, walk->frame))
 			return STEP_FAILED;
-	} else if (!python_push_frame(cpu, &frame) ||
-		   ((minor < 11 || (minor == 11 && frame.is_entry)) && !python_end_group(cpu))) {
+	} else if (!python_push_frame(cpu, frame) ||
+		   ((minor < 11 || (minor == 11 && frame->is_entry)) && !python_end_group(cpu))) {
 		return STEP_FAILED;
 	}
-	if (!frame.previous && minor >= 11 && frame.owner == PYTHON_OWNED_BY_GENERATOR)
-		return python_pass_unlinked(cpu, frame.is_entry);
-	walk->frame = frame.previous;
-	return frame.previous ? STEP_GOES_ON : STEP_DONE;
+	if (!frame->previous && minor >= 11 && frame->owner == PYTHON_OWNED_BY_GENERATOR)
+		return python_pass_unlinked(cpu, frame->is_entry);
+	walk->frame = frame->previous;
+	return frame->previous ? STEP_GOES_ON : STEP_DONE;
 }
