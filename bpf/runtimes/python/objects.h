@@ -33,7 +33,7 @@ struct python_frame {
 };
 
 struct python_code_fields {
-	__u64 type, name, file, lines;
+	__u64 id, type, name, file, lines;
 	__u32 first_line;
 };
 
@@ -126,21 +126,24 @@ static __always_inline bool python_is_code_type(struct cpu_state *cpu, __u64 typ
 	return runtime_read_word(cpu, name) << 24 >> 24 == ('c' | 'o' << 8 | 'd' << 16 | 'e' << 24);
 }
 
-static __always_inline int python_store_code(struct cpu_state *cpu,
-					     const struct python_code_fields *code, __u64 id)
+/* That which python_read_code() found no record of. */
+GLOBAL int python_store_code(struct cpu_state *cpu)
 {
-	if (!python_is_code_type(cpu, code->type))
+	if (!python_is_loaded(cpu))
 		return NO_ROOM;
 
+	const struct python_code_fields *code = &python_walk(cpu)->fields;
 	const struct python_layout *layout = python_layout(cpu);
 
+	if (!python_is_code_type(cpu, code->type))
+		return NO_ROOM;
 	runtime_begin_code(cpu, code->first_line, layout->minor);
 	if (!python_set_text(cpu, CODE_NAME, code->name) ||
 	    !python_set_text(cpu, CODE_FILE, code->file))
 		return NO_ROOM;
 	runtime_set_part(cpu, CODE_LINES, code->lines + layout->bytes_text,
 			 runtime_read_word(cpu, code->lines + layout->bytes_size), 1);
-	return runtime_store_code(cpu, id);
+	return runtime_store_code(cpu, code->id);
 }
 
 /* Python reuses addresses at once, so where code has no serial number its names are in its id. */
@@ -190,7 +193,6 @@ GLOBAL int python_read_code(struct cpu_state *cpu, struct python_code *to, __u64
 	id = hash_word(id, layout->code_version ? object_field(cpu, __u32, layout->code_version)
 						: python_hash_names(cpu, code));
 	to->position = runtime_find_code(cpu, id);
-	if (to->position == NO_ROOM)
-		to->position = python_store_code(cpu, code, id);
-	return to->position != NO_ROOM;
+	code->id = id;
+	return true;
 }

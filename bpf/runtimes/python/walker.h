@@ -190,6 +190,10 @@ static __always_inline bool python_push_frame(struct cpu_state *cpu, const struc
 
 	if (code->key != key && !python_read_code(cpu, code, frame->code, frame->bytecode_copy))
 		return false;
+	if (code->position == NO_ROOM)
+		code->position = python_store_code(cpu);
+	if (code->position == NO_ROOM)
+		return false;
 	code->key = key;
 	if (id && !cached && walk->steady_guards >> python_guard_slot(python_guarded(cpu, frame)) & 1)
 		python_judge_code(cpu, frame, code, id);
