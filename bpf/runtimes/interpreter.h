@@ -132,7 +132,8 @@ static __always_inline bool runtime_push_loop_anchor(struct cpu_state *cpu)
 
 static __always_inline struct cached_record *runtime_cache_set(struct cpu_state *cpu, __u64 id)
 {
-	return &cpu->runtime.codes[CODE_CACHE_WAYS * masked(id, CODE_CACHE_SLOTS / CODE_CACHE_WAYS)];
+	return &cpu->runtime
+			.codes[CODE_CACHE_WAYS * masked(id, CODE_CACHE_SLOTS / CODE_CACHE_WAYS)];
 }
 
 /* What was last added for the id, or 0. */

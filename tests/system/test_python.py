@@ -5,21 +5,24 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, new_directory, profile, run, sampling, started
-from support import ROOT
+from harness import WORKLOADS, build, new_directory, profile, run, sampling, started
+from support import ROOT, bpfprof
 
 SCRIPT = WORKLOADS / "script.py"
+LOOP = r"_PyEval_EvalFrameDefault(\.cold)?"
 
 
 def interpreter(version):
     path = (Path("/usr/bin/python3") if version == "system"
             else ROOT / "build/pythons" / version / "bin/python3")
     if not path.exists():
-        pytest.skip(f"needs Python {version}: run tools/fetch-runtimes")
+        pytest.skip(f"needs Python {version}: run tools/fetch-runtimes --long")
     return path
 
 
-@pytest.fixture(params=["system", "3.11", "3.12", "3.13"])
+@pytest.fixture(params=["system", "3.8", "3.14t", *(
+    pytest.param(version, marks=pytest.mark.long)
+    for version in ("3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14"))])
 def python(request):
     return interpreter(request.param)
 
@@ -27,23 +30,40 @@ def python(request):
 @functools.cache
 def recorded(python):
     # What is inlined in the eval loop would stand between it and the Python frames that it runs.
-    return profile("--no-inline", "-s", "dso,symbol,srcline", "--", python, SCRIPT, "everything")
+    saved = new_directory() / "saved.pb.gz"
+    result = profile("--no-inline", "-s", "dso,symbol,srcline", "-o", saved,
+                     "--", python, SCRIPT, "everything")
+    result.saved = saved
+    return result
+
+
+def calls(*names):
+    """A pattern. Before 3.11 each call is a native one too, and names have no class."""
+    return "".join(rf";(?:[^;]+;){{0,8}}?(?:[\w.<>]+\.)?{name}" for name in names)
 
 
 def test_functions_have_their_callers_and_shares(python):
     folded = recorded(python).folded
     among = ";(heavy|light);"
-    assert folded.share(r"^python3;_start;.*;<module>;everything;(heavy|light);spin",
+    assert folded.share("^python3;_start;.*;<module>" + calls("everything", "(heavy|light)", "spin"),
                         among=among) >= 99, folded
     assert folded.share(";heavy;", among=among) == pytest.approx(75, abs=8), folded
 
 
 def test_native_frames_lie_between_the_python_frames_that_they_connect(python):
     folded = recorded(python).folded
-    assert folded.share(r";everything;Sorter\.sort;.+;_PyEval_EvalFrameDefault;Sorter\.größe;spin",
+    assert folded.share(calls("everything", "sort") + f";.+;{LOOP};(Sorter.)?größe" + calls("spin"),
                         among="größe") >= 99, folded
-    assert folded.share(r";spin;.+;_PyEval_EvalFrameDefault;spin\.<locals>\.<genexpr>",
+    assert folded.share(f";spin;.+;{LOOP};(spin.<locals>.)?<genexpr>",
                         among="<genexpr>") >= 99, folded
+    assert recorded(python).walk_share("root", "kernel-only") >= 99
+
+
+@pytest.mark.parametrize("version", ["3.8", pytest.param("3.9", marks=pytest.mark.long)])
+def test_frames_that_are_placed_by_counting_are_under_the_loop(version):
+    folded = recorded(interpreter(version)).folded
+    assert folded.share("(?<!FrameDefault)(?<!FrameDefault.cold);(spin|heavy|descend|<genexpr>)(;|$)"
+                        ) < 0.5, folded
 
 
 def test_frames_have_their_file_and_line(python):
@@ -66,28 +86,32 @@ def test_annotate_shows_lines_and_no_offsets():
 
 def test_coroutines_recursion_and_threads(python):
     folded = recorded(python).folded
-    assert folded.ms(r";everything;run;.*;Handle\._run;.*;coroutine;spin") > 50, folded
-    assert folded.ms(r";everything;(descend;){301}spin") > 50, folded
-    assert folded.ms(r";Thread\._bootstrap;.*;Thread\.run;(.*;)?in_thread;spin") > 50, folded
+    assert folded.ms(calls("everything", "run") + ";.*" + calls("_run", "coroutine", "spin")) > 50, folded
+    assert folded.ms(calls("everything") + f"(?>{calls('descend')}){{151}}" + calls("spin")) > 50, folded
+    assert folded.ms(calls("_bootstrap", "_bootstrap_inner", "run", "in_thread", "spin")) > 50, folded
     assert folded.weight("<module>.*in_thread") == 0
 
 
 def test_code_that_takes_the_place_of_other_code_has_its_own_name(python):
     pairs = {match.groups() for stack in recorded(python).folded.stacks
-             if (match := re.search(r";maker_(\d+);made_(\d+);", stack))}
-    assert len(pairs) >= 30 and all(maker == made for maker, made in pairs), pairs
+             if (match := re.search(calls(r"maker_(\d+)", r"made_(\d+);"), stack))}
+    assert len(pairs) >= 50 and all(maker == made for maker, made in pairs), pairs
+    made = [row for row in recorded(python).rows if row["symbol"].startswith("made_")]
+    assert all(re.search(r"\d+", row["dso"])[0] == row["symbol"][5:] for row in made), made
+    # Both names could be stale together, and then one function would have the time of several.
+    assert max(row["total"] for row in made) < 25e6, made
 
 
 def test_a_sleep_is_under_the_function_that_slept(python):
     folded = profile("--", python, SCRIPT, "nap", event="off-cpu").folded
-    assert folded.ms(r";<module>;nap;.*\[sleeping\]$") >= 299, folded
+    assert folded.ms(calls("<module>", "nap") + r";.*\[sleeping\]$") >= 299, folded
 
 
 def test_a_thread_that_waits_throughout_has_its_python_frames(python):
     with started(python, SCRIPT, "wait_for_input") as process:
         process.stdout.readline()
         folded = profile("-p", process.pid, "0.3", event="off-cpu").folded
-    assert folded.share(r"^python3;_start;.*;<module>;wait_for_input;.*read") >= 90, folded
+    assert folded.share("^python3;_start;.*;<module>" + calls("wait_for_input") + ";.*read") >= 90, folded
 
 
 def test_a_running_program_needs_no_restart():
@@ -102,3 +126,43 @@ def test_a_running_program_needs_no_restart():
 def test_a_stack_past_the_limit_is_marked():
     folded = profile("--max-stack", 100, "--", interpreter("system"), SCRIPT, "everything").folded
     assert folded.share(r"^python3;\[truncated\];", among="(descend;){50}spin") == 100, folded
+
+
+def test_a_forked_worker_that_exits_at_once_is_named(python):
+    folded = recorded(python).folded
+    assert folded.ms(calls("<module>", "everything", "forked", "in_child", "spin")) > 20, folded
+
+
+@pytest.mark.parametrize("link", [
+    "-lpython$V", "-no-pie -s /usr/lib/*/libpython$V.a -lm -lz -lexpat"], ids=["shared", "static"])
+def test_an_embedded_interpreter(link):
+    """The static one has no symbol of Python's at all, and so can load no extension."""
+    if not list(Path("/usr/lib").glob("*/libpython3*.a")):
+        pytest.skip("needs libpython3-dev")
+    program = build(f"""V=$(/usr/bin/python3 -c 'import sys; print(*sys.version_info[:2], sep=".")')
+                    gcc -o host "$SRC/embedded_python.c" {link}""") / "host"
+    folded = profile("--", program, "-Sc", "import time\ndef busy():\n"
+                     " while time.process_time() < 0.5: sum(range(10000))\nbusy()").folded
+    assert folded.share("^host;.*;<module>;busy;") >= 50, folded
+
+
+def patched(version, offset, value):
+    """A copy of an interpreter, with a word of its own table of offsets changed."""
+    python = interpreter(version).resolve()
+    code = bytearray(python.read_bytes())
+    [table] = re.finditer(rb"xdebugpy....\0{4}[\0\1]\0{7}", code, re.DOTALL)
+    code[table.start() + offset:table.start() + offset + 8] = value.to_bytes(8, "little")
+    copy = new_directory() / "python3"
+    copy.write_bytes(code)
+    copy.chmod(0o755)
+    return profile("--", "env", f"PYTHONHOME={python.parents[1]}", copy, SCRIPT, "light")
+
+
+@pytest.mark.parametrize("offset, value, words", [
+    (8, 0x03630000, "is Python 3.99, so"), (40, 1 << 40, "is an unusual build of Python 3.14, so")],
+    ids=["version", "offset"])
+def test_an_unknown_interpreter_has_native_frames_and_a_note(offset, value, words):
+    result = patched("3.14t", offset, value)
+    assert result.stderr.count(words) == 1
+    assert result.folded.share(f"^python3;_start;.*;{LOOP}", among="^python3") >= 80, result.folded
+    assert result.folded.weight(";light") == 0

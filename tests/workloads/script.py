@@ -1,5 +1,6 @@
 """Scenes for the tests of Python's frames. The first argument names one."""
 import asyncio
+import os
 import sys
 import threading
 import time
@@ -62,16 +63,26 @@ def short_lived():
         del code
 
 
+def in_child():
+    spin(0.04)
+    os._exit(0)
+
+
+def forked():
+    os.waitpid(os.fork() or in_child(), 0)
+
+
 def everything():
     heavy()
     light()
     Sorter().sort()
     asyncio.run(coroutine())
-    descend(300)
+    descend(150)
     thread = threading.Thread(target=in_thread)
     thread.start()
     thread.join()
     short_lived()
+    forked()
 
 
 def wait_for_input():

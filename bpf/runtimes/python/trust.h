@@ -31,7 +31,8 @@ static __always_inline __u64 python_guard_slot(__u64 guarded)
 }
 
 /* Of the code, in the cache; 0 if this walk has not read the frame's guard. */
-static __always_inline __u64 python_guarded_id(struct cpu_state *cpu, const struct python_frame *frame)
+static __always_inline __u64 python_guarded_id(struct cpu_state *cpu,
+					       const struct python_frame *frame)
 {
 	const struct python_walk *walk = python_walk(cpu);
 	__u64 guarded = python_guarded(cpu, frame);
@@ -42,7 +43,8 @@ static __always_inline __u64 python_guarded_id(struct cpu_state *cpu, const stru
 	return hash_word(guard->value + frame->function * 0x10001, frame->code);
 }
 
-static __always_inline void python_read_guard(struct cpu_state *cpu, const struct python_frame *frame)
+static __always_inline void python_read_guard(struct cpu_state *cpu,
+					      const struct python_frame *frame)
 {
 	const struct python_layout *layout = python_layout(cpu);
 	struct python_walk *walk = python_walk(cpu);
@@ -73,7 +75,8 @@ static long python_scan_values(__u32 batch, struct python_scan *scan)
 
 	if (count > PYTHON_ENTRIES_PER_READ)
 		count = PYTHON_ENTRIES_PER_READ;
-	if (first >= scan->count || !runtime_read_object(cpu, scan->entries + 16 * first, 16 * count))
+	if (first >= scan->count ||
+	    !runtime_read_object(cpu, scan->entries + 16 * first, 16 * count))
 		return true;
 	for (__u64 i = 0; i < PYTHON_ENTRIES_PER_READ && i < count; i++) {
 		if (load_as(__u64, &cpu->runtime.object[16 * i + 8]) == scan->wanted) {
@@ -112,11 +115,14 @@ GLOBAL int python_judge_code(struct cpu_state *cpu, const struct python_frame *f
 	bool is_covered = !layout->frame_globals;
 
 	if (!is_covered && code->flags & PYTHON_CODE_IS_FUNCTION)
-		is_covered = (char)runtime_read_word(cpu, code->file + layout->str_ascii_text) == '/' ||
-			     (frame->function && python_dict_holds(cpu, frame->globals, frame->function));
+		is_covered =
+			(char)runtime_read_word(cpu, code->file + layout->str_ascii_text) == '/' ||
+			(frame->function &&
+			 python_dict_holds(cpu, frame->globals, frame->function));
 	if (!runtime_lacks_page(cpu))
 		runtime_cache_add(cpu, id,
-				  is_covered ? (__u64)code->first_traceable << 32 | (code->position + 1)
+				  is_covered ? (__u64)code->first_traceable << 32 |
+						       (code->position + 1)
 					     : PYTHON_NOT_COVERED);
 	return 0;
 }

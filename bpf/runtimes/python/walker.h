@@ -122,8 +122,9 @@ GLOBAL int python_read_frame(struct cpu_state *cpu, struct python_frame *frame, 
 }
 
 /* As Python itself does, leaves out a frame that is still being set up. */
-static __always_inline bool python_push_started(struct cpu_state *cpu, const struct python_frame *frame,
-						__u64 bytecode, int position, int first_traceable)
+static __always_inline bool python_push_started(struct cpu_state *cpu,
+						const struct python_frame *frame, __u64 bytecode,
+						int position, int first_traceable)
 {
 	__u64 minor = python_layout(cpu)->minor;
 	__s64 unit = (__s64)(frame->instruction - bytecode) >> 1;
@@ -135,8 +136,8 @@ static __always_inline bool python_push_started(struct cpu_state *cpu, const str
 	return runtime_push_frame(cpu, position, unit < 0 ? 0 : unit);
 }
 
-static __always_inline bool python_push_covered(struct cpu_state *cpu, const struct python_frame *frame,
-						__u64 cached)
+static __always_inline bool python_push_covered(struct cpu_state *cpu,
+						const struct python_frame *frame, __u64 cached)
 {
 	return python_push_started(cpu, frame, frame->code + python_layout(cpu)->code_bytes,
 				   (__u32)cached - 1, cached >> 32);
@@ -162,7 +163,8 @@ GLOBAL int python_push_common_frames(struct cpu_state *cpu)
 		    (frame.is_entry && layout->frame_is_entry))
 			return false;
 
-		__u64 id = python_guarded_id(cpu, &frame), cached = id ? runtime_cache_find(cpu, id) : 0;
+		__u64 id = python_guarded_id(cpu, &frame),
+		      cached = id ? runtime_cache_find(cpu, id) : 0;
 
 		if (!(__u32)cached || !python_push_covered(cpu, &frame, cached))
 			return false;
@@ -171,7 +173,8 @@ GLOBAL int python_push_common_frames(struct cpu_state *cpu)
 	return true;
 }
 
-static __always_inline bool python_push_frame(struct cpu_state *cpu, const struct python_frame *frame)
+static __always_inline bool python_push_frame(struct cpu_state *cpu,
+					      const struct python_frame *frame)
 {
 	struct python_walk *walk = python_walk(cpu);
 	__u64 id = 0, cached = 0;
@@ -195,9 +198,11 @@ static __always_inline bool python_push_frame(struct cpu_state *cpu, const struc
 	if (code->position == NO_ROOM)
 		return false;
 	code->key = key;
-	if (id && !cached && walk->steady_guards >> python_guard_slot(python_guarded(cpu, frame)) & 1)
+	if (id && !cached &&
+	    walk->steady_guards >> python_guard_slot(python_guarded(cpu, frame)) & 1)
 		python_judge_code(cpu, frame, code, id);
-	return python_push_started(cpu, frame, code->bytecode, code->position, code->first_traceable);
+	return python_push_started(cpu, frame, code->bytecode, code->position,
+				   code->first_traceable);
 }
 
 /* Before 3.12 a group ends with one of its own frames, and before 3.11 it has only one. */
