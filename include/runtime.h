@@ -8,12 +8,19 @@
 
 #include "arch.h"
 
-/* The one list of runtimes. Each has src/runtime/NAME/ and bpf/runtimes/NAME/walker.h. */
+/* The lists of runtimes. Each has src/runtime/NAME/ and bpf/runtimes/NAME/walker.h. */
 /* clang-format off */
-#define FOR_EACH_RUNTIME(X) \
+#define FOR_EACH_INTERPRETER(X) \
 	X(PYTHON, python) \
 	/* The end of the list. */
+
+/* Their code words stand among the native frames: see bpf/unwind/jit.h. */
+#define FOR_EACH_JIT(X) \
+	X(JVM, jvm) \
+	/* The end of the list. */
 /* clang-format on */
+
+#define FOR_EACH_RUNTIME(X) FOR_EACH_INTERPRETER(X) FOR_EACH_JIT(X)
 
 #define RUNTIME_KIND(KIND, name) RUNTIME_##KIND,
 enum runtime_kind {
@@ -28,6 +35,7 @@ enum runtime_word {
 	WORD_ANCHOR_ADDRESS, /* in the part of the stack that user space will walk */
 	WORD_ANCHOR_LOOP,    /* the next native frame that is in the interpreter's loop */
 	WORD_CUT,	     /* the runtime's frames could not be followed any further */
+	WORD_GAP,	     /* the other words are the stack's outer frames, of any kind */
 };
 
 #define RUNTIME_VALUE_BITS 58
@@ -63,6 +71,22 @@ SHARED_INLINE __u64 code_word_position(__u64 word)
 }
 
 SHARED_INLINE __u32 code_word_place(__u64 word)
+{
+	return word;
+}
+
+/* `sp` is that of the first frame after the gap, and `end` how the walk from there ended. */
+SHARED_INLINE __u64 gap_word(__u64 sp, __u8 end)
+{
+	return runtime_word(WORD_GAP, sp / 8 << 8 | end);
+}
+
+SHARED_INLINE __u64 gap_word_sp(__u64 word)
+{
+	return 8 * (runtime_word_value(word) >> 8);
+}
+
+SHARED_INLINE __u8 gap_word_end(__u64 word)
 {
 	return word;
 }

@@ -18,7 +18,7 @@ static __always_inline bool take_runtime_step(struct cpu_state *cpu)
 	struct runtime_state *state = &cpu->runtime;
 	enum runtime_step outcome = STEP_FAILED;
 
-	FOR_EACH_RUNTIME(DISPATCH)
+	FOR_EACH_INTERPRETER(DISPATCH)
 	state->outcome = outcome;
 	state->steps++;
 	return outcome != STEP_GOES_ON;
@@ -69,6 +69,10 @@ GLOBAL int prepare_runtime_walk(struct cpu_state *cpu)
 	/* A whole stack that never entered the runtime has none of its frames. */
 	if (!space->runtime.kind || cpu->is_32_bit || !settings.may_read_user ||
 	    !(state->was_met || cpu->end > WALK_ROOT))
+		return false;
+	/* A JIT's frames are there already. */
+	if (cpu->runtime_depth ||
+	    (settings.runtimes & JIT_KINDS) >> masked(space->runtime.kind, 32) & 1)
 		return false;
 	state->binding = space->runtime;
 	state->code_seed = hash_word(hash_word(settings.hash_seed, cpu->generation),

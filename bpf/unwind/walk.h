@@ -2,8 +2,8 @@
 /* Walking the user stack. */
 #pragma once
 
+#include "unwind/jit.h"
 #include "unwind/mappings.h"
-#include "unwind/reuse.h"
 
 #define FRAMES_PER_BATCH 8
 
@@ -47,6 +47,9 @@ GLOBAL int note_rule(struct cpu_state *cpu, const struct unwind_rule *rule, __u6
 	*step = (struct walk_step){ .pc = cpu->unwind.pc };
 	/* Calls come again, but a large program is seldom interrupted twice at one instruction. */
 	if (cpu->unwind.interrupted || (ARCH_ARM64 && cpu->unwind.sp_unknown))
+		return 0;
+	/* A JIT's walker may know the code by the next sample. */
+	if (jit_is_loaded() && frame & FRAME_ANONYMOUS)
 		return 0;
 	if (rule->kind == RULE_END) {
 		step->rule.cfa_offset = 1;
@@ -180,13 +183,18 @@ GLOBAL int walk_common_frames(struct cpu_state *cpu)
 
 static __always_inline enum walk_end walk_by_rules(struct cpu_state *cpu)
 {
-	switch (cpu->unwind.interrupted ? NEXT_IS_UNCOMMON : walk_common_frames(cpu)) {
+	bool is_uncommon =
+		cpu->unwind.interrupted || (has_jit(cpu) && cpu->runtime.walk.jit.goes_on);
+	enum walk_end end;
+
+	switch (is_uncommon ? NEXT_IS_UNCOMMON : walk_common_frames(cpu)) {
 	case MORE_MAY_FOLLOW:
 		return WALK_GOES_ON;
 	case NEXT_IS_KNOWN:
 		return reuse_callers(cpu) ? WALK_ROOT : WALK_GOES_ON;
 	default:
-		return walk_one_frame(cpu);
+		end = has_jit(cpu) ? unwind_jit(cpu) : WALK_NOT_JIT;
+		return end == WALK_NOT_JIT ? walk_one_frame(cpu) : end;
 	}
 }
 
@@ -207,11 +215,38 @@ GLOBAL int walk_by_frame_pointer(struct cpu_state *cpu)
 	return WALK_GOES_ON;
 }
 
+static __always_inline bool walk_lacks_page(const struct cpu_state *cpu)
+{
+	const struct remote_pages *pages =
+		settings.tracks_blocked && cpu->stack.is_remote ? remote_pages_get() : NULL;
+
+	return pages && pages->wanted;
+}
+
+/* A batch that lacks a page of another task is undone, and stops the walk until that is here. */
 static long walk_batch(__u32 batch __attribute__((unused)), struct cpu_state **context)
 {
 	struct cpu_state *cpu = *context;
+	struct runtime_state *state = &cpu->runtime;
 
+	if (settings.tracks_blocked && cpu->stack.is_remote) {
+		state->depth_before_step = cpu->depth;
+		copy_registers(state->registers_before_step, &cpu->unwind);
+		bpf_probe_read_kernel(&state->before_step, sizeof(state->walk), &state->walk);
+	}
 	cpu->end = cpu->by_frame_pointer ? walk_by_frame_pointer(cpu) : walk_by_rules(cpu);
+	if (jit_is_loaded() && !walk_lacks_page(cpu)) {
+		if (has_jit(cpu))
+			leave_gap(cpu);
+		else
+			restart_for_new_jit(cpu);
+	}
+	if (walk_lacks_page(cpu)) {
+		cpu->depth = state->depth_before_step;
+		copy_registers(&cpu->unwind, state->registers_before_step);
+		bpf_probe_read_kernel(&state->walk, sizeof(state->walk), &state->before_step);
+		cpu->end = WALK_UNREADABLE_STACK;
+	}
 	return cpu->end != WALK_GOES_ON;
 }
 
@@ -233,13 +268,24 @@ static __always_inline void follow_files_limit(struct cpu_state *cpu)
 	cpu->files_limit = control.files_limit;
 }
 
-/* Appends the user frames, from the registers in cpu->unwind, and sets cpu->end. */
-static __always_inline void walk_user_stack(struct cpu_state *cpu, __u32 max_stack)
+static __always_inline void continue_walk(struct cpu_state *cpu)
 {
 	struct cpu_state *context = cpu;
 
+	/* A frame may take two rounds: a failed reuse, and itself. And the walk may restart. */
+	bpf_loop(4 * MAX_USER_FRAMES, walk_batch, &context, 0);
+	if (cpu->end == WALK_GOES_ON)
+		cpu->end = WALK_MAX_STACK;
+	if (!walk_lacks_page(cpu))
+		return_to_gap(cpu);
+}
+
+/* Appends the user frames, from the registers in cpu->unwind, and sets cpu->end. */
+static __always_inline void walk_user_stack(struct cpu_state *cpu, __u32 max_stack)
+{
 	cpu->depth_limit = cpu->depth + max_stack;
 	cpu->stack.word_starts = 0;
-	/* A frame may take two rounds: a failed reuse, and itself. */
-	bpf_loop(2 * MAX_USER_FRAMES + 2, walk_batch, &context, 0);
+	if (jit_is_loaded())
+		enter_jit(cpu);
+	continue_walk(cpu);
 }

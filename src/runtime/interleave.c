@@ -4,6 +4,10 @@
 
 size_t count_native_frames(const uint64_t *words, size_t count)
 {
+	for (size_t i = 0; i < count; i++) {
+		if (runtime_word_kind(words[i]) == WORD_GAP)
+			return i;
+	}
 	while (count && is_runtime_word(words[count - 1]))
 		count--;
 	return count;
@@ -83,11 +87,34 @@ enum walk_end end_without_words(const struct runtimes *runtimes, const frame_vec
 	return count_loops(runtimes, frames) ? cut(end) : end;
 }
 
+/* Joins a JIT's outer frames to the native ones, which may stop short of them or run past. */
+static enum walk_end close_gap(frame_vector *frames, enum walk_end end, const uint64_t *words,
+			       size_t word_count, const frame_vector *walked)
+{
+	size_t first_walked = frames->size - walked->size, met = 0;
+
+	while (met < walked->size && walked->items[met] < gap_word_sp(words[0]) &&
+	       frame_is_in_file(frames->items[first_walked + met]))
+		met++;
+	if (met < walked->size) {
+		frames->size = first_walked + met;
+		end = gap_word_end(words[0]);
+	} else {
+		vector_push(frames, FRAME_TRUNCATED);
+		end = cut(end);
+	}
+	for (size_t i = 1; i < word_count; i++)
+		vector_push(frames, words[i]);
+	return end;
+}
+
 enum walk_end interleave(const struct runtimes *runtimes, frame_vector *frames, enum walk_end end,
 			 const uint64_t *words, size_t word_count, const frame_vector *walked)
 {
 	if (runtime_word_kind(words[0]) == WORD_CUT)
 		return cut(end);
+	if (runtime_word_kind(words[0]) == WORD_GAP)
+		return close_gap(frames, end, words, word_count, walked);
 
 	auto_vector frame_vector natives = *frames;
 	size_t next_native = 0, next_word = 0, loop = 0;
