@@ -20,6 +20,7 @@ static __always_inline bool buffer_enter(struct cpu_state *cpu)
 	if (__sync_val_compare_and_swap(&cpu->counters.sequence, idle, idle + 1) != idle)
 		return false;
 	cpu->generation = *(volatile __u64 *)&control.generation;
+	cpu->labels.size = 0;
 	if (cpu->block_generation != cpu->generation) {
 		cpu->block_generation = cpu->generation;
 		cpu->block_next = cpu->block_end = 0;

@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 
 #include "count.h"
+#include "process_labels.h"
 #include "runtimes/runtimes.h"
 #include "unwind/snapshot.h"
 
@@ -22,6 +23,13 @@ settings_of(const struct cpu_state *cpu)
 static __always_inline struct event_counters *counters_of(struct cpu_state *cpu, __u32 event)
 {
 	return &cpu->counters.events[masked(event, MAX_EVENTS)][masked(cpu->generation, 2)];
+}
+
+static __always_inline __u32 slice_at(__u64 time_ns)
+{
+	return time_ns > control.time_origin_ns
+		       ? (time_ns - control.time_origin_ns) / settings.quantum_ns
+		       : 0;
 }
 
 static __always_inline bool is_wanted(__u32 event, bool in_kernel)
@@ -104,6 +112,8 @@ GLOBAL int walk_current_task(struct cpu_state *cpu)
 	add_user_frames(cpu, task);
 	if (cpu->depth > cpu->first_user)
 		walk_current_runtime(cpu);
+	if (wants_process_labels())
+		add_process_labels(cpu);
 	return 0;
 }
 
@@ -111,6 +121,9 @@ GLOBAL int walk_current_task(struct cpu_state *cpu)
 GLOBAL int keep_sample(struct cpu_state *cpu)
 {
 	if (!cpu || cpu->out_of_room)
+		return false;
+	cpu->key.labels = 0;
+	if (cpu->labels.size && !store_labels(cpu))
 		return false;
 	if (cpu->end == WALK_RULES_NOT_LOADED && !cpu->stack.is_remote && take_snapshot(cpu))
 		return true;
@@ -220,6 +233,11 @@ static __always_inline void take_sample(void *context, void *walker, struct cpu_
 		if (!counters->taken)
 			counters->first_time_ns = counters->last_time_ns;
 	}
+	if (settings.quantum_ns)
+		cpu->key.span = (struct slice_span){ slice_at(settings.events[event].timed
+								      ? counters->last_time_ns
+								      : bpf_ktime_get_ns()),
+						     1 };
 	counters->taken++;
 	cpu->period = period;
 	cpu->holder = (__u64)context;

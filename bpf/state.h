@@ -132,7 +132,17 @@ struct pace {
 /* A thread's time off the CPU, weighed and still to be counted. */
 struct wait {
 	__u64 blocked_ns, runnable_ns;
-	__u64 since_ns, marker;
+	__u64 since_ns, woken_ns, until_ns, marker;
+};
+
+#define LABEL_CACHE_SLOTS 64
+/* A power of two above any one copy, so that the verifier can see that it fits. */
+#define LABEL_SLACK 1024
+
+struct sample_labels {
+	__u64 size, id;
+	__u8 bytes[SAMPLE_LABEL_BYTES + LABEL_SLACK];
+	struct cached_record records[LABEL_CACHE_SLOTS];
 };
 
 /* A program holds this from buffer_enter() to buffer_leave(). */
@@ -174,6 +184,7 @@ struct cpu_state {
 	struct snapshot_scan scan;
 	struct path_walk path;
 
+	struct sample_labels labels;
 	struct stack_reader stack;
 	__u64 frames[MAX_FRAMES + 1];
 	__u64 stack_pointers[MAX_FRAMES + 1];

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "frame.h"
+#include "label_records.h"
 #include "runtime.h"
 #include "unwind_rule.h"
 
@@ -21,6 +22,7 @@ enum record_type {
 	RECORD_SNAPSHOT,
 	RECORD_CHUNK,
 	RECORD_CODE,
+	RECORD_LABELS,
 };
 
 struct record {
@@ -35,13 +37,20 @@ struct task_identity {
 	char comm[16];
 };
 
+/* Slices of time, from control.time_origin_ns. Their numbers wrap. */
+struct slice_span {
+	__u32 first, length;
+};
+
 /* All that tells samples apart, beside their stacks. */
 struct sample_context {
 	__u64 sampled; /* the instruction: the innermost frame, except under precise_ip */
 	struct task_identity task;
-	__u32 event, cpu;
+	__u16 event, cpu;
+	__u32 labels; /* where in the buffer they start, after their record's header; or 0 */
+	struct slice_span span;
 };
-_Static_assert(sizeof(struct sample_context) == 48, "implicit padding");
+_Static_assert(sizeof(struct sample_context) == 56, "implicit padding");
 
 /*
  * The samples with one context and stack. Several records may have the same: they add up.
@@ -62,7 +71,7 @@ struct count_record {
 	__u8 reserved[2];
 	__u64 words[];
 };
-_Static_assert(sizeof(struct count_record) == 88, "implicit padding");
+_Static_assert(sizeof(struct count_record) == 96, "implicit padding");
 
 /* Inode numbers are reused and files are overwritten, so it takes all of this to name a file. */
 struct file_identity {

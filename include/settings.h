@@ -41,7 +41,8 @@ _Static_assert(sizeof(struct event_settings) == 32, "implicit padding");
 /* Constant once loaded, so the verifier removes the code that a run does not need. */
 struct sampler_settings {
 	__u64 hash_seed;
-	__u64 cgroup; /* the id of the target, or 0 */
+	__u64 quantum_ns; /* of the slices of time; 0: none */
+	__u64 cgroup;	  /* the id of the target, or 0 */
 	__u32 cpu_count;
 	__u32 buffer_bytes;
 	__u32 row_mask;
@@ -56,9 +57,11 @@ struct sampler_settings {
 	__u8 may_read_user;
 	__u8 tracks_blocked, blocked_event, blocked_by_task;
 	__u8 walkers; /* 1 << walker, for each that an event uses */
+	__u8 cmdline;
+	__u8 reserved[7];
 	struct event_settings events[MAX_EVENTS];
 };
-_Static_assert(sizeof(struct sampler_settings) == 64 + 32 * MAX_EVENTS, "implicit padding");
+_Static_assert(sizeof(struct sampler_settings) == 80 + 32 * MAX_EVENTS, "implicit padding");
 
 #define MAX_NESTED_LEVELS 3
 
@@ -86,6 +89,7 @@ struct control {
 	/* `files_seen` stays below this. It is raised once no file has the numbers that come next.
 	 */
 	__u64 files_limit;
+	__u64 time_origin_ns;
 	__u64 tracing; /* tracepoints have no counter to switch them on and off */
 	/* A flush counts open intervals up to `flush_ns`. The first only starts their clocks. */
 	__u64 flush_ns;

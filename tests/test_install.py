@@ -225,7 +225,8 @@ def test_completion_offers_every_subcommand_and_option():
                                     "--percentage", "--call-graph"])
 def test_completion_offers_the_values_that_the_parser_takes(option):
     refusal = bpfprof(option, "zzz").stderr
-    assert set(offered(option, "")) == set(re.findall(r"\w+", refusal.split("hoose from")[1]))
+    choices = refusal.split("hoose from")[1].replace("label:KEY", "")
+    assert set(offered(option, "")) == set(re.findall(r"[\w-]+", choices))
 
 
 SETUP = {

@@ -26,7 +26,7 @@ GLOBAL int gather_remote_bytes(struct cpu_state *cpu, __u64 address, __u64 size)
 	struct remote_pages *pages = remote_pages_get();
 	__u64 offset = address % SMALLEST_PAGE, next = address - offset;
 
-	if (!cpu || !pages || !settings.runtimes)
+	if (!cpu || !pages)
 		return false;
 	cpu->runtime.remote_bytes = 0;
 	if (pages->wanted || size > CODE_PART_BYTES)

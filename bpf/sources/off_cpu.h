@@ -66,6 +66,8 @@ static __always_inline void measure_interval(struct wait *wait,
 	*wait = (struct wait){ .blocked_ns = woken - since,
 			       .runnable_ns = now - woken,
 			       .since_ns = since,
+			       .woken_ns = woken,
+			       .until_ns = now,
 			       .marker = interval->marker };
 	/* A kernel thread that sleeps has no work: it is idle, and nothing waits for it. */
 	if (!settings.keep_idle && task->flags & PF_KTHREAD && wait->marker == FRAME_SLEEPING)
@@ -107,6 +109,16 @@ static __always_inline __u64 steer_threshold(struct pace *pace, __u64 now)
 	return threshold;
 }
 
+/* The slices that it mostly covers; of a short wait, the one that holds its middle. */
+static __always_inline struct slice_span span_of_wait(__u64 since, __u64 until)
+{
+	__u32 first = slice_at(since + settings.quantum_ns / 2);
+	__u32 end = slice_at(until + settings.quantum_ns / 2);
+
+	return first == end ? (struct slice_span){ slice_at(since / 2 + until / 2), 1 }
+			    : (struct slice_span){ first, end - first };
+}
+
 GLOBAL int keep_wait_part(struct cpu_state *cpu, __u64 marker, __u64 ns)
 {
 	if (!cpu || !ns)
@@ -122,6 +134,10 @@ GLOBAL int keep_wait_part(struct cpu_state *cpu, __u64 marker, __u64 ns)
 	}
 	counters->taken++;
 	counters->blocked_ns += ns;
+	if (settings.quantum_ns && marker == FRAME_RUNNABLE)
+		cpu->key.span = span_of_wait(cpu->wait.woken_ns, cpu->wait.until_ns);
+	else if (settings.quantum_ns)
+		cpu->key.span = span_of_wait(cpu->wait.since_ns, cpu->wait.woken_ns);
 	cpu->key.sampled = marker;
 	cpu->period = ns;
 	if (!keep_sample(cpu))
@@ -289,6 +305,7 @@ static __always_inline bool walk_blocked_task(struct cpu_state *cpu, struct task
 	}
 	if (cpu->depth > cpu->first_user)
 		walk_runtime(cpu, task, true);
+	add_remote_process_labels(&walk);
 	return !cpu->out_of_room || control.flush_is_last;
 }
 

@@ -6,9 +6,11 @@
 
 #include "base/alloc.h"
 #include "cli/history.h"
+#include "cli/options_time.h"
 #include "cli/subcommand.h"
 #include "profile/load.h"
 #include "report/output.h"
+#include "report/time_ranges.h"
 
 #define EXIT_REGRESSION 3
 
@@ -75,14 +77,27 @@ static int open_outputs(const struct settings *settings, struct outputs **ret, s
 	return 0;
 }
 
-static int load(const struct settings *settings, size_t operand, struct profile **ret,
-		struct error *err)
+static int load_whole(const struct settings *settings, size_t operand, struct profile **ret,
+		      struct error *err)
 {
 	if (history_wanted(settings))
 		return history_load_range(settings, settings->operands.items[operand],
 					  operand ? "new" : "old", ret, err);
 	return profile_load(&settings->operands.items[operand], 1,
 			    settings->report.value == VALUE_SAMPLES, ret, err);
+}
+
+static int load(const struct settings *settings, size_t operand, struct profile **ret,
+		struct error *err)
+{
+	auto_free(profile) struct profile *whole = NULL;
+
+	if (load_whole(settings, operand, &whole, err) < 0 ||
+	    report_view_time_of_side(whole, &settings->report, operand, ret, err) < 0)
+		return -1;
+	if (!*ret)
+		*ret = take(whole);
+	return 0;
 }
 
 static int write_diff(const void *diff, enum report_format format, bool colour, FILE *out,
@@ -105,13 +120,15 @@ static int run(struct settings *settings)
 	if (settings->shown_events.size)
 		settings->report.event =
 			settings->shown_events.items[settings->shown_events.size - 1];
+	if (settings->operands.size == 1 && strchr(settings->report.time_ranges ?: "", ':'))
+		vector_push(&settings->operands, settings->operands.items[0]);
 	if (check_usage(settings, &err) < 0 || open_outputs(settings, &outputs, &err) < 0 ||
 	    load(settings, 0, &before, &err) < 0 || load(settings, 1, &after, &err) < 0 ||
 	    diff_new(&(struct diff_input){ before, settings->operands.items[0] },
 		     &(struct diff_input){ after, settings->operands.items[1] }, &options, &diff,
 		     &err) < 0)
 		return fail(&err);
-	if (history_wanted(settings))
+	if (history_wanted(settings) && !settings->report.time_ranges)
 		history_note_overlap(before, after);
 	diff_note_doubts(diff);
 	if (outputs_write_with(outputs, write_diff, diff, &err) < 0)
@@ -124,9 +141,10 @@ const struct subcommand diff_subcommand = {
 	.operands = "OLD NEW",
 	.summary =
 		"compare two profiles, or with --store two spans T..T, telling changes from noise",
-	.groups = (const struct option_group *const[]){ &gate_option_group, &store_option_group,
-							&output_option_group, &general_option_group,
-							NULL },
+	.groups =
+		(const struct option_group *const[]){ &gate_option_group, &store_option_group,
+						      &diff_time_option_group, &output_option_group,
+						      &general_option_group, NULL },
 	.take_operands = take_operand,
 	.run = run,
 };

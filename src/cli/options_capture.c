@@ -83,6 +83,11 @@ static int set_max_memory(struct settings *settings, const char *value, struct e
 	return 0;
 }
 
+static int set_quantum(struct settings *settings, const char *value, struct error *err)
+{
+	return report_parse_quantum(value, &settings->recorder.quantum_ns, err);
+}
+
 const struct option_group event_option_group = {
 	"Sampling",
 	(const struct option_spec[]){
@@ -106,6 +111,11 @@ const struct option_group event_option_group = {
 		{ "max-stack", 0, "N",
 		  "user frames to keep (default " TEXT_OF(DEFAULT_MAX_STACK) ")",
 		  .apply = set_max_stack },
+		{ "time-quantum", 0, "TIME",
+		  "keep when samples were taken, in slices of 1ms or more", .apply = set_quantum },
+		{ "cmdline", 0, NULL,
+		  "label samples with their command line, which may hold secrets",
+		  SETS(recorder.cmdline, true) },
 		{ "max-memory", 0, "SIZE", "budget for maps, caches and stacks, such as 64M",
 		  .apply = set_max_memory },
 		{ "idle", 0, NULL, "keep the idle task's samples", SETS(recorder.idle, true) },

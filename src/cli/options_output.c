@@ -103,6 +103,11 @@ static int set_ignore(struct settings *settings, const char *value, struct error
 	return selection_check_pattern("--ignore", value, err);
 }
 
+static int add_label_filter(struct settings *settings, const char *value, struct error *err)
+{
+	return report_parse_label(value, &settings->report, err);
+}
+
 static int set_percentage(struct settings *settings, const char *value, struct error *err)
 {
 	return report_parse_percentage(value, &settings->report, err);
@@ -129,10 +134,10 @@ const struct option_group output_option_group = {
 		  .apply = set_format, .choices = FORMAT_CHOICES },
 		{ "folded", 'f', NULL, "the same as --format folded", .apply = set_folded },
 		{ "sort", 's', "KEY,...",
-		  "what a row is: comm, pid, tid, dso, symbol, parent, cpu, cgroup, unit, container, srcline or inclusive (default comm,dso,symbol)",
+		  "what a row is: comm, pid, tid, dso, symbol, parent, cpu, cgroup, unit, container, srcline, time, cmdline, label:KEY or inclusive (default comm,dso,symbol)",
 		  .apply = set_sort,
 		  .choices =
-			  "comm pid tid dso symbol parent cpu cgroup unit container srcline inclusive" },
+			  "comm pid tid dso symbol parent cpu cgroup unit container srcline time cmdline inclusive" },
 		{ "order", 0, "COLUMN",
 		  "order rows by total, which includes callees, or by self (default total)",
 		  .apply = set_order, .choices = "total self" },
@@ -153,6 +158,9 @@ const struct option_group output_option_group = {
 		{ "dsos", 0, "NAME,...", "only samples taken in these files", .apply = set_dsos },
 		{ "symbols", 0, "NAME,...", "only samples taken in these functions",
 		  .apply = set_symbols },
+		{ "label", 0, "KEY=VALUE",
+		  "only samples with this label; also KEY!=VALUE, or KEY for any value; repeatable",
+		  .apply = add_label_filter },
 		{ "focus", 0, "REGEX", "only stacks with a matching function", .apply = set_focus },
 		{ "ignore", 0, "REGEX", "no stacks with a matching function", .apply = set_ignore },
 		{ "percentage", 0, "KIND",

@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "cli/history.h"
+#include "cli/options_time.h"
 #include "cli/subcommand.h"
 #include "profile/load.h"
 #include "report/output.h"
@@ -70,6 +71,7 @@ static int run_report(struct settings *settings)
 
 static const struct option_group *const groups[] = {
 	&history_option_group,
+	&time_option_group,
 	&output_option_group,
 	&general_option_group,
 	NULL,

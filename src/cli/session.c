@@ -1,6 +1,7 @@
 #include "cli/session.h"
 
 #include "cli/chosen_events.h"
+#include "cli/options_time.h"
 #include "cli/subcommand.h"
 #include "target/command.h"
 
@@ -72,7 +73,8 @@ static int run(struct session *session, session_body *body, void *context)
 	struct error err;
 
 	add_waiting_events(settings);
-	if (chosen_events_parse(settings, &session->events, &err) < 0)
+	if (time_options_check_recording(settings, &err) < 0 ||
+	    chosen_events_parse(settings, &session->events, &err) < 0)
 		return fail(&err);
 
 	int missing_status = words ? command_check(words[0], &err) : 0;

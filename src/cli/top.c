@@ -32,6 +32,12 @@ static int run(struct settings *settings)
 	bool reports = settings->output_paths.size || settings->stdout_format != FORMAT_NONE;
 	struct error err;
 
+	if (report_has_key(&settings->report, SORT_TIME)) {
+		error_fill(
+			&err, 0, true,
+			"top shows the present, so it has no -s time: use it in a recording with --time-quantum");
+		return fail(&err);
+	}
 	if (terminal_check(&err) < 0 ||
 	    (reports && outputs_open(settings->output_paths.items, settings->output_paths.size,
 				     settings->stdout_format, &outputs, &err) < 0))

@@ -10,6 +10,7 @@
 #define PROFILE_BYTES_PER_FRAME 64
 #define PROFILE_BYTES_PER_NODE 5 /* while it is folded, sorted or summed */
 #define PROFILE_BYTES_PER_SUM 16
+#define PROFILE_BYTES_PER_TEXT 128
 #define PROFILE_BYTES_PER_LABEL_SET 128
 
 /* A sample looks up many frames, and this way each takes one fetch from memory. */
@@ -40,6 +41,7 @@ void aggregate_deinit(struct aggregate *aggregate)
 	intern_deinit(&aggregate->label_sets);
 	intern_deinit(&aggregate->keys);
 	vector_deinit(&aggregate->sums);
+	vector_deinit(&aggregate->slices);
 }
 
 void aggregate_restart(struct aggregate *aggregate)
@@ -130,7 +132,7 @@ const struct raw_label *aggregate_label_set(const struct aggregate *aggregate, u
 	return labels;
 }
 
-void aggregate_add(struct aggregate *aggregate, const struct sum_key *key, struct sum sum)
+uint32_t aggregate_add(struct aggregate *aggregate, const struct sum_key *key, struct sum sum)
 {
 	uint32_t id = intern_add(&aggregate->keys, key, sizeof(*key));
 
@@ -140,6 +142,7 @@ void aggregate_add(struct aggregate *aggregate, const struct sum_key *key, struc
 		aggregate->sums.items[id].count += sum.count;
 		aggregate->sums.items[id].period += sum.period;
 	}
+	return id;
 }
 
 size_t aggregate_bytes(const struct aggregate *aggregate)
@@ -149,7 +152,9 @@ size_t aggregate_bytes(const struct aggregate *aggregate)
 	       intern_memory(&aggregate->kernel_frames) + prefix_tree_bytes(&aggregate->stacks) +
 	       aggregate->stacks.nodes.size * PROFILE_BYTES_PER_NODE +
 	       intern_memory(&aggregate->texts) + intern_memory(&aggregate->label_sets) +
+	       aggregate->texts.bytes.size +
+	       (size_t)aggregate->texts.count * PROFILE_BYTES_PER_TEXT +
 	       (size_t)aggregate->label_sets.count * PROFILE_BYTES_PER_LABEL_SET +
-	       intern_memory(&aggregate->keys) +
+	       intern_memory(&aggregate->keys) + aggregate->slices.size * BYTES_PER_SLICE +
 	       aggregate->sums.size * (sizeof(struct sum) + PROFILE_BYTES_PER_SUM);
 }

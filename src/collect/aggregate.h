@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "base/prefix_tree.h"
 #include "loader/buffer.h"
+#include "profile/slices.h"
 
 /*
  * A frame's word is as in frame.h if it is a marker or lies in a file. An address outside files
@@ -32,9 +33,11 @@ struct kernel_frame {
 	uint64_t address, owner;
 };
 
+#define RAW_TEXT UINT32_MAX
+
 struct raw_label {
-	uint32_t key; /* in `texts` */
-	uint32_t is_text;
+	uint32_t key;  /* in `texts` */
+	uint32_t unit; /* of a number, in `texts`; or RAW_TEXT */
 	int64_t value; /* a number, or one of `texts` */
 };
 
@@ -60,6 +63,8 @@ struct aggregate {
 	struct intern texts, label_sets;
 	struct intern keys;
 	VECTOR(struct sum) sums; /* of `keys` */
+	struct slicing slicing;
+	slice_list slices; /* of `sums` */
 
 	struct event_totals events[MAX_EVENTS];
 	uint64_t walk_ends[MAX_EVENTS][WALK_END_COUNT];
@@ -89,7 +94,11 @@ uint32_t aggregate_labels(struct aggregate *aggregate, const struct raw_label *l
 const struct raw_label *aggregate_label_set(const struct aggregate *aggregate, uint32_t id,
 					    size_t *count);
 
-void aggregate_add(struct aggregate *aggregate, const struct sum_key *key, struct sum sum);
+/* Returns its id. */
+uint32_t aggregate_add(struct aggregate *aggregate, const struct sum_key *key, struct sum sum);
+
+/* A slice, and its copy while they are sorted. */
+#define BYTES_PER_SLICE (2 * sizeof(struct profile_slice))
 
 /* The memory that it takes, and that turning it into a profile will add. */
 size_t aggregate_bytes(const struct aggregate *aggregate);

@@ -36,6 +36,7 @@ struct collector {
 	uint64_t without_rules;
 	struct counter_reading last_readings[MAX_EVENTS];
 	uint64_t start_time_ns, start_monotonic_ns;
+	uint64_t time_origin_ns; /* where BPF counts slices from */
 
 	atomic_size_t closed_segment_bytes;
 	_Atomic uint64_t shown_samples, shown_lost, shown_without_rules;
@@ -174,12 +175,24 @@ void collector_free(struct collector *collector)
 	free(collector);
 }
 
+static void start_slices(struct collector *collector)
+{
+	uint64_t quantum_ns = collector->options.quantum_ns;
+	uint64_t elapsed_ns = collector->start_monotonic_ns - collector->time_origin_ns;
+
+	collector->aggregate.slicing.quantum_ns = quantum_ns;
+	collector->decoder.first_slice =
+		quantum_ns ? (elapsed_ns + quantum_ns / 2) / quantum_ns : 0;
+}
+
 static int enable(struct collector *collector, struct error *err)
 {
 	struct sampler *sampler = collector->options.sampler;
 
 	collector->start_time_ns = clock_ns(CLOCK_REALTIME);
-	collector->start_monotonic_ns = monotonic_ns();
+	collector->time_origin_ns = collector->start_monotonic_ns = monotonic_ns();
+	sampler_set_time_origin(sampler, collector->time_origin_ns);
+	start_slices(collector);
 	if (sampler_flush_off_cpu(sampler, FLUSH_FIRST, collector->start_monotonic_ns, err) < 0 ||
 	    counters_enable(collector->options.counters, err) < 0)
 		return -1;
@@ -275,6 +288,7 @@ static struct segment *close_segment(struct collector *collector, uint64_t end_n
 	cgroups_trim(&collector->cgroups);
 	collector->start_time_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - end_ns);
 	collector->start_monotonic_ns = end_ns;
+	start_slices(collector);
 	return segment;
 }
 

@@ -15,6 +15,7 @@ struct collector_options {
 	struct counters *counters;
 	struct kernel_code *kernel;
 	struct file_listener listener;
+	uint64_t quantum_ns;
 };
 
 struct collector_progress {

@@ -4,12 +4,12 @@
 #include <sys/param.h>
 
 #include "base/alloc.h"
-#include "profile/labels.h"
+#include "collect/sample_labels.h"
 #include "runtime/interleave.h"
 
 struct task_on_cpu {
 	struct task_identity task;
-	uint64_t cpu;
+	uint32_t cpu, labels;
 };
 
 /* A stack as it was last added, root first, so that the next need not look its callers up again. */
@@ -34,6 +34,7 @@ struct writer {
 struct pass {
 	const struct decoder *to;
 	struct aggregate *aggregate;
+	const char *buffer;
 	VECTOR(struct writer) writers;
 	struct path snapshots;
 	frame_vector frames, stack_pointers;
@@ -42,6 +43,7 @@ struct pass {
 	/* A sum is added one record late, by when its slot has come from memory. */
 	struct sum_key pending_key;
 	struct sum pending;
+	struct slice_span pending_span;
 };
 
 /* How a stack ends, and what it counts. */
@@ -120,49 +122,26 @@ static void path_deinit(struct path *path)
 	vector_deinit(&path->nodes);
 }
 
-static struct raw_label number_label(struct pass *pass, const char *key, int64_t number)
-{
-	return (struct raw_label){ .key = intern_add_string(&pass->aggregate->texts, key),
-				   .value = number };
-}
-
-static struct raw_label text_label(struct pass *pass, const char *key, const char *text)
-{
-	struct raw_label label = number_label(pass, key, 0);
-
-	label.is_text = true;
-	label.value = intern_add_string(&pass->aggregate->texts, text);
-	return label;
-}
-
 static uint32_t add_labels(struct pass *pass, struct task_on_cpu key)
 {
-	const struct task_identity *task = &key.task;
 	uint32_t id = intern_add(&pass->tasks, &key, sizeof(key));
 
-	if (id < pass->labels.size)
-		return pass->labels.items[id];
-
-	key.task.comm[sizeof(task->comm) - 1] = '\0';
-
-	const struct raw_label labels[] = {
-		number_label(pass, LABEL_PID, task->pid),
-		number_label(pass, LABEL_TID, task->tid),
-		number_label(pass, LABEL_CPU, key.cpu),
-		text_label(pass, LABEL_COMM, key.task.comm),
-		text_label(pass, LABEL_CGROUP,
-			   cgroups_path(pass->to->cgroups, task->cgroup, task->tid)),
-	};
-
-	runtimes_notice(pass->to->runtimes, task->pid);
-	vector_push(&pass->labels, aggregate_labels(pass->aggregate, labels, ARRAY_SIZE(labels)));
+	if (id == pass->labels.size) {
+		runtimes_notice(pass->to->runtimes, key.task.pid);
+		vector_push(&pass->labels,
+			    decode_labels(
+				    pass->to, &key.task, key.cpu,
+				    key.labels
+					    ? (const struct record *)(pass->buffer + key.labels) - 1
+					    : NULL));
+	}
 	return pass->labels.items[id];
 }
 
 static uint32_t labels_of(struct pass *pass, struct path *path,
 			  const struct sample_context *context)
 {
-	struct task_on_cpu task = { context->task, context->cpu };
+	struct task_on_cpu task = { context->task, context->cpu, context->labels };
 
 	if (!path->has_labels || memcmp(&path->task, &task, sizeof(task))) {
 		path->labels = add_labels(pass, task);
@@ -172,10 +151,27 @@ static uint32_t labels_of(struct pass *pass, struct path *path,
 	return path->labels;
 }
 
+/* A sample that was taken as the last segment ended may lie before this one's start. */
+static void add_slice(struct pass *pass, uint32_t sum)
+{
+	int64_t first = (int32_t)(pass->pending_span.first - pass->to->first_slice);
+	int64_t end = MIN(first + pass->pending_span.length, MAX_SLICES);
+
+	first = MAX(first, 0);
+	vector_push(&pass->aggregate->slices,
+		    (struct profile_slice){ sum, first, MAX(end - first, 1), pass->pending.count,
+					    pass->pending.period });
+}
+
 static void add_pending_sum(struct pass *pass)
 {
-	if (pass->pending.count || pass->pending.period)
-		aggregate_add(pass->aggregate, &pass->pending_key, pass->pending);
+	if (!pass->pending.count && !pass->pending.period)
+		return;
+
+	uint32_t sum = aggregate_add(pass->aggregate, &pass->pending_key, pass->pending);
+
+	if (pass->aggregate->slicing.quantum_ns)
+		add_slice(pass, sum);
 }
 
 /* `path` has the user frames, and `kernel` those inside them, innermost first. */
@@ -203,6 +199,7 @@ static void add_samples(struct pass *pass, const struct sample_context *context,
 	intern_prefetch(&pass->aggregate->keys, &key, sizeof(key));
 	pass->pending_key = key;
 	pass->pending = stack->sum;
+	pass->pending_span = context->span;
 	pass->aggregate
 		->walk_ends[context->event]
 			   [stack->kernel_cut && is_whole ? WALK_KERNEL_MAX_STACK : stack->end] +=
@@ -340,6 +337,7 @@ size_t decode_buffer(const struct decoder *decoder, const struct buffer *buffer)
 {
 	struct pass pass = { .to = decoder,
 			     .aggregate = decoder->aggregate,
+			     .buffer = buffer->bytes,
 			     .tasks = INTERN_FIXED(struct task_on_cpu) };
 	struct event_totals span = sampled_span(buffer, decoder->events->size);
 	size_t without_rules = 0;

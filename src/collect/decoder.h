@@ -17,6 +17,7 @@ struct decoder {
 	struct runtimes *runtimes;
 	struct cgroups *cgroups;
 	struct aggregate *aggregate;
+	uint32_t first_slice; /* of the aggregate, as BPF numbers them */
 	rule_finder *find_rule;
 	void *rule_context;
 	/* Each file with a frame in the buffer gets `now` in its slot of `last_use`. */

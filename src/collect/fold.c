@@ -1,6 +1,7 @@
 #include "collect/fold.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -12,7 +13,11 @@ static const char *const expendable_keys[] = { LABEL_CPU, LABEL_TID, LABEL_PID }
 #define ALL_LABELS (ARRAY_SIZE(expendable_keys) + 1)
 /* Sums that are not rare take no more than a quarter of the limit, at about this much each. */
 #define BYTES_PER_SUM 256
-#define MOST_PASSES 32
+#define MOST_PASSES 64
+/* No key keeps more values than one for so much of the limit, nor has to do with fewer than this.
+ */
+#define BYTES_PER_VALUE 4096
+#define LEAST_VALUES 32
 
 /* Positive floats sort as their bits do, and the top ones tell shares apart to within 3%. */
 #define RANK_SHIFT 18
@@ -25,11 +30,19 @@ union node_fate {
 	uint32_t kept_as; /* the node's new id, or that of its nearest kept caller */
 };
 
+/* The values of the labels that are no task's. */
+struct open_values {
+	struct intern ids; /* of raw labels */
+	bool *is_rare;
+	size_t most_of_a_key;
+};
+
 struct fold {
 	struct aggregate *from, to;
 	double periods[MAX_EVENTS];
 	union node_fate *fates;
 	bool *is_kept;
+	const struct open_values *values;
 	size_t dropped_labels;
 	float least_share_with_labels;
 };
@@ -57,6 +70,50 @@ static void add_up_shares(struct fold *fold)
 		if (parent != NO_NODE)
 			fold->fates[parent].share += fold->fates[id].share;
 	}
+}
+
+static bool is_open_value(const struct aggregate *aggregate, const struct raw_label *label)
+{
+	return !is_task_label(intern_string(&aggregate->texts, label->key)) &&
+	       (label->unit != RAW_TEXT ||
+		strcmp(intern_string(&aggregate->texts, label->value), OTHER_VALUE_NAME));
+}
+
+/* Values rank by their samples, since the periods of two events cannot be compared. */
+static void find_open_values(const struct aggregate *aggregate, size_t most,
+			     struct open_values *values)
+{
+	const struct sum_key *keys = intern_key(&aggregate->keys, 0, NULL);
+	auto_mem float *set_shares = xcalloc(aggregate->label_sets.count, sizeof(*set_shares));
+	auto_vector VECTOR(struct value_share) shares = { 0 };
+
+	values->ids = INTERN_FIXED(struct raw_label);
+	for (uint32_t id = 0; id < aggregate->keys.count; id++)
+		set_shares[keys[id].labels] += aggregate->sums.items[id].count;
+	for (uint32_t set = 0; set < aggregate->label_sets.count; set++) {
+		size_t count;
+		const struct raw_label *label = aggregate_label_set(aggregate, set, &count);
+
+		for (; count--; label++) {
+			if (!is_open_value(aggregate, label))
+				continue;
+
+			uint32_t id = intern_add(&values->ids, label, sizeof(*label));
+
+			vector_resize(&shares, values->ids.count);
+			shares.items[id] =
+				(struct value_share){ label->key, id,
+						      shares.items[id].share + set_shares[set] };
+		}
+	}
+	values->is_rare = xcalloc(shares.size, sizeof(*values->is_rare));
+	values->most_of_a_key = find_rare_values(shares.items, shares.size, most, values->is_rare);
+}
+
+static void open_values_deinit(struct open_values *values)
+{
+	intern_deinit(&values->ids);
+	free(values->is_rare);
 }
 
 static uint32_t least_kept_rank(const struct fold *fold, size_t most_nodes)
@@ -114,12 +171,20 @@ static uint32_t copy_labels(struct fold *fold, uint32_t set, size_t dropped)
 
 	for (size_t i = 0; i < count; i++) {
 		struct raw_label label = labels[i];
+		uint32_t id;
 
 		if (is_dropped(intern_string(&fold->from->texts, label.key), dropped))
 			continue;
 		label.key = copy_text(fold, label.key);
-		if (label.is_text)
+		if (intern_find(&fold->values->ids, &labels[i], sizeof(label), &id) &&
+		    fold->values->is_rare[id]) {
+			label.unit = RAW_TEXT;
+			label.value = intern_add_string(&fold->to.texts, OTHER_VALUE_NAME);
+		} else if (label.unit == RAW_TEXT) {
 			label.value = copy_text(fold, label.value);
+		} else {
+			label.unit = copy_text(fold, label.unit);
+		}
 		vector_push(&copies, label);
 	}
 	return aggregate_labels(&fold->to, copies.items, copies.size);
@@ -136,6 +201,7 @@ static void copy_sums(struct fold *fold)
 	const struct aggregate *from = fold->from;
 	/* The ids plus one of each set's copies: whole, and for rare sums. */
 	auto_mem uint32_t(*sets)[2] = xcalloc(from->label_sets.count, sizeof(*sets));
+	auto_mem uint32_t *new_ids = xcalloc(from->keys.count, sizeof(*new_ids));
 
 	for (uint32_t id = 0; id < from->keys.count; id++) {
 		struct sum_key key = *(const struct sum_key *)intern_key(&from->keys, id, NULL);
@@ -157,12 +223,16 @@ static void copy_sums(struct fold *fold)
 			key.sampled = is_kept || is_marker(fold, key.sampled)
 					      ? copy_frame(fold, key.sampled)
 					      : NO_FRAME;
-		aggregate_add(&fold->to, &key, from->sums.items[id]);
+		new_ids[id] = aggregate_add(&fold->to, &key, from->sums.items[id]);
 	}
+	fold->to.slicing = from->slicing;
+	fold->to.slices = take_leaving(fold->from->slices, (slice_list){ 0 });
+	vector_for_each(slice, &fold->to.slices)
+		slice->sample = new_ids[slice->sample];
 }
 
 static void fold_once(struct aggregate *aggregate, size_t limit, size_t most_nodes,
-		      size_t dropped_labels)
+		      size_t dropped_labels, const struct open_values *values)
 {
 	aggregate_close(aggregate);
 
@@ -171,6 +241,7 @@ static void fold_once(struct aggregate *aggregate, size_t limit, size_t most_nod
 	struct fold fold = { .from = aggregate,
 			     .fates = fates,
 			     .is_kept = is_kept,
+			     .values = values,
 			     .dropped_labels = dropped_labels,
 			     .least_share_with_labels = 4.0 * BYTES_PER_SUM / limit };
 
@@ -185,21 +256,37 @@ static void fold_once(struct aggregate *aggregate, size_t limit, size_t most_nod
 	memcpy(fold.to.walk_ends, aggregate->walk_ends, sizeof(fold.to.walk_ends));
 	aggregate_deinit(aggregate);
 	*aggregate = fold.to;
+	slices_compact(&aggregate->slices);
 }
 
 void aggregate_fold(struct aggregate *aggregate, size_t limit)
 {
-	size_t dropped_labels = 0;
+	size_t dropped_labels = 0, most_values = MAX(limit / BYTES_PER_VALUE, LEAST_VALUES);
 
-	for (int pass = 0; pass < MOST_PASSES && aggregate->keys.count; pass++) {
-		size_t bytes = aggregate_bytes(aggregate), nodes = aggregate->stacks.nodes.size;
+	for (int pass = 0;
+	     pass < MOST_PASSES && aggregate->keys.count && aggregate_bytes(aggregate) > limit;
+	     pass++) {
+		size_t sums = aggregate->keys.count, nodes = aggregate->stacks.nodes.size;
+
+		slices_coarsen(&aggregate->slices, &aggregate->slicing,
+			       MAX(limit / 2 / BYTES_PER_SLICE, 2 * sums));
+
+		size_t bytes = aggregate_bytes(aggregate);
+		struct open_values values;
 
 		if (bytes <= limit)
 			return;
-		/* With fewer nodes than sums, each stack is there for several tasks. */
-		if (aggregate->keys.count > 2 * nodes && dropped_labels < ALL_LABELS)
-			fold_once(aggregate, limit, nodes, ++dropped_labels);
+		find_open_values(aggregate, most_values, &values);
+		if (values.most_of_a_key > most_values)
+			fold_once(aggregate, limit, nodes, dropped_labels, &values);
+		/* With fewer nodes than sums, each stack is there for several tasks or values. */
+		else if (sums <= 2 * nodes || dropped_labels == ALL_LABELS)
+			fold_once(aggregate, limit, 0.5 * nodes * limit / bytes, dropped_labels,
+				  &values);
+		else if (values.most_of_a_key > LEAST_VALUES)
+			most_values = MAX(values.most_of_a_key / 4, LEAST_VALUES);
 		else
-			fold_once(aggregate, limit, 0.5 * nodes * limit / bytes, dropped_labels);
+			fold_once(aggregate, limit, nodes, ++dropped_labels, &values);
+		open_values_deinit(&values);
 	}
 }

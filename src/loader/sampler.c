@@ -18,6 +18,11 @@ void sampler_trace(struct sampler *sampler, bool on)
 	__atomic_store_n(&sampler->control->tracing, on, __ATOMIC_SEQ_CST);
 }
 
+void sampler_set_time_origin(struct sampler *sampler, uint64_t time_ns)
+{
+	__atomic_store_n(&sampler->control->time_origin_ns, time_ns, __ATOMIC_SEQ_CST);
+}
+
 int sampler_program_fd(const struct sampler *sampler, size_t event)
 {
 	return sampler->program_fds[event];

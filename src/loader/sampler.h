@@ -10,6 +10,8 @@ struct sampler_options {
 	const struct target_filter *filter;
 	size_t sampled_cpus;
 	uint64_t max_memory;
+	uint64_t quantum_ns;
+	bool cmdline;
 	uint32_t runtimes; /* 1 << kind, for those whose walkers are loaded at once */
 	bool keep_idle;
 };
@@ -26,6 +28,8 @@ DEFINE_AUTO_FREE(sampler)
 /* Starts or stops the sampling of tracepoints. The other events' programs go onto their counters.
  */
 void sampler_trace(struct sampler *sampler, bool on);
+/* Slices of time count from here. Set it while nothing samples. */
+void sampler_set_time_origin(struct sampler *sampler, uint64_t time_ns);
 int sampler_program_fd(const struct sampler *sampler, size_t event);
 
 /* Readable when a program wants a drain now. */

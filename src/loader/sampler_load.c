@@ -162,6 +162,8 @@ static void fill_settings(struct sampler_settings *settings, const struct sample
 	const struct target_filter *filter = options->filter;
 
 	*settings = (struct sampler_settings){
+		.quantum_ns = options->quantum_ns,
+		.cmdline = options->cmdline,
 		.cpu_count = sampler->cpu_count,
 		.buffer_bytes = sampler->plan.buffer_bytes,
 		.row_mask = sampler->plan.rule_rows - 1,

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistr.h>
 
 #include "base/alloc.h"
@@ -13,6 +14,7 @@
 #include "profile/labels.h"
 
 #define UNKNOWN_CODE "[unknown]"
+#define UNCOMPACTED_SLICES (1 << 18)
 
 struct profile_builder *profile_builder_new(void)
 {
@@ -31,6 +33,7 @@ void profile_builder_free(struct profile_builder *builder)
 	vector_for_each(event, &builder->events) {
 		free(event->sample_slots);
 		vector_deinit(&event->samples);
+		vector_deinit(&event->slices);
 		vector_deinit(&event->losses);
 		vector_deinit(&event->walk_ends);
 	}
@@ -289,8 +292,8 @@ static uint32_t *slot_of_sample(const struct event_draft *draft,
 	}
 }
 
-void profile_builder_add_sample(struct profile_builder *builder, uint32_t event,
-				const struct profile_sample *sample)
+uint32_t profile_builder_add_sample(struct profile_builder *builder, uint32_t event,
+				    const struct profile_sample *sample)
 {
 	struct event_draft *draft = &builder->events.items[event];
 
@@ -311,6 +314,47 @@ void profile_builder_add_sample(struct profile_builder *builder, uint32_t event,
 		draft->samples.items[*slot - 1].count += sample->count;
 		draft->samples.items[*slot - 1].weight += sample->weight;
 	}
+	return *slot - 1;
+}
+
+void profile_builder_set_slicing(struct profile_builder *builder, struct slicing slicing)
+{
+	builder->slicing = slicing;
+	for (size_t i = 0; i < builder->events.size && !slicing.quantum_ns; i++)
+		vector_deinit(&builder->events.items[i].slices);
+}
+
+struct slicing profile_builder_slicing(const struct profile_builder *builder)
+{
+	return builder->slicing;
+}
+
+void profile_builder_add_slice(struct profile_builder *builder, uint32_t event,
+			       struct profile_slice slice)
+{
+	struct event_draft *draft = &builder->events.items[event];
+
+	if (!builder->slicing.quantum_ns)
+		return;
+	if (draft->slices.size >= 4 * draft->compacted_slices + UNCOMPACTED_SLICES) {
+		slices_compact(&draft->slices);
+		draft->compacted_slices = draft->slices.size;
+	}
+	vector_push(&draft->slices, slice);
+}
+
+slice_list *profile_builder_slices(struct profile_builder *builder, uint32_t event)
+{
+	return &builder->events.items[event].slices;
+}
+
+void profile_builder_coarsen(struct profile_builder *builder, size_t slice_bytes)
+{
+	vector_for_each(event, &builder->events)
+		slices_coarsen(
+			&event->slices, &builder->slicing,
+			MAX(slice_bytes / builder->events.size / sizeof(struct profile_slice),
+			    2 * event->samples.size));
 }
 
 static void add_reason(reason_list *counts, uint32_t reason, uint64_t count)
@@ -345,6 +389,7 @@ size_t profile_builder_bytes(const struct profile_builder *builder)
 
 	vector_for_each(event, &builder->events)
 		bytes += event->slot_count * sizeof(*event->sample_slots) +
-			 event->samples.size * sizeof(*event->samples.items);
+			 event->samples.size * sizeof(*event->samples.items) +
+			 event->slices.size * sizeof(*event->slices.items);
 	return bytes;
 }

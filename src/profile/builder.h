@@ -58,13 +58,24 @@ uint32_t profile_builder_event(struct profile_builder *builder,
 void profile_builder_update_event(struct profile_builder *builder, uint32_t event,
 				  const struct profile_event_info *info);
 
-/* These add to what the event already has under the same key. */
-void profile_builder_add_sample(struct profile_builder *builder, uint32_t event,
-				const struct profile_sample *sample);
+/* These add to what the event already has under the same key. This returns the sample's index. */
+uint32_t profile_builder_add_sample(struct profile_builder *builder, uint32_t event,
+				    const struct profile_sample *sample);
 void profile_builder_add_loss(struct profile_builder *builder, uint32_t event, const char *reason,
 			      uint64_t count);
 void profile_builder_add_walk_end(struct profile_builder *builder, uint32_t event,
 				  const char *reason, uint64_t count);
+
+/* With a quantum of 0 the profile gets no slices, whatever has been added. */
+void profile_builder_set_slicing(struct profile_builder *builder, struct slicing slicing);
+struct slicing profile_builder_slicing(const struct profile_builder *builder);
+/* Says when a part of a sample was taken. Slices may come in any order, and may repeat. */
+void profile_builder_add_slice(struct profile_builder *builder, uint32_t event,
+			       struct profile_slice slice);
+/* To change them in place. */
+slice_list *profile_builder_slices(struct profile_builder *builder, uint32_t event);
+/* Coarsens old slices until they take no more than this, or there are two for a sample. */
+void profile_builder_coarsen(struct profile_builder *builder, size_t slice_bytes);
 
 /* Roughly the memory that it uses. */
 size_t profile_builder_bytes(const struct profile_builder *builder);

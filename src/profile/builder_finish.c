@@ -65,6 +65,10 @@ static void finish_events(struct owned_profile *owner, struct profile_builder *b
 		event->samples = adopt(owner, take(draft->samples.items));
 		event->sample_count = draft->samples.size;
 		owner->profile.bytes += event->sample_count * sizeof(*event->samples);
+		slices_compact(&draft->slices);
+		event->slices = adopt(owner, take(draft->slices.items));
+		event->slice_count = draft->slices.size;
+		owner->profile.bytes += event->slice_count * sizeof(*event->slices);
 		event->losses = finish_reasons(owner, strings, &draft->losses);
 		event->loss_count = draft->losses.size;
 		event->walk_ends = finish_reasons(owner, strings, &draft->walk_ends);
@@ -192,6 +196,7 @@ struct profile *profile_builder_finish(struct profile_builder *builder)
 	owner->profile.start_time_ns = builder->start_time_ns;
 	owner->profile.duration_ns = builder->duration_ns;
 	owner->profile.cpu_time = builder->cpu_time;
+	owner->profile.slicing = builder->slicing;
 	drop_indexes(builder);
 	finish_events(owner, builder);
 	finish_stacks(owner, &builder->stacks);

@@ -41,12 +41,15 @@ struct event_draft {
 	uint32_t *sample_slots;
 	size_t slot_count;
 	VECTOR(struct profile_sample) samples;
+	slice_list slices;
+	size_t compacted_slices; /* how many there were when repeats were last added up */
 	reason_list losses, walk_ends;
 };
 
 struct profile_builder {
 	uint64_t start_time_ns, duration_ns;
 	struct profile_cpu_time cpu_time;
+	struct slicing slicing;
 	struct intern strings, mappings, functions, frames, labels, label_sets;
 	struct prefix_tree stacks;
 	VECTOR(struct event_draft) events;

@@ -83,6 +83,32 @@ uint32_t *profile_copy_label_sets(struct profile_builder *builder, const struct 
 	return sets;
 }
 
+void profile_copy_samples(struct profile_builder *builder, uint32_t index,
+			  const struct profile *profile, const struct profile_event *event,
+			  const uint32_t *label_sets, const uint32_t *nodes, uint64_t offset_ns)
+{
+	uint64_t quantum_ns = profile_builder_slicing(builder).quantum_ns;
+	size_t next = quantum_ns ? 0 : event->slice_count;
+
+	for (size_t i = 0; i < event->sample_count; i++) {
+		struct profile_sample sample = event->samples[i];
+
+		sample.labels = label_sets[sample.labels];
+		sample.stack = nodes[sample.stack];
+
+		uint32_t place = profile_builder_add_sample(builder, index, &sample);
+
+		for (; next < event->slice_count && event->slices[next].sample == i; next++) {
+			struct profile_slice slice =
+				slice_rescaled(event->slices[next], profile->slicing.quantum_ns,
+					       offset_ns, quantum_ns);
+
+			slice.sample = place;
+			profile_builder_add_slice(builder, index, slice);
+		}
+	}
+}
+
 void profile_copy_reasons(struct profile_builder *builder, uint32_t index,
 			  const struct profile_event *event)
 {

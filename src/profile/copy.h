@@ -16,6 +16,14 @@ typedef bool label_filter(const char *key, const void *context);
 uint32_t *profile_copy_label_sets(struct profile_builder *builder, const struct profile *profile,
 				  label_filter *keeps, const void *context);
 
+/*
+ * Adds all samples of one of the profile's events to the builder's event `index`, with the ids in
+ * `label_sets` and `nodes`. Their slices move `offset_ns` later, and get the builder's quantum.
+ */
+void profile_copy_samples(struct profile_builder *builder, uint32_t index,
+			  const struct profile *profile, const struct profile_event *event,
+			  const uint32_t *label_sets, const uint32_t *nodes, uint64_t offset_ns);
+
 /* Adds the event's losses and the ends of its walks to the builder's event `index`. */
 void profile_copy_reasons(struct profile_builder *builder, uint32_t index,
 			  const struct profile_event *event);

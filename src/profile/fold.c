@@ -84,6 +84,7 @@ static struct profile_builder *copy_with(const struct profile *profile, uint32_t
 
 	profile_builder_set_time(builder, profile->start_time_ns, profile->duration_ns);
 	profile_builder_set_cpu_time(builder, profile->cpu_time);
+	profile_builder_set_slicing(builder, profile->slicing);
 	profile_copy_nodes(builder, profile, nodes);
 	place_others(builder, profile, nodes, is_folded);
 	for (uint32_t e = 0; e < profile->event_count; e++) {
@@ -99,10 +100,8 @@ static struct profile_builder *copy_with(const struct profile *profile, uint32_t
 			    !frame_is_marker(profile, stack_leaf(profile, sample.stack),
 					     FOLDED_NAME))
 				newly_folded[e] += sample.count;
-			sample.labels = label_sets[sample.labels];
-			sample.stack = nodes[sample.stack];
-			profile_builder_add_sample(builder, e, &sample);
 		}
+		profile_copy_samples(builder, e, profile, event, label_sets, nodes, 0);
 		info.folded += newly_folded[e];
 		profile_builder_update_event(builder, e, &info);
 	}
@@ -119,6 +118,9 @@ struct profile_builder *profile_fold(const struct profile *profile, size_t max_b
 	for (;;) {
 		auto_mem uint32_t *nodes = choose_nodes(profile, ranks, count);
 		struct profile_builder *builder = copy_with(profile, nodes, newly_folded);
+
+		profile_builder_coarsen(builder, max_bytes / 2);
+
 		size_t bytes = profile_builder_bytes(builder);
 
 		if (bytes <= max_bytes || !count)

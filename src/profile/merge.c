@@ -27,6 +27,7 @@ struct profile_merger {
 	size_t folded_bytes;	   /* what the last folding left */
 	uint64_t start_ns, end_ns; /* of the profiles that know when they started */
 	uint64_t undated_ns;	   /* the durations of the others */
+	uint64_t slices_end_ns;
 	struct profile_cpu_time cpu_time;
 };
 
@@ -177,6 +178,50 @@ static void add_span(struct profile_merger *merger, const struct profile *profil
 	merger->is_empty = false;
 }
 
+static void add_coarseness(struct slicing *sum, const struct slicing *more, uint64_t offset_ns)
+{
+	if (!more->coarse_ns)
+		return;
+	sum->coarse_ns = MAX(sum->coarse_ns, more->coarse_ns);
+	sum->coarse_until_ns = MAX(sum->coarse_until_ns, more->coarse_until_ns + offset_ns);
+}
+
+/*
+ * Slices count from the earliest start, in the widest quantum, and are dropped unless all samples
+ * have them. Returns how far the profile starts after the sum.
+ */
+static uint64_t align_slices(struct profile_merger *merger, const struct profile *profile)
+{
+	struct slicing old = profile_builder_slicing(merger->builder), sum = { 0 };
+	uint64_t start_ns = MIN(merger->start_ns, profile->start_time_ns);
+	uint64_t shift_ns = merger->start_ns - start_ns,
+		 offset_ns = profile->start_time_ns - start_ns;
+	uint64_t end_ns = profile_slices_end_ns(profile);
+
+	if (merger->is_empty) {
+		sum = profile->slicing;
+		offset_ns = 0;
+	} else if (old.quantum_ns && start_ns &&
+		   (profile->slicing.quantum_ns || !profile_has_samples(profile))) {
+		end_ns = MAX(merger->slices_end_ns + shift_ns, end_ns + offset_ns);
+		sum.quantum_ns = MAX(old.quantum_ns, profile->slicing.quantum_ns);
+		while (end_ns / sum.quantum_ns > MAX_SLICES)
+			sum.quantum_ns *= 2;
+		add_coarseness(&sum, &old, shift_ns);
+		add_coarseness(&sum, &profile->slicing, offset_ns);
+	}
+	if (merger->options.forget_time || end_ns > MAX_SLICED_NS)
+		sum = (struct slicing){ 0 };
+	profile_builder_set_slicing(merger->builder, sum);
+	merger->slices_end_ns = end_ns;
+	for (uint32_t e = 0;
+	     e < merger->events.size && (shift_ns || sum.quantum_ns != old.quantum_ns); e++) {
+		vector_for_each(slice, profile_builder_slices(merger->builder, e))
+			*slice = slice_rescaled(*slice, old.quantum_ns, shift_ns, sum.quantum_ns);
+	}
+	return offset_ns;
+}
+
 /* Returns the builder's node for each that a sample has. */
 static uint32_t *copy_stacks(struct profile_builder *builder, const struct profile *profile)
 {
@@ -206,6 +251,8 @@ static void stay_within_limit(struct profile_merger *merger)
 	if (!limit || profile_merger_bytes(merger) <= MAX(limit, 2 * merger->folded_bytes))
 		return;
 
+	profile_builder_coarsen(merger->builder, limit / 4);
+
 	auto_free(profile) struct profile *whole = profile_builder_finish(merger->builder);
 	auto_mem uint64_t *folded = xcalloc(whole->event_count, sizeof(*folded));
 
@@ -226,6 +273,7 @@ int profile_merger_add(struct profile_merger *merger, const struct profile *prof
 			return -1;
 	}
 
+	uint64_t offset_ns = align_slices(merger, profile);
 	auto_mem uint32_t *stacks = copy_stacks(merger->builder, profile);
 	auto_mem uint32_t *label_sets =
 		profile_copy_label_sets(merger->builder, profile, keeps_label, &merger->options);
@@ -237,13 +285,8 @@ int profile_merger_add(struct profile_merger *merger, const struct profile *prof
 
 		add_times(merger, &merger->events.items[place], profile, event);
 		add_totals(merger, place, event);
-		for (size_t i = 0; i < event->sample_count; i++) {
-			struct profile_sample sample = event->samples[i];
-
-			sample.labels = label_sets[sample.labels];
-			sample.stack = stacks[sample.stack];
-			profile_builder_add_sample(merger->builder, place, &sample);
-		}
+		profile_copy_samples(merger->builder, place, profile, event, label_sets, stacks,
+				     offset_ns);
 	}
 	add_span(merger, profile);
 	stay_within_limit(merger);
@@ -265,6 +308,8 @@ struct profile *profile_merger_finish(struct profile_merger *merger)
 		sum->info.has_times &= !sum->times_unknown;
 		profile_builder_update_event(builder, i, &sum->info);
 	}
+	if (merger->options.max_slice_bytes)
+		profile_builder_coarsen(builder, merger->options.max_slice_bytes);
 	profile_builder_set_time(builder, merger->start_ns,
 				 merger->start_ns ? merger->end_ns - merger->start_ns
 						  : merger->undated_ns);

@@ -10,6 +10,9 @@
 struct merge_options {
 	/* These labels are dropped, which keeps a long sum small. */
 	bool forget_tid, forget_cpu;
+	bool forget_time;
+	/* Unless 0, old slices are made coarser at the end, until they take about this much. */
+	size_t max_slice_bytes;
 	/* Unless 0, the rarest stacks are folded (profile/fold.h) whenever the sum passes this. */
 	size_t max_bytes;
 };

@@ -126,7 +126,26 @@ json_t *notes_new(const struct profile *profile)
 		set(cpu_time, "user_ns", json_integer(profile->cpu_time.user_ns));
 		set(cpu_time, "system_ns", json_integer(profile->cpu_time.system_ns));
 	}
+	if (profile->slicing.quantum_ns) {
+		json_t *slices = set(notes, "slices", json_object());
+
+		set(slices, "quantum_ns", json_integer(profile->slicing.quantum_ns));
+		set(slices, "coarse_ns", json_integer(profile->slicing.coarse_ns));
+		set(slices, "coarse_until_ns", json_integer(profile->slicing.coarse_until_ns));
+	}
 	return notes;
+}
+
+struct slicing notes_slicing(const json_t *notes)
+{
+	const json_t *slices = json_object_get(notes, "slices");
+	struct slicing slicing = { .quantum_ns = number_at(slices, "quantum_ns"),
+				   .coarse_ns = number_at(slices, "coarse_ns"),
+				   .coarse_until_ns = number_at(slices, "coarse_until_ns") };
+
+	return (slicing.quantum_ns | slicing.coarse_ns | slicing.coarse_until_ns) < MAX_SLICED_NS
+		       ? slicing
+		       : (struct slicing){ 0 };
 }
 
 void notes_add_event(json_t *notes, const struct profile_event *event)

@@ -12,8 +12,6 @@
 #define SAVED_FORMAT_VERSION 1
 
 #define LOST_PREFIX "[lost: "
-#define LOST_LABEL "lost"
-#define EMPTY_LABEL "empty_in_event"
 #define COUNT_TYPE "samples" /* later events' are TYPE_samples */
 #define MAX_SAVED_REASONS 256
 
@@ -28,6 +26,8 @@ int notes_from_comment(const char *comment, json_t **ret, struct error *err);
 /* Fills in the kind, language, size and time, if the notes, which may be NULL, know the mapping. */
 void notes_describe_mapping(const json_t *notes, uint64_t memory_start,
 			    struct profile_mapping *mapping);
+/* Zeroed if the notes, which may be NULL, speak of no slices. */
+struct slicing notes_slicing(const json_t *notes);
 /* False if another tool has filtered or merged the samples, and left the notes behind. */
 bool notes_fit_event(const json_t *notes, uint32_t event, uint64_t reported, uint64_t weight);
 /* Gives the builder, which has the file's events, all that the notes say of them. */

@@ -256,9 +256,44 @@ static int read_labels(struct pprof_reader *reader, const Pprof__Sample *sample,
 	return 0;
 }
 
-static int add_values(struct pprof_reader *reader, const int64_t *values,
+static int add_sample(struct pprof_reader *reader, uint32_t event, struct profile_sample sample,
+		      const Pprof__Sample *message, struct error *err)
+{
+	struct profile_builder *builder = reader->tables.builder;
+	uint32_t index = profile_builder_add_sample(builder, event, &sample);
+	uint64_t quantum_ns = profile_builder_slicing(builder).quantum_ns, first = 0;
+
+	/* Another tool that writes the file again keeps the notes, and drops the slices. */
+	if (!quantum_ns || (!message->n_slices && (sample.count || sample.weight))) {
+		profile_builder_set_slicing(builder, (struct slicing){ 0 });
+		return 0;
+	}
+
+	uint64_t limit = MIN(UINT32_MAX, MAX_SLICED_NS / quantum_ns);
+
+	for (size_t i = 0; i + 4 <= message->n_slices; i += 4) {
+		const uint64_t *words = message->slices + i;
+
+		if (words[0] > limit - first || !words[1] || words[1] > limit - first - words[0] ||
+		    words[2] > MIN(sample.count, UINT32_MAX) || words[3] > sample.weight)
+			return refuse_corrupt(err, "a slice of time is out of range");
+		first += words[0];
+		sample.count -= words[2];
+		sample.weight -= words[3];
+		profile_builder_add_slice(
+			builder, event,
+			(struct profile_slice){ index, first, words[1], words[2], words[3] });
+	}
+	if (sample.count || sample.weight)
+		return refuse_corrupt(err, "a sample's slices of time do not add up to it");
+	return 0;
+}
+
+static int add_values(struct pprof_reader *reader, const Pprof__Sample *sample,
 		      const struct labelling *labelling, uint32_t stack, struct error *err)
 {
+	const int64_t *values = sample->value;
+
 	for (int32_t index = 0; index < (int32_t)reader->events.size; index++) {
 		struct column_pair *event = &reader->events.items[index];
 		int64_t count = event->count_column == NO_COLUMN ? 0 : values[event->count_column];
@@ -278,10 +313,11 @@ static int add_values(struct pprof_reader *reader, const int64_t *values,
 		} else {
 			fits = add_within_limit(&event->reported, count) &&
 			       add_within_limit(&event->weight, weight);
-			profile_builder_add_sample(reader->tables.builder, index,
-						   &(struct profile_sample){ labelling->labels,
-									     stack, count,
-									     weight });
+			if (add_sample(reader, index,
+				       (struct profile_sample){ labelling->labels, stack, count,
+								weight },
+				       sample, err) < 0)
+				return -1;
 		}
 		if (!fits)
 			return refuse_corrupt(err, "its weights add up to more than 2^63");
@@ -310,7 +346,7 @@ static int read_sample(struct pprof_reader *reader, ProtobufCBinaryData bytes, s
 		stack = profile_builder_stack(reader->tables.builder, reader->frames.items,
 					      sample->n_location_id);
 	}
-	return add_values(reader, sample->value, &labelling, stack, err);
+	return add_values(reader, sample, &labelling, stack, err);
 }
 
 static int read_samples(struct pprof_reader *reader, struct error *err)
@@ -319,6 +355,7 @@ static int read_samples(struct pprof_reader *reader, struct error *err)
 	struct obstack *stack = &reader->arena.stack;
 	int64_t budget = reader->arena.budget;
 
+	profile_builder_set_slicing(reader->tables.builder, notes_slicing(reader->tables.notes));
 	for (size_t i = 0; i < file->n_sample; i++) {
 		void *mark = stack_alloc(stack, 1);
 

@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/intern.h"
+#include "base/search.h"
 #include "pprof.pb-c.h"
 #include "profile/labels.h"
 #include "profile/pprof_notes.h"
@@ -38,7 +39,7 @@ struct pprof_writer {
 	FILE *out;
 	z_stream gzip;
 	VECTOR(uint8_t) pending, packed_sample;
-	VECTOR(uint64_t) location_ids;
+	VECTOR(uint64_t) location_ids, slices;
 	struct packed_label *labels; /* as in the profile; each is packed when it is first used */
 	VECTOR(ProtobufCBinaryData) sample_labels;
 	int64_t *values;       /* a count and a weight for each event */
@@ -166,6 +167,24 @@ static void add_label(struct pprof_writer *writer, const struct profile_label *l
 	vector_push(&writer->sample_labels, (ProtobufCBinaryData){ packed->size, packed->bytes });
 }
 
+/* To the next sample. */
+static void add_slices(struct pprof_writer *writer, const struct profile_event *event,
+		       uint32_t sample)
+{
+	uint32_t previous = 0;
+
+	for (size_t i =
+		     partition_point(at, 0, event->slice_count, event->slices[at].sample < sample);
+	     i < event->slice_count && event->slices[i].sample == sample; i++) {
+		const struct profile_slice *slice = &event->slices[i];
+
+		vector_push(&writer->slices, slice->first - take_leaving(previous, slice->first));
+		vector_push(&writer->slices, slice->length);
+		vector_push(&writer->slices, slice->count);
+		vector_push(&writer->slices, slice->weight);
+	}
+}
+
 /* Its stack is in `location_ids`, and its labels are in `sample_labels`. */
 static void write_sample(struct pprof_writer *writer, uint32_t event, uint64_t count,
 			 uint64_t weight)
@@ -188,6 +207,8 @@ static void write_sample(struct pprof_writer *writer, uint32_t event, uint64_t c
 	sample.value = writer->values;
 	sample.n_label = writer->sample_labels.size;
 	sample.label = writer->sample_labels.items;
+	sample.n_slices = take_leaving(writer->slices.size, 0);
+	sample.slices = writer->slices.items;
 	vector_reserve(&writer->packed_sample, pprof__sample__get_packed_size(&sample));
 
 	ProtobufCBinaryData packed = { pprof__sample__pack(&sample, writer->packed_sample.items),
@@ -218,6 +239,7 @@ static void write_samples(struct pprof_writer *writer, uint32_t index)
 			vector_push(&writer->location_ids, node->value + 1ULL);
 			writer->frames_used[node->value] = true;
 		}
+		add_slices(writer, event, order[i]);
 		write_sample(writer, index, sample->count, sample->weight);
 	}
 }
@@ -404,6 +426,7 @@ void profile_write_pprof(const struct profile *profile, const struct profile_eve
 	vector_deinit(&writer.pending);
 	vector_deinit(&writer.packed_sample);
 	vector_deinit(&writer.location_ids);
+	vector_deinit(&writer.slices);
 	vector_deinit(&writer.sample_labels);
 	intern_deinit(&writer.strings);
 	vector_deinit(&writer.string_ids);

@@ -13,6 +13,7 @@
 #include "base/cleanup.h"
 #include "base/prefix_tree.h"
 #include "profile/event_desc.h"
+#include "profile/slices.h"
 
 enum code_kind {
 	CODE_USER,
@@ -131,6 +132,9 @@ struct profile_event {
 	struct profile_event_info info;
 	const struct profile_sample *samples;
 	size_t sample_count;
+	/* If the profile has a quantum: by sample, then by time. Each sample's add up to it. */
+	const struct profile_slice *slices;
+	size_t slice_count;
 	uint64_t reported; /* the sum of the samples' counts */
 	uint64_t weight;   /* the sum of their weights */
 
@@ -150,6 +154,7 @@ struct profile {
 	uint64_t start_time_ns; /* since the Unix epoch */
 	uint64_t duration_ns;
 	struct profile_cpu_time cpu_time;
+	struct slicing slicing;
 
 	const struct profile_event *events;
 	const struct profile_mapping *mappings;
@@ -174,6 +179,20 @@ static inline bool profile_has_samples(const struct profile *profile)
 			return true;
 	}
 	return false;
+}
+
+/* Where its last slice ends; 0 without any. */
+static inline uint64_t profile_slices_end_ns(const struct profile *profile)
+{
+	uint64_t end = 0;
+
+	for (uint32_t i = 0; i < profile->event_count; i++) {
+		uint32_t last =
+			slices_end(profile->events[i].slices, profile->events[i].slice_count);
+
+		end = last > end ? last : end;
+	}
+	return end * profile->slicing.quantum_ns;
 }
 
 void profile_free(struct profile *profile);

@@ -32,6 +32,7 @@ struct recorder {
 	event_list *events;
 	struct targets *targets;
 	bool source_lines;
+	uint64_t quantum_ns;
 	struct counters *counters;
 	struct sampler *sampler;
 	struct kernel_code *kernel;
@@ -63,10 +64,13 @@ int recorder_open(const struct recorder_options *options, event_list *events,
 						   .filter = &filter,
 						   .sampled_cpus = targets_cpu_count(targets),
 						   .max_memory = options->max_memory,
+						   .cmdline = options->cmdline,
+						   .quantum_ns = options->quantum_ns,
 						   .keep_idle = options->idle };
 
 	*recorder = (struct recorder){ .events = events,
 				       .targets = targets,
+				       .quantum_ns = options->quantum_ns,
 				       .source_lines = options->source_lines };
 	/* Left to itself, glibc keeps what one stage has freed, and the next cannot reuse it. */
 	mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED_BLOCK);
@@ -173,7 +177,7 @@ static int start_threads(struct recorder *recorder, struct error *err)
 	if (recorder->symbolizer)
 		recorder->collector = collector_start(&(struct collector_options){
 			recorder->events, recorder->sampler, recorder->counters, recorder->kernel,
-			symbolizer_listener(recorder->symbolizer) });
+			symbolizer_listener(recorder->symbolizer), recorder->quantum_ns });
 	if (!recorder->collector)
 		return error_set(err, EAGAIN,
 				 "cannot start a thread: raise the limits on processes, open files "

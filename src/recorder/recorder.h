@@ -11,8 +11,10 @@ struct recorder;
 
 struct recorder_options {
 	uint64_t max_memory; /* 0: sized from the CPUs and the rate */
+	uint64_t quantum_ns; /* of the slices of time; 0: none */
 	const char *program; /* that the targets will launch, or NULL */
 	bool strict;
+	bool cmdline;
 	bool idle;
 	bool source_lines; /* look up source lines and inlined frames */
 };

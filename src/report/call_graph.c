@@ -330,6 +330,11 @@ void call_graphs_of_row(struct call_graphs *graphs, const struct histogram_row *
 	graphs->nodes = call_tree_row(&graphs->tree, row);
 	if (!graphs->nodes)
 		return;
+	/* They lie all over the tree, each before its first callee. */
+	vector_for_each(node, graphs->nodes) {
+		__builtin_prefetch(&graphs->tree.nodes.items[*node]);
+		__builtin_prefetch(&graphs->tree.nodes.items[*node] + 2);
+	}
 	if (graphs->options.order == GRAPH_ORDER_CALLER)
 		start_from_callers(graphs, &starts);
 	else

@@ -7,13 +7,20 @@ struct row_key {
 	uint32_t group, code;
 };
 
+/* A code's row in the group that last had it. */
+struct known_row {
+	bool is_wanted; /* in any group */
+	bool is_found;
+	uint32_t group_plus_one, row;
+};
+
 /* What is needed only while the tree grows. */
 struct call_tree_walk {
 	struct call_tree *tree;
 	const struct row_keys *keys;
 	struct intern function_ids;
-	struct sites sites; /* labelled with functions */
-	bool *code_is_wanted;
+	struct sites sites;	/* labelled with functions */
+	struct known_row *rows; /* by code */
 	stack_path path;
 	label_list innermost; /* for each node of the path, the last that it became */
 	uint32_t current;
@@ -46,15 +53,16 @@ static void enter_frame(struct call_tree_walk *walk, uint32_t frame, uint32_t gr
 	for (uint32_t site = walk->sites.starts[frame]; site < walk->sites.starts[frame + 1];
 	     site++) {
 		struct row_key key = { group, codes[site] };
-		uint32_t row;
+		struct known_row *known = &walk->rows[key.code];
 
 		vector_push(&tree->nodes,
 			    (struct call_node){ .function = walk->sites.labels.items[site],
 						.parent = walk->current });
 		walk->current = tree->nodes.size - 1;
-		if (walk->code_is_wanted[key.code] &&
-		    intern_find(&tree->rows, &key, sizeof(key), &row))
-			vector_push(&tree->row_nodes.items[row], walk->current);
+		if (known->is_wanted && take_leaving(known->group_plus_one, group + 1) != group + 1)
+			known->is_found = intern_find(&tree->rows, &key, sizeof(key), &known->row);
+		if (known->is_found)
+			vector_push(&tree->row_nodes.items[known->row], walk->current);
 	}
 	vector_push(&walk->innermost, walk->current);
 }
@@ -104,9 +112,9 @@ void call_tree_init(struct call_tree *tree, const struct row_keys *keys,
 		    bool (*wants)(const struct histogram_row *row, const void *context),
 		    const void *context)
 {
-	auto_mem bool *code_is_wanted = xcalloc(row_keys_code_count(keys), sizeof(bool));
+	auto_mem struct known_row *rows = xcalloc(row_keys_code_count(keys), sizeof(*rows));
 	struct call_tree_walk walk = {
-		.tree = tree, .keys = keys, .code_is_wanted = code_is_wanted, .current = NO_NODE
+		.tree = tree, .keys = keys, .rows = rows, .current = NO_NODE
 	};
 
 	*tree = (struct call_tree){ .rows = INTERN_FIXED(struct row_key) };
@@ -115,7 +123,7 @@ void call_tree_init(struct call_tree *tree, const struct row_keys *keys,
 			continue;
 		intern_add(&tree->rows, &(struct row_key){ row->group, row->code },
 			   sizeof(struct row_key));
-		code_is_wanted[row->code] = true;
+		rows[row->code].is_wanted = true;
 	}
 	vector_resize(&tree->row_nodes, tree->rows.count);
 	sites_init(&walk.sites, row_keys_profile(keys), row_keys_options(keys), function_of_site,

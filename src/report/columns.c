@@ -14,16 +14,10 @@
 #define ELLIPSIS "..."
 
 static const char *const titles[SORT_KEY_COUNT] = {
-	[SORT_COMM] = "Command",
-	[SORT_PID] = "Pid",
-	[SORT_TID] = "Tid",
-	[SORT_DSO] = "Shared Object",
-	[SORT_SYMBOL] = "Symbol",
-	[SORT_CPU] = "CPU",
-	[SORT_CGROUP] = "Cgroup",
-	[SORT_UNIT] = "Unit",
-	[SORT_CONTAINER] = "Container",
-	[SORT_PARENT] = "Parent symbol",
+	[SORT_COMM] = "Command",	 [SORT_PID] = "Pid",	   [SORT_TID] = "Tid",
+	[SORT_DSO] = "Shared Object",	 [SORT_SYMBOL] = "Symbol", [SORT_CPU] = "CPU",
+	[SORT_CGROUP] = "Cgroup",	 [SORT_UNIT] = "Unit",	   [SORT_CONTAINER] = "Container",
+	[SORT_PARENT] = "Parent symbol", [SORT_TIME] = "Time",	   [SORT_CMDLINE] = "Command line",
 	[SORT_SRCLINE] = "Source:Line",
 };
 
@@ -41,9 +35,9 @@ static const char *const kind_names[] = {
 	[CODE_MARKER] = "marker",
 };
 
-const char *sort_key_title(enum sort_key key)
+const char *sort_key_title(const struct report_options *options, enum sort_key key)
 {
-	return titles[key];
+	return sort_key_open_label(options, key) ?: titles[key];
 }
 
 const char *code_kind_mark(enum code_kind kind)
@@ -158,10 +152,11 @@ void columns_init(struct columns *columns, const struct row_keys *keys)
 	*columns = (struct columns){ .row_keys = keys };
 	for (unsigned int i = 0; i < options->key_count; i++) {
 		enum sort_key key = options->keys[i];
+		const char *title = sort_key_title(options, key);
 
 		if (!options->keys_chosen && !profile_knows(row_keys_profile(keys), key))
 			continue;
-		columns->widths[columns->count] = strlen(titles[key]);
+		columns->widths[columns->count] = text_width(title, strlen(title));
 		columns->keys[columns->count++] = key;
 	}
 }
@@ -204,8 +199,11 @@ static void print_cell(const struct columns *columns, unsigned int column, struc
 void columns_print_titles(const struct columns *columns, FILE *out)
 {
 	for (unsigned int column = 0; column < columns->count; column++) {
-		const char *title = titles[columns->keys[column]];
-		auto_cell struct cell cell = { .mark = "", .text = title, .width = strlen(title) };
+		const char *title =
+			sort_key_title(row_keys_options(columns->row_keys), columns->keys[column]);
+		auto_cell struct cell cell = { .mark = "",
+					       .text = title,
+					       .width = text_width(title, strlen(title)) };
 
 		print_cell(columns, column, &cell, out);
 	}
@@ -229,7 +227,7 @@ void columns_put_json(json_t *object, const struct row_keys *keys, const struct 
 		enum sort_key key = options->keys[i];
 		struct key_value value = row_value(keys, row, key);
 
-		json_put(object, sort_key_name(key),
+		json_put(object, sort_key_name(options, key),
 			 value.text ? json_string(value.text)
 				    : json_count_if(value.number >= 0, value.number));
 		if (key == SORT_SYMBOL) {

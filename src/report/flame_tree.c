@@ -56,10 +56,15 @@ static uint32_t label_of_site(const struct report_site *site, void *context)
 }
 
 /* NULL if the key is not about labels, or the profile does not know its value. */
-static char *task_name(const struct profile *profile, uint32_t set, enum sort_key key)
+static char *task_name(const struct profile *profile, uint32_t set,
+		       const struct report_options *options, enum sort_key key)
 {
 	const struct label_column *column = sort_key_label(key);
+	const char *label = sort_key_open_label(options, key);
+	char digits[LABEL_DIGITS];
 
+	if (label)
+		return xasprintf("%s=%s", label, label_value(profile, set, label, digits));
 	if (!column)
 		return NULL;
 	if (column->is_id) {
@@ -88,7 +93,8 @@ static uint32_t node_of_task(struct grower *grower, const struct profile *profil
 	uint32_t node = ROOT;
 
 	for (unsigned int i = 0; i < grower->options->key_count; i++) {
-		auto_mem char *name = task_name(profile, set, grower->options->keys[i]);
+		auto_mem char *name =
+			task_name(profile, set, grower->options, grower->options->keys[i]);
 
 		if (name)
 			node = child_of(grower, node, label_of(grower, name, "", FLAME_TASK));

@@ -74,16 +74,30 @@ static uint32_t word_of_site(const struct report_site *site, void *words)
 	return intern_add_string(words, word);
 }
 
-static uint32_t word_of_task(const struct profile *profile, uint32_t set, struct intern *words)
+/* The command, and a frame for each label that is a sort key. */
+static uint32_t word_of_task(const struct profile *profile, uint32_t set,
+			     const struct report_options *options, struct intern *words)
 {
 	const char *comm = label_text(profile, set, LABEL_COMM);
+	auto_mem char *word = NULL;
 
 	/* A profile that knows nothing of tasks gets no invented root. */
-	if (!*comm && label_id(profile, set, LABEL_PID) == TASK_UNKNOWN)
-		return NO_WORD;
+	if (*comm || label_id(profile, set, LABEL_PID) != TASK_UNKNOWN)
+		word = without_separators(name_or_unknown(comm));
+	for (unsigned int i = 0; i < options->key_count; i++) {
+		const char *key = sort_key_open_label(options, options->keys[i]);
+		char digits[LABEL_DIGITS];
 
-	auto_mem char *word = without_separators(name_or_unknown(comm));
-	return intern_add_string(words, word);
+		if (!key)
+			continue;
+
+		auto_mem char *pair =
+			xasprintf("%s=%s", key, label_value(profile, set, key, digits));
+		auto_mem char *frame = without_separators(pair), *before = word;
+
+		word = xasprintf("%s%s%s", before ?: "", before ? ";" : "", frame);
+	}
+	return word ? intern_add_string(words, word) : NO_WORD;
 }
 
 static struct word_cursor cursor_at_root(const struct folder *folder,
@@ -169,7 +183,7 @@ static int compare_lines(const void *left, const void *right, void *context)
 
 /* In the tree's order, which is most of the sorting. The sort joins what stays apart here. */
 static struct folded_line *collect_lines(struct folder *folder, const struct selection *selection,
-					 size_t *count)
+					 const struct report_options *options, size_t *count)
 {
 	const struct profile *profile = folder->profile;
 	auto_mem uint32_t *order =
@@ -178,7 +192,7 @@ static struct folded_line *collect_lines(struct folder *folder, const struct sel
 	struct folded_line *lines = xcalloc(selection->samples.size, sizeof(*lines)), *end = lines;
 
 	for (uint32_t i = 0; i < profile->label_set_count; i++)
-		comms[i] = word_of_task(profile, i, &folder->words);
+		comms[i] = word_of_task(profile, i, options, &folder->words);
 	for (size_t i = 0; i < selection->samples.size; i++) {
 		const struct profile_sample *sample = &selection->samples.items[order[i]];
 
@@ -217,7 +231,7 @@ int report_folded(const struct profile *profile, const struct report_options *op
 
 	auto_free(selection) struct selection *selection = selection_new(profile, event, options);
 	size_t count;
-	auto_mem struct folded_line *lines = collect_lines(&folder, selection, &count);
+	auto_mem struct folded_line *lines = collect_lines(&folder, selection, options, &count);
 
 	qsort_r(lines, count, sizeof(*lines), compare_lines, &folder);
 	for (size_t i = 0; i < count && !ferror_unlocked(out); i++) {

@@ -29,6 +29,7 @@ enum format_ability {
 	FORMAT_ONE_EVENT = 1 << 4, /* it holds no more */
 	FORMAT_BINARY = 1 << 5,
 	FORMAT_DOWNLOAD = 1 << 6, /* it is for another program, and not for a browser */
+	FORMAT_TIMELINE = 1 << 7, /* it needs slices of time */
 };
 
 struct format_info {

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/labels.h"
 #include "report/counts.h"
 #include "report/formats.h"
 #include "report/histogram.h"
@@ -119,6 +120,35 @@ static void print_unit(const struct profile_event_info *info, FILE *out)
 		fprintf(out, "# Unit: %s\n", unit);
 }
 
+static void print_folded_labels(const struct profile *profile, const struct profile_event *event,
+				FILE *out)
+{
+	uint64_t count = samples_with_other_values(profile, event);
+
+	if (count)
+		fprintf(out,
+			"# Folded labels: %" PRIu64
+			" (%.2f%% of the samples) have " OTHER_VALUE_NAME
+			" for a rare value; raise --max-memory\n",
+			count, percent_of(count, event->reported));
+}
+
+static void print_slicing(const struct slicing *slicing, FILE *out)
+{
+	if (!slicing->quantum_ns)
+		return;
+	fprintf(out, "# Time quantum: %g ms", (double)slicing->quantum_ns / NS_PER_MS);
+	if (slicing->coarse_ns > slicing->quantum_ns && slicing->coarse_until_ns > slicing->from_ns)
+		fprintf(out, ", but up to %.0f ms in the first %.3f s, to save memory",
+			(double)slicing->coarse_ns / NS_PER_MS,
+			(double)slicing->coarse_until_ns / NS_PER_SECOND);
+	fputc('\n', out);
+	if (slicing->to_ns)
+		fprintf(out, "# Time range: %.3f to %.3f (sec)\n",
+			(double)slicing->from_ns / NS_PER_SECOND,
+			(double)slicing->to_ns / NS_PER_SECOND);
+}
+
 void report_event_header(const struct profile *profile, const struct profile_event *event,
 			 FILE *out)
 {
@@ -153,12 +183,14 @@ void report_event_header(const struct profile *profile, const struct profile_eve
 			info->throttled);
 	print_multiplexing(info, out);
 	print_unit(info, out);
+	print_slicing(&profile->slicing, out);
 	print_stack_quality(profile, event, out);
 	if (info->folded)
 		fprintf(out,
 			"# Folded stacks: %" PRIu64 " (%.2f%% of the samples) end in " FOLDED_NAME
 			"; raise --max-memory\n",
 			info->folded, percent_of(info->folded, event->reported));
+	print_folded_labels(profile, event, out);
 	print_unsampled(info, out);
 	fputs("#\n", out);
 }

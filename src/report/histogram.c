@@ -175,6 +175,13 @@ static int compare_rows(const void *left, const void *right, void *context)
 	int by_self = compare_numbers(b->self, a->self);
 	int order = options->order == ORDER_SELF ? by_self ?: by_total : by_total ?: -by_self;
 
+	/* Times have equally many decimals. */
+	if (report_has_key(options, SORT_TIME)) {
+		const char *x = row_value(keys, a, SORT_TIME).text,
+			   *y = row_value(keys, b, SORT_TIME).text;
+
+		order = compare_numbers(strlen(x), strlen(y)) ?: strcmp(x, y) ?: order;
+	}
 	if (!order)
 		order = compare_numbers(a->depth, b->depth);
 	for (unsigned int i = 0; !order && i < options->key_count; i++)

@@ -1,4 +1,5 @@
 /* One JSON object on one line. Rows are written one at a time, so no tree of them is built. */
+#include "profile/labels.h"
 #include "report/call_graph.h"
 #include "report/columns.h"
 #include "report/counts.h"
@@ -108,7 +109,10 @@ static void print_event(const struct row_keys *keys, const struct profile_event 
 	auto_free(histogram) struct histogram *histogram = histogram_new(keys, event);
 	auto_free(call_graphs) struct call_graphs *graphs = NULL;
 	json_t *head = event_object(event);
+	uint64_t folded_labels = samples_with_other_values(row_keys_profile(keys), event);
 
+	if (folded_labels)
+		json_put(head, "folded_labels", json_count(folded_labels));
 	if (row_keys_options(keys)->graph.kind != GRAPH_NONE && event->info.has_stacks)
 		graphs = call_graphs_new(keys, histogram);
 	json_put(head, "selected", json_count(histogram->selection->weight));
@@ -157,6 +161,19 @@ static json_t *ratio_object(const struct side_by_side *joined)
 	return object;
 }
 
+static json_t *slicing_object(const struct slicing *slicing)
+{
+	json_t *object = must_have(json_object());
+
+	json_put(object, "quantum_ns", json_count(slicing->quantum_ns));
+	json_put(object, "coarse_ns", json_count_if(slicing->coarse_ns, slicing->coarse_ns));
+	json_put(object, "coarse_until_ns",
+		 json_count_if(slicing->coarse_ns, slicing->coarse_until_ns));
+	json_put(object, "from_ns", json_count_if(slicing->to_ns, slicing->from_ns));
+	json_put(object, "to_ns", json_count_if(slicing->to_ns, slicing->to_ns));
+	return object;
+}
+
 static void print_counts_alone(const struct profile *profile, FILE *out)
 {
 	json_t *object = must_have(json_object());
@@ -188,6 +205,8 @@ int report_json(const struct profile *profile, const struct report_options *opti
 	json_put(head, "duration_ns", json_count(profile->duration_ns));
 	json_put(head, "value",
 		 json_string(options->value == VALUE_SAMPLES ? "samples" : "period"));
+	if (profile->slicing.quantum_ns)
+		json_put(head, "slices", slicing_object(&profile->slicing));
 	if (options->counts)
 		json_put(head, "counts", counts_json(profile));
 	if (joined && joined->has_ratio)

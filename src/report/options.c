@@ -2,6 +2,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
+#include "base/parse.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "profile/labels.h"
@@ -10,14 +12,27 @@
 #include "report/selection.h"
 
 /* No key of its own: the symbol, ordered by total. */
-#define SORT_INCLUSIVE SORT_KEY_COUNT
+#define SORT_INCLUSIVE (SORT_LABEL + 1)
+#define LABEL_PREFIX "label:"
 #define DEFAULT_GRAPH_PERCENT 0.5
+#define LONGEST_QUANTUM_NS (7 * 86400 * NS_PER_SECOND)
 
 static const char *const sort_key_names[] = {
-	[SORT_COMM] = "comm",	  [SORT_PID] = "pid",	      [SORT_TID] = "tid",
-	[SORT_DSO] = "dso",	  [SORT_SYMBOL] = "symbol",   [SORT_CPU] = "cpu",
-	[SORT_CGROUP] = "cgroup", [SORT_UNIT] = "unit",	      [SORT_CONTAINER] = "container",
-	[SORT_PARENT] = "parent", [SORT_SRCLINE] = "srcline", [SORT_INCLUSIVE] = "inclusive",
+	[SORT_COMM] = "comm",
+	[SORT_PID] = "pid",
+	[SORT_TID] = "tid",
+	[SORT_DSO] = "dso",
+	[SORT_SYMBOL] = "symbol",
+	[SORT_CPU] = "cpu",
+	[SORT_CGROUP] = "cgroup",
+	[SORT_UNIT] = "unit",
+	[SORT_CONTAINER] = "container",
+	[SORT_PARENT] = "parent",
+	[SORT_SRCLINE] = "srcline",
+	[SORT_TIME] = "time",
+	[SORT_CMDLINE] = "cmdline",
+	[SORT_LABEL] = LABEL_PREFIX "KEY",
+	[SORT_INCLUSIVE] = "inclusive",
 };
 
 struct report_options report_options_default(void)
@@ -35,9 +50,14 @@ struct report_options report_options_default(void)
 	};
 }
 
-const char *sort_key_name(enum sort_key key)
+const char *sort_key_name(const struct report_options *options, enum sort_key key)
 {
-	return sort_key_names[key];
+	return key < SORT_LABEL ? sort_key_names[key] : options->label_keys[key - SORT_LABEL];
+}
+
+const char *sort_key_open_label(const struct report_options *options, enum sort_key key)
+{
+	return key < SORT_LABEL ? NULL : sort_key_name(options, key) + strlen(LABEL_PREFIX);
 }
 
 const struct label_column *sort_key_label(enum sort_key key)
@@ -47,6 +67,8 @@ const struct label_column *sort_key_label(enum sort_key key)
 		[SORT_PID] = { LABEL_PID, .is_id = true },
 		[SORT_TID] = { LABEL_TID, .is_id = true },
 		[SORT_CPU] = { LABEL_CPU, .is_id = true },
+		[SORT_TIME] = { .label = LABEL_TIME },
+		[SORT_CMDLINE] = { .label = LABEL_CMDLINE },
 		[SORT_CGROUP] = { .label = LABEL_CGROUP },
 		[SORT_UNIT] = { LABEL_UNIT, .follows_cgroup = true },
 		[SORT_CONTAINER] = { LABEL_CONTAINER, .follows_cgroup = true },
@@ -92,6 +114,29 @@ int report_choose(const char *text, const struct choices *choices, struct error 
 	return error_usage(err, "unknown %s '%.100s': %s", choices->what, word, advice);
 }
 
+static int add_label_key(struct report_options *options, const char *label, struct error *err)
+{
+	auto_mem char *printable = text_printable(label);
+
+	if (!*label || strlen(label) >= LABEL_KEY_SIZE - strlen(LABEL_PREFIX) ||
+	    strcmp(label, printable))
+		return error_usage(
+			err,
+			"'" LABEL_PREFIX
+			"%.100s' names no label: write its key after the colon, as in -s label:tenant",
+			label);
+	for (enum sort_key key = SORT_LABEL; key < SORT_KEY_COUNT; key++) {
+		if (report_has_key(options, key) &&
+		    strcmp(sort_key_open_label(options, key), label))
+			continue;
+		stpcpy(stpcpy(options->label_keys[key - SORT_LABEL], LABEL_PREFIX), label);
+		add_key(options, key);
+		return 0;
+	}
+	return error_usage(err, "-s takes at most %d labels: choose among the others with --label",
+			   MAX_LABEL_SORT_KEYS);
+}
+
 int report_parse_sort(const char *text, struct report_options *options, struct error *err)
 {
 	static const struct alias aliases[] = {
@@ -106,6 +151,12 @@ int report_parse_sort(const char *text, struct report_options *options, struct e
 
 	parsed.key_count = 0;
 	while ((word = strtok_r(rest, "," BLANKS, &rest))) {
+		if (!strncasecmp(word, LABEL_PREFIX, strlen(LABEL_PREFIX))) {
+			if (add_label_key(&parsed, word + strlen(LABEL_PREFIX), err) < 0)
+				return -1;
+			continue;
+		}
+
 		int key = report_choose(word, &keys, err);
 
 		if (key < 0)
@@ -175,6 +226,18 @@ int report_parse_percentage(const char *text, struct report_options *options, st
 	if (relative < 0)
 		return -1;
 	options->filters.relative = relative;
+	return 0;
+}
+
+int report_parse_quantum(const char *text, uint64_t *quantum_ns, struct error *err)
+{
+	auto_mem char *word = text_trimmed(text);
+
+	if (!parse_duration(word, quantum_ns) || *quantum_ns < NS_PER_MS ||
+	    *quantum_ns > LONGEST_QUANTUM_NS)
+		return error_usage(
+			err, "bad time '%.100s': --time-quantum takes 1ms to 7d, such as 10ms",
+			word);
 	return 0;
 }
 

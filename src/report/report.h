@@ -8,6 +8,10 @@
 #include "profile/profile.h"
 #include "report/format_table.h"
 
+#define MAX_LABEL_SORT_KEYS 6
+#define LABEL_KEY_SIZE 256
+#define MAX_LABEL_FILTERS 32
+
 enum sort_key {
 	SORT_COMM,
 	SORT_PID,
@@ -20,7 +24,10 @@ enum sort_key {
 	SORT_CONTAINER,
 	SORT_PARENT,
 	SORT_SRCLINE,
-	SORT_KEY_COUNT,
+	SORT_TIME,
+	SORT_CMDLINE,
+	SORT_LABEL, /* and those that follow: by report_options.label_keys */
+	SORT_KEY_COUNT = SORT_LABEL + MAX_LABEL_SORT_KEYS,
 };
 
 enum report_order {
@@ -57,19 +64,23 @@ struct graph_options {
 
 /* Which samples are shown (report/selection.h). NULL lets all pass. */
 struct report_filters {
-	const char *comms, *dsos, *symbols; /* names between commas */
-	const char *focus, *ignore;	    /* valid extended regular expressions */
-	bool exclude_other;		    /* -x */
-	bool relative;			    /* 100% is what passes, not the whole event */
+	const char *comms, *dsos, *symbols;    /* names between commas */
+	const char *focus, *ignore;	       /* valid extended regular expressions */
+	const char *labels[MAX_LABEL_FILTERS]; /* as report_parse_label() checked them */
+	bool exclude_other;		       /* -x */
+	bool relative;			       /* 100% is what passes, not the whole event */
 };
 
 /* Its strings are borrowed. */
 struct report_options {
 	enum sort_key keys[SORT_KEY_COUNT]; /* in the order of their columns, none twice */
 	unsigned int key_count;
+	char label_keys[MAX_LABEL_SORT_KEYS][LABEL_KEY_SIZE]; /* each "label:KEY" */
 	bool keys_chosen;   /* by the user: the table then keeps columns that say nothing */
 	const char *parent; /* a valid extended regular expression; NULL for DEFAULT_PARENT */
 	struct report_filters filters;
+	const char *time_ranges; /* as time_ranges_check() accepts them, or NULL */
+	uint64_t quantum_ns;	 /* unless 0, slices are widened to this */
 	struct graph_options graph;
 	enum report_order order;
 	bool children;	      /* false: self alone, and ordered by it */
@@ -103,13 +114,18 @@ int report_parse_value(const char *text, struct report_options *options, struct 
 int report_parse_percent_limit(const char *text, struct report_options *options, struct error *err);
 int report_parse_percentage(const char *text, struct report_options *options, struct error *err);
 int report_parse_graph(const char *text, struct report_options *options, struct error *err);
+/* KEY=VALUE, KEY!=VALUE or KEY. The text is borrowed. */
+int report_parse_label(const char *text, struct report_options *options, struct error *err);
 /* Also adds the sort key. */
 int report_parse_parent(const char *text, struct report_options *options, struct error *err);
+int report_parse_quantum(const char *text, uint64_t *quantum_ns, struct error *err);
 int report_parse_format(const char *text, enum report_format *format, struct error *err);
 int report_format_of_path(const char *path, enum report_format *format, struct error *err);
 
 /* The name that -s and JSON use. */
-const char *sort_key_name(enum sort_key key);
+const char *sort_key_name(const struct report_options *options, enum sort_key key);
+/* The KEY of label:KEY; NULL for other sort keys. */
+const char *sort_key_open_label(const struct report_options *options, enum sort_key key);
 
 /* How a sort key reads one of a sample's labels. */
 struct label_column {
@@ -118,7 +134,7 @@ struct label_column {
 	bool follows_cgroup; /* where the cgroup is known, its absence means "none" */
 };
 
-/* NULL for the keys that describe code. */
+/* NULL for the keys that describe code, and for label:KEY. */
 const struct label_column *sort_key_label(enum sort_key key);
 
 /* Finds an event by its real or requested name, with or without modifiers; NULL is the first. */

@@ -11,9 +11,6 @@
 #include "report/counting_sort.h"
 #include "report/histogram.h"
 
-/* The cgroup is known, and is no part of a unit or a container. */
-#define NONE_NAME "[none]"
-
 /* In both keys, strings are ids, and whatever -s does not name is zero. */
 struct group_key {
 	uint32_t values[SORT_KEY_COUNT]; /* by key */
@@ -92,7 +89,7 @@ static uint32_t value_of_label(struct row_keys *keys, uint32_t set, enum sort_ke
 	const char *text = label_text(keys->profile, set, column->label);
 
 	if (!*text && column->follows_cgroup && *label_text(keys->profile, set, LABEL_CGROUP))
-		text = NONE_NAME;
+		text = NO_VALUE_NAME;
 	return string_key(keys, key, text);
 }
 
@@ -102,8 +99,13 @@ static uint32_t group_of_labels(struct row_keys *keys, uint32_t set)
 
 	for (unsigned int i = 0; i < keys->options->key_count; i++) {
 		enum sort_key key = keys->options->keys[i];
+		const char *label = sort_key_open_label(keys->options, key);
+		char digits[LABEL_DIGITS];
 
-		if (sort_key_label(key))
+		if (label)
+			group.values[key] = string_key(
+				keys, key, label_value(keys->profile, set, label, digits));
+		else if (sort_key_label(key))
 			group.values[key] = value_of_label(keys, set, key);
 	}
 	return intern_add(keys->groups, &group, sizeof(group));

@@ -170,11 +170,11 @@ static uint32_t add_labels(struct profile_builder *builder, const struct aggrega
 
 	for (size_t i = 0; i < count; i++) {
 		labels[i].key = intern_string(&aggregate->texts, raw[i].key);
-		if (raw[i].is_text) {
+		if (raw[i].unit == RAW_TEXT) {
 			labels[i].text = intern_string(&aggregate->texts, raw[i].value);
 		} else {
 			labels[i].number = raw[i].value;
-			labels[i].unit = LABEL_ID_UNIT;
+			labels[i].unit = intern_string(&aggregate->texts, raw[i].unit);
 		}
 	}
 	return profile_builder_labels(builder, labels, count);
@@ -284,15 +284,25 @@ static void move_samples(struct profile_builder *builder, struct aggregate *aggr
 	for (uint32_t set = 0; set < aggregate->label_sets.count; set++)
 		labels[set] = add_labels(builder, aggregate, set);
 	for (uint32_t id = 0; id < aggregate->keys.count; id++) {
-		const struct sum_key *key = intern_key(&aggregate->keys, id, NULL);
+		struct sum_key *key = (struct sum_key *)intern_key(&aggregate->keys, id, NULL);
 
-		profile_builder_add_sample(builder, key->event,
-					   &(struct profile_sample){
-						   .labels = labels[key->labels],
-						   .stack = key->node,
-						   .count = aggregate->sums.items[id].count,
-						   .weight = aggregate->sums.items[id].period,
-					   });
+		/* From here on it says where the sum went. */
+		key->node = profile_builder_add_sample(
+			builder, key->event,
+			&(struct profile_sample){
+				.labels = labels[key->labels],
+				.stack = key->node,
+				.count = aggregate->sums.items[id].count,
+				.weight = aggregate->sums.items[id].period,
+			});
+	}
+	profile_builder_set_slicing(builder, aggregate->slicing);
+	vector_for_each(slice, &aggregate->slices) {
+		const struct sum_key *key = intern_key(&aggregate->keys, slice->sample, NULL);
+		slice_list *slices = profile_builder_slices(builder, key->event);
+
+		slice->sample = key->node;
+		vector_push(slices, *slice);
 	}
 }
 

@@ -76,7 +76,7 @@ static void draw_state(const struct view *view)
 		pen_print(&pen, "Lost since the start: %" PRIu64 GAP, view->lost_since_start);
 	attrset(A_NORMAL);
 	if (!scope_is_everything(&view->zoomed_tasks)) {
-		auto_mem char *tasks = scope_describe(&view->zoomed_tasks);
+		auto_mem char *tasks = scope_describe(&view->zoomed_tasks, &view->options);
 
 		pen_print(
 			&pen, "Zoom: %s (%.1f%% of all)" GAP, tasks,
@@ -152,7 +152,7 @@ static void measure(const struct view *view, size_t first, size_t end, int *widt
 		   SAMPLES_WIDTH * view->options.show_samples - LAST_COLUMN_WIDTH;
 
 	for (unsigned int i = 0; i < last; i++) {
-		widths[i] = pen_measure(sort_key_title(view->options.keys[i]));
+		widths[i] = pen_measure(sort_key_title(&view->options, view->options.keys[i]));
 		for (size_t line = first; line < end; line++) {
 			auto_mem char *text = cell_text(view, line, view->options.keys[i]);
 			int width = pen_measure(text);
@@ -185,7 +185,7 @@ static void draw_titles(const struct view *view, const int *widths)
 	if (view->options.show_samples)
 		pen_print(&pen, "%*s", SAMPLES_WIDTH, "Samples");
 	for (unsigned int i = 0; i < view->options.key_count; i++) {
-		draw_cell(&pen, sort_key_title(view->options.keys[i]), widths[i]);
+		draw_cell(&pen, sort_key_title(&view->options, view->options.keys[i]), widths[i]);
 	}
 	attrset(A_NORMAL);
 }
@@ -238,7 +238,7 @@ static void draw_calls(struct view *view)
 	size_t second_heading = 1 + calls->callers.size,
 	       count = second_heading + 1 + calls->callees.size;
 	size_t selected = visit->cursor.line + 1 + (visit->cursor.line >= calls->callers.size);
-	auto_mem char *tasks = scope_describe(&view->visited_tasks);
+	auto_mem char *tasks = scope_describe(&view->visited_tasks, &view->options);
 	struct pen pen = { TITLE_LINE, 0 };
 
 	attrset(A_BOLD);

@@ -75,7 +75,7 @@ struct profile_sample *scope_select(const struct scope *scope, const struct prof
 	return samples;
 }
 
-char *scope_describe(const struct scope *scope)
+char *scope_describe(const struct scope *scope, const struct report_options *options)
 {
 	char *text = xstrdup("");
 
@@ -86,8 +86,8 @@ char *scope_describe(const struct scope *scope)
 		auto_mem char *before = text;
 		auto_mem char *number = xasprintf("%d", scope->values[key].number);
 
-		text = xasprintf("%s%s%s %s", before, *before ? ", " : "", sort_key_name(key),
-				 scope->values[key].text ?: number);
+		text = xasprintf("%s%s%s %s", before, *before ? ", " : "",
+				 sort_key_name(options, key), scope->values[key].text ?: number);
 	}
 	return text;
 }

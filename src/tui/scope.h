@@ -21,4 +21,4 @@ struct profile_sample *scope_select(const struct scope *scope, const struct prof
 				    struct profile_event *event);
 
 /* Such as "comm nginx, pid 12". The caller frees it. */
-char *scope_describe(const struct scope *scope);
+char *scope_describe(const struct scope *scope, const struct report_options *options);

@@ -21,9 +21,11 @@ static uint32_t call(struct aggregate *aggregate, uint32_t caller, uint64_t word
 static uint32_t thread(struct aggregate *aggregate, int tid)
 {
 	const struct raw_label labels[] = {
-		{ .key = intern_add_string(&aggregate->texts, LABEL_TID), .value = tid },
+		{ .key = intern_add_string(&aggregate->texts, LABEL_TID),
+		  .unit = intern_add_string(&aggregate->texts, LABEL_ID_UNIT),
+		  .value = tid },
 		{ .key = intern_add_string(&aggregate->texts, LABEL_COMM),
-		  .is_text = true,
+		  .unit = RAW_TEXT,
 		  .value = intern_add_string(&aggregate->texts, "server") },
 	};
 

@@ -27,9 +27,7 @@ def measure(bench: Bench, workload: Workload, span: Span) -> dict[str, float]:
                         bench.seconds(span.seconds))
     [event] = json.loads(report.read_text())["events"]
     return {"resident": bill.resident_mib, "maps": bill.maps_mib, "taken": event["taken"],
-            "lost": sum(event["lost"].values()),
-            # Not a number meets no target.
-            "folded": event.get("folded", float("nan"))}
+            "lost": sum(event["lost"].values()), "folded": event.get("folded", 0)}
 
 
 def run(bench: Bench) -> list[Target]:

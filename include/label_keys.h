@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The keys of labels that BPF adds. src/collect/label_keys.c says what each becomes. */
+#pragma once
+
+enum label_key {
+	KEY_SPELLED, /* the program chose it, and its text is in the record */
+	KEY_CUT,     /* there was no room for some labels */
+	KEY_ARGUMENTS,
+	KEY_TITLE,
+	LABEL_KEY_COUNT,
+};

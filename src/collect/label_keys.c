@@ -1,0 +1,41 @@
+/* What the labels that BPF adds become in a profile. */
+#include "label_keys.h"
+
+#include <string.h>
+
+#include "collect/sample_labels.h"
+#include "profile/labels.h"
+
+static void decode_cut(struct label_draft *draft,
+		       const struct sent_label *label __attribute__((unused)))
+{
+	draft_text(draft, LABEL_CUT, TRUNCATED_NAME);
+}
+
+static void decode_arguments(struct label_draft *draft, const struct sent_label *label)
+{
+	char text[LABEL_VALUE_BYTES + sizeof("...")];
+	size_t length = label->size;
+	bool is_cut = length == LABEL_VALUE_BYTES && label->bytes[length - 1];
+
+	/* Programs pad their titles with either. */
+	while (length && (!label->bytes[length - 1] || label->bytes[length - 1] == ' '))
+		length--;
+	for (size_t i = 0; i < length; i++)
+		text[i] = label->bytes[i] ?: ' ';
+	stpcpy(text + length, is_cut ? "..." : "");
+	draft_text(draft, LABEL_CMDLINE, text);
+}
+
+/* What follows its NUL is the environment. */
+static void decode_title(struct label_draft *draft, const struct sent_label *label)
+{
+	decode_arguments(
+		draft, &(struct sent_label){ .bytes = label->bytes, .size = strlen(label->bytes) });
+}
+
+const struct label_kind label_kinds[LABEL_KEY_COUNT] = {
+	[KEY_CUT] = { .decode = decode_cut },
+	[KEY_ARGUMENTS] = { .decode = decode_arguments },
+	[KEY_TITLE] = { .decode = decode_title },
+};
