@@ -3,47 +3,14 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "annotate/listing.h"
-#include "annotate/shares.h"
-#include "annotate/source_text.h"
+#include "annotate/source_table.h"
 #include "base/alloc.h"
 #include "base/intern.h"
-#include "base/text.h"
-
-#define SHARES_WIDTH 18
-#define MAX_SOURCE_BYTES 200
-
-struct page {
-	const struct profile *profile;
-	const struct selection *selection;
-	const struct subject *subject;
-	const struct listing *listing;
-	struct source_text *source; /* NULL without the binary, as the source may differ too */
-	FILE *out;
-};
 
 struct source_row {
 	const struct instruction *first;
 	struct share share;
 };
-
-static void print_text(const char *text, FILE *out)
-{
-	auto_mem char *printable = text_printable(text);
-
-	fputs(printable, out);
-}
-
-static void print_shares(const struct page *page, const struct share *share)
-{
-	double whole = page->subject->total;
-
-	if (share->total)
-		fprintf(page->out, "%8.2f%%%8.2f%%", 100.0 * share->total / whole,
-			100.0 * share->self / whole);
-	else
-		fprintf(page->out, "%*s", SHARES_WIDTH, "");
-}
 
 static void print_source(const struct page *page, const struct instruction *instruction,
 			 const char *path)
@@ -57,7 +24,7 @@ static void print_source(const struct page *page, const struct instruction *inst
 			  inlined ? " (" : "", inlined ?: "", inlined ? ")" : "", *code ? "  " : "",
 			  MAX_SOURCE_BYTES, code);
 
-	print_text(text, page->out);
+	page_print_text(page, text);
 	fputc('\n', page->out);
 }
 
@@ -69,23 +36,9 @@ static int compare_rows(const void *left, const void *right)
 		       ?: compare_numbers(a->first->position, b->first->position);
 }
 
-/* Numbers the subject's frames by instruction, from 1. */
-static uint32_t *group_by_instruction(const struct page *page)
-{
-	uint32_t *groups = xcalloc(page->profile->frame_count, sizeof(*groups));
-
-	vector_for_each(id, &page->subject->frames) {
-		const struct instruction *found =
-			listing_find(page->listing, page->profile->frames[*id].address);
-
-		groups[*id] = found ? found - page->listing->instructions.items + 1 : NO_GROUP;
-	}
-	return groups;
-}
-
 static void print_source_lines(const struct page *page)
 {
-	auto_mem uint32_t *groups = group_by_instruction(page);
+	auto_mem uint32_t *groups = page_group_by_instruction(page);
 	auto_vector VECTOR(struct source_row) rows = { 0 };
 	auto_intern struct intern lines = { 0 };
 	bool any_known = false;
@@ -113,7 +66,7 @@ static void print_source_lines(const struct page *page)
 	vector_sort(&rows, compare_rows);
 	fputs("#\n#   Total     Self  Source line\n", page->out);
 	vector_for_each(row, &rows) {
-		print_shares(page, &row->share);
+		page_print_shares(page, &row->share);
 		print_source(page, row->first, row->first->file);
 	}
 }
@@ -127,12 +80,11 @@ static bool starts_source_line(const struct instruction *at, const struct instru
 static void print_instructions(const struct page *page)
 {
 	const struct listing *listing = page->listing;
-	auto_mem uint32_t *groups = group_by_instruction(page);
+	auto_mem uint32_t *groups = page_group_by_instruction(page);
 	auto_mem struct share *shares =
 		shares_weigh(page->profile, page->selection, groups, listing->instructions.size);
 	const struct instruction *before = NULL;
-	bool is_offset = !listing->binary && (page->subject->mapping->kind == CODE_USER ||
-					      page->subject->mapping->kind == CODE_INTERPRETED);
+	bool is_offset = !listing->binary && page->subject->mapping->kind == CODE_USER;
 
 	fprintf(page->out, "#\n#   Total     Self  %s\n",
 		listing->binary ? "Instruction"
@@ -147,12 +99,12 @@ static void print_instructions(const struct page *page)
 		if (before && at->starts_symbol)
 			fputc('\n', page->out);
 		if (starts_source_line(at, before)) {
-			print_shares(page, &(struct share){ 0 });
+			page_print_shares(page, &(struct share){ 0 });
 			print_source(page, at, basename(at->file));
 		}
-		print_shares(page, &shares[i + 1]);
+		page_print_shares(page, &shares[i + 1]);
 		fprintf(page->out, "  %10" PRIx64 "%s", at->address, at->text ? ":  " : "");
-		print_text(at->text ?: "", page->out);
+		page_print_text(page, at->text ?: "");
 		fputc('\n', page->out);
 		before = at;
 	}
@@ -175,19 +127,45 @@ static void print_heading(const struct page *page, const struct profile_event *e
 	double whole = page->selection->whole ?: 1;
 
 	fputs("# Function: ", page->out);
-	print_text(demangle || !*function->raw_name ? function->name : function->raw_name,
-		   page->out);
+	page_print_text(page, demangle || !*function->raw_name ? function->name : function->raw_name);
 	fputs("\n# File: ", page->out);
-	print_text(name_or_unknown(subject->mapping->path), page->out);
+	page_print_text(page, name_or_unknown(subject->path));
 	fprintf(page->out, "\n# Share: %.2f%% total, %.2f%% self of event '",
 		100.0 * subject->total / whole, 100.0 * subject->self / whole);
-	print_text(event->info.name, page->out);
+	page_print_text(page, event->info.name);
 	fputs("'\n", page->out);
 }
 
-int annotate(const struct profile *profile, const struct report_options *options,
-	     const char *symbol, FILE *out, struct error *err)
+static bool has_inlined_code(const struct listing *listing)
 {
+	vector_for_each(instruction, &listing->instructions) {
+		if (instruction->inlined)
+			return true;
+	}
+	return false;
+}
+
+static void print_tables(const struct page *page, bool source_first)
+{
+	bool is_managed = page->subject->is_managed;
+	bool has_source = source_first && source_table_print(page);
+
+	if (!has_source || has_inlined_code(page->listing))
+		print_source_lines(page);
+	if (is_managed && !source_first)
+		has_source = source_table_print(page);
+	/* Code that was made at run time has a name such as <string> for its file. */
+	if (is_managed && !has_source && page->subject->path[0] != '<')
+		note("cannot read the lines of %s: name its directory with --source-dir", page->subject->path);
+	if (!is_managed && has_addresses(page->listing))
+		print_instructions(page);
+}
+
+int annotate(const struct profile *whole, const struct report_options *options,
+	     const struct annotate_request *request, FILE *out, struct error *err)
+{
+	auto_frame_view struct frame_view view = { 0 };
+	const struct profile *profile = frame_view_of(&view, whole, options->frames);
 	const struct profile_event *event;
 
 	if (report_find_event(profile, options->event, &event, err) < 0)
@@ -196,23 +174,24 @@ int annotate(const struct profile *profile, const struct report_options *options
 	auto_free(selection) struct selection *selection = selection_new(profile, event, options);
 	auto_subjects struct subjects subjects = { 0 };
 
-	if (subjects_choose(&subjects, profile, selection, symbol, err) < 0)
+	if (subjects_choose(&subjects, profile, selection, request->symbol, err) < 0)
 		return -1;
 	vector_for_each(subject, &subjects.chosen) {
 		auto_listing struct listing listing = { 0 };
+		auto_free(source_text) struct source_text *source = NULL;
 
 		listing_read(&listing, profile, *subject, options->demangle);
+		if (listing.binary)
+			source = source_text_new(listing.binary, request->source_directory);
+		else if ((*subject)->is_managed)
+			source = source_text_of_function(profile, (*subject)->function, request->source_directory);
 
-		auto_free(source_text) struct source_text *source =
-			listing.binary ? source_text_new(listing.binary) : NULL;
 		const struct page page = { profile, selection, *subject, &listing, source, out };
 
 		if (subject != subjects.chosen.items)
 			fputc('\n', out);
 		print_heading(&page, event, options->demangle);
-		print_source_lines(&page);
-		if (!subject_is_interpreted(*subject) && has_addresses(&listing))
-			print_instructions(&page);
+		print_tables(&page, request->source_first);
 	}
 	return 0;
 }

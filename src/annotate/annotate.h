@@ -3,6 +3,12 @@
 
 #include "report/report.h"
 
-/* `symbol` is NULL for the function with the most self time. */
-int annotate(const struct profile *profile, const struct report_options *options,
-	     const char *symbol, FILE *out, struct error *err);
+struct annotate_request {
+	const char *symbol;	      /* NULL for the function with the most self time */
+	const char *source_directory; /* or NULL */
+	bool source_first;
+};
+
+/* Errors of the stream are left in it. */
+int annotate(const struct profile *whole, const struct report_options *options,
+	     const struct annotate_request *request, FILE *out, struct error *err);

@@ -84,7 +84,7 @@ static bool add_function(struct reader *reader, uint64_t start, uint64_t sampled
 						  .address = address + at,
 						  .size = decoded.size,
 						  .text = with_target_named(reader, &decoded),
-						  .file = "",
+						  .file = "", .own_file = "",
 						  .starts_symbol = !at });
 		at += decoded.size;
 	}
@@ -106,6 +106,10 @@ static void add_lines(const struct reader *reader)
 		instruction->inlined = source.inlined ? shown_name(reader, source.inlined) : NULL;
 		instruction->file = source.file;
 		instruction->line = source.line;
+		for (size_t depth = 0; binary_source_line(reader->binary, instruction->position, depth, &source); depth++) {
+			instruction->own_file = source.file;
+			instruction->own_line = source.line;
+		}
 	}
 }
 
@@ -199,17 +203,18 @@ static void read_from_profile(struct listing *listing, const struct profile *pro
 {
 	vector_for_each(id, &subject->frames) {
 		const struct profile_frame *frame = &profile->frames[*id];
-		const struct profile_function *inner =
-			&profile->functions[frame->lines[0].function];
+		const struct profile_line *own = subject_line(profile, subject, *id);
+		const struct profile_line *line = subject->is_managed ? own : frame->lines;
+		const struct profile_function *inner = &profile->functions[line->function];
 		const char *name = demangle || !*inner->raw_name ? inner->name : inner->raw_name;
 
 		vector_push(&listing->instructions,
-			    (struct instruction){ .position = frame->address,
+			    (struct instruction){ .position = subject_position(profile, subject, *id),
 						  .address = frame->address,
 						  .size = 1,
-						  .inlined = frame->line_count > 1 ? name : NULL,
+						  .inlined = line != own ? name : NULL,
 						  .file = inner->file,
-						  .line = frame->lines[0].line });
+						  .line = line->line, .own_file = profile->functions[own->function].file, .own_line = own->line });
 	}
 	vector_sort(&listing->instructions, compare_positions);
 }
@@ -220,7 +225,7 @@ void listing_read(struct listing *listing, const struct profile *profile,
 	auto_listing struct listing from_file = { 0 };
 
 	read_from_profile(listing, profile, subject, demangle);
-	if (subject_is_interpreted(subject))
+	if (subject->is_managed)
 		return;
 
 	const char *problem = read_from_file(&from_file, listing, subject, demangle);

@@ -13,6 +13,8 @@ struct instruction {
 	const char *inlined; /* the innermost function, if it is not the subject */
 	const char *file;    /* "" if unknown */
 	uint32_t line;
+	const char *own_file; /* the subject's own: where it calls anything that is inlined */
+	uint32_t own_line;
 	bool starts_symbol;
 };
 

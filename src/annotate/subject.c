@@ -11,7 +11,7 @@
 #define MAX_CANDIDATES 10
 
 struct subject_key {
-	uint32_t mapping, name;
+	uint32_t is_managed, file, name;
 };
 
 static const struct profile_function *function_at(const struct profile *profile,
@@ -34,8 +34,50 @@ static int compare_heat(const void *left, const void *right)
 				  ?: compare_numbers(a->frames.items[0], b->frames.items[0]);
 }
 
+static bool is_named(const struct profile_function *function, const char *name)
+{
+	return !strcmp(function->name, name) || !strcmp(function->raw_name, name);
+}
+
+/* NAME, or NAME@FILE with the file's name or path. */
+static bool is_meant(const struct subject *subject, const char *symbol)
+{
+	const char *path = subject->path;
+
+	for (const char *at = symbol; (at = strchr(at, '@')); at++) {
+		auto_mem char *name = xstrndup(symbol, at - symbol);
+
+		if (is_named(subject->function, name) &&
+		    (!strcmp(at + 1, path) || !strcmp(at + 1, basename(path))))
+			return true;
+	}
+	return is_named(subject->function, symbol);
+}
+
+static struct subject subject_at(const struct profile *profile, const struct profile_frame *frame, uint32_t depth)
+{
+	struct subject subject = { .mapping = &profile->mappings[frame->mapping],
+				   .function = function_at(profile, frame, depth) };
+
+	subject.is_managed = *subject.function->file && frame_is_managed(profile, frame);
+	subject.path = subject.is_managed ? subject.function->file : subject.mapping->path;
+	return subject;
+}
+
+/* A JIT inlines a function in one tier and not in another, so the one that is asked for wins. */
+static struct subject subject_of(const struct profile *profile, const struct profile_frame *frame, const char *symbol)
+{
+	for (uint32_t depth = frame->line_count; symbol && depth--;) {
+		struct subject inlined = subject_at(profile, frame, depth);
+
+		if (inlined.is_managed && is_meant(&inlined, symbol))
+			return inlined;
+	}
+	return subject_at(profile, frame, frame->line_count - 1);
+}
+
 static void gather(struct subjects *subjects, const struct profile *profile,
-		   const struct selection *selection)
+		   const struct selection *selection, const char *symbol)
 {
 	auto_mem uint32_t *groups = xcalloc(profile->frame_count + 1, sizeof(*groups));
 	auto_intern struct intern names = { 0 }, keys = INTERN_FIXED(struct subject_key);
@@ -43,16 +85,16 @@ static void gather(struct subjects *subjects, const struct profile *profile,
 	vector_for_each(sample, &selection->samples) {
 		for_each_node(node, profile, sample->stack) {
 			const struct profile_frame *frame = &profile->frames[node->value];
-			struct subject subject = { .mapping = &profile->mappings[frame->mapping],
-						   .function = function_at(profile, frame,
-									   frame->line_count - 1) };
 
-			if (groups[node->value] != NO_GROUP || subject.mapping->kind == CODE_MARKER)
+			if (groups[node->value] != NO_GROUP || profile->mappings[frame->mapping].kind == CODE_MARKER)
 				continue;
 
-			struct subject_key key = { frame->mapping,
-						   intern_add_string(
-							   &names, raw_name_of(subject.function)) };
+			struct subject subject = subject_of(profile, frame, symbol);
+			struct subject_key key = {
+				.is_managed = subject.is_managed,
+				.file = subject.is_managed ? intern_add_string(&names, subject.path) : frame->mapping,
+				.name = intern_add_string(&names, raw_name_of(subject.function)),
+			};
 			uint32_t index = intern_add(&keys, &key, sizeof(key));
 
 			if (index == subjects->all.size)
@@ -69,26 +111,6 @@ static void gather(struct subjects *subjects, const struct profile *profile,
 		subjects->all.items[i].total = shares[i + 1].total;
 	}
 	vector_sort(&subjects->all, compare_heat);
-}
-
-static bool is_named(const struct profile_function *function, const char *name)
-{
-	return !strcmp(function->name, name) || !strcmp(function->raw_name, name);
-}
-
-/* NAME, or NAME@FILE with the file's name or path. */
-static bool is_meant(const struct subject *subject, const char *symbol)
-{
-	const char *path = subject->mapping->path;
-
-	for (const char *at = symbol; (at = strchr(at, '@')); at++) {
-		auto_mem char *name = xstrndup(symbol, at - symbol);
-
-		if (is_named(subject->function, name) &&
-		    (!strcmp(at + 1, path) || !strcmp(at + 1, basename(path))))
-			return true;
-	}
-	return is_named(subject->function, symbol);
 }
 
 static bool holds_inlined(const struct profile *profile, const struct subject *subject,
@@ -115,10 +137,10 @@ static char *spelling_of(const struct subjects *subjects, const struct subject *
 		if (other == subject || strcmp(other->function->name, name) != 0)
 			continue;
 		overloaded |= strcmp(raw_name_of(other->function), raw) != 0;
-		elsewhere |= other->mapping != subject->mapping;
+		elsewhere |= strcmp(other->path, subject->path) != 0;
 	}
 	return xasprintf("%s%s%s", overloaded ? raw : name, elsewhere ? "@" : "",
-			 elsewhere ? subject->mapping->path : "");
+			 elsewhere ? subject->path : "");
 }
 
 static int refuse(const struct subjects *subjects, uint64_t whole, const char *symbol,
@@ -165,7 +187,7 @@ static int refuse_unknown(struct subjects *subjects, const struct profile *profi
 int subjects_choose(struct subjects *subjects, const struct profile *profile,
 		    const struct selection *selection, const char *symbol, struct error *err)
 {
-	gather(subjects, profile, selection);
+	gather(subjects, profile, selection, symbol);
 	if (!subjects->all.size)
 		return error_set(err, ENOENT,
 				 "the event has no samples to annotate: record for longer, or "
@@ -185,16 +207,28 @@ int subjects_choose(struct subjects *subjects, const struct profile *profile,
 
 	vector_for_each(other, &subjects->chosen) {
 		if (strcmp(raw_name_of((*other)->function), raw_name_of(first->function)) != 0 ||
-		    strcmp((*other)->mapping->path, first->mapping->path) != 0)
+		    strcmp((*other)->path, first->path) != 0)
 			return refuse(subjects, selection->whole, symbol,
 				      "is ambiguous; name one of", err);
 	}
 	return 0;
 }
 
-bool subject_is_interpreted(const struct subject *subject)
+const struct profile_line *subject_line(const struct profile *profile, const struct subject *subject,
+					uint32_t frame)
 {
-	return *subject->function->file && !strcmp(subject->function->file, subject->mapping->path);
+	const struct profile_frame *code = &profile->frames[frame];
+	uint32_t depth = code->line_count - 1;
+
+	while (subject->is_managed && depth &&
+	       strcmp(function_at(profile, code, depth)->name, subject->function->name) != 0)
+		depth--;
+	return &code->lines[depth];
+}
+
+uint64_t subject_position(const struct profile *profile, const struct subject *subject, uint32_t frame)
+{
+	return subject->is_managed ? subject_line(profile, subject, frame)->line : profile->frames[frame].address;
 }
 
 void subjects_deinit(struct subjects *subjects)

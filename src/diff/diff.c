@@ -140,7 +140,8 @@ int diff_new(const struct diff_input *before, const struct diff_input *after,
 	};
 	/* Two builds may not inline the same calls. */
 	diff->report.join_inlined = true;
-	alignment_init(&diff->alignment, before->profile, after->profile);
+	alignment_init(&diff->alignment, frame_view_of(&diff->views[BEFORE], before->profile, diff->report.frames),
+ frame_view_of(&diff->views[AFTER], after->profile, diff->report.frames));
 	if (pair_events(diff, err) < 0)
 		return -1;
 	drop_one_sided_keys(&diff->report, before->profile, after->profile);
@@ -163,6 +164,7 @@ void diff_free(struct diff *diff)
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		row_keys_free(diff->keys[side]);
 		free(diff->titles[side]);
+		frame_view_deinit(&diff->views[side]);
 	}
 	alignment_deinit(&diff->alignment);
 	free(diff);

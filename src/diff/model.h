@@ -42,6 +42,7 @@ struct diff {
 	bool has_gate;
 	double gate_points;
 
+	struct frame_view views[SIDE_COUNT];
 	struct alignment alignment;
 	struct row_keys *keys[SIDE_COUNT];
 	VECTOR(struct diff_event) events; /* one-event formats show the first */

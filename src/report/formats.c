@@ -113,5 +113,11 @@ int report_format_of_path(const char *path, enum report_format *format, struct e
 int report_write(const struct profile *profile, const struct report_options *options,
 		 enum report_format format, FILE *out, struct error *err)
 {
-	return format == FORMAT_NONE ? 0 : formats[format].write(profile, options, out, err);
+	auto_frame_view struct frame_view view = { 0 };
+
+	if (format == FORMAT_NONE)
+		return 0;
+	if (!format_can(format, FORMAT_SAVES))
+		profile = frame_view_of(&view, profile, options->frames);
+	return formats[format].write(profile, options, out, err);
 }

@@ -322,7 +322,7 @@ void outputs_note_left_out(const struct outputs *outputs, const struct profile *
 		only_saved &= format_can(output->format, FORMAT_SAVES);
 		only_one_event &= format_can(output->format, FORMAT_ONE_EVENT);
 	}
-	if (only_saved && selection_is_filtered(options))
+	if (only_saved && (selection_is_filtered(options) || options->frames))
 		note("a saved profile is always whole: give the filters when you report it");
 	if (only_one_event && profile->event_count > 1 && !options->event)
 		note("folded stacks and SVG hold one event, here '%.100s': choose another, such as '%.100s', with --event",
@@ -334,8 +334,11 @@ int outputs_write(struct outputs *outputs, const struct profile *profile,
 		  const struct report_options *options, struct error *err)
 {
 	/* Not in every interval: what is quiet in one may well run in the next. */
-	if (!options->intervals)
-		selection_note_unmatched(profile, options);
+	if (!options->intervals) {
+		auto_frame_view struct frame_view view = { 0 };
+
+		selection_note_unmatched(frame_view_of(&view, profile, options->frames), options);
+	}
 	return outputs_write_with(outputs, write_profile,
 				  &(struct profile_subject){ profile, options }, err);
 }

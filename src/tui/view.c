@@ -48,6 +48,7 @@ void view_deinit(struct view *view)
 		view_leave(view);
 	vector_deinit(&view->visits);
 	forget_results(view);
+	frame_view_deinit(&view->frames);
 	profile_free(view->profile);
 	recent_clear(&view->recent);
 	vector_for_each(note, &view->notes)
@@ -80,7 +81,7 @@ void view_add_note(struct view *view, const char *note)
 
 const struct profile_event *view_event(const struct view *view)
 {
-	return view->profile ? &view->profile->events[view->event] : NULL;
+	return view->profile ? &view->shown->events[view->event] : NULL;
 }
 
 static size_t row_count(const struct view *view)
@@ -216,7 +217,7 @@ static void find_rows(struct view *view, const struct profile_event *event)
 {
 	size_t shown = 0;
 
-	view->keys = row_keys_new(view->profile, &view->options);
+	view->keys = row_keys_new(view->shown, &view->options);
 	view->histogram = histogram_new(view->keys, event);
 	vector_for_each(row, &view->histogram->rows) {
 		if (is_shown(view, row))
@@ -239,9 +240,9 @@ static void find_calls(struct view *view)
 					.symbol = visit->symbol,
 					.kind = visit->kind };
 	struct profile_sample *samples =
-		scope_select(&view->visited_tasks, view->profile, &view->options, &shown);
+		scope_select(&view->visited_tasks, view->shown, &view->options, &shown);
 
-	calls_find(&view->calls, view->profile, &shown, &view->options, &function);
+	calls_find(&view->calls, view->shown, &shown, &view->options, &function);
 	free(samples);
 	follow(view, PAGE_CALLS, &visit->cursor);
 }
@@ -254,7 +255,7 @@ void view_update(struct view *view)
 
 	struct profile_event part = *view_event(view);
 	struct profile_sample *samples =
-		scope_select(&view->zoomed_tasks, view->profile, &view->options, &part);
+		scope_select(&view->zoomed_tasks, view->shown, &view->options, &part);
 
 	find_rows(view, &part);
 	if (view->visits.size)
@@ -275,6 +276,7 @@ void view_catch_up(struct view *view)
 	forget_results(view);
 	profile_free(view->profile);
 	view->profile = sum;
+	view->shown = frame_view_of(&view->frames, sum, view->options.frames);
 	view_update(view);
 }
 

@@ -36,6 +36,8 @@ struct visit {
 struct view {
 	struct recent recent;
 	struct profile *profile; /* NULL until the first cut */
+	const struct profile *shown; /* the same, under --frames */
+	struct frame_view frames;
 	uint64_t lost_since_start;
 	bool ended; /* the targets have exited */
 	VECTOR(char *) notes;
