@@ -47,7 +47,7 @@ struct source_text *source_text_of_function(const struct profile *profile,
 	struct source_text *text = xmalloc(sizeof(*text));
 	uint64_t end_ns = profile->start_time_ns ? profile->start_time_ns + profile->duration_ns : UINT64_MAX;
 
-	*text = (struct source_text){ .author = NOBODY, .newest = end_ns / NS_PER_SECOND, .function = function->name, .directory = directory };
+	*text = (struct source_text){ .author = geteuid() ?: NOBODY, .newest = end_ns / NS_PER_SECOND, .function = function->name, .directory = directory };
 	return text;
 }
 

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "cli/subcommand.h"
 #include "profile/load.h"
@@ -22,13 +23,18 @@ static int take_operand(struct settings *settings, char *const *words,
 static int load_and_annotate(const struct settings *settings, struct error *err)
 {
 	const string_list *operands = &settings->operands;
+	struct annotate_request request = settings->annotate;
 	auto_free(profile) struct profile *profile = NULL;
 
 	if (!operands->size)
 		return error_usage(err, "annotate needs a saved profile: "
 					"'bpfprof -o FILE.pb.gz' saves one");
+	if (request.source_directory && access(request.source_directory, X_OK) < 0)
+		return error_from_errno(err, "cannot search the --source-dir %.700s", request.source_directory);
+	request.symbol = operands->size > 1 ? operands->items[1] : NULL;
+	request.source_first |= isatty(STDOUT_FILENO);
 	if (profile_load(operands->items, 1, false, &profile, err) < 0 ||
-	    annotate(profile, &settings->report, operands->size > 1 ? operands->items[1] : NULL,
+	    annotate(profile, &settings->report, &request,
 		     stdout, err) < 0)
 		return -1;
 	if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
@@ -51,11 +57,28 @@ static int set_event(struct settings *settings, const char *value,
 	return 0;
 }
 
+static int set_frames(struct settings *settings, const char *value, struct error *err)
+{
+	return frame_choice_parse(value, &settings->report.frames, err);
+}
+
+static int set_source_directory(struct settings *settings, const char *value,
+				struct error *err __attribute__((unused)))
+{
+	settings->annotate.source_directory = value;
+	return 0;
+}
+
 static const struct option_group annotate_option_group = {
 	"Output",
 	(const struct option_spec[]){
 		{ "event", 0, "EVENT", "the event to show (default the first)",
 		  .apply = set_event },
+		{ "frames", 0, "KIND", "choose among all functions (default), managed or native ones",
+		  .apply = set_frames, .choices = "all managed native" },
+		{ "source", 0, NULL, "start with the function's source, as on a terminal",
+		  SETS(annotate.source_first, true) },
+		{ "source-dir", 0, "DIR", "look for source files here first", .apply = set_source_directory },
 		{ "no-demangle", 0, NULL, "keep C++ and Rust names mangled",
 		  SETS(report.demangle, false) },
 		{ 0 },

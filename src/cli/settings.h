@@ -1,6 +1,7 @@
 /* All that a user can ask for. Options fill it in, and a subcommand acts on it. */
 #pragma once
 
+#include "annotate/annotate.h"
 #include "base/cleanup.h"
 #include "cli/daemon_settings.h"
 #include "push/options.h"
@@ -32,6 +33,7 @@ struct settings {
 	string_list operands; /* of the subcommands that read saved profiles */
 	bool has_gate;	      /* diff --fail-over */
 	double gate_points;
+	struct annotate_request annotate;
 
 	string_list output_paths;
 	enum report_format stdout_format;

@@ -27,6 +27,7 @@ static int read_query(struct query *query, struct error *err)
 	const char *base = exchange_argument(exchange, "base");
 	const char *sort = exchange_argument(exchange, "sort");
 	const char *value = exchange_argument(exchange, "value");
+	const char *frames = exchange_argument(exchange, "frames");
 	uint64_t now_ns = clock_ns(CLOCK_REALTIME);
 
 	query->compares = base;
@@ -38,6 +39,7 @@ static int read_query(struct query *query, struct error *err)
 	if (span_parse_range(span, now_ns, &query->span, err) < 0 ||
 	    (base && span_parse_range(base, now_ns, &query->base, err) < 0) ||
 	    (sort && report_parse_sort(sort, &query->options, err) < 0) ||
+	    (frames && frame_choice_parse(frames, &query->options.frames, err) < 0) ||
 	    (value && report_parse_value(value, &query->options, err) < 0) ||
 	    report_parse_format(exchange_argument(exchange, "format") ?: "html", &query->format,
 				err) < 0)
