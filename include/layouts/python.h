@@ -23,7 +23,7 @@ struct python_layout {
 	__u16 code_bytes; /* up to its bytecode, where that is in the object */
 	__u16 code_name, code_file, code_lines, code_first_line, code_flags;
 	__u16 code_first_traceable, code_version, code_bytecode_copies;
-	__u16 object_type, type_name, type_size;
+	__u16 object_type, type_size;
 	__u16 dict_version, dict_keys;
 	__u16 keys_index_shift, keys_kind, keys_count, keys_indices;
 	__u16 bytes_size, bytes_text;

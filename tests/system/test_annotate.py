@@ -1,8 +1,10 @@
 """Inlined frames in real profiles, and `bpfprof annotate`."""
 import gzip
 import os
+import pty
 import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -66,6 +68,18 @@ def test_the_hottest_function_is_shown_as_objdump_sees_it(recorded):
     for pattern in r" ([0-9a-f]+):\s", r"<outer\+0x\w+>":
         expected = re.findall(pattern, theirs)
         assert expected and re.findall(pattern, result.stdout) == expected
+
+
+def test_on_a_terminal_inlined_code_counts_for_the_line_that_called_it(recorded):
+    ours, theirs = pty.openpty()
+    with open(ours, "rb") as terminal, open(theirs, "wb"):
+        subprocess.run([BPFPROF, "annotate", recorded / "p.pb.gz"], stdout=theirs, check=True)
+        screen = os.read(terminal.fileno(), 4096).decode().replace("\r", "")
+    assert annotate("--source", recorded / "p.pb.gz").stdout.startswith(screen)
+    source = screen.split("#   Total")[1].splitlines()[1:-1]
+    assert [row[18:24].strip() for row in source] == ["12", "13", "14", "15", "16"]
+    [(total, own, text)] = [row for row in tables(screen)[0] if row[0] > 1]
+    assert total > 99 and own > 50 and text.endswith("middle(rounds); /* in outer */")
 
 
 def test_a_callers_share_is_on_its_call(recorded):

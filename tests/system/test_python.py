@@ -1,11 +1,12 @@
 """CPython's frames among the native ones."""
 import functools
+import os
 import re
 from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, build, new_directory, profile, run, sampling, started
+from harness import WORKLOADS, Folded, build, new_directory, profile, run, sampling, started
 from support import ROOT, bpfprof
 
 SCRIPT = WORKLOADS / "script.py"
@@ -75,12 +76,64 @@ def test_frames_have_their_file_and_line(python):
     assert row["total"] > 200e6
 
 
-def test_annotate_shows_lines_and_no_offsets():
-    saved = new_directory() / "saved.pb.gz"
-    profile("--wall", "-o", saved, "--", interpreter("system"), "-c", "import time\n"
-            "def nap():\n    time.sleep(0.05)\nnap()", event=None)
-    result = run("annotate", saved, "nap")
-    assert re.search(r"Source line\n( +[\d.]+%){2}  <string>:3\n", result.stdout), result.stdout
+def report(*args, command="report"):
+    return bpfprof(command, recorded(interpreter("system")).saved, *args, status=0).stdout
+
+
+def test_managed_frames_take_the_time_of_native_callees():
+    everything, managed = Folded(report("-f")), Folded(report("-f", "--frames", "managed"))
+    assert managed.total == everything.total
+    assert managed.share(r"^python3;<module>;everything;heavy;spin(;spin.<locals>.<genexpr>)?$",
+                         among=";heavy;") >= 99, managed
+    assert managed.weight(";heavy;") == everything.weight(";heavy;")
+    assert managed.weight(r"^python3;\[native code\]$") and not managed.weight(r"_PyEval|_\[k\]")
+
+
+def test_native_frames_take_the_time_of_managed_ones():
+    everything, native = Folded(report("-f")), Folded(report("-f", "--frames", " Native"))
+    assert native.total == everything.total and not native.weight(";(spin|<module>)")
+    assert native.weight(f"{LOOP}$") >= everything.weight("<genexpr>$") > 0
+
+
+def test_frames_are_chosen_in_a_diff_and_never_in_a_saved_profile(tmp_path):
+    saved = recorded(interpreter("system")).saved
+    assert "heavy" in (table := report(saved, "--frames", "managed", command="diff"))
+    assert "_PyEval" not in table
+    result = bpfprof("report", saved, "--frames", "managed", "-o", tmp_path / "a.pb.gz", status=0)
+    assert "always whole" in result.stderr
+    assert bpfprof("report", tmp_path / "a.pb.gz", "-f").stdout == report("-f")
+    assert "managed" in bpfprof("report", saved, "--frames", "python", status=2).stderr
+
+
+def test_annotate_lists_a_functions_source():
+    lines = SCRIPT.read_text().split("\n")
+    first = lines.index("def everything():")
+    listing = report("everything", "--source", command="annotate").split(f"Line  {SCRIPT}\n")[1]
+    assert [row[26:] for row in listing.splitlines()] == lines[first:lines.index("", first)]
+    total = {row[26:].strip(): float(row[:8].strip() or 0) for row in listing.splitlines()}
+    folded = recorded(interpreter("system")).folded
+    assert total["heavy()"] == pytest.approx(folded.share(";heavy", among=";everything"), abs=0.1)
+    assert report("everything", command="annotate").endswith(listing)
+
+
+def test_annotate_finds_source_that_has_moved_and_shows_no_other_secrets(tmp_path):
+    saved, moved = tmp_path / "saved.pb.gz", tmp_path / "moved" / "app"
+    moved.mkdir(parents=True)
+    for path in moved / "job.py", tmp_path / "secret":
+        path.write_bytes(b"def nap():\r\n\tpass  # \x1b[2J the text\r\n")
+        path.chmod(0o600)
+        os.utime(path, (0, 0))
+    profile("--wall", "-o", saved, "--", interpreter("system"), "-Sc", f"""import time
+time.sleep(0.2)
+for file in "/gone/app/job.py", "{tmp_path}/secret", "<string>":
+    exec(compile("def nap():\\n time.sleep(0.05)\\nnap()", file, "exec"))""", event=None)
+    result = run("annotate", saved, "nap@job.py", "--source-dir", moved.parent, status=0)
+    assert re.search(r"%     2 {10}pass  #  \[2J the text\n$", result.stdout) and not result.stderr
+    for file in "job.py", "secret":
+        result = run("annotate", saved, f"nap@{file}", status=0)
+        assert "the text" not in result.stdout and "--source-dir" in result.stderr
+    result = run("annotate", saved, "nap@<string>", status=0)
+    assert re.search(r"Source line\n( +[\d.]+%){2}  <string>:2\n", result.stdout), result.stdout
     assert "Offset" not in result.stdout and not result.stderr
 
 

@@ -119,11 +119,12 @@ GLOBAL __u64 python_hash_text(struct cpu_state *cpu, __u64 address, __u64 size)
 	return text.bytes < 32 ? hash : hash_word(hash, object_field(cpu, __u64, end - 24));
 }
 
+/* By its size, since its name is in a page that the process need not have touched. */
 static __always_inline bool python_is_code_type(struct cpu_state *cpu, __u64 type)
 {
-	__u64 name = runtime_read_word(cpu, type + python_layout(cpu)->type_name);
+	const struct python_layout *layout = python_layout(cpu);
 
-	return runtime_read_word(cpu, name) << 24 >> 24 == ('c' | 'o' << 8 | 'd' << 16 | 'e' << 24);
+	return runtime_read_word(cpu, type + layout->type_size) == layout->code_bytes;
 }
 
 /* That which python_read_code() found no record of. */
