@@ -127,7 +127,8 @@ static void print_heading(const struct page *page, const struct profile_event *e
 	double whole = page->selection->whole ?: 1;
 
 	fputs("# Function: ", page->out);
-	page_print_text(page, demangle || !*function->raw_name ? function->name : function->raw_name);
+	page_print_text(page,
+			demangle || !*function->raw_name ? function->name : function->raw_name);
 	fputs("\n# File: ", page->out);
 	page_print_text(page, name_or_unknown(subject->path));
 	fprintf(page->out, "\n# Share: %.2f%% total, %.2f%% self of event '",
@@ -156,7 +157,8 @@ static void print_tables(const struct page *page, bool source_first)
 		has_source = source_table_print(page);
 	/* Code that was made at run time has a name such as <string> for its file. */
 	if (is_managed && !has_source && page->subject->path[0] != '<')
-		note("cannot read the lines of %s: name its directory with --source-dir", page->subject->path);
+		note("cannot read the lines of %s: name its directory with --source-dir",
+		     page->subject->path);
 	if (!is_managed && has_addresses(page->listing))
 		print_instructions(page);
 }
@@ -184,7 +186,8 @@ int annotate(const struct profile *whole, const struct report_options *options,
 		if (listing.binary)
 			source = source_text_new(listing.binary, request->source_directory);
 		else if ((*subject)->is_managed)
-			source = source_text_of_function(profile, (*subject)->function, request->source_directory);
+			source = source_text_of_function(profile, (*subject)->function,
+							 request->source_directory);
 
 		const struct page page = { profile, selection, *subject, &listing, source, out };
 

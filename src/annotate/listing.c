@@ -84,7 +84,8 @@ static bool add_function(struct reader *reader, uint64_t start, uint64_t sampled
 						  .address = address + at,
 						  .size = decoded.size,
 						  .text = with_target_named(reader, &decoded),
-						  .file = "", .own_file = "",
+						  .file = "",
+						  .own_file = "",
 						  .starts_symbol = !at });
 		at += decoded.size;
 	}
@@ -106,7 +107,9 @@ static void add_lines(const struct reader *reader)
 		instruction->inlined = source.inlined ? shown_name(reader, source.inlined) : NULL;
 		instruction->file = source.file;
 		instruction->line = source.line;
-		for (size_t depth = 0; binary_source_line(reader->binary, instruction->position, depth, &source); depth++) {
+		for (size_t depth = 0;
+		     binary_source_line(reader->binary, instruction->position, depth, &source);
+		     depth++) {
 			instruction->own_file = source.file;
 			instruction->own_line = source.line;
 		}
@@ -208,13 +211,16 @@ static void read_from_profile(struct listing *listing, const struct profile *pro
 		const struct profile_function *inner = &profile->functions[line->function];
 		const char *name = demangle || !*inner->raw_name ? inner->name : inner->raw_name;
 
-		vector_push(&listing->instructions,
-			    (struct instruction){ .position = subject_position(profile, subject, *id),
-						  .address = frame->address,
-						  .size = 1,
-						  .inlined = line != own ? name : NULL,
-						  .file = inner->file,
-						  .line = line->line, .own_file = profile->functions[own->function].file, .own_line = own->line });
+		vector_push(
+			&listing->instructions,
+			(struct instruction){ .position = subject_position(profile, subject, *id),
+					      .address = frame->address,
+					      .size = 1,
+					      .inlined = line != own ? name : NULL,
+					      .file = inner->file,
+					      .line = line->line,
+					      .own_file = profile->functions[own->function].file,
+					      .own_line = own->line });
 	}
 	vector_sort(&listing->instructions, compare_positions);
 }

@@ -89,7 +89,8 @@ static uint32_t find_end(const struct source *source, uint32_t heading, uint32_t
 	size_t indent = indent_of(text_at(source, heading));
 	uint32_t end = line;
 
-	for (uint32_t at = line + 1; at <= source->line_count && at - line < MAX_SEARCHED_LINES; at++) {
+	for (uint32_t at = line + 1; at <= source->line_count && at - line < MAX_SEARCHED_LINES;
+	     at++) {
 		const char *text = text_at(source, at), *code = text + strspn(text, " \t");
 
 		if (!*code)
@@ -101,7 +102,8 @@ static uint32_t find_end(const struct source *source, uint32_t heading, uint32_t
 	return end;
 }
 
-/* Profiles do not say where a function starts and ends, but in any language its indentation does. */
+/* Profiles do not say where a function starts and ends, but in any language its indentation does.
+ */
 static struct line_range widen(const struct source *source, struct line_range known)
 {
 	uint32_t heading = find_heading(source, known.first);
@@ -142,14 +144,16 @@ static struct share *weigh_lines(const struct source *source, struct line_range 
 		const struct instruction *at =
 			groups[*id] ? &page->listing->instructions.items[groups[*id] - 1] : NULL;
 
-		groups[*id] = at && is_in_source(source, at) ? at->own_line - range.first + 1 : elsewhere;
+		groups[*id] =
+			at && is_in_source(source, at) ? at->own_line - range.first + 1 : elsewhere;
 	}
 	return shares_weigh(page->profile, page->selection, groups, elsewhere);
 }
 
 static bool is_near_sample(const struct share *shares, uint32_t index, uint32_t count)
 {
-	for (uint32_t i = index - MIN(index - 1, CONTEXT_LINES); i <= MIN(index + CONTEXT_LINES, count); i++) {
+	for (uint32_t i = index - MIN(index - 1, CONTEXT_LINES);
+	     i <= MIN(index + CONTEXT_LINES, count); i++) {
 		if (shares[i].total)
 			return true;
 	}
@@ -159,9 +163,9 @@ static bool is_near_sample(const struct share *shares, uint32_t index, uint32_t 
 static void print_line(const struct source *source, uint32_t line, const struct share *share)
 {
 	const char *text = text_at(source, line);
-	auto_mem char *row =
-		xasprintf("%6" PRIu32 "%*s%.*s", line, *text ? 2 + (int)MIN(indent_of(text), MAX_SOURCE_BYTES) : 0,
-			  "", MAX_SOURCE_BYTES, text + strspn(text, " \t"));
+	auto_mem char *row = xasprintf("%6" PRIu32 "%*s%.*s", line,
+				       *text ? 2 + (int)MIN(indent_of(text), MAX_SOURCE_BYTES) : 0,
+				       "", MAX_SOURCE_BYTES, text + strspn(text, " \t"));
 
 	page_print_shares(source->page, share);
 	page_print_text(source->page, row);
@@ -184,7 +188,8 @@ bool source_table_print(const struct page *page)
 	if (source.path)
 		source.line_count = source_text_line_count(page->source, source.path);
 
-	struct line_range range = source.line_count ? known_lines(&source) : (struct line_range){ 0 };
+	struct line_range range =
+		source.line_count ? known_lines(&source) : (struct line_range){ 0 };
 
 	if (!range.last)
 		return false;
@@ -198,7 +203,8 @@ bool source_table_print(const struct page *page)
 	page_print_text(page, source.path);
 	fputc('\n', page->out);
 	for (uint32_t i = 1; i <= count; i++) {
-		bool is_shown = count <= MAX_WHOLE_LINES || i == 1 || is_near_sample(shares, i, count);
+		bool is_shown =
+			count <= MAX_WHOLE_LINES || i == 1 || is_near_sample(shares, i, count);
 
 		if (is_shown) {
 			print_line(&source, range.first + i - 1, &shares[i]);

@@ -13,7 +13,8 @@
 
 #define MAX_TOTAL_BYTES (64u << 20)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define SOURCE_NAMES "*.@(py|pyw|pyx|java|kt|scala|groovy|clj|?([cm])[jt]s?(x)|rb|rake|erb|php|phtml|pl|pm)"
+#define SOURCE_NAMES \
+	"*.@(py|pyw|pyx|java|kt|scala|groovy|clj|?([cm])[jt]s?(x)|rb|rake|erb|php|phtml|pl|pm)"
 
 struct source_file {
 	char *bytes;
@@ -36,7 +37,9 @@ struct source_text *source_text_new(const struct binary *binary, const char *dir
 	struct stat status = { .st_uid = NOBODY };
 
 	fstat(binary_fd(binary), &status);
-	*text = (struct source_text){ .author = status.st_uid, .newest = status.st_mtime, .directory = directory };
+	*text = (struct source_text){ .author = status.st_uid,
+				      .newest = status.st_mtime,
+				      .directory = directory };
 	return text;
 }
 
@@ -45,9 +48,13 @@ struct source_text *source_text_of_function(const struct profile *profile,
 					    const char *directory)
 {
 	struct source_text *text = xmalloc(sizeof(*text));
-	uint64_t end_ns = profile->start_time_ns ? profile->start_time_ns + profile->duration_ns : UINT64_MAX;
+	uint64_t end_ns =
+		profile->start_time_ns ? profile->start_time_ns + profile->duration_ns : UINT64_MAX;
 
-	*text = (struct source_text){ .author = geteuid() ?: NOBODY, .newest = end_ns / NS_PER_SECOND, .function = function->name, .directory = directory };
+	*text = (struct source_text){ .author = geteuid() ?: NOBODY,
+				      .newest = end_ns / NS_PER_SECOND,
+				      .function = function->name,
+				      .directory = directory };
 	return text;
 }
 
@@ -127,7 +134,8 @@ static int open_source(const struct source_text *text, const char *path)
 	if (starts_with(path, "file://"))
 		path += strlen("file://");
 
-	auto_mem char *longer = text->function && !strchr(path, '/') ? with_package(text->function, path) : NULL;
+	auto_mem char *longer =
+		text->function && !strchr(path, '/') ? with_package(text->function, path) : NULL;
 	int fd = text->directory ? open_below(text, text->directory, longer ?: path) : -1;
 
 	if (fd < 0 && (path[0] == '/' || !text->function))
@@ -147,7 +155,8 @@ static struct source_file read_source(struct source_text *text, const char *path
 	    (uint64_t)status.st_size > MAX_TOTAL_BYTES - text->bytes)
 		return file;
 	if (status.st_mtime > text->newest)
-		note("%s is newer than the %s, so its lines may have moved", path, text->function ? "profile" : "program");
+		note("%s is newer than the %s, so its lines may have moved", path,
+		     text->function ? "profile" : "program");
 	text->bytes += status.st_size;
 	file.bytes = xcalloc(status.st_size + 2, 1);
 	file.bytes[status.st_size] = '\n';

@@ -54,7 +54,8 @@ static bool is_meant(const struct subject *subject, const char *symbol)
 	return is_named(subject->function, symbol);
 }
 
-static struct subject subject_at(const struct profile *profile, const struct profile_frame *frame, uint32_t depth)
+static struct subject subject_at(const struct profile *profile, const struct profile_frame *frame,
+				 uint32_t depth)
 {
 	struct subject subject = { .mapping = &profile->mappings[frame->mapping],
 				   .function = function_at(profile, frame, depth) };
@@ -65,7 +66,8 @@ static struct subject subject_at(const struct profile *profile, const struct pro
 }
 
 /* A JIT inlines a function in one tier and not in another, so the one that is asked for wins. */
-static struct subject subject_of(const struct profile *profile, const struct profile_frame *frame, const char *symbol)
+static struct subject subject_of(const struct profile *profile, const struct profile_frame *frame,
+				 const char *symbol)
 {
 	for (uint32_t depth = frame->line_count; symbol && depth--;) {
 		struct subject inlined = subject_at(profile, frame, depth);
@@ -86,13 +88,15 @@ static void gather(struct subjects *subjects, const struct profile *profile,
 		for_each_node(node, profile, sample->stack) {
 			const struct profile_frame *frame = &profile->frames[node->value];
 
-			if (groups[node->value] != NO_GROUP || profile->mappings[frame->mapping].kind == CODE_MARKER)
+			if (groups[node->value] != NO_GROUP ||
+			    profile->mappings[frame->mapping].kind == CODE_MARKER)
 				continue;
 
 			struct subject subject = subject_of(profile, frame, symbol);
 			struct subject_key key = {
 				.is_managed = subject.is_managed,
-				.file = subject.is_managed ? intern_add_string(&names, subject.path) : frame->mapping,
+				.file = subject.is_managed ? intern_add_string(&names, subject.path)
+							   : frame->mapping,
 				.name = intern_add_string(&names, raw_name_of(subject.function)),
 			};
 			uint32_t index = intern_add(&keys, &key, sizeof(key));
@@ -214,8 +218,8 @@ int subjects_choose(struct subjects *subjects, const struct profile *profile,
 	return 0;
 }
 
-const struct profile_line *subject_line(const struct profile *profile, const struct subject *subject,
-					uint32_t frame)
+const struct profile_line *subject_line(const struct profile *profile,
+					const struct subject *subject, uint32_t frame)
 {
 	const struct profile_frame *code = &profile->frames[frame];
 	uint32_t depth = code->line_count - 1;
@@ -226,9 +230,11 @@ const struct profile_line *subject_line(const struct profile *profile, const str
 	return &code->lines[depth];
 }
 
-uint64_t subject_position(const struct profile *profile, const struct subject *subject, uint32_t frame)
+uint64_t subject_position(const struct profile *profile, const struct subject *subject,
+			  uint32_t frame)
 {
-	return subject->is_managed ? subject_line(profile, subject, frame)->line : profile->frames[frame].address;
+	return subject->is_managed ? subject_line(profile, subject, frame)->line
+				   : profile->frames[frame].address;
 }
 
 void subjects_deinit(struct subjects *subjects)

@@ -23,10 +23,11 @@ struct subjects {
 void subjects_deinit(struct subjects *subjects);
 
 /* The subject's own line in one of its frames. */
-const struct profile_line *subject_line(const struct profile *profile, const struct subject *subject,
-					uint32_t frame);
+const struct profile_line *subject_line(const struct profile *profile,
+					const struct subject *subject, uint32_t frame);
 /* What tells its frames apart: their addresses, or a managed function's lines. */
-uint64_t subject_position(const struct profile *profile, const struct subject *subject, uint32_t frame);
+uint64_t subject_position(const struct profile *profile, const struct subject *subject,
+			  uint32_t frame);
 
 /* Chooses more than one only if no name or path could tell them apart. */
 int subjects_choose(struct subjects *subjects, const struct profile *profile,

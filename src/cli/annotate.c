@@ -30,12 +30,12 @@ static int load_and_annotate(const struct settings *settings, struct error *err)
 		return error_usage(err, "annotate needs a saved profile: "
 					"'bpfprof -o FILE.pb.gz' saves one");
 	if (request.source_directory && access(request.source_directory, X_OK) < 0)
-		return error_from_errno(err, "cannot search the --source-dir %.700s", request.source_directory);
+		return error_from_errno(err, "cannot search the --source-dir %.700s",
+					request.source_directory);
 	request.symbol = operands->size > 1 ? operands->items[1] : NULL;
 	request.source_first |= isatty(STDOUT_FILENO);
 	if (profile_load(operands->items, 1, false, &profile, err) < 0 ||
-	    annotate(profile, &settings->report, &request,
-		     stdout, err) < 0)
+	    annotate(profile, &settings->report, &request, stdout, err) < 0)
 		return -1;
 	if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
 		return error_from_errno(err, "cannot write to stdout");
@@ -74,11 +74,13 @@ static const struct option_group annotate_option_group = {
 	(const struct option_spec[]){
 		{ "event", 0, "EVENT", "the event to show (default the first)",
 		  .apply = set_event },
-		{ "frames", 0, "KIND", "choose among all functions (default), managed or native ones",
+		{ "frames", 0, "KIND",
+		  "choose among all functions (default), managed or native ones",
 		  .apply = set_frames, .choices = "all managed native" },
 		{ "source", 0, NULL, "start with the function's source, as on a terminal",
 		  SETS(annotate.source_first, true) },
-		{ "source-dir", 0, "DIR", "look for source files here first", .apply = set_source_directory },
+		{ "source-dir", 0, "DIR", "look for source files here first",
+		  .apply = set_source_directory },
 		{ "no-demangle", 0, NULL, "keep C++ and Rust names mangled",
 		  SETS(report.demangle, false) },
 		{ 0 },

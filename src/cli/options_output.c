@@ -38,6 +38,11 @@ static int set_percent_limit(struct settings *settings, const char *value, struc
 	return report_parse_percent_limit(value, &settings->report, err);
 }
 
+static int set_frames(struct settings *settings, const char *value, struct error *err)
+{
+	return frame_choice_parse(value, &settings->report.frames, err);
+}
+
 static int set_value(struct settings *settings, const char *value, struct error *err)
 {
 	return report_parse_value(value, &settings->report, err);
@@ -182,6 +187,10 @@ const struct option_group output_option_group = {
 		{ "value", 0, "WEIGHT",
 		  "weigh by period, the events or time counted, or by samples (default period)",
 		  .apply = set_value, .choices = "period samples" },
+		{ "frames", 0, "KIND",
+		  "all (default); managed: only interpreted and JIT-compiled code, which takes the time "
+		  "of its native callees; native: the reverse",
+		  .apply = set_frames, .choices = "all managed native" },
 		{ "no-inline", 0, NULL, "leave out inlined frames",
 		  SETS(report.inline_frames, false) },
 		{ "no-demangle", 0, NULL, "keep C++ and Rust names mangled",

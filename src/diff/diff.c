@@ -140,8 +140,9 @@ int diff_new(const struct diff_input *before, const struct diff_input *after,
 	};
 	/* Two builds may not inline the same calls. */
 	diff->report.join_inlined = true;
-	alignment_init(&diff->alignment, frame_view_of(&diff->views[BEFORE], before->profile, diff->report.frames),
- frame_view_of(&diff->views[AFTER], after->profile, diff->report.frames));
+	alignment_init(&diff->alignment,
+		       frame_view_of(&diff->views[BEFORE], before->profile, diff->report.frames),
+		       frame_view_of(&diff->views[AFTER], after->profile, diff->report.frames));
 	if (pair_events(diff, err) < 0)
 		return -1;
 	drop_one_sided_keys(&diff->report, before->profile, after->profile);

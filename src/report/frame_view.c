@@ -50,8 +50,8 @@ static uint32_t add_marker(struct frame_view *view, const char *name)
 {
 	struct profile *profile = &view->profile;
 
-	profile->mappings = view->mappings =
-		with_room_for_one(profile->mappings, profile->mapping_count, sizeof(*view->mappings));
+	profile->mappings = view->mappings = with_room_for_one(
+		profile->mappings, profile->mapping_count, sizeof(*view->mappings));
 	profile->functions = view->functions = with_room_for_one(
 		profile->functions, profile->function_count, sizeof(*view->functions));
 	profile->frames = view->frames =
@@ -135,10 +135,12 @@ const struct profile *frame_view_of(struct frame_view *view, const struct profil
 	auto_mem bool *is_hidden = xcalloc(profile->frame_count + 1, sizeof(*is_hidden));
 
 	for (uint32_t i = 0; i < profile->frame_count; i++)
-		is_hidden[i] = frame_is_managed(profile, &profile->frames[i]) == (choice == FRAMES_NATIVE);
+		is_hidden[i] =
+			frame_is_managed(profile, &profile->frames[i]) == (choice == FRAMES_NATIVE);
 	view->profile = *profile;
 
-	uint32_t marker = add_marker(view, choice == FRAMES_NATIVE ? MANAGED_CODE_NAME : NATIVE_CODE_NAME);
+	uint32_t marker =
+		add_marker(view, choice == FRAMES_NATIVE ? MANAGED_CODE_NAME : NATIVE_CODE_NAME);
 	auto_mem struct stand_in *stand_ins = hide_nodes(view, is_hidden, marker);
 
 	move_samples(view, stand_ins);

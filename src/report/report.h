@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "profile/profile.h"
 #include "report/format_table.h"
+#include "report/frame_view.h"
 
 #define MAX_LABEL_SORT_KEYS 6
 #define LABEL_KEY_SIZE 256
@@ -94,6 +95,7 @@ struct report_options {
 	bool counts_only;     /* the table or JSON is that block alone, as for stat */
 	bool intervals;	      /* the report is one of a series */
 	size_t max_sum_bytes; /* for a sum of intervals, which folds its rarest stacks beyond it */
+	enum frame_choice frames;
 	bool inline_frames;
 	bool join_inlined; /* a function is one row, inlined or not */
 	bool demangle;

@@ -35,7 +35,7 @@ struct visit {
 
 struct view {
 	struct recent recent;
-	struct profile *profile; /* NULL until the first cut */
+	struct profile *profile;     /* NULL until the first cut */
 	const struct profile *shown; /* the same, under --frames */
 	struct frame_view frames;
 	uint64_t lost_since_start;
