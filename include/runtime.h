@@ -36,6 +36,7 @@ enum runtime_word {
 	WORD_ANCHOR_LOOP,    /* the next native frame that is in the interpreter's loop */
 	WORD_CUT,	     /* the runtime's frames could not be followed any further */
 	WORD_GAP,	     /* the other words are the stack's outer frames, of any kind */
+	WORD_KEPT_CODE,	     /* a runtime, the serial number of code that it sent once, a place */
 };
 
 #define RUNTIME_VALUE_BITS 58
@@ -75,6 +76,30 @@ SHARED_INLINE __u32 code_word_place(__u64 word)
 	return word;
 }
 
+#define KEPT_PLACE_BITS 24
+#define KEPT_SERIAL_BITS 30
+
+SHARED_INLINE __u64 kept_word(enum runtime_kind kind, __u64 serial)
+{
+	return runtime_word(WORD_KEPT_CODE, ((__u64)kind << KEPT_SERIAL_BITS | serial)
+						    << KEPT_PLACE_BITS);
+}
+
+SHARED_INLINE enum runtime_kind kept_word_kind(__u64 word)
+{
+	return runtime_word_value(word) >> (KEPT_SERIAL_BITS + KEPT_PLACE_BITS);
+}
+
+SHARED_INLINE __u32 kept_word_serial(__u64 word)
+{
+	return (word >> KEPT_PLACE_BITS) % (1 << KEPT_SERIAL_BITS);
+}
+
+SHARED_INLINE __u32 kept_word_place(__u64 word)
+{
+	return word % (1 << KEPT_PLACE_BITS);
+}
+
 /* `sp` is that of the first frame after the gap, and `end` how the walk from there ended. */
 SHARED_INLINE __u64 gap_word(__u64 sp, __u8 end)
 {
@@ -93,6 +118,7 @@ SHARED_INLINE __u8 gap_word_end(__u64 word)
 
 #define RUNTIME_ADDRESSES 4
 #define RUNTIME_LAYOUTS 32
+#define RUNTIME_PROCESSES 128
 
 /* One version's offsets and constants: a struct of include/layouts/. */
 union runtime_layout {
@@ -102,6 +128,11 @@ union runtime_layout {
 /* User space writes these, and the walkers read them. */
 struct runtime_tables {
 	union runtime_layout layouts[RUNTIME_LAYOUTS];
+	/* For HotSpot, whose layout only a process can tell: see layouts/jvm.h. */
+	union {
+		__u64 words[32];
+	} processes[RUNTIME_PROCESSES];
+	__u64 last_serial; /* of kept code; the walkers raise it */
 };
 
 /*

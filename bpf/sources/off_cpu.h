@@ -12,6 +12,7 @@
 #define LONG_INTERVAL_NS 10000000
 /* The threshold is adjusted after this many picks, or the time that twice as many should take. */
 #define PICKS_PER_ROUND 16
+#define MAX_REMOTE_FETCHES (16 * MAX_USER_FRAMES)
 #define PHASE_BITS 24
 /* Stands for the sampled instruction during the walk: a thread always intervals in the kernel. */
 #define SAMPLED_IN_KERNEL (-1ULL)
@@ -274,16 +275,14 @@ static __always_inline void finish_resume(void)
 	buffer_leave(cpu);
 }
 
-/* Walks with the pages that have been fetched, and fetches the one that was missing. */
-static long walk_remote(__u32 attempt __attribute__((unused)), struct walk_context *walk)
+/* Walks as far as the pages that have been fetched allow, and fetches the one that was missing. */
+static long walk_remote(__u32 attempt, struct walk_context *walk)
 {
-	struct cpu_state *cpu = walk->cpu;
-
-	add_user_frames(cpu, walk->remote_task);
-	if (!remote_pages_fetch(walk->remote_task))
-		return true;
-	cpu->depth = cpu->first_user;
-	return false;
+	if (attempt)
+		continue_walk(walk->cpu);
+	else
+		add_user_frames(walk->cpu, walk->remote_task);
+	return !remote_pages_fetch(walk->remote_task);
 }
 
 /* Returns false if user space must drain first, to make room or to load rules. */
@@ -298,7 +297,7 @@ static __always_inline bool walk_blocked_task(struct cpu_state *cpu, struct task
 	cpu->key.sampled = SAMPLED_IN_KERNEL;
 	cpu->stack.is_remote = true;
 	remote_pages_forget();
-	bpf_loop(REMOTE_PAGES + 1, walk_remote, &walk, 0);
+	bpf_loop(MAX_REMOTE_FETCHES, walk_remote, &walk, 0);
 	if (cpu->end == WALK_RULES_NOT_LOADED && !control.flush_is_last) {
 		ask_for_chunk(cpu);
 		return false;

@@ -42,6 +42,15 @@ static __always_inline void remote_pages_forget(void)
 		pages->count = pages->wanted = 0;
 }
 
+/* Between steps, so that the next may have half of them. */
+static __always_inline void remote_pages_make_room(void)
+{
+	struct remote_pages *pages = remote_pages_get();
+
+	if (pages && pages->count > REMOTE_PAGES / 2)
+		pages->count = 0;
+}
+
 /* Returns false if no page was wanted, or there is room for no more. */
 static __always_inline bool remote_pages_fetch(struct task_struct *task)
 {

@@ -246,6 +246,8 @@ static long walk_batch(__u32 batch __attribute__((unused)), struct cpu_state **c
 		copy_registers(&cpu->unwind, state->registers_before_step);
 		bpf_probe_read_kernel(&state->walk, sizeof(state->walk), &state->before_step);
 		cpu->end = WALK_UNREADABLE_STACK;
+	} else if (settings.tracks_blocked && cpu->stack.is_remote) {
+		remote_pages_make_room();
 	}
 	return cpu->end != WALK_GOES_ON;
 }

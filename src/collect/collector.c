@@ -85,6 +85,7 @@ static void drain(struct collector *collector)
 	files_begin_drain(collector->files, &buffer, &collector->decoder);
 	collector->without_rules += decode_buffer(&collector->decoder, &buffer);
 	sampler_release(&buffer);
+	sampler_want_runtimes(collector->options.sampler, runtimes_claimed(collector->runtimes));
 	files_end_drain(collector->files, &collector->aggregate,
 			closed_frame_bytes(collector) < collector->budget / 2);
 	keep_within_budget(collector);
@@ -137,6 +138,8 @@ struct collector *collector_start(const struct collector_options *options)
 	files.budget = MIN(collector->budget / 2, MOST_FILE_BYTES);
 	vector_for_each(event, options->events)
 		files.use_unwind_data |= event->call_graph == CALL_GRAPH_AUTO;
+	if (files.use_unwind_data)
+		runtimes_allow_claims(collector->runtimes);
 	collector->files = files_new(&files);
 	pthread_mutex_init(&collector->lock, NULL);
 	cgroups_init(&collector->cgroups);
@@ -251,6 +254,13 @@ static void read_counters(struct collector *collector, struct counter_reading *r
 		readings[i].throttled -= last->throttled;
 		collector->last_readings[i] = now;
 	}
+}
+
+void collector_catch_up(struct collector *collector)
+{
+	pthread_mutex_lock(&collector->lock);
+	drain(collector);
+	pthread_mutex_unlock(&collector->lock);
 }
 
 void collector_discard(struct collector *collector)

@@ -28,6 +28,9 @@ struct collector *collector_start(const struct collector_options *options);
 /* The listener gets all files as closed. */
 void collector_free(struct collector *collector);
 
+/* Drains now. */
+void collector_catch_up(struct collector *collector);
+
 /* Starts sampling. The segment's time runs from now. */
 int collector_enable(struct collector *collector, struct error *err);
 /* Stops sampling, and forgets the samples, but not the rules that they needed. */

@@ -344,6 +344,12 @@ size_t decode_buffer(const struct decoder *decoder, const struct buffer *buffer)
 
 	runtimes_begin_drain(decoder->runtimes, buffer->bytes, span.first_time_ns,
 			     span.last_time_ns);
+	if (runtimes_learn_first(decoder->runtimes)) {
+		buffer_for_each(record, buffer) {
+			if (record->type == RECORD_CODE)
+				runtimes_learn(decoder->runtimes, record);
+		}
+	}
 	buffer_for_each(record, buffer) {
 		prefetch_frames(&pass, buffer_next(buffer, record));
 		if (record->type == RECORD_COUNT)

@@ -29,6 +29,8 @@ static void choose_programs(const struct walkers *walkers, struct sampler_bpf *s
 		[HOOK_SWITCH] = skeleton->progs.blocked_walk,
 	};
 
+	bpf_map__set_autocreate(skeleton->maps.jvm_cache,
+				skeleton->rodata->settings.runtimes & 1U << RUNTIME_JVM);
 	vector_for_each(event, walkers->events)
 		bpf_program__set_autoload(by_hook[event->hook], true);
 	if (!walkers->settings.tracks_blocked)
@@ -97,6 +99,9 @@ static int share_maps(const struct sampler_bpf *first, struct sampler_bpf *skele
 		const struct bpf_map *shared =
 			bpf_object__find_map_by_name(first->obj, bpf_map__name(map));
 
+		/* Each walker of HotSpot has its own. */
+		if (map == skeleton->maps.jvm_cache)
+			continue;
 		if (!bpf_map__autocreate(shared))
 			bpf_map__set_autocreate(map, false);
 		else if (map != skeleton->maps.rodata &&

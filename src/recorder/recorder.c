@@ -162,6 +162,8 @@ static int warm_up(struct recorder *recorder, struct error *err)
 
 		uint64_t before = without_rules;
 
+		/* A JIT's code wakes nobody, and may need a walker. */
+		collector_catch_up(recorder->collector);
 		without_rules = collector_progress(recorder->collector).without_rules;
 		goes_on = (step < WARM_UP_STEPS && without_rules != before) ||
 			  (step < WALKER_LOAD_STEPS && sampler_is_loading(recorder->sampler));

@@ -21,8 +21,9 @@ struct detection {
 
 struct sampled_code {
 	pid_t pid;
-	const struct record *record; /* in the buffer; NULL for an anonymous frame */
-	uint64_t place;		     /* within the record's code, or else the address */
+	const struct record *record; /* in the buffer; NULL for an anonymous frame or kept code */
+	uint64_t place;		     /* within the record's code, or else the address or word */
+	bool is_claimed;	     /* its process has a walker, so it needs no perf map */
 };
 
 /*
@@ -35,6 +36,14 @@ struct naming_ops {
 	void (*stop)(void *state);
 	void (*begin_drain)(void *state, struct time_span sampled); /* optional */
 	void (*notice)(void *state, pid_t pid);			    /* optional */
+	/* Optional. Each of the runtime's records in a drain, before any add(). */
+	void (*learn)(void *state, const struct record *record);
+	/*
+	 * Optional. For a process with anonymous code, whose stacks may never lead to the runtime's
+	 * file: returns whether it is the runtime's. It is asked often.
+	 */
+	bool (*claim)(void *state, pid_t pid);
+	void (*share)(void *state, struct runtime_tables *tables); /* optional; after start() */
 	/* Returns a dense index in the open segment. It must not wait, nor keep the record. */
 	uint32_t (*add)(void *state, const struct sampled_code *code);
 	size_t (*segment_bytes)(const void *state);

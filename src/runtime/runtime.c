@@ -39,6 +39,8 @@ struct runtimes {
 	atomic_uint references; /* the caller's, and one for each closed segment */
 	struct runtime_tables *shared;
 	uint32_t layout_count;
+	bool allows_claims;
+	uint32_t claimed;
 	void *states[RUNTIME_KINDS];
 	struct loop loops[LOOP_SLOTS]; /* by the number of their file */
 
@@ -65,6 +67,8 @@ static void *state_of(struct runtimes *runtimes, uint32_t kind)
 {
 	if (!runtimes->states[kind]) {
 		runtimes->states[kind] = naming(kind)->start(runtime_list[kind]);
+		if (naming(kind)->share)
+			naming(kind)->share(runtimes->states[kind], runtimes->shared);
 		if (naming(kind)->begin_drain)
 			naming(kind)->begin_drain(runtimes->states[kind], runtimes->sampled);
 	}
@@ -226,6 +230,50 @@ void runtimes_notice(struct runtimes *runtimes, pid_t pid)
 	}
 }
 
+bool runtimes_learn_first(const struct runtimes *runtimes)
+{
+	for_each_kind(kind, runtimes->states)
+	{
+		if (naming(kind)->learn)
+			return true;
+	}
+	return false;
+}
+
+void runtimes_learn(struct runtimes *runtimes, const struct record *record)
+{
+	uint32_t kind = ((const struct code_record *)record)->kind;
+
+	if (naming(kind)->learn)
+		naming(kind)->learn(state_of(runtimes, kind), record);
+}
+
+void runtimes_allow_claims(struct runtimes *runtimes)
+{
+	runtimes->allows_claims = true;
+}
+
+uint32_t runtimes_claimed(const struct runtimes *runtimes)
+{
+	return runtimes->claimed;
+}
+
+void *runtimes_state(struct runtimes *runtimes, enum runtime_kind kind)
+{
+	return state_of(runtimes, kind);
+}
+
+static bool claim(struct runtimes *runtimes, pid_t pid)
+{
+	for (uint32_t kind = 0; runtimes->allows_claims && pid && kind < RUNTIME_KINDS; kind++) {
+		if (naming(kind)->claim && naming(kind)->claim(state_of(runtimes, kind), pid)) {
+			runtimes->claimed |= 1U << kind;
+			return true;
+		}
+	}
+	return false;
+}
+
 static uint32_t add_code(struct runtimes *runtimes, uint32_t kind, const struct sampled_code *code)
 {
 	uint32_t index = naming(kind)->add(state_of(runtimes, kind), code);
@@ -241,14 +289,19 @@ uint32_t runtimes_code(struct runtimes *runtimes, pid_t pid, uint64_t word)
 {
 	if (!is_runtime_word(word))
 		return add_code(runtimes, RUNTIME_NONE,
-				&(struct sampled_code){ pid, NULL, word - FRAME_ANONYMOUS });
+				&(struct sampled_code){ pid, NULL, word - FRAME_ANONYMOUS,
+							claim(runtimes, pid) });
+	if (runtime_word_kind(word) == WORD_KEPT_CODE)
+		return add_code(runtimes, kept_word_kind(word),
+				&(struct sampled_code){ .pid = pid, .place = word });
 
 	uint32_t seen = intern_add(&runtimes->words, &word, sizeof(word));
 
 	if (seen == runtimes->word_ids.size) {
 		const struct code_record *record =
 			(const void *)(runtimes->buffer + code_word_position(word));
-		const struct sampled_code code = { pid, &record->header, code_word_place(word) };
+		const struct sampled_code code = { pid, &record->header, code_word_place(word),
+						   false };
 
 		vector_push(&runtimes->word_ids, add_code(runtimes, record->kind, &code));
 	}

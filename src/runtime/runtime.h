@@ -58,6 +58,18 @@ void runtimes_begin_drain(struct runtimes *runtimes, const char *buffer_bytes, u
 /* For each process in each drain: one that has just started may be gone by the next. */
 void runtimes_notice(struct runtimes *runtimes, pid_t pid);
 
+/* Whether the buffer's RECORD_CODE records must go to runtimes_learn() before its samples. */
+bool runtimes_learn_first(const struct runtimes *runtimes);
+void runtimes_learn(struct runtimes *runtimes, const struct record *record);
+
+/* From now on, processes with anonymous code are searched for a runtime. */
+void runtimes_allow_claims(struct runtimes *runtimes);
+/* A mask of 1 << kind: those that were found in that way. */
+uint32_t runtimes_claimed(const struct runtimes *runtimes);
+
+/* The state of a runtime's naming_ops, for its labels. */
+void *runtimes_state(struct runtimes *runtimes, enum runtime_kind kind);
+
 /*
  * `word` is a frame with FRAME_ANONYMOUS, or a code word of this drain's buffer. Ids are dense, and
  * code keeps its id through a segment for as long as its name is known not to change.

@@ -4,6 +4,13 @@
 
 #include "runtimes/interpreter.h"
 
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} jvm_cache SEC(".maps");
+
 GLOBAL int jvm_enter(struct cpu_state *cpu)
 {
 	return cpu && cpu->runtime.binding.kind == RUNTIME_JVM;

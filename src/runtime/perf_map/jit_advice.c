@@ -51,6 +51,8 @@ static char *explain(const struct jit_process *process, unsigned *kind)
 	const struct jit_file *file = process->map.problem ? &process->map : &process->dump;
 
 	*kind = process->inspected ? file->problem : JIT_UNSEEN;
+	if (process->is_claimed)
+		return NULL;
 	if (!process->inspected)
 		return xstrdup(
 			"it exited before we could find its files, or we may not look: let it "

@@ -9,7 +9,8 @@ struct jit_runtime;
 struct jit_process {
 	pid_t pid;
 	struct task_stat stat;
-	uint64_t since_ns; /* its start, or when we last saw the program that it replaced */
+	uint64_t since_ns;	 /* its start, or when we last saw the program that it replaced */
+	_Atomic bool is_claimed; /* by a runtime that names its frames, from some moment on */
 
 	/* From the last jit_process_inspect() that succeeded. They outlast the process. */
 	bool inspected;

@@ -258,6 +258,8 @@ static uint32_t add(void *state, const struct sampled_code *code)
 	struct perf_maps *maps = state;
 	struct tracked *tracked = process_of_code(maps, code->pid);
 
+	if (code->is_claimed)
+		tracked->source->process.is_claimed = true;
 	tracked->addresses.key_size = sizeof(code->place);
 
 	uint32_t id = intern_add(&tracked->addresses, &code->place, sizeof(code->place));
