@@ -7,5 +7,8 @@ enum label_key {
 	KEY_CUT,     /* there was no room for some labels */
 	KEY_ARGUMENTS,
 	KEY_TITLE,
+	KEY_PYTHON_GIL,
+	KEY_PYTHON_THREAD,
+	KEY_PYTHON_TASK,
 	LABEL_KEY_COUNT,
 };

@@ -5,6 +5,7 @@
 
 #include "collect/sample_labels.h"
 #include "profile/labels.h"
+#include "runtime/python/labels.h"
 
 static void decode_cut(struct label_draft *draft,
 		       const struct sent_label *label __attribute__((unused)))
@@ -38,4 +39,7 @@ const struct label_kind label_kinds[LABEL_KEY_COUNT] = {
 	[KEY_CUT] = { .decode = decode_cut },
 	[KEY_ARGUMENTS] = { .decode = decode_arguments },
 	[KEY_TITLE] = { .decode = decode_title },
+	[KEY_PYTHON_GIL] = { .decode = python_decode_gil },
+	[KEY_PYTHON_THREAD] = { .decode = python_decode_thread },
+	[KEY_PYTHON_TASK] = { .decode = python_decode_task },
 };

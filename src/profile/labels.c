@@ -22,7 +22,8 @@ bool is_task_label(const char *key)
 bool is_reserved_label(const char *key)
 {
 	return is_task_label(key) || !strcmp(key, LABEL_CMDLINE) || !strcmp(key, LABEL_CUT) ||
-	       !strcmp(key, LABEL_TIME) || !strcmp(key, LOST_LABEL) || !strcmp(key, EMPTY_LABEL);
+	       !strcmp(key, LABEL_GIL) || !strcmp(key, LABEL_TIME) || !strcmp(key, LOST_LABEL) ||
+	       !strcmp(key, EMPTY_LABEL);
 }
 
 static int by_key_then_heaviest(const void *left, const void *right)

@@ -12,6 +12,9 @@
 #define LABEL_CONTAINER "container" /* its id */
 
 #define LABEL_CMDLINE "cmdline"
+#define LABEL_THREAD "thread" /* a runtime's own name for it */
+#define LABEL_TASK "task"     /* asyncio's */
+#define LABEL_GIL "gil"
 #define LABEL_CUT "labels" /* TRUNCATED_NAME, if a sample had more than there was room for */
 #define LABEL_TIME "time"  /* only in a profile that is split by time (profile/time_view.h) */
 /* Only in files. */

@@ -31,12 +31,11 @@ const uint8_t *copied_code_part(const struct code_record *code, enum code_part p
 	return bytes;
 }
 
-char *copied_code_text(const struct code_record *code, enum code_part part)
+char *text_of_characters(const void *characters, size_t byte_count, size_t width, bool is_cut)
 {
-	const uint8_t *bytes = copied_code_part(code, part);
-	const char *ending = code->is_cut[part] ? "..." : "";
-	size_t width = code->widths[part], length = 0;
-	size_t end = width <= sizeof(ucs4_t) ? code->sizes[part] : 0;
+	const uint8_t *bytes = characters;
+	const char *ending = is_cut ? "..." : "";
+	size_t end = width <= sizeof(ucs4_t) ? byte_count : 0, length = 0;
 	uint8_t *text = xmalloc(4 * end + strlen(ending) + 1);
 
 	for (size_t at = 0; at < end && at + width <= end; at += width) {
@@ -53,6 +52,12 @@ char *copied_code_text(const struct code_record *code, enum code_part part)
 	}
 	memcpy(text + length, ending, strlen(ending) + 1);
 	return (char *)text;
+}
+
+char *copied_code_text(const struct code_record *code, enum code_part part)
+{
+	return text_of_characters(copied_code_part(code, part), code->sizes[part],
+				  code->widths[part], code->is_cut[part]);
 }
 
 static void *start(const struct runtime_ops *runtime)
@@ -132,7 +137,7 @@ static struct runtime_code get(const void *segment, uint32_t index)
 
 	return (struct runtime_code){ .language = codes->runtime->language,
 				      .is_interpreted = true,
-				      .object = line->file,
+				      .object = *line->file ? line->file : "[runtime]",
 				      .address = line->line,
 				      .line_count = 1,
 				      .lines = line };

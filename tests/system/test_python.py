@@ -76,6 +76,12 @@ def test_frames_have_their_file_and_line(python):
     assert row["total"] > 200e6
 
 
+def test_lines_are_right_after_long_steps_in_either_direction(python):
+    assert {row["srcline"] for row in recorded(python).rows
+            if row["symbol"] == "far_apart" and row["total"] > 5e6} == {
+        f"<far>:{line}" for line in (2, 304, 605, 606)}
+
+
 def report(*args, command="report"):
     return bpfprof(command, recorded(interpreter("system")).saved, *args, status=0).stdout
 
@@ -179,6 +185,50 @@ def test_a_running_program_needs_no_restart():
 def test_a_stack_past_the_limit_is_marked():
     folded = profile("--max-stack", 100, "--", interpreter("system"), SCRIPT, "everything").folded
     assert folded.share(r"^python3;\[truncated\];", among="(descend;){50}spin") == 100, folded
+
+
+@functools.cache
+def recorded_with_labels(python):
+    saved = new_directory() / "saved.pb.gz"
+    profile("--wall", "-o", saved, "--", python, SCRIPT, "labelled", event=None)
+    return saved
+
+
+def labelled(python, key):
+    """Wall time, by stacks that start with the label's value."""
+    text = bpfprof("report", recorded_with_labels(python), "-f", "--frames", "managed",
+                   "-s", f"label:{key},symbol", status=0).stdout
+    return Folded(re.sub(f"(?m)^[^;]*;{key}=", "", text))
+
+
+def test_threads_have_the_names_that_they_had_at_the_time(python):
+    folded = labelled(python, "thread")
+    assert folded.share("^MainThread;", among=";labelled") >= 99, folded
+    for name in "a name that is longer than the kernel's", "пул", "🐍":
+        assert folded.ms(f"^{name};.*run;spin") > 15, folded
+        assert folded.ms(f"^{name}!;.*run;light_renamed") > 15, folded
+    assert not folded.weight("^[^;!]*;.*light_renamed|^no name|^MainThread.*_bootstrap")
+
+
+def test_a_running_task_has_its_coroutines_and_its_name(python):
+    folded = labelled(python, "task")
+    for name in "büro", "Task-[23]":
+        assert folded.ms(f"^{name};.*_run;outer;inner;spin") > 45, folded
+    assert folded.share("^(büro|Task-[23]);", among=";inner;") >= 98, folded
+    assert folded.share(r"^\[none\];", among=";digest|select") == 100, folded
+
+
+def test_the_gil_is_held_released_or_waited_for(python):
+    folded = labelled(python, "gil")
+    if python.parents[1].name.endswith("t"):
+        # It takes the GIL into use while it imports an extension.
+        assert folded.share(r"^\[none\];", among=";labelled|_bootstrap") >= 99
+        return
+    assert folded.share("^held;", among=";inner;spin") >= 99, folded
+    assert folded.share("^released;", among=";digest") >= 90, folded
+    assert folded.ms(r"^waiting;.*run;.*spin.*;\[waiting for the GIL\];\[sleeping\]$") > 50, folded
+    assert folded.weight("^waiting;") == folded.weight("GIL")
+    assert folded.share("^released;", among=r"join.*\[sleeping\]") >= 50, folded
 
 
 def test_a_forked_worker_that_exits_at_once_is_named(python):

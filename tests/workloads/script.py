@@ -1,5 +1,6 @@
 """Scenes for the tests of Python's frames. The first argument names one."""
 import asyncio
+import hashlib
 import os
 import sys
 import threading
@@ -63,6 +64,13 @@ def short_lived():
         del code
 
 
+def long_steps():
+    """More lines, and more bytecode, than one entry of a table can hold."""
+    gap = "\n" * 300
+    exec(compile(f"def far_apart(x):\n spin(0.02){gap}\n [{'x, ' * 400}]\n str(spin(0.02) or{gap}\n"
+                 " spin(0.02))\n spin(0.02)\nfar_apart(1)", "<far>", "exec"), {"spin": spin})
+
+
 def in_child():
     spin(0.04)
     os._exit(0)
@@ -83,6 +91,53 @@ def everything():
     thread.join()
     short_lived()
     forked()
+    long_steps()
+
+
+class Worker(threading.Thread):
+    def __init__(self, name, attributes):
+        for number in range(attributes):
+            setattr(self, f"attribute_{number}", "no name")
+        super().__init__(name=name)
+
+    def run(self):
+        spin(0.03)
+        self.name += "!"
+        light_renamed()
+
+
+def light_renamed():
+    spin(0.03)
+
+
+async def inner(future):
+    spin(0.03)
+    await future
+    spin(0.03)
+
+
+async def outer():
+    await inner(asyncio.sleep(0.001))
+
+
+async def tasks():
+    await asyncio.gather(asyncio.create_task(outer(), name="büro"), outer())
+
+
+def digest():
+    hashlib.pbkdf2_hmac("sha1", b"", b"", 100_000)
+
+
+def labelled():
+    digest()
+    asyncio.run(tasks())
+    workers = [Worker("a name that is longer than the kernel's", 0), Worker("пул", 3),
+               Worker("🐍", 40)]
+    vars(workers[1])
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
 
 
 def wait_for_input():

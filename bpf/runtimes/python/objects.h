@@ -7,6 +7,11 @@
 
 #define PYTHON_SEEN_CODES 16
 #define PYTHON_GUARDS 64
+/* 3.14 tags its references. */
+#define PYTHON_TAG_BITS 3ULL
+/* Flags of code. */
+#define PYTHON_CODE_IS_FUNCTION 0x2
+#define PYTHON_CODE_IS_COROUTINE 0x80
 /* How much of a str is read to tell it from one that had its address before. */
 #define PYTHON_SHORT_TEXT 128
 #define PYTHON_LONG_TEXT 320
@@ -37,13 +42,22 @@ struct python_code_fields {
 	__u32 first_line;
 };
 
+/* A search of an instance's attributes. */
+struct python_attributes {
+	__u64 keys, values, count, entry_bytes;
+	__u64 name; /* the address of the value of `_name` */
+};
+
 struct python_walk {
 	/* Of the step in hand. All the calls of a walk share 512 bytes of stack. */
 	struct python_frame current;
 	struct python_code_fields fields;
+	struct python_attributes attributes;
 
 	__u64 interpreter, thread; /* the next to search; then the interpreter is this thread's */
 	__u64 frame, cframe;
+	__u64 outermost, outermost_code,
+		coroutine; /* the last frame, and the last of a coroutine */
 	__u64 nonce;
 	__u64 file, file_hash; /* of the last code */
 	struct python_code seen[PYTHON_SEEN_CODES];
@@ -92,16 +106,24 @@ GLOBAL int python_set_text(struct cpu_state *cpu, enum code_part part, __u64 add
 	return text.width;
 }
 
+/* Reads an object whose size is unknown, so that it may end with its page. Returns the bytes read.
+ */
+static __always_inline __u64 python_read_up_to(struct cpu_state *cpu, __u64 address, __u64 size)
+{
+	if (runtime_read_object(cpu, address, size))
+		return size;
+	size = SMALLEST_PAGE - address % SMALLEST_PAGE;
+	return runtime_read_object(cpu, address, size) ? size : 0;
+}
+
 /* Of a str's length, its first 16 bytes and its last 24, as far as `size` reaches. */
 GLOBAL __u64 python_hash_text(struct cpu_state *cpu, __u64 address, __u64 size)
 {
 	if (!python_is_loaded(cpu))
 		return 0;
-	if (!runtime_read_object(cpu, address, size)) {
-		size = SMALLEST_PAGE - address % SMALLEST_PAGE;
-		if (!runtime_read_object(cpu, address, size))
-			return 0;
-	}
+	size = python_read_up_to(cpu, address, size);
+	if (!size)
+		return 0;
 
 	struct python_text text = python_text_of(cpu);
 	__u64 hash = text.bytes, end = text.offset + text.bytes;
@@ -184,7 +206,7 @@ GLOBAL int python_read_code(struct cpu_state *cpu, struct python_code *to, __u64
 	__u64 id = hash_word(hash_word(cpu->runtime.code_seed, address), code->name);
 
 	id = hash_word(hash_word(id, code->file), code->lines + code->type + code->first_line);
-	to->first_traceable = object_field(cpu, __s32, layout->code_first_traceable);
+	to->first_traceable = object_field(cpu, __u16, layout->code_first_traceable);
 	to->flags = object_field(cpu, __u32, layout->code_flags);
 	to->file = code->file;
 	to->bytecode = address + layout->code_bytes;

@@ -12,11 +12,11 @@
 
 #include "runtimes/python/objects.h"
 
-#define PYTHON_CODE_IS_FUNCTION 0x2
 #define PYTHON_KEYS_ARE_TEXT 1
 #define PYTHON_ENTRIES_PER_READ (RUNTIME_OBJECT_BYTES / 16)
 #define PYTHON_MAX_GLOBALS 1024
-/* In the cache, where any other value is a code's first traceable instruction and position + 1. */
+/* In the cache, where any other value is a code's flags, first traceable instruction and position
+ * + 1. */
 #define PYTHON_NOT_COVERED (1ULL << 32)
 
 /* The address of what the frame's guard is part of. */
@@ -121,7 +121,8 @@ GLOBAL int python_judge_code(struct cpu_state *cpu, const struct python_frame *f
 			 python_dict_holds(cpu, frame->globals, frame->function));
 	if (!runtime_lacks_page(cpu))
 		runtime_cache_add(cpu, id,
-				  is_covered ? (__u64)code->first_traceable << 32 |
+				  is_covered ? (__u64)code->flags << 48 |
+						       (__u64)code->first_traceable << 32 |
 						       (code->position + 1)
 					     : PYTHON_NOT_COVERED);
 	return 0;

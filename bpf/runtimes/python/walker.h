@@ -2,6 +2,8 @@
 /* CPython: finding the thread's state, and following its frames. */
 #pragma once
 
+#include "runtimes/python/gil.h"
+#include "runtimes/python/names.h"
 #include "runtimes/python/trust.h"
 
 #define PYTHON_THREAD_BYTES 192
@@ -51,10 +53,12 @@ GLOBAL int python_begin(struct cpu_state *cpu)
 	struct python_walk *walk = python_walk(cpu);
 	__u64 hint = *runtime_thread_hint(cpu);
 
-	walk->frame = walk->file = 0;
+	walk->frame = walk->file = walk->outermost = walk->coroutine = 0;
 	walk->nonce = hash_word(cpu->runtime.code_seed, cpu->counters.sequence);
-	if (hint && python_try_thread(cpu, hint))
+	if (hint && python_try_thread(cpu, hint)) {
+		python_describe_gil(cpu, hint);
 		return STEP_GOES_ON;
+	}
 	walk->thread = 0;
 	walk->interpreter =
 		runtime_read_word(cpu, cpu->runtime.binding.addresses[PYTHON_RUNTIME_STATE] +
@@ -69,7 +73,8 @@ static __always_inline enum runtime_step python_search(struct cpu_state *cpu)
 	struct python_walk *walk = python_walk(cpu);
 
 	if (walk->thread) {
-		python_try_thread(cpu, walk->thread);
+		if (python_try_thread(cpu, walk->thread))
+			python_describe_gil(cpu, *runtime_thread_hint(cpu));
 		return STEP_GOES_ON;
 	}
 	if (!walk->interpreter)
@@ -84,8 +89,7 @@ static __always_inline void python_decode_frame(const struct python_layout *layo
 {
 #define FIELD(type, name) load_as(type, &bytes[masked(layout->frame_##name, RUNTIME_OBJECT_BYTES)])
 	frame->previous = FIELD(__u64, previous);
-	/* 3.14 tags its references. */
-	frame->code = FIELD(__u64, code) & ~3ULL;
+	frame->code = FIELD(__u64, code) & ~PYTHON_TAG_BITS;
 	frame->instruction = FIELD(__u64, instruction);
 	frame->function = layout->frame_function ? FIELD(__u64, function) : 0;
 	frame->globals = FIELD(__u64, globals);
@@ -126,9 +130,12 @@ static __always_inline bool python_push_started(struct cpu_state *cpu,
 						const struct python_frame *frame, __u64 bytecode,
 						int position, int first_traceable)
 {
+	struct python_walk *walk = python_walk(cpu);
 	__u64 minor = python_layout(cpu)->minor;
 	__s64 unit = (__s64)(frame->instruction - bytecode) >> 1;
 
+	walk->outermost = walk->frame;
+	walk->outermost_code = frame->code;
 	if (minor < 11)
 		unit = (__s32)frame->instruction >> (minor < 10);
 	else if (unit < first_traceable && frame->owner != PYTHON_OWNED_BY_GENERATOR)
@@ -140,7 +147,7 @@ static __always_inline bool python_push_covered(struct cpu_state *cpu,
 						const struct python_frame *frame, __u64 cached)
 {
 	return python_push_started(cpu, frame, frame->code + python_layout(cpu)->code_bytes,
-				   (__u32)cached - 1, cached >> 32);
+				   (__u32)cached - 1, (__u16)(cached >> 32));
 }
 
 /* Nearly all frames of a deep stack: those that need no read, and so no call. */
@@ -184,6 +191,8 @@ static __always_inline bool python_push_frame(struct cpu_state *cpu,
 			python_read_guard(cpu, frame);
 		id = python_guarded_id(cpu, frame);
 		cached = id ? runtime_cache_find(cpu, id) : 0;
+		if (cached >> 48 & PYTHON_CODE_IS_COROUTINE)
+			walk->coroutine = walk->frame;
 		if ((__u32)cached)
 			return python_push_covered(cpu, frame, cached);
 	}
@@ -198,6 +207,8 @@ static __always_inline bool python_push_frame(struct cpu_state *cpu,
 	if (code->position == NO_ROOM)
 		return false;
 	code->key = key;
+	if (code->flags & PYTHON_CODE_IS_COROUTINE)
+		walk->coroutine = walk->frame;
 	if (id && !cached &&
 	    walk->steady_guards >> python_guard_slot(python_guarded(cpu, frame)) & 1)
 		python_judge_code(cpu, frame, code, id);
@@ -262,5 +273,8 @@ GLOBAL int python_step(struct cpu_state *cpu)
 	if (!frame->previous && minor >= 11 && frame->owner == PYTHON_OWNED_BY_GENERATOR)
 		return python_pass_unlinked(cpu, frame->is_entry);
 	walk->frame = frame->previous;
-	return frame->previous ? STEP_GOES_ON : STEP_DONE;
+	if (frame->previous)
+		return STEP_GOES_ON;
+	python_label_names(cpu);
+	return STEP_DONE;
 }

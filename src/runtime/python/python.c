@@ -13,7 +13,6 @@
 #define STATE_SECTION ".PyRuntime"
 
 static const struct version {
-	bool is_free_threaded;
 	uint64_t runtime_bytes;
 	struct python_layout layout;
 	struct python_layout listed; /* where the interpreter's own table has each offset, or 0 */
@@ -88,7 +87,7 @@ static const struct version *version_of(const struct build *build)
 	for (const struct version *known = versions; known < versions + ARRAY_SIZE(versions);
 	     known++) {
 		if (build->major == 3 && known->layout.minor == build->minor &&
-		    known->is_free_threaded == build->is_free_threaded)
+		    known->layout.is_free_threaded == build->is_free_threaded)
 			return known;
 	}
 	return NULL;
@@ -171,6 +170,12 @@ static void detect(const struct elf_file *elf, struct detection *found)
 	found->binding.addresses[PYTHON_RUNTIME_STATE] = build.state;
 }
 
+static char *name_of(const struct code_record *code)
+{
+	return code->flags == PYTHON_GIL_WAIT ? xstrdup("[waiting for the GIL]")
+					      : copied_code_text(code, CODE_NAME);
+}
+
 const struct runtime_ops python_runtime = {
 	.language = LANGUAGE_PYTHON,
 	.file_names = "@(python|python[0-9]*|libpython[0-9]*)",
@@ -178,5 +183,6 @@ const struct runtime_ops python_runtime = {
 	.section = STATE_SECTION,
 	.detect = detect,
 	.naming = &copied_code_naming,
+	.name_of = name_of,
 	.line_of = python_line_of,
 };
