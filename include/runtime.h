@@ -17,6 +17,7 @@
 /* Their code words stand among the native frames: see bpf/unwind/jit.h. */
 #define FOR_EACH_JIT(X) \
 	X(JVM, jvm) \
+	X(V8, v8) \
 	/* The end of the list. */
 /* clang-format on */
 
