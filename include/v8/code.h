@@ -31,7 +31,8 @@ SHARED_INLINE __u32 v8_inlining_of(__u64 position)
 	return position >> 31 & 0xffff;
 }
 
-/* Takes a number of up to eight base-128 digits from the table. It has no loop, for the verifier. */
+/* Takes a number of up to eight base-128 digits from the table. It has no loop, for the verifier.
+ */
 SHARED_INLINE __u64 v8_take_number(v8_memory *memory, struct v8_query *query)
 {
 	const __u64 ones = 0x0101010101010101;
@@ -79,8 +80,8 @@ static long v8_read_position(__u32 step __attribute__((unused)), v8_memory **con
 	struct v8_query *query = v8_query(memory);
 
 	if (query->next < query->end) {
-		query->offset +=
-			v8_take_number(memory, query) >> (v8_layout(memory)->position_flag_bits & 3);
+		query->offset += v8_take_number(memory, query) >>
+				 (v8_layout(memory)->position_flag_bits & 3);
 
 		__u64 change = v8_take_number(memory, query);
 
@@ -146,7 +147,8 @@ SHARED_INLINE void v8_pass_bytecodes(v8_memory *memory)
 		query->phase = V8_PLACED;
 	if (query->phase == V8_PLACED || query->count > 1)
 		return;
-	query->wanted = query->next - (query->bytecode - 1 + layout->bytecode_bytes) - !query->count;
+	query->wanted =
+		query->next - (query->bytecode - 1 + layout->bytecode_bytes) - !query->count;
 	v8_open_table(memory, v8_word(memory, query->bytecode - 1 + layout->bytecode_positions),
 		      V8_READING_POSITIONS);
 }
@@ -159,7 +161,8 @@ SHARED_INLINE void v8_count_bytecodes(v8_memory *memory)
 	if (query->phase != V8_PASSING_BYTECODES)
 		return;
 	query->next = query->bytecode - 1 + v8_layout(memory)->bytecode_bytes;
-	query->end = query->next + v8_integer(v8_word(memory, query->bytecode - 1 + V8_ARRAY_LENGTH));
+	query->end =
+		query->next + v8_integer(v8_word(memory, query->bytecode - 1 + V8_ARRAY_LENGTH));
 }
 
 /* 0 if the array has no such item. A weak reference is made a strong one. */
@@ -194,7 +197,8 @@ SHARED_INLINE void v8_open_code(v8_memory *memory, __u64 start)
 	if (kind < layout->baseline_kind) {
 		query->tier = kind == layout->regexp_kind ? V8_REGEXP : V8_STUB;
 	} else if (kind > layout->baseline_kind) {
-		deopt = v8_unwrap(memory, v8_item(memory, query->deopt = deopt, layout->deopt_function),
+		deopt = v8_unwrap(memory,
+				  v8_item(memory, query->deopt = deopt, layout->deopt_function),
 				  types->shared, types->shared_wrapper);
 		if (!deopt)
 			return;
@@ -301,7 +305,8 @@ SHARED_INLINE __u64 v8_leave_inlined_call(v8_memory *memory)
 	bool is_listed = query->phase == V8_IDLE && query->next + offset < query->end;
 
 	query->phase = V8_PLACED;
-	if (!is_listed || !v8_read(memory, v8_object(memory), V8_INLINING_BYTES, query->next + offset))
+	if (!is_listed ||
+	    !v8_read(memory, v8_object(memory), V8_INLINING_BYTES, query->next + offset))
 		return 0;
 	query->position = v8_field(memory, 0);
 

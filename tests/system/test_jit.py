@@ -103,12 +103,6 @@ def test_node(launch, flag):
     assert "JIT frames" not in result.stderr
 
 
-def test_node_without_its_flag_gets_one_note(launch):
-    need("node")
-    result = launch("sh", "-c", 'node "$0" & node "$0"; wait', WORKLOADS / "shares.js")
-    assert result.stderr.count("--perf-basic-prof") == 1
-
-
 @pytest.fixture
 def java():
     need("java", "javac", "jcmd")

@@ -20,11 +20,11 @@ struct v8_walk {
 
 	/* The frame in hand. */
 	struct v8_frame frame;
-	__u64 native;	  /* as a native frame; 0 if its instruction is unknown */
-	__u64 leaf;	  /* a builtin that runs on this frame, and has yet to be pushed */
-	__u64 shared;	  /* of its closure, or 0 */
-	__u64 id;	  /* under which the answer to the query may be cached */
-	bool is_guessed;  /* its instruction came from the top of the stack */
+	__u64 native;	 /* as a native frame; 0 if its instruction is unknown */
+	__u64 leaf;	 /* a builtin that runs on this frame, and has yet to be pushed */
+	__u64 shared;	 /* of its closure, or 0 */
+	__u64 id;	 /* under which the answer to the query may be cached */
+	bool is_guessed; /* its instruction came from the top of the stack */
 	bool asks_by_frame;
 
 	struct v8_query query;

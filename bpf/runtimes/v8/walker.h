@@ -174,7 +174,8 @@ GLOBAL int v8_ask_by_frame(struct cpu_state *cpu, int may_be_interpreted)
 	return WALK_GOES_ON;
 }
 
-/* The instruction is the function `owner`'s, but the frame need not be. NOT_JIT: go by the frame. */
+/* The instruction is the function `owner`'s, but the frame need not be. NOT_JIT: go by the frame.
+ */
 GLOBAL int v8_place_compiled(struct cpu_state *cpu, __u64 word, __u64 owner)
 {
 	if (!v8_is_usable(cpu))
@@ -183,7 +184,8 @@ GLOBAL int v8_place_compiled(struct cpu_state *cpu, __u64 word, __u64 owner)
 	const struct v8_frame *frame = &v8_walk(cpu)->frame;
 	const struct unwind_state *state = &cpu->unwind;
 
-	if (owner == V8_NO_OWNER || (state->interrupted && state->fp - state->sp < V8_SLOT_CLOSURE) ||
+	if (owner == V8_NO_OWNER ||
+	    (state->interrupted && state->fp - state->sp < V8_SLOT_CLOSURE) ||
 	    (frame->closure &&
 	     v8_word(cpu, frame->closure - 1 + v8_layout(cpu)->function_shared) == owner))
 		return v8_leave_frame(cpu, word);
@@ -248,7 +250,8 @@ static __always_inline enum walk_end v8_meet_frame(struct cpu_state *cpu)
 		return v8_guess_caller(cpu);
 	}
 	if (!is_in_heap) {
-		/* A builtin that is the guessed caller of machine code is a frame like any other. */
+		/* A builtin that is the guessed caller of machine code is a frame like any other.
+		 */
 		if (!walk->leaf)
 			walk->leaf = walk->native;
 		return v8_ask_by_frame(cpu, true);
@@ -289,7 +292,8 @@ GLOBAL int v8_finish_by_frame(struct cpu_state *cpu, __u64 record)
 		/* Time in the interpreter is that of the line which it runs. */
 		walk->leaf = 0;
 		v8_remember(cpu, walk->id, word);
-		if (runtime_cache_find(cpu, v8_id(cpu, V8_WORD_AT_PC, cpu->unwind.pc)) != V8_SEE_BYTECODE)
+		if (runtime_cache_find(cpu, v8_id(cpu, V8_WORD_AT_PC, cpu->unwind.pc)) !=
+		    V8_SEE_BYTECODE)
 			v8_remember_caller(cpu, V8_SEE_BYTECODE);
 	} else if (word && walk->leaf & FRAME_ANONYMOUS) {
 		walk->leaf = 0;
@@ -329,7 +333,8 @@ static __always_inline enum walk_end v8_name_position(struct cpu_state *cpu)
 		return v8_finish_by_frame(cpu, record);
 	if (!record || walk->inlined.head.count >= V8_MAX_INLINED)
 		return v8_ask_by_frame(cpu, false);
-	walk->inlined.calls[masked(walk->inlined.head.count++, V8_MAX_INLINED)].function = record - 1;
+	walk->inlined.calls[masked(walk->inlined.head.count++, V8_MAX_INLINED)].function =
+		record - 1;
 	if (is_inlined)
 		return WALK_GOES_ON;
 
@@ -377,7 +382,8 @@ GLOBAL int v8_unwind(struct cpu_state *cpu)
 	bool is_ours = !v8_find_mapping(cpu, state->pc) && v8_runs_at(cpu, state->pc);
 
 	walk->native = is_ours ? state->pc + cpu->mapping.bias : 0;
-	if ((!is_ours && !walk->is_guessed) || unwind_recover(&cpu->stack, &state->fp, &state->fp_at))
+	if ((!is_ours && !walk->is_guessed) ||
+	    unwind_recover(&cpu->stack, &state->fp, &state->fp_at))
 		return WALK_NOT_JIT;
 	return v8_meet_frame(cpu);
 }

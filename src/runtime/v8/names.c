@@ -21,8 +21,10 @@ static char *join_pieces(const struct v8_function_record *record, size_t first, 
 	for (size_t i = 0; i < MIN(end, V8_PIECES); bytes += record->pieces[i++].bytes) {
 		size_t width = record->pieces[i].width == 2 ? 2 : 1;
 
-		for (size_t at = 0; i >= first && at + width <= record->pieces[i].bytes; at += width)
-			vector_push(&units, width == 2 ? bytes[at] | bytes[at + 1] << 8 : bytes[at]);
+		for (size_t at = 0; i >= first && at + width <= record->pieces[i].bytes;
+		     at += width)
+			vector_push(&units,
+				    width == 2 ? bytes[at] | bytes[at + 1] << 8 : bytes[at]);
 		for (int dot = 0; i >= first && record->pieces[i].is_cut && dot < 3; dot++)
 			vector_push(&units, '.');
 	}

@@ -64,7 +64,8 @@ struct naming {
 
 static struct segment empty_segment(struct script_reader *reader)
 {
-	return (struct segment){ .reader = reader, .scripts.keys = INTERN_FIXED(struct script_key) };
+	return (struct segment){ .reader = reader,
+				 .scripts.keys = INTERN_FIXED(struct script_key) };
 }
 
 static void scripts_deinit(struct scripts *scripts)
@@ -127,7 +128,8 @@ static uint32_t add_script(struct naming *naming, pid_t pid, const struct v8_scr
 	struct scripts *scripts = &naming->open.scripts;
 	uint32_t id = intern_add(&scripts->keys, &key, sizeof(key)), earlier;
 
-	if (id == scripts->known.size && intern_find(&naming->earlier.keys, &key, sizeof(key), &earlier))
+	if (id == scripts->known.size &&
+	    intern_find(&naming->earlier.keys, &key, sizeof(key), &earlier))
 		scripts_push(scripts, naming->earlier.known.items[earlier].script);
 	else if (id == scripts->known.size)
 		vector_push(&scripts->known, (struct known_script){ .script = script_new() });
@@ -143,12 +145,14 @@ static uint32_t add_script(struct naming *naming, pid_t pid, const struct v8_scr
 	return id;
 }
 
-static uint32_t add_function(struct naming *naming, pid_t pid, const struct v8_function_record *record)
+static uint32_t add_function(struct naming *naming, pid_t pid,
+			     const struct v8_function_record *record)
 {
 	size_t size = sizeof(struct function_key) + record->head.header.size;
-	const struct function_key key = { .script = record->head.form == V8_FUNCTION_RECORD
-							    ? add_script(naming, pid, &record->script)
-							    : NO_SCRIPT };
+	const struct function_key key = { .script =
+						  record->head.form == V8_FUNCTION_RECORD
+							  ? add_script(naming, pid, &record->script)
+							  : NO_SCRIPT };
 
 	vector_resize(&naming->key, size);
 	memcpy(naming->key.items, &key, sizeof(key));
@@ -168,15 +172,17 @@ static uint32_t add(void *state, const struct sampled_code *code)
 	size_t count = 0;
 
 	if (inlined->head.form != V8_INLINED_RECORD) {
-		calls[count++] = (struct call){ add_function(naming, code->pid, (const void *)inlined),
-						code->place };
+		calls[count++] =
+			(struct call){ add_function(naming, code->pid, (const void *)inlined),
+				       code->place };
 	} else {
 		const char *buffer = (const char *)inlined - code->place;
 
 		for (; count < inlined->head.count && count < V8_MAX_INLINED; count++)
 			calls[count] = (struct call){
-				add_function(naming, code->pid,
-					     (const void *)(buffer + inlined->calls[count].function)),
+				add_function(
+					naming, code->pid,
+					(const void *)(buffer + inlined->calls[count].function)),
 				inlined->calls[count].place
 			};
 	}
@@ -234,10 +240,11 @@ static void resolve(void *closed)
 		const struct v8_function_record *record = (const void *)(key + 1);
 		char *file = v8_file_name(record);
 
-		vector_push(&segment->names,
-			    (struct function_names){
-				    v8_function_name(record, file, line_at(segment, id, record->start)),
-				    file });
+		vector_push(
+			&segment->names,
+			(struct function_names){
+				v8_function_name(record, file, line_at(segment, id, record->start)),
+				file });
 	}
 	for (uint32_t id = 0; id < segment->frames.count; id++) {
 		size_t size;
@@ -247,8 +254,9 @@ static void resolve(void *closed)
 			const struct function_names *names = &segment->names.items[call->function];
 
 			vector_push(&segment->lines,
-				    (struct runtime_line){ names->name, names->file,
-							   line_at(segment, call->function, call->place) });
+				    (struct runtime_line){
+					    names->name, names->file,
+					    line_at(segment, call->function, call->place) });
 		}
 		vector_push(&segment->line_ends, segment->lines.size);
 	}

@@ -56,8 +56,8 @@ static void answer(const struct request *request)
 	v8_memory memory = { .read = read_process, .source = &request->pid };
 	struct script *script = request->script;
 
-	script->state =
-		v8_read_lines(&memory, &request->where, &script->lines) ? SCRIPT_READ : SCRIPT_UNREAD;
+	script->state = v8_read_lines(&memory, &request->where, &script->lines) ? SCRIPT_READ
+										: SCRIPT_UNREAD;
 	script_release(script);
 }
 

@@ -15,47 +15,55 @@
 #define FUNCTION_SUBTYPES 15
 
 /* What no symbol gives, or none whose name stays the same. */
-#define SINCE_NODE_22                                                                      \
+#define SINCE_NODE_22                                                                   \
 	.bytecode_positions = 24, .code_header = 32, .code_start = 40, .code_deopt = 8, \
 	.code_positions = 16
-#define SINCE_NODE_24                                                                           \
-	SINCE_NODE_22, .shared_name = 24, .shared_script = 40, .scope_start = 32,               \
-		.code_flags = 52, .code_size = 56, .deopt_literals = 3, .deopt_function = 7, \
-		.deopt_inlining = 8, .page_metadata = 8, .page_heap = 64
-#define UNTIL_NODE_22 \
-	.shared_name = 16, .shared_script = 32, .deopt_literals = 2, .deopt_function = 6, .deopt_inlining = 7
+#define SINCE_NODE_24                                                                \
+	SINCE_NODE_22, .shared_name = 24, .shared_script = 40, .scope_start = 32,    \
+		       .code_flags = 52, .code_size = 56, .deopt_literals = 3,       \
+		       .deopt_function = 7, .deopt_inlining = 8, .page_metadata = 8, \
+		       .page_heap = 64
+#define UNTIL_NODE_22                                                                     \
+	.shared_name = 16, .shared_script = 32, .deopt_literals = 2, .deopt_function = 6, \
+	.deopt_inlining = 7
 
 static const struct version {
 	int32_t major, minor;
 	struct v8_layout layout;
 } versions[] = {
 	/* Node.js 18 */
-	{ 10, 2,
+	{ 10,
+	  2,
 	  { UNTIL_NODE_22, .bytecode_positions = 32, .code_header = 128, .code_deopt = 16,
 	    .code_positions = 24, .code_flags = 48, .code_size = 40, .regexp_kind = 3,
 	    .position_flag_bits = 1, .page_heap = 16, .heap_state = 576,
 	    .heap_collections = 616 } },
 	/* Node.js 20 */
-	{ 11, 3,
+	{ 11,
+	  3,
 	  { UNTIL_NODE_22, .bytecode_positions = 32, .code_header = 16, .code_start = 40,
 	    .code_deopt = 16, .code_positions = 24, .code_flags = 48, .code_size = 56,
 	    .regexp_kind = 3, .position_flag_bits = 1, .page_heap = 16, .heap_state = 552,
 	    .heap_collections = 576 } },
 	/* Node.js 22 */
-	{ 12, 4,
+	{ 12,
+	  4,
 	  { UNTIL_NODE_22, SINCE_NODE_22, .code_flags = 48, .code_size = 52, .regexp_kind = 3,
 	    .position_flag_bits = 1, .page_heap = 24, .heap_state = 408,
 	    .heap_collections = 432 } },
 	/* Node.js 24 */
-	{ 13, 6,
+	{ 13,
+	  6,
 	  { SINCE_NODE_24, .regexp_kind = 3, .position_flag_bits = 1, .heap_state = 544,
 	    .heap_collections = 568 } },
 	/* Node.js 25 */
-	{ 14, 1,
+	{ 14,
+	  1,
 	  { SINCE_NODE_24, .regexp_kind = 3, .position_flag_bits = 2, .heap_state = 544,
 	    .heap_collections = 568 } },
 	/* Node.js 26 */
-	{ 14, 6,
+	{ 14,
+	  6,
 	  { SINCE_NODE_24, .regexp_kind = 4, .position_flag_bits = 2, .heap_state = 552,
 	    .heap_collections = 576 } },
 };
@@ -90,9 +98,8 @@ static const struct constant {
 };
 
 static const char *const wasm_frames[] = {
-	"frametype_WasmFrame",	     "frametype_WasmToJsFrame",
-	"frametype_JsToWasmFrame",   "frametype_WasmExitFrame",
-	"frametype_CWasmEntryFrame", "frametype_WasmSegmentStartFrame",
+	"frametype_WasmFrame",	   "frametype_WasmToJsFrame",	"frametype_JsToWasmFrame",
+	"frametype_WasmExitFrame", "frametype_CWasmEntryFrame", "frametype_WasmSegmentStartFrame",
 };
 
 /* 0 if the file lacks it. */
