@@ -47,7 +47,7 @@ static const struct help_page pages[] = {
 		   { "bpfprof diff --fail-over 2 old.pb.gz new.pb.gz", "a gate for CI" },
 		   { "bpfprof diff --store hist 2h..1h 1h..now", "two spans of history" }),
 	  "OLD and NEW are pprof files or folded stacks; one may be -, for stdin. A difference "
-	  "cannot be written as pprof or speedscope. Call graphs, --group and --counts have no "
+	  "cannot be written as pprof, speedscope or a timeline. Call graphs, --group and --counts have no "
 	  "effect on it, and --ratio is refused.",
 	  STATUS ", 3 if --fail-over finds a regression.", "diff.md" },
 	{ &annotate_subcommand,

@@ -4,18 +4,22 @@
 
 #include "base/alloc.h"
 
-#define ASSETS(X)      \
-	X(page, html)  \
-	X(page, css)   \
-	X(colours, js) \
-	X(frames, js)  \
-	X(graph, js)   \
-	X(layout, js)  \
-	X(main, js)    \
-	X(profile, js) \
-	X(state, js)   \
-	X(summary, js) \
-	X(tables, js)  \
+#define ASSETS(X)       \
+	X(page, html)   \
+	X(page, css)    \
+	X(colours, js)  \
+	X(frames, js)   \
+	X(graph, js)    \
+	X(layout, js)   \
+	X(main, js)     \
+	X(parts, js)    \
+	X(profile, js)  \
+	X(state, js)    \
+	X(summary, js)  \
+	X(tables, js)   \
+	X(timebar, css) \
+	X(timebar, js)  \
+	X(tracks, js)   \
 	X(words, js)
 
 #define EMBED(stem, ending) EMBED_ASSET("src/report/page", stem, ending)

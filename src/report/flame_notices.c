@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "profile/labels.h"
 #include "report/counts.h"
 #include "report/flame_tree.h"
 #include "report/selection.h"
@@ -55,6 +56,12 @@ void flame_notices_add(notice_list *notices, const struct flame_side *side,
 		  "under " TRUNCATED_NAME);
 	add_count(notices, "Folded stacks", info->folded, event->reported,
 		  "ending in " FOLDED_NAME);
+	add_count(notices, "Folded labels", samples_with_other_values(side->profile, event),
+		  event->reported, "with " OTHER_VALUE_NAME " for a rare value");
+	if (side->profile->slicing.to_ns)
+		add(notices, xasprintf("Only time between %.3f and %.3f s.",
+				       side->profile->slicing.from_ns / 1e9,
+				       side->profile->slicing.to_ns / 1e9));
 	if (unsampled >= UNSAMPLED_WORTH_TELLING)
 		add(notices,
 		    xasprintf("Unsampled: %.2f%% of the counter's reading.", 100 * unsampled));

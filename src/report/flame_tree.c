@@ -23,6 +23,7 @@ struct grower {
 	struct intern edges;
 	VECTOR(struct flame_amount) selves;
 	struct flame_amount whole;
+	uint32_t *sample_nodes;
 };
 
 static uint32_t label_of(struct grower *grower, const char *name, const char *file,
@@ -137,6 +138,9 @@ static void grow(struct grower *grower, const struct flame_side *side, enum role
 		sites_expand(&sites, profile, sample->stack, &labels);
 		vector_for_each(label, &labels)
 			node = child_of(grower, node, *label);
+		if (role != ROLE_BEFORE)
+			grower->sample_nodes[selection_origin(
+				selection, sample - selection->samples.items)] = node;
 		vector_resize(&grower->selves, grower->edges.count);
 		add_as(role, &grower->selves.items[node], sample->weight, sample->count);
 	}
@@ -208,8 +212,11 @@ static struct links *link_siblings(const struct grower *grower, const struct fla
 	return links;
 }
 
-static void list_nodes(const struct grower *grower, struct flame_tree *tree, const uint32_t *places)
+/* Returns where each node went. */
+static uint32_t *list_nodes(const struct grower *grower, struct flame_tree *tree,
+			    const uint32_t *places)
 {
+	uint32_t *positions = xcalloc(tree->node_count, sizeof(*positions));
 	auto_mem struct links *links = link_siblings(grower, tree, places);
 	uint32_t node = ROOT, depth = 0;
 
@@ -221,6 +228,7 @@ static void list_nodes(const struct grower *grower, struct flame_tree *tree, con
 						      .inlined = label % 2,
 						      .depth = depth,
 						      .self = grower->selves.items[node] };
+		positions[node] = i;
 		tree->depth = MAX(tree->depth, depth);
 		if (links[node].first_child) {
 			node = links[node].first_child;
@@ -231,6 +239,7 @@ static void list_nodes(const struct grower *grower, struct flame_tree *tree, con
 			node = edge_to(grower, node)->parent;
 		node = links[node].next;
 	}
+	return positions;
 }
 
 static void sum_totals(struct flame_tree *tree)
@@ -256,6 +265,8 @@ struct flame_tree *flame_tree_new(const struct flame_side *shown, const struct f
 	struct flame_tree *tree = xcalloc(1, sizeof(*tree));
 	struct grower grower = { .options = options, .edges = INTERN_FIXED(struct flame_edge) };
 
+	tree->sample_nodes = grower.sample_nodes =
+		xcalloc(shown->event->sample_count, sizeof(uint32_t));
 	child_of(&grower, ROOT, label_of(&grower, ROOT_NAME, "", FLAME_ROOT));
 	vector_resize(&grower.selves, 1);
 	grow(&grower, shown, before ? ROLE_AFTER : ROLE_ALONE);
@@ -265,8 +276,10 @@ struct flame_tree *flame_tree_new(const struct flame_side *shown, const struct f
 	tree->whole = grower.whole;
 
 	auto_mem uint32_t *places = list_functions(&grower, tree);
+	auto_mem uint32_t *positions = list_nodes(&grower, tree, places);
 
-	list_nodes(&grower, tree, places);
+	for (size_t i = 0; i < shown->event->sample_count; i++)
+		tree->sample_nodes[i] = positions[tree->sample_nodes[i]];
 	sum_totals(tree);
 	tree->names = grower.names;
 	intern_deinit(&grower.edges);
@@ -279,6 +292,7 @@ void flame_tree_free(struct flame_tree *tree)
 	if (!tree)
 		return;
 	free(tree->nodes);
+	free(tree->sample_nodes);
 	free(tree->functions);
 	intern_deinit(&tree->names);
 	free(tree);

@@ -43,6 +43,7 @@ struct flame_tree {
 	uint32_t depth;		   /* that of the deepest node; the root's is 0 */
 	struct flame_amount whole; /* 100%, which filters can leave above the root's total */
 	struct intern names;
+	uint32_t *sample_nodes; /* by the shown event's samples; 0 for those that are left out */
 };
 
 /* `before` is NULL unless two are compared. */

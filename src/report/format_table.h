@@ -12,14 +12,17 @@ enum report_format {
 	FORMAT_HTML,
 	FORMAT_SVG,
 	FORMAT_SPEEDSCOPE,
+	FORMAT_FIREFOX,
+	FORMAT_PERF_SCRIPT,
 	FORMAT_END,
 };
 
 /* For the help, which is constant. A test holds these to the table. */
-#define FORMAT_CHOICES "table folded json pprof html svg speedscope"
-#define FORMAT_NAMES_IN_WORDS "table, folded, json, pprof, html, svg or speedscope"
+#define FORMAT_CHOICES "table folded json pprof html svg speedscope firefox perf-script"
+#define FORMAT_NAMES_IN_WORDS \
+	"table, folded, json, pprof, html, svg, speedscope, firefox or perf-script"
 #define FORMAT_SUFFIXES_IN_WORDS \
-	".txt, .folded, .json, .pb.gz, .pprof, .html, .svg or .speedscope.json"
+	".txt, .folded, .json, .pb.gz, .pprof, .html, .svg, .speedscope.json, .firefox.json.gz or .perf-script"
 
 enum format_ability {
 	FORMAT_COMPARES = 1 << 0,  /* it can hold a diff */

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/suggest.h"
 #include "report/choices.h"
+#include "report/time_ranges.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 #define FORMAT_COUNT (FORMAT_END - FORMAT_TABLE)
@@ -43,6 +44,17 @@ static const struct {
 				  "application/json",
 				  FORMAT_DOWNLOAD },
 				report_speedscope },
+	[FORMAT_FIREFOX] = { { "firefox",
+			       { ".firefox.json.gz" },
+			       "application/gzip",
+			       FORMAT_TIMELINE | FORMAT_ONE_EVENT | FORMAT_BINARY |
+				       FORMAT_DOWNLOAD },
+			     report_firefox },
+	[FORMAT_PERF_SCRIPT] = { { "perf-script",
+				   { ".perf-script" },
+				   PLAIN_TEXT,
+				   FORMAT_TIMELINE | FORMAT_ONE_EVENT | FORMAT_DOWNLOAD },
+				 report_perf_script },
 };
 
 const struct format_info *format_info(enum report_format format)
@@ -113,11 +125,15 @@ int report_format_of_path(const char *path, enum report_format *format, struct e
 int report_write(const struct profile *profile, const struct report_options *options,
 		 enum report_format format, FILE *out, struct error *err)
 {
+	auto_free(profile) struct profile *in_time = NULL;
 	auto_frame_view struct frame_view view = { 0 };
 
 	if (format == FORMAT_NONE)
 		return 0;
-	if (!format_can(format, FORMAT_SAVES))
-		profile = frame_view_of(&view, profile, options->frames);
+	if (!format_can(format, FORMAT_SAVES)) {
+		if (report_view_time(profile, options, &in_time, err) < 0)
+			return -1;
+		profile = frame_view_of(&view, in_time ?: profile, options->frames);
+	}
 	return formats[format].write(profile, options, out, err);
 }

@@ -12,6 +12,7 @@
 #include "report/flame_tree.h"
 #include "report/formats.h"
 #include "report/json_values.h"
+#include "report/page_parts.h"
 #include "report/sites.h"
 
 #define TEMPLATE "page.html"
@@ -150,7 +151,12 @@ static void print_tree(const struct flame_side *shown, const struct flame_side *
 	}
 	fputs("],\"stacks\":[\n", out);
 	print_stacks(tree, out);
-	fputs("]}", out);
+	fputc(']', out);
+	if (!before && page_has_parts(shown->profile)) {
+		fputs(",\n\"parts\":", out);
+		page_print_parts(tree, shown, options, print_json, out);
+	}
+	fputc('}', out);
 }
 
 /* Leaves the list of trees open. */

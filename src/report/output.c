@@ -107,7 +107,9 @@ static int check_writable(const struct output *output, struct error *err)
 		if (format_can(output->format, FORMAT_BINARY) && isatty(STDOUT_FILENO))
 			return error_usage(
 				err,
-				"pprof is binary, and stdout is a terminal: write -o FILE.pb.gz, or redirect stdout");
+				"%s is binary, and stdout is a terminal: write -o FILE%s, or redirect stdout",
+				format_info(output->format)->name,
+				format_info(output->format)->suffixes[0]);
 	}
 	if (method == BY_REPLACING &&
 	    (atomic_file_create(output->path, &trial) < 0 || write(trial->fd, "\n", 1) < 0))
@@ -322,10 +324,11 @@ void outputs_note_left_out(const struct outputs *outputs, const struct profile *
 		only_saved &= format_can(output->format, FORMAT_SAVES);
 		only_one_event &= format_can(output->format, FORMAT_ONE_EVENT);
 	}
-	if (only_saved && (selection_is_filtered(options) || options->frames))
+	if (only_saved &&
+	    (selection_is_filtered(options) || options->frames || options->time_ranges))
 		note("a saved profile is always whole: give the filters when you report it");
 	if (only_one_event && profile->event_count > 1 && !options->event)
-		note("folded stacks and SVG hold one event, here '%.100s': choose another, such as '%.100s', with --event",
+		note("folded stacks, SVG and timelines hold one event, here '%.100s': choose another, such as '%.100s', with --event",
 		     profile->events[0].info.name,
 		     profile->events[profile->event_count - 1].info.name);
 }

@@ -236,6 +236,7 @@ struct selection *selection_new(const struct profile *profile, const struct prof
 	}
 	selection->samples.items = selection->copy =
 		xcalloc(event->sample_count, sizeof(*selection->copy));
+	selection->origins = xcalloc(event->sample_count, sizeof(*selection->origins));
 	for (size_t i = 0; i < event->sample_count; i++) {
 		struct profile_sample sample = event->samples[i];
 
@@ -246,6 +247,7 @@ struct selection *selection_new(const struct profile *profile, const struct prof
 			continue;
 		selection->weight += sample.weight;
 		selection->count += sample.count;
+		selection->origins[selection->samples.size] = i;
 		selection->copy[selection->samples.size++] = sample;
 	}
 	selection->whole = options->filters.relative ? selection->weight : selection->unfiltered;
@@ -254,8 +256,10 @@ struct selection *selection_new(const struct profile *profile, const struct prof
 
 void selection_free(struct selection *selection)
 {
-	if (selection)
-		free(selection->copy);
+	if (!selection)
+		return;
+	free(selection->copy);
+	free(selection->origins);
 	free(selection);
 }
 

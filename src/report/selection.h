@@ -15,6 +15,7 @@ struct selection {
 		size_t size;
 	} samples;		     /* their weights follow --value */
 	struct profile_sample *copy; /* NULL if they are the event's */
+	uint32_t *origins;	     /* of the copies */
 	uint64_t weight, count;	     /* of these samples */
 	uint64_t unfiltered;	     /* the event's weight */
 	uint64_t whole; /* 100%: `unfiltered`, or `weight` under --percentage relative */
@@ -24,6 +25,12 @@ struct selection *selection_new(const struct profile *profile, const struct prof
 				const struct report_options *options);
 void selection_free(struct selection *selection);
 DEFINE_AUTO_FREE(selection)
+
+/* The index among the event's samples. */
+static inline size_t selection_origin(const struct selection *selection, size_t index)
+{
+	return selection->origins ? selection->origins[index] : index;
+}
 
 /* Whether any filter is set. The percent limit is none: it is each format's to apply. */
 bool selection_is_filtered(const struct report_options *options);

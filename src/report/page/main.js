@@ -41,6 +41,7 @@ class Page {
 		/** @param {number} func */
 		const choose = func => this.change({ function: functionKey(this.profile().functions[func]) });
 
+		this.timeBar = new TimeBar(changes => this.change(changes));
 		this.steps = {
 			profile: remembered((/** @type {TreeData} */ tree, /** @type {boolean} */ swapped) =>
 				new Profile(tree, swapped, data.limit)),
@@ -67,7 +68,7 @@ class Page {
 	}
 
 	profile() {
-		const tree = this.data.trees[this.eventIndex()];
+		const tree = this.timeBar.select(this.data.trees[this.eventIndex()], this.state);
 
 		return this.steps.profile(tree, tree.recordings.length > 1 && this.state.widths === 'before');
 	}
@@ -99,6 +100,7 @@ class Page {
 		this.eventMenu.selectedIndex = this.eventIndex();
 		if (this.searchBox.value !== state.search)
 			this.searchBox.value = state.search;
+		this.timeBar.show(this.data.trees[this.eventIndex()], state);
 		steps.summary(profile);
 		steps.legend(palette);
 		showMatched(profile, found);
@@ -113,7 +115,7 @@ class Page {
 	change(changes) {
 		this.state = { ...this.state, ...'zoom' in changes && { skip: '' }, ...changes };
 		this.graph.show(this.render());
-		writeState(this.state, 'zoom' in changes || 'event' in changes);
+		writeState(this.state, ['zoom', 'event', 'time', 'task'].some(key => key in changes));
 	}
 
 	/** @param {Frame} frame @param {number} skip */

@@ -21,6 +21,7 @@
  * @property {number} node_count
  * @property {number[]} stacks for each: how many nodes it shares with the one before, how many
  *   follow, those as 2 * function + inlined, its weight, and its second value
+ * @property {PartsData} [parts] if samples have times or labels
  *
  * @typedef {{name: string, file: string, kind: Kind}} Func
  *

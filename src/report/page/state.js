@@ -13,6 +13,10 @@ const EMPTY_STATE = Object.freeze({
 	sort: '', // a column; after "-" in the reverse of its usual order
 	table: '', // "off"
 	theme: '', // "light" or "dark"
+	timeline: '', // "processes", "heat" or "off"
+	time: '', // the selected seconds: "1.2,1.4"
+	task: '', // the selected track: "tid=12"
+	group: '', // the key of a label
 	zoom: '', // the keys of the frames below the root, joined by "."
 	skip: '', // how many of that frame's widest children make room for the narrow ones
 });
