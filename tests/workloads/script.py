@@ -52,14 +52,13 @@ def nap():
 
 def short_lived():
     """Each function's memory goes to the next, which has another caller."""
-    shared = {"spin": spin}
     for i in range(60):
         source = (f"def made_{i}(): spin(0.003)\n"
                   f"def maker_{i}(made): made()\nmaker_{i}(made_{i})")
-        # New globals, with a file or without; or the same ones, which never change.
+        # New globals, or the same ones, which never change; with a file or without.
         scope = {"spin": spin} if i < 40 else {}
-        code = compile(source, f"/nowhere/{i}.py" if i < 20 else f"<{i}>", "exec")
-        exec(code, scope if i < 40 else shared, scope)
+        code = compile(source, f"/nowhere/{i}.py" if i // 10 % 2 else f"<{i}>", "exec")
+        exec(code, scope if i < 40 else globals(), scope)
         scope.clear()
         del code
 

@@ -37,7 +37,7 @@ def py_spy(bench: Bench, pid: int) -> Process:
 def seconds_of(bench: Bench, app: str, ours: bool, theirs: bool) -> float:
     printed = bench.scratch / "seconds"
     command: Command = [installed("python3"), WORKLOADS / "python_apps.py", app,
-                        str(bench.seconds(4) * 8)]
+                        str(bench.seconds(8) * 8)]
     tool = peers.bpfprof(bench, "--frames", "managed", "-s", "dso,symbol",
                          "-o", str(bench.scratch / "ours.json"), frequency=RATE)
     with held_back(command, printed) as workload, ExitStack() as stack:

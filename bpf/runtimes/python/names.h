@@ -11,11 +11,6 @@
 #define PYTHON_TYPE_IS_INT (1 << 24)
 #define PYTHON_TYPE_IS_STR (1 << 28)
 
-/* Before 3.11 no header has a dict's keys. */
-#define PYTHON_OLD_KEYS_SLOTS 8
-#define PYTHON_OLD_KEYS_COUNT 32
-#define PYTHON_OLD_KEYS_INDICES 40
-
 /* What python_text_tail() gives for "_name" and "_bootstrap". */
 #define PYTHON_TAIL_OF_NAME 0x656d616e5fULL
 #define PYTHON_TAIL_OF_BOOTSTRAP 0x7061727473746f6fULL
@@ -83,29 +78,6 @@ static long python_try_attribute(__u32 index, struct cpu_state **context)
 	found->name = found->values ? found->values + python_layout(cpu)->values_items + 8 * index
 				    : key + 8;
 	return true;
-}
-
-/* Moves `keys` to the first entry's key. An entry ends with its key and its value. */
-static __always_inline void python_find_entries(struct cpu_state *cpu)
-{
-	const struct python_layout *layout = python_layout(cpu);
-	struct python_attributes *found = &python_walk(cpu)->attributes;
-
-	runtime_read_object(cpu, found->keys, PYTHON_OLD_KEYS_INDICES);
-	if (layout->minor >= 11) {
-		found->count = object_field(cpu, __u64, layout->keys_count);
-		found->entry_bytes = object_field(cpu, __u8, layout->keys_kind) ? 16 : 24;
-		found->keys += layout->keys_indices +
-			       (1ULL << object_field(cpu, __u8, layout->keys_index_shift) % 64);
-	} else {
-		__u64 slots = object_field(cpu, __u64, PYTHON_OLD_KEYS_SLOTS);
-
-		found->count =
-			slots <= 0xffff ? object_field(cpu, __u64, PYTHON_OLD_KEYS_COUNT) : 0;
-		found->entry_bytes = 24;
-		found->keys += PYTHON_OLD_KEYS_INDICES + (slots <= 0xff ? slots : 2 * slots);
-	}
-	found->keys += found->entry_bytes - 16;
 }
 
 /* Returns the flags of the object's type, having added a label only if it is a str. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* CPython's strings and code objects. */
+/* CPython's strings, dicts and code objects. */
 #pragma once
 
 #include "layouts/python.h"
@@ -15,6 +15,11 @@
 /* How much of a str is read to tell it from one that had its address before. */
 #define PYTHON_SHORT_TEXT 128
 #define PYTHON_LONG_TEXT 320
+
+/* Before 3.11 no header has a dict's keys. */
+#define PYTHON_OLD_KEYS_SLOTS 8
+#define PYTHON_OLD_KEYS_COUNT 32
+#define PYTHON_OLD_KEYS_INDICES 40
 
 /* A code object that this walk has read. Its frames keep it alive meanwhile. */
 struct python_code {
@@ -42,7 +47,7 @@ struct python_code_fields {
 	__u32 first_line;
 };
 
-/* A search of an instance's attributes. */
+/* A search of a dict, or of an instance's attributes. */
 struct python_attributes {
 	__u64 keys, values, count, entry_bytes;
 	__u64 name; /* the address of the value of `_name` */
@@ -139,6 +144,29 @@ GLOBAL __u64 python_hash_text(struct cpu_state *cpu, __u64 address, __u64 size)
 	hash = hash_word(hash, object_field(cpu, __u64, text.offset + 8));
 	hash = hash_word(hash, object_field(cpu, __u64, end - 16));
 	return text.bytes < 32 ? hash : hash_word(hash, object_field(cpu, __u64, end - 24));
+}
+
+/* Moves `keys` to the first entry's key. An entry ends with its key and its value. */
+static __always_inline void python_find_entries(struct cpu_state *cpu)
+{
+	const struct python_layout *layout = python_layout(cpu);
+	struct python_attributes *found = &python_walk(cpu)->attributes;
+
+	runtime_read_object(cpu, found->keys, PYTHON_OLD_KEYS_INDICES);
+	if (layout->minor >= 11) {
+		found->count = object_field(cpu, __u64, layout->keys_count);
+		found->entry_bytes = object_field(cpu, __u8, layout->keys_kind) ? 16 : 24;
+		found->keys += layout->keys_indices +
+			       (1ULL << object_field(cpu, __u8, layout->keys_index_shift) % 64);
+	} else {
+		__u64 slots = object_field(cpu, __u64, PYTHON_OLD_KEYS_SLOTS);
+
+		found->count =
+			slots <= 0xffff ? object_field(cpu, __u64, PYTHON_OLD_KEYS_COUNT) : 0;
+		found->entry_bytes = 24;
+		found->keys += PYTHON_OLD_KEYS_INDICES + (slots <= 0xff ? slots : 2 * slots);
+	}
+	found->keys += found->entry_bytes - 16;
 }
 
 /* By its size, since its name is in a page that the process need not have touched. */

@@ -6,13 +6,14 @@
  *
  * From 3.14 on, the interpreter counts the code objects that it frees. Before that the guard
  * is the version of the frame's globals. It covers the functions that those keep alive: the ones
- * that they hold, and the ones of a module's file.
+ * that they hold, and the ones of their own module's file.
  */
 #pragma once
 
 #include "runtimes/python/objects.h"
 
-#define PYTHON_KEYS_ARE_TEXT 1
+#define PYTHON_FIRST_FILE_ENTRY 5
+#define PYTHON_LAST_FILE_ENTRY 7
 #define PYTHON_ENTRIES_PER_READ (RUNTIME_OBJECT_BYTES / 16)
 #define PYTHON_MAX_GLOBALS 1024
 /* In the cache, where any other value is a code's flags, first traceable instruction and position
@@ -87,21 +88,31 @@ static long python_scan_values(__u32 batch, struct python_scan *scan)
 	return false;
 }
 
-static __always_inline bool python_dict_holds(struct cpu_state *cpu, __u64 dict, __u64 value)
+static __always_inline bool python_globals_hold(struct cpu_state *cpu, __u64 function)
 {
-	const struct python_layout *layout = python_layout(cpu);
-	__u64 keys = runtime_read_word(cpu, dict + layout->dict_keys);
+	const struct python_attributes *globals = &python_walk(cpu)->attributes;
+	struct python_scan scan = { cpu, globals->keys, globals->count, function };
 
-	if (!runtime_read_object(cpu, keys, layout->keys_indices) ||
-	    object_field(cpu, __u8, layout->keys_kind) != PYTHON_KEYS_ARE_TEXT)
+	if (!function || globals->entry_bytes != 16)
 		return false;
-
-	__u64 index_bytes = 1ULL << object_field(cpu, __u8, layout->keys_index_shift) % 64;
-	struct python_scan scan = { cpu, keys + layout->keys_indices + index_bytes,
-				    object_field(cpu, __u64, layout->keys_count), value };
-
 	bpf_loop(PYTHON_MAX_GLOBALS / PYTHON_ENTRIES_PER_READ, python_scan_values, &scan, 0);
-	return value && !scan.wanted;
+	return !scan.wanted;
+}
+
+/* Whether it is their `__file__`. A module that has one has it among these. */
+static __always_inline bool python_globals_are_of(struct cpu_state *cpu, __u64 file)
+{
+	const struct python_attributes *globals = &python_walk(cpu)->attributes;
+	__u64 wanted = python_hash_text(cpu, file, PYTHON_LONG_TEXT);
+
+	for (__u64 i = PYTHON_FIRST_FILE_ENTRY;
+	     wanted && i <= PYTHON_LAST_FILE_ENTRY && i < globals->count; i++) {
+		__u64 value = runtime_read_word(cpu, globals->keys + i * globals->entry_bytes + 8);
+
+		if (python_hash_text(cpu, value, PYTHON_LONG_TEXT) == wanted)
+			return true;
+	}
+	return false;
 }
 
 /* Caches whether the frame's guard covers its code, which has just been read. */
@@ -114,11 +125,13 @@ GLOBAL int python_judge_code(struct cpu_state *cpu, const struct python_frame *f
 	const struct python_layout *layout = python_layout(cpu);
 	bool is_covered = !layout->frame_globals;
 
-	if (!is_covered && code->flags & PYTHON_CODE_IS_FUNCTION)
-		is_covered =
-			(char)runtime_read_word(cpu, code->file + layout->str_ascii_text) == '/' ||
-			(frame->function &&
-			 python_dict_holds(cpu, frame->globals, frame->function));
+	if (!is_covered && code->flags & PYTHON_CODE_IS_FUNCTION) {
+		python_walk(cpu)->attributes.keys =
+			runtime_read_word(cpu, frame->globals + layout->dict_keys);
+		python_find_entries(cpu);
+		is_covered = python_globals_are_of(cpu, code->file) ||
+			     python_globals_hold(cpu, frame->function);
+	}
 	if (!runtime_lacks_page(cpu))
 		runtime_cache_add(cpu, id,
 				  is_covered ? (__u64)code->flags << 48 |

@@ -91,7 +91,7 @@ static __always_inline void python_decode_frame(const struct python_layout *layo
 	frame->previous = FIELD(__u64, previous);
 	frame->code = FIELD(__u64, code) & ~PYTHON_TAG_BITS;
 	frame->instruction = FIELD(__u64, instruction);
-	frame->function = layout->frame_function ? FIELD(__u64, function) : 0;
+	frame->function = layout->minor >= 11 ? FIELD(__u64, function) : 0;
 	frame->globals = FIELD(__u64, globals);
 	frame->bytecode_copy = layout->frame_bytecode_copy ? FIELD(__u32, bytecode_copy) : 0;
 	frame->owner = FIELD(__u8, owner);

@@ -77,7 +77,8 @@ static struct build identify(const struct elf_file *elf)
 		build.major = version >> 24 & 0xff;
 		build.minor = version >> 16 & 0xff;
 	} else {
-		build.minor = section ? minor_by_size(section->sh_size) : minor_by_exports(elf);
+		build.minor =
+			minor_by_size(section ? section->sh_size : 0) ?: minor_by_exports(elf);
 	}
 	return build;
 }
