@@ -32,7 +32,7 @@ static int open_outputs(const struct settings *settings, struct intervals *inter
 			return -1;
 		vector_push(takes_intervals(format) ? &each : &whole, *path);
 	}
-	if (on_stdout ? !takes_intervals(on_stdout) : whole.size && !each.size)
+	if (on_stdout && !takes_intervals(on_stdout))
 		return error_usage(err, "-I prints tables, folded stacks or JSON: choose one with "
 					"--format. Other files of -o get the whole run");
 	if (whole.size) {

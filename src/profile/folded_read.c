@@ -1,21 +1,17 @@
 /* Folded stacks, read a line at a time. */
 #include <errno.h>
+#include <math.h>
 #include <string.h>
+#include <unistr.h>
 
 #include "base/alloc.h"
 #include "base/intern.h"
-#include "base/parse.h"
 #include "profile/builder.h"
+#include "profile/folded_weights.h"
 #include "profile/readers.h"
 
-#define MAX_LINE_MIB 16
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define DIGITS "0123456789"
+#define MAX_COMM_LENGTH 15
 #define SUFFIX_LENGTH 4 /* of _[k], _[i] and _[j] */
-
-struct text_span {
-	const char *start, *end;
-};
 
 /* Maps text to the builder's ids, so that each distinct text is taken apart once. */
 struct memo {
@@ -23,44 +19,29 @@ struct memo {
 	VECTOR(uint32_t) ids;
 };
 
+struct stack_key {
+	uint32_t first_name; /* which may be a command's; "" if the line starts with a frame */
+	uint32_t stack;
+};
+
 struct folded_reader {
 	struct profile_builder *builder;
 	struct profile_event_info info;
-	struct memo tasks, frames;
+	struct memo frames;
+	struct intern first_names, keys;
+	struct prefix_tree stacks;
+	VECTOR(long double) sums; /* of `keys` */
+	struct folded_weights weights;
 	VECTOR(struct text_span) names;
 	VECTOR(uint32_t) stack;
-	size_t line_number, stack_lines, lines_with_two_numbers;
-	uint64_t weight;
+	size_t stack_lines, lines_with_two_numbers;
+	bool suggests_commands, suggests_frames;
 };
-
-static size_t length_of(struct text_span span)
-{
-	return span.end - span.start;
-}
-
-static bool equals(struct text_span span, const char *text)
-{
-	return length_of(span) == strlen(text) && !memcmp(span.start, text, length_of(span));
-}
-
-static bool is_blank(char c)
-{
-	return c == ' ' || c == '\t';
-}
-
-static struct text_span trimmed(struct text_span span)
-{
-	while (span.start < span.end && is_blank(*span.start))
-		span.start++;
-	while (span.start < span.end && is_blank(span.end[-1]))
-		span.end--;
-	return span;
-}
 
 /* 'k', 'i', 'j', or 0. */
 static char suffix_of(struct text_span name)
 {
-	if (length_of(name) <= SUFFIX_LENGTH || name.end[-1] != ']' || name.end[-3] != '[' ||
+	if (span_length(name) <= SUFFIX_LENGTH || name.end[-1] != ']' || name.end[-3] != '[' ||
 	    name.end[-4] != '_')
 		return 0;
 	return strchr("kij", name.end[-2]) ? name.end[-2] : 0;
@@ -68,16 +49,16 @@ static char suffix_of(struct text_span name)
 
 static bool is_marker(struct text_span name)
 {
-	return equals(name, TRUNCATED_NAME) || equals(name, STACK_UNAVAILABLE_NAME) ||
-	       equals(name, SLEEPING_NAME) || equals(name, UNINTERRUPTIBLE_NAME) ||
-	       equals(name, RUNNABLE_NAME) || equals(name, FOLDED_NAME);
+	return span_equals(name, TRUNCATED_NAME) || span_equals(name, STACK_UNAVAILABLE_NAME) ||
+	       span_equals(name, SLEEPING_NAME) || span_equals(name, UNINTERRUPTIBLE_NAME) ||
+	       span_equals(name, RUNNABLE_NAME) || span_equals(name, FOLDED_NAME);
 }
 
 static struct profile_line line_of(struct profile_builder *builder, struct text_span name,
 				   bool cut_suffix)
 {
 	auto_mem char *text =
-		xstrndup(name.start, length_of(name) - (cut_suffix ? SUFFIX_LENGTH : 0));
+		xstrndup(name.start, span_length(name) - (cut_suffix ? SUFFIX_LENGTH : 0));
 	struct profile_function function = { .name = text, .raw_name = text };
 
 	return (struct profile_line){ .function = profile_builder_function(builder, &function) };
@@ -115,23 +96,48 @@ static uint32_t frame_of(struct folded_reader *reader, const struct text_span *n
 	return memo->ids.items[id];
 }
 
-static uint32_t task_of(struct folded_reader *reader, struct text_span name)
+/* Where threads start. */
+static bool is_entry(struct text_span name)
 {
-	struct memo *memo = &reader->tasks;
-	uint32_t id = intern_add(&memo->texts, name.start, length_of(name));
+	static const char *const entries[] = {
+		"_start",	"__libc_start_main", "__libc_start_call_main", "clone",
+		"clone3",	"__clone",	     "__clone3",	       "start_thread",
+		"thread_start", "runtime.goexit",    "runtime.main",	       "<module>",
+	};
 
-	if (id == memo->ids.size) {
-		auto_mem char *comm = xstrndup(name.start, length_of(name));
-		struct profile_task task = {
-			.pid = TASK_UNKNOWN, .tid = TASK_UNKNOWN, .cpu = TASK_UNKNOWN, .comm = comm
-		};
-
-		vector_push(&memo->ids, profile_builder_task(reader->builder, &task));
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
+		if (span_equals(name, entries[i]))
+			return true;
 	}
-	return memo->ids.items[id];
+	return false;
 }
 
-static int split_names(struct folded_reader *reader, struct text_span stack, struct error *err)
+/* stackcollapse-perf.pl may append ids to a command. */
+static bool is_too_long_for_comm(struct text_span name)
+{
+	while (name.end > name.start && strchr("0123456789/-?", name.end[-1]))
+		name.end--;
+	return u8_mbsnlen((const uint8_t *)name.start, span_length(name)) > MAX_COMM_LENGTH;
+}
+
+/* Nothing in the format says whether lines start with a command, so all of them have a say. */
+static void weigh_first_name(struct folded_reader *reader)
+{
+	const struct text_span *names = reader->names.items;
+	size_t count = reader->names.size;
+
+	if (!span_length(names[0]) || is_marker(names[0]) || suffix_of(names[0]))
+		return;
+	if (count == 1 || is_entry(names[0]))
+		reader->suggests_frames = true;
+	else if (is_entry(names[1]) ||
+		 (span_length(names[1]) && *names[1].start == '['))
+		reader->suggests_commands = true;
+	else if (is_too_long_for_comm(names[0]) || (count > 2 && span_equals(names[0], "main")))
+		reader->suggests_frames = true;
+}
+
+static int split_names(struct folded_reader *reader, struct text_span stack, size_t number, struct error *err)
 {
 	reader->names.size = 0;
 	for (const char *start = stack.start; start < stack.end;) {
@@ -140,56 +146,45 @@ static int split_names(struct folded_reader *reader, struct text_span stack, str
 		if (reader->names.size > MAX_SAVED_DEPTH)
 			return error_set(err, EFBIG,
 					 "line %zu has more than the limit of %d frames",
-					 reader->line_number, MAX_SAVED_DEPTH);
+					 number, MAX_SAVED_DEPTH);
 		vector_push(&reader->names, (struct text_span){ start, end });
 		start = end + 1;
 	}
 	return 0;
 }
 
-static void add_sample(struct folded_reader *reader, uint64_t weight)
+static void add_stack(struct folded_reader *reader, long double weight)
 {
 	const struct text_span *names = reader->names.items;
 	size_t end = reader->names.size;
-	/* The first name is the command's, unless it can only be a frame. */
+	/* A first name that may be a command is set aside. */
 	bool has_comm = end > 1 && !suffix_of(names[0]) && !is_marker(names[0]) &&
 			suffix_of(names[1]) != 'i';
-	struct profile_sample sample = {
-		.labels = task_of(reader,
-				  has_comm ? names[0]
-					   : (struct text_span){ names->start, names->start }),
-		.count = reader->info.counts_unknown ? 0 : weight,
-		.weight = weight,
-	};
+	struct stack_key key = { intern_add(&reader->first_names, names->start,
+					    has_comm ? span_length(names[0]) : 0),
+				 NO_NODE };
+	uint64_t count = reader->info.counts_unknown ? 0 : weight;
 	bool truncated = false;
 
 	reader->stack.size = 0;
 	for (size_t i = end; i-- > has_comm;) {
 		if (i > has_comm && suffix_of(names[i]) == 'i')
 			continue;
-		truncated |= equals(names[i], TRUNCATED_NAME) ||
-			     equals(names[i], STACK_UNAVAILABLE_NAME);
+		truncated |= span_equals(names[i], TRUNCATED_NAME) ||
+			     span_equals(names[i], STACK_UNAVAILABLE_NAME);
 		vector_push(&reader->stack, frame_of(reader, names + i, end - i));
 		end = i;
 	}
-	sample.stack =
-		profile_builder_stack(reader->builder, reader->stack.items, reader->stack.size);
-	profile_builder_add_sample(reader->builder, 0, &sample);
-	reader->info.folded +=
-		equals(names[reader->names.size - 1], FOLDED_NAME) ? sample.count : 0;
-	reader->info.taken += sample.count;
-	reader->info.truncated += truncated ? sample.count : 0;
-}
+	for (size_t i = reader->stack.size; i--;)
+		key.stack = prefix_tree_child(&reader->stacks, key.stack, reader->stack.items[i]);
 
-/* Cuts the last word off a trimmed line. */
-static struct text_span take_last_word(struct text_span *line)
-{
-	struct text_span word = { line->end, line->end };
+	uint32_t id = intern_add(&reader->keys, &key, sizeof(key));
 
-	while (word.start > line->start && !is_blank(word.start[-1]))
-		word.start--;
-	*line = trimmed((struct text_span){ line->start, word.start });
-	return word;
+	vector_resize(&reader->sums, reader->keys.count);
+	reader->sums.items[id] += weight;
+	reader->info.folded += span_equals(names[reader->names.size - 1], FOLDED_NAME) ? count : 0;
+	reader->info.taken += count;
+	reader->info.truncated += truncated ? count : 0;
 }
 
 static bool ends_in_number(struct text_span line)
@@ -201,97 +196,79 @@ static bool ends_in_number(struct text_span line)
 	return at < line.end && at > line.start && is_blank(at[-1]);
 }
 
-static int parse_weight(struct folded_reader *reader, struct text_span word, uint64_t *weight,
-			struct error *err)
-{
-	auto_mem char *text = xstrndup(word.start, length_of(word));
-	char *rest = text + strspn(text, DIGITS);
-
-	/* Scripts that sum floats write 12.0. In 12.000 the point may part thousands. */
-	if (!strcmp(rest, ".0") || !strcmp(rest, ".00") || !strcmp(rest, ".000000"))
-		*rest = '\0';
-	if (*rest || rest == text)
-		return error_set(
-			err, EBADMSG,
-			"line %zu ends in '%.60s', which is no weight: folded stacks end in a space and a whole number, as in 'app;main;work 12'",
-			reader->line_number, text);
-	if (!parse_unsigned(text, weight) || !add_within_limit(&reader->weight, *weight))
-		return error_set(err, EOVERFLOW,
-				 "at line %zu the weights pass the limit of 2^63: scale them down",
-				 reader->line_number);
-	return 0;
-}
-
 /* A command's name may start with '#' too. */
 static bool is_comment(struct text_span line)
 {
 	return *line.start == '#' &&
-	       (!memchr(line.start, ';', length_of(line)) || !ends_in_number(line));
+	       (!memchr(line.start, ';', span_length(line)) || !ends_in_number(line));
 }
 
-static int read_line(struct folded_reader *reader, struct text_span line, struct error *err)
+static int read_line(void *context, struct text_span line, size_t number, struct error *err)
 {
-	uint64_t weight;
+	struct folded_reader *reader = context;
+	long double weight = 0;
 
-	/* On any line, since files get concatenated. */
-	if (length_of(line) >= 3 && !memcmp(line.start, BYTE_ORDER_MARK, 3))
-		line.start += 3;
-	line = trimmed(line);
-	if (!length_of(line) || is_comment(line))
+	line = span_trimmed(line);
+	if (!span_length(line) || is_comment(line))
 		return 0;
-	if (memchr(line.start, '\0', length_of(line)))
-		return error_set(
-			err, EBADMSG,
-			"line %zu holds a NUL byte: the file is corrupt, or is neither pprof nor folded stacks",
-			reader->line_number);
-	if (parse_weight(reader, take_last_word(&line), &weight, err) < 0 ||
-	    split_names(reader, line, err) < 0)
+	if (folded_weights_parse(&reader->weights, span_take_last_word(&line), number, &weight, err) < 0 ||
+	    split_names(reader, line, number, err) < 0)
 		return -1;
 	/* Collapsers write a bare weight for samples that had no stack. */
 	if (!reader->names.size)
 		vector_push(&reader->names, line);
 	reader->stack_lines++;
 	reader->lines_with_two_numbers += ends_in_number(line);
-	add_sample(reader, weight);
+	weigh_first_name(reader);
+	add_stack(reader, weight);
 	return 0;
 }
 
-/* Reads and drops the whole lines in the input. They end in LF, CRLF or CR. */
-static int read_whole_lines(struct folded_reader *reader, struct input *input, struct error *err)
+static uint32_t stack_under(struct folded_reader *reader, struct text_span root, uint32_t stack)
 {
-	const char *start = input->bytes.items, *end = start + input->bytes.size, *feed = NULL;
+	const struct tree_node *nodes = reader->stacks.nodes.items;
 
-	while (start < end) {
-		if (!feed || feed < start)
-			feed = memchr(start, '\n', end - start) ?: end;
+	reader->stack.size = 0;
+	for (; stack != NO_NODE; stack = nodes[stack].parent)
+		vector_push(&reader->stack, nodes[stack].value);
+	if (span_length(root))
+		vector_push(&reader->stack, frame_of(reader, &root, 1));
+	return profile_builder_stack(reader->builder, reader->stack.items, reader->stack.size);
+}
 
-		const char *stop = memchr(start, '\r', feed - start) ?: feed;
+static void add_samples(struct folded_reader *reader, int scale)
+{
+	bool has_commands = reader->suggests_commands || !reader->suggests_frames;
 
-		if (stop == end || (*stop == '\r' && stop + 1 == end))
-			break;
-		reader->line_number++;
-		if (read_line(reader, (struct text_span){ start, stop }, err) < 0)
-			return -1;
-		start = (stop + 1 == feed ? feed : stop) + 1;
+	if (has_commands)
+		profile_builder_adopt_stacks(reader->builder, &reader->stacks);
+	for (uint32_t id = 0; id < reader->keys.count; id++) {
+		const struct stack_key *key = intern_key(&reader->keys, id, NULL);
+		size_t length;
+		const char *first = intern_key(&reader->first_names, key->first_name, &length);
+		auto_mem char *comm = has_commands && length ? xstrndup(first, length) : NULL;
+		long double sum = reader->sums.items[id];
+		struct profile_sample sample = {
+			.labels = profile_builder_task(
+				reader->builder, &(struct profile_task){ TASK_UNKNOWN, TASK_UNKNOWN,
+									 TASK_UNKNOWN, .comm = comm }),
+			.stack = key->stack,
+			.weight = (uint64_t)llroundl(sum * scale) ?: sum > 0,
+		};
+
+		if (!has_commands)
+			sample.stack = stack_under(
+				reader,
+				length ? (struct text_span){ first, first + length } : (struct text_span){ 0 },
+				key->stack);
+		sample.count = reader->info.counts_unknown ? 0 : sample.weight;
+		profile_builder_add_sample(reader->builder, 0, &sample);
 	}
-	input_drop(input, start - input->bytes.items);
-	if (input->bytes.size > MAX_LINE_MIB << 20)
-		return error_set(err, EFBIG, "line %zu is longer than the limit of %d MiB",
-				 reader->line_number + 1, MAX_LINE_MIB);
-	return 0;
 }
 
 static int read_all_lines(struct folded_reader *reader, struct input *input, struct error *err)
 {
-	for (int more = 1; more;) {
-		if (read_whole_lines(reader, input, err) < 0)
-			return -1;
-		more = input_read_more(input, err) ?: input_next_member(input, err);
-		if (more < 0)
-			return -1;
-	}
-	vector_push(&input->bytes, '\n');
-	if (read_whole_lines(reader, input, err) < 0)
+	if (input_read_lines(input, read_line, reader, err) < 0)
 		return -1;
 	if (!reader->stack_lines)
 		return error_set(err, ENODATA,
@@ -300,13 +277,16 @@ static int read_all_lines(struct folded_reader *reader, struct input *input, str
 		return error_set(
 			err, EBADMSG,
 			"every line ends in two numbers, as a diff's lines do: give the profiles that were compared");
-	return 0;
-}
 
-static void memo_deinit(struct memo *memo)
-{
-	intern_deinit(&memo->texts);
-	vector_deinit(&memo->ids);
+	int scale = folded_weights_scale(&reader->weights, !reader->info.counts_unknown, err);
+
+	if (scale < 0)
+		return -1;
+	/* Under another name, a merge cannot add them to whole weights. */
+	if (scale == FRACTION_SCALE)
+		reader->info.name = reader->info.requested = "folded-millionths";
+	add_samples(reader, scale);
+	return 0;
 }
 
 int read_folded(struct input *input, bool weights_are_counts, struct profile **ret,
@@ -315,6 +295,7 @@ int read_folded(struct input *input, bool weights_are_counts, struct profile **r
 	auto_free(profile_builder) struct profile_builder *builder = profile_builder_new();
 	struct folded_reader reader = {
 		.builder = builder,
+		.keys = INTERN_FIXED(struct stack_key),
 		.info = { .name = "folded",
 			  .requested = "folded",
 			  .unit = "count",
@@ -326,8 +307,12 @@ int read_folded(struct input *input, bool weights_are_counts, struct profile **r
 
 	int rc = read_all_lines(&reader, input, err);
 
-	memo_deinit(&reader.tasks);
-	memo_deinit(&reader.frames);
+	intern_deinit(&reader.frames.texts);
+	vector_deinit(&reader.frames.ids);
+	intern_deinit(&reader.first_names);
+	intern_deinit(&reader.keys);
+	prefix_tree_deinit(&reader.stacks);
+	vector_deinit(&reader.sums);
 	vector_deinit(&reader.names);
 	vector_deinit(&reader.stack);
 	if (rc < 0)
