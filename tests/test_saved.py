@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import subprocess
+import zlib
 
 import pytest
 
@@ -67,6 +68,40 @@ def test_folded_names_keep_their_meaning():
     assert (rows["read"]["kind"], rows["read"]["comm"]) == ("kernel", "Web Content ")
     assert rows["[truncated]"]["kind"] == "marker"
     assert b"main;parse;read_[k] 7" in report("-f", "--no-inline", data=FOLDED)
+
+
+def totals(data):
+    event, = events("-s", "symbol", data=data)
+    return {row["symbol"]: 100 * row["total"] / event["period"] for row in event["rows"]}
+
+
+@pytest.mark.parametrize("root, more", [
+    ("main", b"main 0\n"), ("main", b"main;work;more 0\n"), ("_start", b""),
+    ("java/lang/Thread.run", b""), ("<module> (app.py:10)", b"")])
+def test_a_root_that_is_no_command_stays_a_frame(root, more):
+    data = more + f"{root};rest 5\n{root};work 5\n".encode()
+    assert {root: 100, "work": 50}.items() <= totals(data).items()
+    assert sorted(report("-f", data=data).splitlines()) == sorted(data.splitlines())
+
+
+@pytest.mark.parametrize("comm, second", [
+    ("main", "_start;work"), ("main", "work"), ("main", "[truncated];work"),
+    ("postgres-1234567/1234567", "work"), ("\u00e9" * 15, "work")])
+def test_a_command_stays_one(comm, second):
+    assert comm not in totals(f"{comm};{second} 5\n".encode())
+
+
+@pytest.mark.parametrize("small, large", [(1.5, 4.5), ("1.500", "4.500"), (".5", 1.5),
+                                          ("1e-05", "3E-5"), (0.25, 0.75)])
+def test_weights_may_have_fractions(small, large):
+    assert totals(f"a;b {small}\na;c {large}\n".encode()) == {"b": 25, "c": 75}
+
+
+def test_fractions_are_not_added_to_whole_weights(tmp_path):
+    (tmp_path / "whole").write_bytes(b"a;b 1\n")
+    assert [(event["name"], event["period"])
+            for event in events(tmp_path / "whole", "-", data=b"a;b 1.5\n")] == [
+        ("folded", 1), ("folded-millionths", 1500000)]
 
 
 def test_folded_markers_of_waiting_stay_markers():
@@ -138,6 +173,31 @@ def test_a_foreign_file_with_unnamed_code():
     assert report("-f", data=pprof()).decode() == "main\ufffd;[libx.so+0x510] 5\n"
 
 
+def test_what_a_delta_profile_freed_is_an_event_of_its_own():
+    delta = pprof((2, message((1, 70), (2, -3))))
+    assert [(event["name"], event["period"]) for event in events(data=delta)] == [
+        ("space", 5), ("space_decrease", 3)]
+
+
+def test_a_default_type_without_samples_gives_way():
+    strings = [(6, text) for text in (b"", b"alloc", b"inuse", b"bytes", b"main")]
+    freed = message((1, message((1, 1), (2, 3))), (1, message((1, 2), (2, 3))),
+                    (2, message((1, 1), (2, 7), (2, 0))), (5, message((1, 1), (2, 4))),
+                    (4, message((1, 1), (4, message((1, 1))))), *strings)
+    assert report("-f", data=freed) == b"main 7\n"
+
+
+def test_another_tools_period_start_lines_and_labels_survive_saving(tmp_path):
+    data = pprof((6, b"tenant"), (6, b"acme"), (6, b"work"), (11, message((1, 5), (2, 2))),
+                 (12, 524288), (5, message((1, 3), (2, 7), (5, 41))),
+                 (4, message((1, 2), (2, 4), (3, 0x1020), (4, message((1, 3), (2, 43))))),
+                 (2, message((1, 2), (2, 9), (3, message((1, 5), (2, 6))))))
+    report("-o", tmp_path / "twice.pb.gz", data=report("--format", "pprof", data=data))
+    raw = go("tool", "pprof", "-raw", "-symbolize=none", tmp_path / "twice.pb.gz", text=True).stdout
+    assert "PeriodType: tenant bytes\nPeriod: 524288\n" in raw and "tenant:[acme]" in raw
+    assert re.search(r" work :43(:0)? s=41", raw)
+
+
 def flipped(data, place):
     return data[:place] + bytes([data[place] ^ 1]) + data[place + 1:]
 
@@ -155,7 +215,7 @@ BAD_FILES = {
     "neither pprof nor folded": lambda: bytes(100),
     "format version 2": lambda: pprof((6, b"#bpfprof 2 ?"), (13, 5)),
     "its notes": lambda: pprof((6, b"#bpfprof 1 {"), (13, 5)),
-    "500 times its size": lambda: gzip.compress(bytes(40 << 20)),
+    "500 times its size": lambda: gzip.compress(b"\x12\0" * (20 << 20)),
     "needs more memory": lambda: pprof() + message((4, b"")) * 1_000_000,
     "repeats long names": lambda: pprof((6, b"x" * 1_000_000), *[(13, 5)] * 1000),
     "string 99 is used": lambda: pprof(name=99),
@@ -164,11 +224,14 @@ BAD_FILES = {
     "mapping 1 is used": lambda: pprof(mapping=1),
     "not unique": lambda: pprof((5, message((1, 9)))),
     "0 values for 1 types": lambda: pprof((2, message((1, 70)))),
-    "negative weights": lambda: pprof(value=-1),
+    "negative weights": lambda: pprof(
+        (6, b"pprof::base"), (2, message((1, 70), (2, -1), (3, message((1, 5), (2, 1)))))),
     "more than 2^63": lambda: pprof((2, message((1, 70), (2, 2**63 - 1)))),
     "a stack has more than": lambda: pprof((2, message((1, b"F" * 70000), (2, 1)))),
     "line 2 ends in 'a;b'": lambda: b"a 1\na;b\n",
-    "line 1 ends in '1.5'": lambda: b"a;b 1.5\n",
+    "line 1 ends in '1,5'": lambda: b"a;b 1,5\n",
+    "may part thousands": lambda: b"a;b 12.500\na;c 900\n",
+    "legacy formats": lambda: b"heap profile: 1: 16 [1: 16] @ heap/2\n1: 16 [1: 16] @ 0x1\n",
     "line 2 the weights pass": lambda: b"a 9223372036854775807\nb 1\n",
     "two numbers": lambda: b"a;b 1 2\na;c 3 4\n",
     "limit of 65536 frames": lambda: b"a;" * 70000 + b"b 1\n",
@@ -193,6 +256,19 @@ def test_what_is_no_file_of_a_sane_size(tmp_path):
     assert "limit of 1 GiB" in report(huge, status=1)
     assert f"{tmp_path}: Is a directory" in report(tmp_path, status=1)
     assert "missing: No such file" in report(tmp_path / "missing", status=1)
+
+
+def test_endless_input_is_refused_in_little_memory(tmp_path):
+    def refusal(path):
+        return bpfprof("report", path, prefix=capped(200), status=1).stderr
+
+    assert "neither pprof" in refusal("/dev/zero")
+    # A string of 1.25 GiB. Its blocks stand alone, so one is packed and repeated.
+    packer = zlib.compressobj(1, wbits=31)
+    head = packer.compress(b"\x32" + varint(5 << 28)) + packer.flush(zlib.Z_FULL_FLUSH)
+    block = packer.compress(bytes(1 << 20)) + packer.flush(zlib.Z_FULL_FLUSH)
+    (tmp_path / "large.gz").write_bytes(head + block * 1280)
+    assert "limit of 1 GiB" in refusal(tmp_path / "large.gz")
 
 
 def test_a_sum_that_overflows_is_refused(tmp_path):

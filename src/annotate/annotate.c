@@ -182,7 +182,7 @@ int annotate(const struct profile *whole, const struct report_options *options,
 		auto_listing struct listing listing = { 0 };
 		auto_free(source_text) struct source_text *source = NULL;
 
-		listing_read(&listing, profile, *subject, options->demangle);
+		listing_read(&listing, profile, *subject, options);
 		if (listing.binary)
 			source = source_text_new(listing.binary, request->source_directory);
 		else if ((*subject)->is_managed)

@@ -9,6 +9,7 @@
 #include "elf/elf_file.h"
 #include "elf/held_file.h"
 #include "symbol/binary.h"
+#include "symbol/search.h"
 #include "unwind/cfi.h"
 
 #define MAX_CODE_BYTES (16u << 20)
@@ -157,6 +158,17 @@ static const char *check_identity(const struct profile_mapping *mapping,
 	return NULL;
 }
 
+static struct binary *find_elsewhere(const struct profile_mapping *mapping,
+				     const struct search_options *places)
+{
+	auto_free(symbol_search) struct symbol_search *search = NULL;
+
+	if (symbol_search_new(places, &search, &(struct error){ 0 }) < 0 ||
+	    !symbol_search_has_places(search))
+		return NULL;
+	return binary_owning(symbol_search_binary(search, mapping));
+}
+
 static const char *open_binary(const struct profile_mapping *mapping, struct binary **binary)
 {
 	int fd = mapping->path[0] == '/' ? open_recorded_path(mapping->path) : -1;
@@ -173,9 +185,13 @@ static const char *open_binary(const struct profile_mapping *mapping, struct bin
 }
 
 static const char *read_from_file(struct listing *listing, const struct listing *sampled,
-				  const struct subject *subject, bool demangle)
+				  const struct subject *subject,
+				  const struct report_options *options)
 {
-	const char *problem = open_binary(subject->mapping, &listing->binary);
+	listing->binary = find_elsewhere(subject->mapping, &options->search);
+
+	const char *problem =
+		listing->binary ? NULL : open_binary(subject->mapping, &listing->binary);
 
 	if (problem)
 		return problem;
@@ -194,7 +210,7 @@ static const char *read_from_file(struct listing *listing, const struct listing 
 				 .elf = elf,
 				 .cfi = cfi_new(binary_object(listing->binary)),
 				 .disassembler = disassembler,
-				 .demangle = demangle };
+				 .demangle = options->demangle };
 
 	problem = add_functions(&reader, sampled, subject->function->raw_name);
 	cfi_free(reader.cfi);
@@ -226,15 +242,15 @@ static void read_from_profile(struct listing *listing, const struct profile *pro
 }
 
 void listing_read(struct listing *listing, const struct profile *profile,
-		  const struct subject *subject, bool demangle)
+		  const struct subject *subject, const struct report_options *options)
 {
 	auto_listing struct listing from_file = { 0 };
 
-	read_from_profile(listing, profile, subject, demangle);
+	read_from_profile(listing, profile, subject, options->demangle);
 	if (subject->is_managed)
 		return;
 
-	const char *problem = read_from_file(&from_file, listing, subject, demangle);
+	const char *problem = read_from_file(&from_file, listing, subject, options);
 
 	if (problem) {
 		note("%s %s: showing what the profile holds",

@@ -28,7 +28,7 @@ void listing_deinit(struct listing *listing);
 
 /* Notes on stderr why, if the file cannot be used. */
 void listing_read(struct listing *listing, const struct profile *profile,
-		  const struct subject *subject, bool demangle);
+		  const struct subject *subject, const struct report_options *options);
 
 /* The instruction that holds the position, or NULL. */
 const struct instruction *listing_find(const struct listing *listing, uint64_t position);

@@ -1,4 +1,4 @@
-/* Reads the numbers of unwind data. Past the end it gives zeros and sets `failed`. */
+/* Reads little-endian numbers. Past the end it gives zeros and sets `failed`. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,6 +15,15 @@ static inline bool cursor_skip(struct cursor *cursor, uint64_t size)
 	cursor->failed |= size > (uint64_t)(cursor->end - cursor->next);
 	cursor->next = cursor->failed ? cursor->end : cursor->next + size;
 	return !cursor->failed;
+}
+
+/* The next `size` bytes, which `cursor` moves past. */
+static inline struct cursor cursor_split(struct cursor *cursor, uint64_t size)
+{
+	const uint8_t *start = cursor->next;
+
+	cursor_skip(cursor, size);
+	return (struct cursor){ start, cursor->next, cursor->failed };
 }
 
 static inline uint64_t cursor_fixed(struct cursor *cursor, size_t size)

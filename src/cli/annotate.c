@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "cli/inputs.h"
 #include "cli/subcommand.h"
-#include "profile/load.h"
 
 static int take_operand(struct settings *settings, char *const *words,
 			bool after_dashes __attribute__((unused)), struct error *err)
@@ -34,7 +34,7 @@ static int load_and_annotate(const struct settings *settings, struct error *err)
 					request.source_directory);
 	request.symbol = operands->size > 1 ? operands->items[1] : NULL;
 	request.source_first |= isatty(STDOUT_FILENO);
-	if (profile_load(operands->items, 1, false, &profile, err) < 0 ||
+	if (load_inputs(settings, operands->items, 1, &profile, err) < 0 ||
 	    annotate(profile, &settings->report, &request, stdout, err) < 0)
 		return -1;
 	if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
@@ -91,8 +91,9 @@ const struct subcommand annotate_subcommand = {
 	.name = "annotate",
 	.operands = "FILE [SYMBOL]",
 	.summary = "show a function's source lines and instructions with their shares",
-	.groups = (const struct option_group *const[]){ &annotate_option_group,
-							&general_option_group, NULL },
+	.groups =
+		(const struct option_group *const[]){ &annotate_option_group, &symbol_option_group,
+						      &general_option_group, NULL },
 	.take_operands = take_operand,
 	.run = run,
 };

@@ -6,9 +6,9 @@
 
 #include "base/alloc.h"
 #include "cli/history.h"
+#include "cli/inputs.h"
 #include "cli/options_time.h"
 #include "cli/subcommand.h"
-#include "profile/load.h"
 #include "report/output.h"
 #include "report/time_ranges.h"
 
@@ -82,9 +82,9 @@ static int load_whole(const struct settings *settings, size_t operand, struct pr
 {
 	if (history_wanted(settings))
 		return history_load_range(settings, settings->operands.items[operand],
-					  operand ? "new" : "old", ret, err);
-	return profile_load(&settings->operands.items[operand], 1,
-			    settings->report.value == VALUE_SAMPLES, ret, err);
+					  operand ? "new" : "old", ret, err)
+			       ?: name_inputs(settings, *ret, err);
+	return load_inputs(settings, &settings->operands.items[operand], 1, ret, err);
 }
 
 static int load(const struct settings *settings, size_t operand, struct profile **ret,
@@ -141,10 +141,10 @@ const struct subcommand diff_subcommand = {
 	.operands = "OLD NEW",
 	.summary =
 		"compare two profiles, or with --store two spans T..T, telling changes from noise",
-	.groups =
-		(const struct option_group *const[]){ &gate_option_group, &store_option_group,
-						      &diff_time_option_group, &output_option_group,
-						      &general_option_group, NULL },
+	.groups = (const struct option_group *const[]){ &gate_option_group, &store_option_group,
+							&diff_time_option_group,
+							&output_option_group, &symbol_option_group,
+							&general_option_group, NULL },
 	.take_operands = take_operand,
 	.run = run,
 };

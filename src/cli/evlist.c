@@ -19,7 +19,8 @@ static int list_events(const struct settings *settings, struct error *err)
 	if (!settings->operands.size)
 		return error_usage(err,
 				   "evlist needs a file: give a profile saved with -o FILE.pb.gz");
-	if (profile_load(settings->operands.items, 1, false, &profile, err) < 0)
+	if (profile_load(settings->operands.items, 1, &(struct load_options){ 0 }, &profile, err) <
+	    0)
 		return -1;
 	for (uint32_t i = 0; i < profile->event_count; i++) {
 		const struct profile_event_info *info = &profile->events[i].info;

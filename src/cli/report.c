@@ -2,9 +2,9 @@
 #include <signal.h>
 
 #include "cli/history.h"
+#include "cli/inputs.h"
 #include "cli/options_time.h"
 #include "cli/subcommand.h"
-#include "profile/load.h"
 #include "report/output.h"
 
 static int take_file(struct settings *settings, char *const *words,
@@ -18,18 +18,17 @@ static int take_file(struct settings *settings, char *const *words,
 static int load(const struct settings *settings, struct profile **ret, struct error *err)
 {
 	static const char *const standard_input[] = { "-" };
-	bool folded_counts = settings->report.value == VALUE_SAMPLES;
 
 	if (history_wanted(settings))
-		return history_load(settings, ret, err);
+		return history_load(settings, ret, err) ?: name_inputs(settings, *ret, err);
 	if (settings->operands.size)
-		return profile_load(settings->operands.items, settings->operands.size,
-				    folded_counts, ret, err);
+		return load_inputs(settings, settings->operands.items, settings->operands.size, ret,
+				   err);
 	if (isatty(STDIN_FILENO))
 		return error_usage(
 			err,
 			"report needs a saved profile: name a file, or pipe one in; 'bpfprof -o FILE.pb.gz' saves one");
-	return profile_load(standard_input, 1, folded_counts, ret, err);
+	return load_inputs(settings, standard_input, 1, ret, err);
 }
 
 static int choose_event(struct settings *settings, const struct profile *profile, struct error *err)
@@ -70,17 +69,14 @@ static int run_report(struct settings *settings)
 }
 
 static const struct option_group *const groups[] = {
-	&history_option_group,
-	&time_option_group,
-	&output_option_group,
-	&general_option_group,
-	NULL,
+	&history_option_group, &time_option_group,    &output_option_group,
+	&symbol_option_group,  &general_option_group, NULL,
 };
 
 const struct subcommand report_subcommand = {
 	.name = "report",
 	.operands = "FILE...",
-	.summary = "report saved profiles, merged: pprof files or folded stacks; - is stdin",
+	.summary = "report saved profiles, merged: pprof, folded stacks or perf.data; - is stdin",
 	.groups = groups,
 	.take_operands = take_file,
 	.run = run_report,

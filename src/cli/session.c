@@ -18,28 +18,13 @@ uint64_t session_deadline(const struct session *session, uint64_t start_ns)
 					      : UINT64_MAX;
 }
 
-/* A saved profile is reported later, under options that nobody knows yet. */
-static bool needs_lines(const struct settings *settings)
-{
-	bool saves = format_can(settings->stdout_format, FORMAT_SAVES);
-
-	vector_for_each(path, &settings->output_paths) {
-		enum report_format format;
-		struct error ignored;
-
-		saves |= !report_format_of_path(*path, &format, &ignored) &&
-			 format_can(format, FORMAT_SAVES);
-	}
-	return saves || report_needs_lines(&settings->report);
-}
-
 int session_start_recorder(struct session *session, struct error *err)
 {
 	struct settings *settings = session->settings;
 
 	settings->recorder.program =
 		settings->targets.command ? settings->targets.command[0] : NULL;
-	settings->recorder.source_lines = needs_lines(settings);
+	settings->recorder.source_lines = settings_need_lines(settings);
 	settings->report.max_sum_bytes = settings->recorder.max_memory ?: DEFAULT_SUM_BYTES;
 	if (recorder_open(&settings->recorder, &session->events, session->targets,
 			  &session->recorder, err) < 0 ||

@@ -24,7 +24,23 @@ void settings_free(struct settings *settings)
 	vector_deinit(&settings->targets.tids);
 	vector_deinit(&settings->targets.cpus);
 	vector_deinit(&settings->operands);
+	vector_deinit(&settings->report.search.debug_dirs);
 	vector_deinit(&settings->output_paths);
 	labels_clear(&settings->push.labels);
 	free(settings);
+}
+
+/* A saved profile is reported later, under options that nobody knows yet. */
+bool settings_need_lines(const struct settings *settings)
+{
+	bool saves = format_can(settings->stdout_format, FORMAT_SAVES);
+
+	vector_for_each(path, &settings->output_paths) {
+		enum report_format format;
+		struct error ignored;
+
+		saves |= !report_format_of_path(*path, &format, &ignored) &&
+			 format_can(format, FORMAT_SAVES);
+	}
+	return saves || report_needs_lines(&settings->report);
 }

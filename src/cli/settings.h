@@ -43,3 +43,6 @@ struct settings {
 struct settings *settings_new(void);
 void settings_free(struct settings *settings);
 DEFINE_AUTO_FREE(settings)
+
+/* Whether any output shows or keeps source lines or inlined frames. */
+bool settings_need_lines(const struct settings *settings);

@@ -9,7 +9,6 @@
 
 #include "base/alloc.h"
 
-#define DEBUG_DIRECTORY "/usr/lib/debug"
 #define CHUNK_BYTES (128u << 10)
 #define MAX_UNPACKED_BYTES (128u << 20)
 /* Symbol tables shrink about sixfold, but a small one may be mostly padding. */

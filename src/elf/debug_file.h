@@ -5,6 +5,8 @@
 #include "elf/elf_file.h"
 #include "elf/held_file.h"
 
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
 /* Where the program saw the file, which is where its debug file is looked for. */
 struct binary_origin {
 	const char *path;

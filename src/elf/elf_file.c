@@ -114,6 +114,23 @@ static void read_sections(struct elf_file *elf, const Elf64_Ehdr *header)
 	elf->section_names_size = names && elf->section_names ? names->sh_size : 0;
 }
 
+/* objcopy empties a debug file's segments. Linkers put each at the first offset that it can have.
+ */
+static void restore_segments(struct elf_file *elf)
+{
+	uint64_t end = 0;
+
+	vector_for_each(segment, &elf->segments) {
+		if (segment->p_type != PT_LOAD)
+			continue;
+		if (segment->p_filesz != segment->p_memsz)
+			segment->p_offset =
+				end + (segment->p_vaddr - end) % (segment->p_align ?: 1);
+		segment->p_filesz = segment->p_memsz;
+		end = segment->p_offset + segment->p_filesz;
+	}
+}
+
 struct elf_file *elf_file_new_of_any_type(int fd)
 {
 	auto_free(elf_file) struct elf_file *elf = xcalloc(1, sizeof(*elf));
@@ -127,6 +144,12 @@ struct elf_file *elf_file_new_of_any_type(int fd)
 	elf->owner = status.st_uid;
 	read_segments(elf, &header);
 	read_sections(elf, &header);
+
+	const Elf64_Shdr *text = elf_file_section_named(elf, ".text");
+
+	elf->lacks_code = text && text->sh_type == SHT_NOBITS;
+	if (elf->lacks_code)
+		restore_segments(elf);
 	return take(elf);
 }
 
@@ -238,11 +261,25 @@ bool elf_file_code_address(const struct elf_file *elf, uint64_t offset, uint64_t
 	return false;
 }
 
+struct code_segment elf_file_code_segment(const struct elf_file *elf)
+{
+	vector_for_each(segment, &elf->segments) {
+		uint64_t lead = MIN(segment->p_vaddr % (segment->p_align ?: 1), segment->p_offset);
+
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+			return (struct code_segment){ segment->p_offset - lead,
+						      segment->p_filesz + lead,
+						      segment->p_vaddr - lead };
+	}
+	return (struct code_segment){ 0 };
+}
+
 bool elf_file_read_address(const struct elf_file *elf, uint64_t address, void *buffer, size_t size)
 {
 	struct file_extent extent = elf_file_locate(elf, address, 0);
 
-	return size <= extent.size && elf_file_read(elf, extent.offset, buffer, size);
+	return !elf->lacks_code && size <= extent.size &&
+	       elf_file_read(elf, extent.offset, buffer, size);
 }
 
 size_t elf_file_symbol_size(const struct elf_file *elf)

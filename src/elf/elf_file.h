@@ -12,6 +12,7 @@
 
 #include "base/cleanup.h"
 #include "base/vector.h"
+#include "elf/code_segment.h"
 
 #define MAX_SECTION_BYTES (512u << 20)
 #define MAX_BUILD_ID_BYTES 64
@@ -22,6 +23,7 @@ struct elf_file {
 	uint64_t size;
 	uid_t owner;
 	bool is_64_bit, is_loadable;
+	bool lacks_code; /* a debug file: `segments` says where its binary has things */
 	uint16_t machine;
 	VECTOR(Elf64_Phdr) segments;
 	VECTOR(Elf64_Shdr) sections;
@@ -65,6 +67,7 @@ struct file_extent {
 struct file_extent elf_file_locate(const struct elf_file *elf, uint64_t address, uint32_t flags);
 /* The address of the code at an offset in the file. */
 bool elf_file_code_address(const struct elf_file *elf, uint64_t offset, uint64_t *address);
+struct code_segment elf_file_code_segment(const struct elf_file *elf);
 bool elf_file_read_address(const struct elf_file *elf, uint64_t address, void *buffer, size_t size);
 
 size_t elf_file_symbol_size(const struct elf_file *elf);

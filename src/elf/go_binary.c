@@ -292,8 +292,10 @@ static void answer_from(struct line_query *query, const struct elf_file *elf, co
 				       : 0;
 
 		for (size_t i = 0; i < count && lines[0].file[0]; i++)
-			line_query_answer(query, place, i + 1 < count ? lines[i].function : "",
-					  lines[i].file, lines[i].line);
+			line_query_answer(
+				query, place, i + 1 < count ? lines[i].function : "", lines[i].file,
+				(struct source_position){ lines[i].line,
+							  .start_line = lines[i].start_line });
 	}
 }
 

@@ -18,8 +18,10 @@ enum {
 	FUNC_TABLE_COUNT,
 	FUNC_UNIT,
 	FUNC_FLAGS,
+	FUNC_START_LINE = FUNC_FLAGS,
 };
 
+#define CALL_START_LINE 3     /* a word of runtime.inlinedCall, since Go 1.20 */
 #define FLAG_SETS_SP (2 << 8) /* FuncFlagSPWrite, in the second byte */
 #define TABLE_INLINE_INDEX 2  /* PCDATA_InlTreeIndex */
 #define DATA_INLINE_TREE 3    /* FUNCDATA_InlTree */
@@ -192,6 +194,11 @@ size_t go_table_lines(const struct go_table *table, struct go_bytes function_dat
 		uint64_t call = value_at(table, calls, within);
 
 		lines[depth] = line_at(table, record, within);
+		if (table->since_1_20)
+			lines[depth].start_line =
+				call == NOTHING
+					? word_at(record, FUNC_START_LINE)
+					: word_at(tree, call * layout->size + CALL_START_LINE);
 		if (call == NOTHING) {
 			lines[depth].function = function.name;
 			return depth + 1;

@@ -42,7 +42,7 @@ struct go_values {
 
 struct go_line {
 	const char *function, *file;
-	uint32_t line;
+	uint32_t line, start_line; /* the latter since Go 1.20 */
 };
 
 /* Reads only the header, and borrows the bytes. False if they are no such table. */

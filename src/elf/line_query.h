@@ -9,11 +9,17 @@ struct queried_place {
 	bool answered;
 };
 
+struct source_position {
+	uint32_t line;		/* 0 if unknown */
+	uint32_t start_line;	/* of its function; 0 if unknown */
+	uint32_t discriminator; /* DWARF's, which tells the blocks of one line apart */
+};
+
 /* The rows of one offset are adjacent, innermost first. The last has no name: it is the symbol. */
 struct line_row {
 	uint32_t offset;
 	uint32_t name, file; /* in `strings` */
-	uint32_t line;
+	struct source_position position;
 };
 
 struct line_query {
@@ -23,11 +29,12 @@ struct line_query {
 };
 
 static inline void line_query_answer(struct line_query *query, struct queried_place *place,
-				     const char *name, const char *file, uint32_t line)
+				     const char *name, const char *file,
+				     struct source_position position)
 {
 	uint32_t name_id = intern_add_string(&query->strings, name);
 	uint32_t file_id = intern_add_string(&query->strings, file);
 
-	vector_push(&query->rows, (struct line_row){ place->offset, name_id, file_id, line });
+	vector_push(&query->rows, (struct line_row){ place->offset, name_id, file_id, position });
 	place->answered = true;
 }

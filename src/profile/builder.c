@@ -1,6 +1,7 @@
 #include "profile/builder.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistr.h>
@@ -39,6 +40,7 @@ void profile_builder_free(struct profile_builder *builder)
 	}
 	vector_deinit(&builder->events);
 	vector_deinit(&builder->scratch);
+	vector_deinit(&builder->segments);
 	intern_deinit(&builder->strings);
 	intern_deinit(&builder->mappings);
 	intern_deinit(&builder->functions);
@@ -81,8 +83,13 @@ uint32_t profile_builder_mapping(struct profile_builder *builder,
 				   mapping->language,
 				   mapping->size,
 				   mapping->mtime_ns };
+	uint32_t id = intern_add(&builder->mappings, &key, sizeof(key));
 
-	return intern_add(&builder->mappings, &key, sizeof(key));
+	if (id == builder->segments.size)
+		vector_push(&builder->segments, mapping->code);
+	else if (!builder->segments.items[id].size)
+		builder->segments.items[id] = mapping->code;
+	return id;
 }
 
 uint32_t profile_builder_function(struct profile_builder *builder,
@@ -90,7 +97,7 @@ uint32_t profile_builder_function(struct profile_builder *builder,
 {
 	struct function_key key = { add_string(builder, function->name),
 				    add_string(builder, function->raw_name),
-				    add_string(builder, function->file) };
+				    add_string(builder, function->file), function->start_line };
 
 	return intern_add(&builder->functions, &key, sizeof(key));
 }
@@ -119,15 +126,30 @@ uint32_t profile_builder_frame(struct profile_builder *builder, const struct pro
 	return intern_add(&builder->frames, builder->scratch.items, sizeof(key) + lines_size);
 }
 
+uint32_t profile_builder_plain_frame(struct profile_builder *builder,
+				     const struct profile_mapping *mapping, uint64_t address,
+				     const char *name)
+{
+	const char *file = name ? "" : basename(mapping->path);
+	bool in_brackets = file[0] == '[' && file[strlen(file) - 1] == ']';
+	auto_mem char *place =
+		name ? NULL
+		     : xasprintf("[%.*s+%#" PRIx64 "]", (int)strlen(file) - 2 * in_brackets,
+				 file + in_brackets, address);
+	struct profile_line line = line_named(builder, name ?: place);
+
+	return profile_builder_frame(
+		builder,
+		&(struct profile_frame){ .address = address,
+					 .mapping = profile_builder_mapping(builder, mapping),
+					 .line_count = 1,
+					 .lines = &line });
+}
+
 uint32_t profile_builder_marker(struct profile_builder *builder, const char *name)
 {
-	struct profile_mapping mapping = { .kind = CODE_MARKER };
-	struct profile_line line = line_named(builder, name);
-	struct profile_frame frame = { .mapping = profile_builder_mapping(builder, &mapping),
-				       .line_count = 1,
-				       .lines = &line };
-
-	return profile_builder_frame(builder, &frame);
+	return profile_builder_plain_frame(
+		builder, &(struct profile_mapping){ .kind = CODE_MARKER }, 0, name);
 }
 
 uint32_t profile_builder_node(struct profile_builder *builder, uint32_t parent, uint32_t frame)

@@ -20,6 +20,10 @@ uint32_t profile_builder_mapping(struct profile_builder *builder,
 uint32_t profile_builder_function(struct profile_builder *builder,
 				  const struct profile_function *function);
 uint32_t profile_builder_frame(struct profile_builder *builder, const struct profile_frame *frame);
+/* A frame without source lines. If `name` is NULL, it is named by its place. */
+uint32_t profile_builder_plain_frame(struct profile_builder *builder,
+				     const struct profile_mapping *mapping, uint64_t address,
+				     const char *name);
 /* A frame of the kind CODE_MARKER. */
 uint32_t profile_builder_marker(struct profile_builder *builder, const char *name);
 

@@ -111,9 +111,9 @@ static void finish_frames(struct owned_profile *owner, struct intern *table)
 	adopt_keys(owner, table);
 }
 
-static void finish_mappings(struct owned_profile *owner, const struct intern *table,
-			    const struct intern *strings)
+static void finish_mappings(struct owned_profile *owner, const struct profile_builder *builder)
 {
+	const struct intern *table = &builder->mappings, *strings = &builder->strings;
 	struct profile_mapping *mappings = new_array(owner, table->count, sizeof(*mappings));
 
 	for (uint32_t i = 0; i < table->count; i++) {
@@ -125,6 +125,7 @@ static void finish_mappings(struct owned_profile *owner, const struct intern *ta
 		mappings[i].language = key->language;
 		mappings[i].size = key->size;
 		mappings[i].mtime_ns = key->mtime_ns;
+		mappings[i].code = builder->segments.items[i];
 	}
 	owner->profile.mappings = mappings;
 	owner->profile.mapping_count = table->count;
@@ -141,6 +142,7 @@ static void finish_functions(struct owned_profile *owner, const struct intern *t
 		functions[i].name = intern_string(strings, key->name);
 		functions[i].raw_name = intern_string(strings, key->raw_name);
 		functions[i].file = intern_string(strings, key->file);
+		functions[i].start_line = key->start_line;
 	}
 	owner->profile.functions = functions;
 	owner->profile.function_count = table->count;
@@ -201,13 +203,31 @@ struct profile *profile_builder_finish(struct profile_builder *builder)
 	finish_events(owner, builder);
 	finish_stacks(owner, &builder->stacks);
 	finish_frames(owner, &builder->frames);
-	finish_mappings(owner, &builder->mappings, &builder->strings);
+	finish_mappings(owner, builder);
 	finish_functions(owner, &builder->functions, &builder->strings);
 	finish_labels(owner, &builder->labels, &builder->strings);
 	finish_label_sets(owner, &builder->label_sets);
 	adopt_keys(owner, &builder->strings);
 	profile_builder_free(builder);
 	return &owner->profile;
+}
+
+void profile_replace_code(struct profile *profile, struct profile *code, const uint32_t *frames)
+{
+	struct owned_profile *donor = (struct owned_profile *)code;
+
+	for (uint32_t i = 0; i < profile->node_count; i++)
+		((struct tree_node *)profile->nodes)[i].value = frames[profile->nodes[i].value];
+	profile->mappings = code->mappings;
+	profile->mapping_count = code->mapping_count;
+	profile->functions = code->functions;
+	profile->function_count = code->function_count;
+	profile->frames = code->frames;
+	profile->frame_count = code->frame_count;
+	profile->bytes += code->bytes;
+	vector_for_each(block, &donor->blocks)
+		adopt((struct owned_profile *)profile, take(*block));
+	profile_free(code);
 }
 
 void profile_free(struct profile *profile)

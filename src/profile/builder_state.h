@@ -12,7 +12,7 @@ struct mapping_key {
 };
 
 struct function_key {
-	uint32_t name, raw_name, file;
+	uint32_t name, raw_name, file, start_line;
 };
 
 /* The frame's lines follow it, so it is only aligned for them. */
@@ -51,6 +51,7 @@ struct profile_builder {
 	struct profile_cpu_time cpu_time;
 	struct slicing slicing;
 	struct intern strings, mappings, functions, frames, labels, label_sets;
+	VECTOR(struct code_segment) segments; /* of `mappings` */
 	struct prefix_tree stacks;
 	VECTOR(struct event_draft) events;
 	VECTOR(uint32_t) scratch;

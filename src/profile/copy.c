@@ -30,9 +30,10 @@ static void copy_frames(struct profile_builder *builder, const struct profile *p
 		if (!frames[i])
 			continue;
 		vector_reserve(&lines, frame.line_count);
-		for (uint32_t l = 0; l < frame.line_count; l++)
-			lines.items[l] = (struct profile_line){ functions[frame.lines[l].function],
-								frame.lines[l].line };
+		for (uint32_t l = 0; l < frame.line_count; l++) {
+			lines.items[l] = frame.lines[l];
+			lines.items[l].function = functions[frame.lines[l].function];
+		}
 		frame.mapping = mappings[frame.mapping];
 		frame.lines = lines.items;
 		frames[i] = profile_builder_frame(builder, &frame);

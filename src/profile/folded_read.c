@@ -100,9 +100,18 @@ static uint32_t frame_of(struct folded_reader *reader, const struct text_span *n
 static bool is_entry(struct text_span name)
 {
 	static const char *const entries[] = {
-		"_start",	"__libc_start_main", "__libc_start_call_main", "clone",
-		"clone3",	"__clone",	     "__clone3",	       "start_thread",
-		"thread_start", "runtime.goexit",    "runtime.main",	       "<module>",
+		"_start",
+		"__libc_start_main",
+		"__libc_start_call_main",
+		"clone",
+		"clone3",
+		"__clone",
+		"__clone3",
+		"start_thread",
+		"thread_start",
+		"runtime.goexit",
+		"runtime.main",
+		"<module>",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
@@ -130,14 +139,14 @@ static void weigh_first_name(struct folded_reader *reader)
 		return;
 	if (count == 1 || is_entry(names[0]))
 		reader->suggests_frames = true;
-	else if (is_entry(names[1]) ||
-		 (span_length(names[1]) && *names[1].start == '['))
+	else if (is_entry(names[1]) || (span_length(names[1]) && *names[1].start == '['))
 		reader->suggests_commands = true;
 	else if (is_too_long_for_comm(names[0]) || (count > 2 && span_equals(names[0], "main")))
 		reader->suggests_frames = true;
 }
 
-static int split_names(struct folded_reader *reader, struct text_span stack, size_t number, struct error *err)
+static int split_names(struct folded_reader *reader, struct text_span stack, size_t number,
+		       struct error *err)
 {
 	reader->names.size = 0;
 	for (const char *start = stack.start; start < stack.end;) {
@@ -145,8 +154,8 @@ static int split_names(struct folded_reader *reader, struct text_span stack, siz
 
 		if (reader->names.size > MAX_SAVED_DEPTH)
 			return error_set(err, EFBIG,
-					 "line %zu has more than the limit of %d frames",
-					 number, MAX_SAVED_DEPTH);
+					 "line %zu has more than the limit of %d frames", number,
+					 MAX_SAVED_DEPTH);
 		vector_push(&reader->names, (struct text_span){ start, end });
 		start = end + 1;
 	}
@@ -211,7 +220,8 @@ static int read_line(void *context, struct text_span line, size_t number, struct
 	line = span_trimmed(line);
 	if (!span_length(line) || is_comment(line))
 		return 0;
-	if (folded_weights_parse(&reader->weights, span_take_last_word(&line), number, &weight, err) < 0 ||
+	if (folded_weights_parse(&reader->weights, span_take_last_word(&line), number, &weight,
+				 err) < 0 ||
 	    split_names(reader, line, number, err) < 0)
 		return -1;
 	/* Collapsers write a bare weight for samples that had no stack. */
@@ -250,17 +260,19 @@ static void add_samples(struct folded_reader *reader, int scale)
 		long double sum = reader->sums.items[id];
 		struct profile_sample sample = {
 			.labels = profile_builder_task(
-				reader->builder, &(struct profile_task){ TASK_UNKNOWN, TASK_UNKNOWN,
-									 TASK_UNKNOWN, .comm = comm }),
+				reader->builder,
+				&(struct profile_task){ TASK_UNKNOWN, TASK_UNKNOWN, TASK_UNKNOWN,
+							.comm = comm }),
 			.stack = key->stack,
 			.weight = (uint64_t)llroundl(sum * scale) ?: sum > 0,
 		};
 
 		if (!has_commands)
-			sample.stack = stack_under(
-				reader,
-				length ? (struct text_span){ first, first + length } : (struct text_span){ 0 },
-				key->stack);
+			sample.stack =
+				stack_under(reader,
+					    length ? (struct text_span){ first, first + length }
+						   : (struct text_span){ 0 },
+					    key->stack);
 		sample.count = reader->info.counts_unknown ? 0 : sample.weight;
 		profile_builder_add_sample(reader->builder, 0, &sample);
 	}

@@ -48,8 +48,9 @@ int folded_weights_scale(const struct folded_weights *weights, bool are_counts, 
 			err, EBADMSG,
 			"a point in its weights may part thousands, as in 12.000: remove the points, or give every weight one");
 	if (weights->has_fractions && are_counts)
-		return error_set(err, EBADMSG,
-				 "its weights have fractions, so count no samples: use --value period");
+		return error_set(
+			err, EBADMSG,
+			"its weights have fractions, so count no samples: use --value period");
 	/* Beside a sum this large, fractions can be rounded away. */
 	if (!weights->has_fractions || weights->sum > (long double)INT64_MAX / 2 / FRACTION_SCALE)
 		return 1;

@@ -14,7 +14,7 @@ struct input {
 	int fd;
 	bool gzipped, member_ended;
 	bool is_unlimited; /* for a reader that keeps only sums */
-	z_stream stream; /* its input is the file's bytes, even if they are not gzipped */
+	z_stream stream;   /* its input is the file's bytes, even if they are not gzipped */
 	uint8_t *block;
 	uint64_t size_read, size_yielded;
 };

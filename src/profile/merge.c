@@ -97,6 +97,7 @@ static uint32_t start_event(struct profile_merger *merger, const struct profile_
 					   .unit = xstrdup(info->unit),
 					   .attributes = xstrdup(info->attributes),
 					   .desc = event_desc_copy(&info->desc),
+					   .period = info->period,
 					   .precise_ip = info->precise_ip } };
 
 	vector_push(&merger->events, sum);

@@ -157,6 +157,8 @@ void notes_add_event(json_t *notes, const struct profile_event *event)
 		set(object, field->key,
 		    field_to_json((const char *)&event->info + field->offset, field->type));
 	set(object, "desc.kind", json_string(event_kind_names[event->info.desc.kind]));
+	if (*event->info.period.type)
+		set(object, "period_is_stated", json_true());
 	set(object, "samples", json_integer(event->reported));
 	set(object, "period", json_integer(event->weight));
 
@@ -182,6 +184,11 @@ void notes_add_mapping(json_t *notes, uint64_t memory_start, const struct profil
 		set(object, "language", json_string(language_names[mapping->language]));
 	set(object, "size", json_integer(mapping->size));
 	set(object, "mtime_ns", json_integer(mapping->mtime_ns));
+	if (!mapping->code.size)
+		return;
+	set(object, "code_offset", json_integer(mapping->code.offset));
+	set(object, "code_size", json_integer(mapping->code.size));
+	set(object, "code_address", json_integer(mapping->code.address));
 }
 
 char *notes_to_comment(const json_t *notes)
@@ -247,6 +254,10 @@ void notes_describe_mapping(const json_t *notes, uint64_t memory_start,
 				      ARRAY_SIZE(language_names), LANGUAGE_NONE);
 	mapping->size = number_at(object, "size");
 	mapping->mtime_ns = number_at(object, "mtime_ns");
+	if (object)
+		mapping->code = (struct code_segment){ number_at(object, "code_offset"),
+						       number_at(object, "code_size"),
+						       number_at(object, "code_address") };
 }
 
 bool notes_fit_event(const json_t *notes, uint32_t event, uint64_t reported, uint64_t weight)
@@ -257,7 +268,8 @@ bool notes_fit_event(const json_t *notes, uint32_t event, uint64_t reported, uin
 	       number_at(object, "period") == weight;
 }
 
-void notes_restore(const json_t *notes, uint32_t event_count, struct profile_builder *builder)
+void notes_restore(const json_t *notes, uint32_t event_count, const struct stated_period *period,
+		   struct profile_builder *builder)
 {
 	const json_t *cpu_time = json_object_get(notes, "cpu_time");
 
@@ -277,6 +289,8 @@ void notes_restore(const json_t *notes, uint32_t event_count, struct profile_bui
 					json_object_get(object, field->key));
 		info.desc.kind = choice_at(object, "desc.kind", event_kind_names, EVENT_KIND_COUNT,
 					   EVENT_OCCURRENCES);
+		if (json_object_get(object, "period_is_stated"))
+			info.period = *period;
 		profile_builder_update_event(builder, event, &info);
 		json_object_foreach(walk_ends, reason, count) {
 			profile_builder_add_walk_end(builder, event, reason,

@@ -31,4 +31,5 @@ struct slicing notes_slicing(const json_t *notes);
 /* False if another tool has filtered or merged the samples, and left the notes behind. */
 bool notes_fit_event(const json_t *notes, uint32_t event, uint64_t reported, uint64_t weight);
 /* Gives the builder, which has the file's events, all that the notes say of them. */
-void notes_restore(const json_t *notes, uint32_t event_count, struct profile_builder *builder);
+void notes_restore(const json_t *notes, uint32_t event_count, const struct stated_period *period,
+		   struct profile_builder *builder);

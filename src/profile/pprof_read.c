@@ -2,6 +2,7 @@
 #include <obstack.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistr.h>
 
 #include "base/alloc.h"
 #include "profile/labels.h"
@@ -28,6 +29,7 @@ struct column_pair {
 	struct profile_event_info info;
 	size_t count_column, weight_column;
 	uint64_t reported, weight, lost;
+	uint32_t decrease; /* the event that takes its negative values, or 0 */
 };
 
 /* What one set of labels says. */
@@ -43,11 +45,14 @@ struct pprof_reader {
 	json_t *notes;
 	size_t notes_found;
 	VECTOR(struct column_pair) events;
+	size_t column_event_count; /* those after them are decreases */
+	bool is_difference;
 	struct intern label_sets, loss_reasons;
 	VECTOR(struct labelling) labellings;
 	VECTOR(char) label_key;
 	VECTOR(struct profile_label) labels;
 	VECTOR(uint32_t) frames;
+	VECTOR(char *) names;
 };
 
 /* glibc's obstack aligns a pointer by adding it to NULL. */
@@ -94,6 +99,9 @@ static void pprof_reader_free(struct pprof_reader *reader)
 	vector_deinit(&reader->label_key);
 	vector_deinit(&reader->labels);
 	vector_deinit(&reader->frames);
+	vector_for_each(name, &reader->names)
+		free(*name);
+	vector_deinit(&reader->names);
 	free(reader);
 }
 DEFINE_AUTO_FREE(pprof_reader)
@@ -136,6 +144,29 @@ static int read_type(struct pprof_reader *reader, size_t column, struct profile_
 	return pprof_string(&reader->tables, type->unit, &info->unit, err);
 }
 
+static bool copy_if_fits(char *to, size_t size, const char *text)
+{
+	return !u8_check((const uint8_t *)text, strlen(text)) &&
+	       (size_t)snprintf(to, size, "%s", text) < size;
+}
+
+static int read_period(struct pprof_reader *reader, struct stated_period *period, struct error *err)
+{
+	const Pprof__Profile *file = reader->tables.file;
+	const char *type, *unit;
+
+	if (!file->period_type)
+		return 0;
+	if (pprof_string(&reader->tables, file->period_type->type, &type, err) < 0 ||
+	    pprof_string(&reader->tables, file->period_type->unit, &unit, err) < 0)
+		return -1;
+	period->value = file->period;
+	if (!copy_if_fits(period->type, sizeof(period->type), type) ||
+	    !copy_if_fits(period->unit, sizeof(period->unit), unit))
+		*period = (struct stated_period){ 0 };
+	return 0;
+}
+
 /* Each type is an event, but a count of samples goes with the type that follows it. */
 static int read_events(struct pprof_reader *reader, struct error *err)
 {
@@ -148,7 +179,8 @@ static int read_events(struct pprof_reader *reader, struct error *err)
 	for (size_t column = 0; column < file->n_sample_type; column++) {
 		struct column_pair event = { .info.has_stacks = true, .count_column = NO_COLUMN };
 
-		if (read_type(reader, column, &event.info, err) < 0)
+		if (read_type(reader, column, &event.info, err) < 0 ||
+		    read_period(reader, &event.info.period, err) < 0)
 			return -1;
 		if (counts_samples(&event.info)) {
 			event.count_column = column;
@@ -173,6 +205,7 @@ static int read_events(struct pprof_reader *reader, struct error *err)
 
 	memmove(events + 1, events, shown * sizeof(*events));
 	events[0] = first;
+	reader->column_event_count = reader->events.size;
 	vector_for_each(event, &reader->events)
 		profile_builder_event(reader->tables.builder, &event->info);
 	return 0;
@@ -198,6 +231,7 @@ static int read_label(struct pprof_reader *reader, ProtobufCBinaryData bytes,
 		labelling->empty_in_event = (uint64_t)label.number <= INT32_MAX ? label.number : -1;
 		return 0;
 	}
+	reader->is_difference |= !strcmp(label.key, "pprof::base");
 	if (label.text && !strcmp(label.key, LOST_LABEL))
 		labelling->lost = label.text;
 	if (reader->labels.size == MAX_LABELS)
@@ -289,17 +323,43 @@ static int add_sample(struct pprof_reader *reader, uint32_t event, struct profil
 	return 0;
 }
 
+/* Go's delta profiles have negative values where memory was freed. A weight cannot, so it moves. */
+static uint32_t decrease_of(struct pprof_reader *reader, uint32_t index)
+{
+	if (reader->events.items[index].decrease)
+		return reader->events.items[index].decrease;
+
+	struct column_pair decrease = { .info = reader->events.items[index].info,
+					.count_column = reader->events.items[index].count_column };
+	char *name = xasprintf("%.200s_decrease", decrease.info.name);
+
+	vector_push(&reader->names, name);
+	decrease.info.name = decrease.info.requested = name;
+	vector_push(&reader->events, decrease);
+	reader->events.items[index].decrease =
+		profile_builder_event(reader->tables.builder, &decrease.info);
+	return reader->events.items[index].decrease;
+}
+
 static int add_values(struct pprof_reader *reader, const Pprof__Sample *sample,
 		      const struct labelling *labelling, uint32_t stack, struct error *err)
 {
 	const int64_t *values = sample->value;
 
-	for (int32_t index = 0; index < (int32_t)reader->events.size; index++) {
+	for (int32_t column = 0; column < (int32_t)reader->column_event_count; column++) {
+		int32_t index = column;
 		struct column_pair *event = &reader->events.items[index];
 		int64_t count = event->count_column == NO_COLUMN ? 0 : values[event->count_column];
 		int64_t weight = values[event->weight_column];
 		bool fits;
 
+		if (weight < 0 && weight > INT64_MIN && count <= 0 && count > INT64_MIN &&
+		    !reader->is_difference && !reader->notes) {
+			index = decrease_of(reader, index);
+			event = &reader->events.items[index];
+			count = -count;
+			weight = -weight;
+		}
 		if (count < 0 || weight < 0)
 			return error_set(
 				err, ERANGE,
@@ -383,9 +443,21 @@ static void finish_events(struct pprof_reader *reader)
 			notes_fit_event(reader->tables.notes, i, event->reported, event->weight);
 	}
 	if (notes_fit)
-		notes_restore(reader->tables.notes, reader->events.size, builder);
+		notes_restore(reader->tables.notes, reader->events.size,
+			      &reader->events.items[0].info.period, builder);
 	profile_builder_set_time(builder, MAX(reader->tables.file->time_nanos, 0),
 				 MAX(reader->tables.file->duration_nanos, 0));
+}
+
+/* The type that another tool shows by default may have no samples, as when all was freed. */
+static void show_samples_first(struct profile *profile)
+{
+	struct profile_event *events = (struct profile_event *)profile->events;
+
+	for (uint32_t i = profile->event_count; !events[0].sample_count && --i;) {
+		if (events[i].sample_count)
+			events[0] = take_leaving(events[i], events[0]);
+	}
 }
 
 int read_pprof(const uint8_t *bytes, size_t size, struct profile **ret, struct error *err)
@@ -407,5 +479,7 @@ int read_pprof(const uint8_t *bytes, size_t size, struct profile **ret, struct e
 		return -1;
 	finish_events(reader);
 	*ret = profile_builder_finish(take(reader->tables.builder));
+	if (!reader->notes)
+		show_samples_first(*ret);
 	return 0;
 }

@@ -60,6 +60,11 @@ static int build_mapping(struct pprof_tables *tables, uint32_t position, struct 
 	    ((message->memory_start | message->file_offset) >> 63 &&
 	     strcmp(mapping.path, "[vsyscall]")))
 		mapping.kind = CODE_KERNEL;
+	if (!tables->notes && mapping.kind == CODE_USER &&
+	    message->memory_limit > message->memory_start)
+		mapping.code = (struct code_segment){ message->file_offset,
+						      message->memory_limit - message->memory_start,
+						      NO_LINK_ADDRESS };
 	notes_describe_mapping(tables->notes, message->memory_start, &mapping);
 	tables->mappings.built[position] = 1 + profile_builder_mapping(tables->builder, &mapping);
 	return 0;
@@ -69,7 +74,9 @@ static int build_function(struct pprof_tables *tables, uint32_t position, bool e
 			  struct error *err)
 {
 	const Pprof__Function *message = tables->file->function[position];
-	struct profile_function function = { 0 };
+	struct profile_function function = {
+		.start_line = (uint64_t)message->start_line <= UINT32_MAX ? message->start_line : 0
+	};
 
 	if (pprof_string(tables, message->name, &function.name, err) < 0 ||
 	    pprof_string(tables, message->system_name, &function.raw_name, err) < 0 ||
@@ -95,6 +102,7 @@ static int read_lines(struct pprof_tables *tables, const Pprof__Location *locati
 			return -1;
 		lines[i].function = tables->functions.built[position] - 1;
 		lines[i].line = (uint64_t)line->line <= UINT32_MAX ? line->line : 0;
+		lines[i].discriminator = line->discriminator;
 	}
 	return 0;
 }

@@ -1,7 +1,9 @@
 /*
  * Protobuf messages that follow one another read as one, so the file is written as many small
- * Profiles and is never held whole. Tables keep the model's order, and ids are indexes plus one.
+ * Profiles and is never held whole. Ids count from 1 without gaps, which Parca insists on.
  */
+#include <ctype.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/param.h>
 #include <zlib.h>
@@ -21,9 +23,10 @@
 #define RANGE_ALIGNMENT 0x1000ULL
 #define MAX_LABEL_SIZE 48 /* four tags and four varints */
 
-/* The made-up addresses of a mapping's frames. */
+/* The addresses that a mapping's frames get. */
 struct address_range {
 	bool used;
+	uint32_t id;
 	uint64_t lowest, highest; /* of the model's addresses */
 	uint64_t start;
 };
@@ -47,9 +50,10 @@ struct pprof_writer {
 	VECTOR(int64_t) string_ids;
 	int64_t string_count;
 	json_t *notes;
-	bool *frames_used, *functions_used;
+	bool is_for_server;
+	uint32_t *location_of_frame, *function_ids; /* 0: it is left out */
+	uint32_t location_count, function_count;
 	struct address_range *ranges;
-	uint64_t loss_count;
 };
 
 static void compress_pending(struct pprof_writer *writer, int flush)
@@ -103,6 +107,22 @@ static int64_t string_id(struct pprof_writer *writer, const char *text)
 	return writer->string_ids.items[id];
 }
 
+char *pprof_server_type(const struct event_desc *desc)
+{
+	if (desc->kind == EVENT_CPU_TIME && !*desc->label)
+		return xstrdup("cpu");
+
+	auto_mem char *name = *desc->label || !*desc->pmu
+				      ? xstrdup(*desc->label ? desc->label : desc->base)
+				      : xasprintf("%s/%s/", desc->pmu, desc->base);
+	char *type =
+		xasprintf("%s%.*s", isalpha((unsigned char)*name) ? "" : "event_", NAME_MAX, name);
+
+	for (char *at = type; *at; at++)
+		*at = isascii(*at) && isalnum(*at) ? *at : '_';
+	return type;
+}
+
 /* Servers know CPU time as "cpu". pprof picks a type by its name, so no two may share one. */
 static char *type_of_event(const struct pprof_writer *writer, uint32_t index)
 {
@@ -110,6 +130,8 @@ static char *type_of_event(const struct pprof_writer *writer, uint32_t index)
 	bool is_clock = writer->events[index].info.desc.kind == EVENT_CPU_TIME;
 	uint32_t id;
 
+	if (writer->is_for_server)
+		return pprof_server_type(&writer->events[index].info.desc);
 	if (is_clock && !intern_find(&writer->strings, "cpu", sizeof("cpu"), &id))
 		return xstrdup("cpu");
 	if (intern_find(&writer->strings, name, strlen(name) + 1, &id))
@@ -142,6 +164,14 @@ static void write_head(struct pprof_writer *writer)
 		head.period_type = &period_type;
 		head.period = event->reported ? event->weight / event->reported : 0;
 		head.default_sample_type = weight.type;
+	}
+	/* Only now, since a type takes another name if its own is among the strings. */
+	if (writer->event_count && *writer->events->info.period.type) {
+		const struct stated_period *period = &writer->events->info.period;
+
+		period_type.type = string_id(writer, period->type);
+		period_type.unit = string_id(writer, period->unit);
+		head.period = period->value;
 	}
 	head.time_nanos = writer->profile->start_time_ns;
 	head.duration_nanos = writer->profile->duration_ns;
@@ -235,10 +265,8 @@ static void write_samples(struct pprof_writer *writer, uint32_t index)
 			add_label(writer, &profile->labels[set->labels[l]],
 				  &writer->labels[set->labels[l]]);
 		writer->location_ids.size = 0;
-		for_each_node(node, profile, sample->stack) {
-			vector_push(&writer->location_ids, node->value + 1ULL);
-			writer->frames_used[node->value] = true;
-		}
+		for_each_node(node, profile, sample->stack)
+			vector_push(&writer->location_ids, writer->location_of_frame[node->value]);
 		add_slices(writer, event, order[i]);
 		write_sample(writer, index, sample->count, sample->weight);
 	}
@@ -255,6 +283,7 @@ static void write_function(struct pprof_writer *writer, uint64_t id,
 				      ? write_string(writer, function->raw_name)
 				      : message.name;
 	message.filename = string_id(writer, function->file);
+	message.start_line = function->start_line;
 	EMIT_ONE(writer, function, &message);
 }
 
@@ -267,7 +296,8 @@ static void write_location(struct pprof_writer *writer, uint64_t id, uint64_t ma
 
 	for (uint32_t i = 0; i < line_count; i++) {
 		pprof__line__init(&messages[i]);
-		messages[i].function_id = lines[i].function + 1ULL;
+		messages[i].function_id = writer->function_ids[lines[i].function];
+		messages[i].discriminator = lines[i].discriminator;
 		messages[i].line = lines[i].line;
 		pointers[i] = &messages[i];
 	}
@@ -284,15 +314,15 @@ static void write_loss(struct pprof_writer *writer, uint32_t index, const struct
 {
 	const struct profile_event *event = &writer->events[index];
 	auto_mem char *name = xasprintf(LOST_PREFIX "%s]", loss->reason);
-	struct profile_line line = { .function =
-					     writer->profile->function_count + writer->loss_count };
-	uint64_t location_id = writer->profile->frame_count + ++writer->loss_count, weight;
+	struct profile_line line = { .function = writer->profile->function_count };
+	uint64_t location_id = ++writer->location_count, weight;
 	struct packed_label reason = { 0 };
 
 	if (__builtin_mul_overflow(loss->count,
 				   event->reported ? event->weight / event->reported : 1, &weight))
 		weight = INT64_MAX;
-	write_function(writer, line.function + 1ULL,
+	writer->function_ids[line.function] = ++writer->function_count;
+	write_function(writer, writer->function_count,
 		       &(struct profile_function){ .name = name, .raw_name = name, .file = "" });
 	write_location(writer, location_id, 0, 0, &line, 1);
 	vector_resize(&writer->location_ids, 1);
@@ -304,6 +334,31 @@ static void write_loss(struct pprof_writer *writer, uint32_t index, const struct
 	write_sample(writer, index, loss->count, weight);
 }
 
+static void number_code(struct pprof_writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	auto_mem bool *nodes_used = xcalloc(profile->node_count + 1UL, sizeof(bool));
+	bool keeps_all = !writer->is_for_server;
+
+	for (size_t i = 0; !keeps_all && i < writer->events->sample_count; i++) {
+		for (uint32_t node = writer->events->samples[i].stack;
+		     node != NO_NODE && !take_leaving(nodes_used[node], true);
+		     node = profile->nodes[node].parent)
+			writer->location_of_frame[profile->nodes[node].value] = true;
+	}
+	for (uint32_t i = 0; i < profile->frame_count; i++) {
+		if (!keeps_all && !writer->location_of_frame[i])
+			continue;
+		writer->location_of_frame[i] = ++writer->location_count;
+		for (uint32_t l = 0; l < profile->frames[i].line_count; l++)
+			writer->function_ids[profile->frames[i].lines[l].function] = true;
+	}
+	for (uint32_t i = 0; i < profile->function_count; i++) {
+		if (keeps_all || writer->function_ids[i])
+			writer->function_ids[i] = ++writer->function_count;
+	}
+}
+
 static void measure_ranges(struct pprof_writer *writer)
 {
 	const struct profile *profile = writer->profile;
@@ -312,7 +367,7 @@ static void measure_ranges(struct pprof_writer *writer)
 		const struct profile_frame *frame = &profile->frames[i];
 		struct address_range *range = &writer->ranges[frame->mapping];
 
-		if (!writer->frames_used[i])
+		if (!writer->location_of_frame[i])
 			continue;
 		range->lowest = range->used ? MIN(range->lowest, frame->address) : frame->address;
 		range->lowest &= -RANGE_ALIGNMENT;
@@ -321,33 +376,60 @@ static void measure_ranges(struct pprof_writer *writer)
 	}
 }
 
+/*
+ * pprof finds a file's instructions only if the range starts with its segment of code. A program
+ * gets the addresses that it was linked at, if they are free. Returns the end of the range.
+ */
+static uint64_t place_range(struct address_range *range, const struct code_segment *code,
+			    uint64_t first_free)
+{
+	range->start = first_free;
+	if (code->size && code->size <= UINT32_MAX && code->offset <= UINT32_MAX &&
+	    code->offset <= (range->lowest | (RANGE_ALIGNMENT - 1))) {
+		range->lowest = MIN(code->offset, range->lowest);
+		range->highest = MAX(range->highest, code->offset + code->size - 1);
+		if (code->address <= UINT32_MAX)
+			range->start = MAX(first_free, code->address);
+	}
+	return range->start + ((range->highest - range->lowest) | (RANGE_ALIGNMENT - 1)) + 1;
+}
+
+static uint64_t write_mapping(struct pprof_writer *writer, uint32_t index, uint32_t id,
+			      uint64_t first_free)
+{
+	const struct profile_mapping *mapping = &writer->profile->mappings[index];
+	struct address_range *range = &writer->ranges[index];
+	Pprof__Mapping message = PPROF__MAPPING__INIT;
+
+	message.id = range->id = id;
+	message.memory_limit = place_range(range, &mapping->code, first_free);
+	message.memory_start = range->start;
+	message.file_offset = range->lowest;
+	message.filename = string_id(writer, mapping->path);
+	message.build_id = string_id(writer, mapping->build_id);
+	/* Else pprof would name the frames again, from whatever file has that path by then. */
+	message.has_functions = message.has_filenames = message.has_line_numbers =
+		message.has_inline_frames = true;
+	EMIT_ONE(writer, mapping, &message);
+	notes_add_mapping(writer->notes, range->start, mapping);
+	/* pprof joins ranges that touch. */
+	return message.memory_limit + RANGE_ALIGNMENT;
+}
+
+/* Readers take the first for the main program. */
 static void write_mappings(struct pprof_writer *writer)
 {
-	uint64_t next_start = RANGE_ALIGNMENT;
+	uint32_t program =
+		writer->event_count ? main_program_of(writer->profile, writer->events) : NO_MAPPING;
+	uint64_t first_free = RANGE_ALIGNMENT;
+	uint32_t count = 0;
 
 	measure_ranges(writer);
+	if (program != NO_MAPPING && writer->ranges[program].used)
+		first_free = write_mapping(writer, program, ++count, first_free);
 	for (uint32_t i = 0; i < writer->profile->mapping_count; i++) {
-		const struct profile_mapping *mapping = &writer->profile->mappings[i];
-		struct address_range *range = &writer->ranges[i];
-		Pprof__Mapping message = PPROF__MAPPING__INIT;
-
-		if (!range->used)
-			continue;
-		message.id = i + 1ULL;
-		message.memory_start = range->start = next_start;
-		message.memory_limit =
-			next_start + ((range->highest - range->lowest) | (RANGE_ALIGNMENT - 1)) + 1;
-		message.file_offset = range->lowest;
-		message.filename = string_id(writer, mapping->path);
-		message.build_id = string_id(writer, mapping->build_id);
-		/* Else pprof would name the frames again, from whatever file has that path by then.
-		 */
-		message.has_functions = message.has_filenames = message.has_line_numbers =
-			message.has_inline_frames = true;
-		EMIT_ONE(writer, mapping, &message);
-		notes_add_mapping(writer->notes, range->start, mapping);
-		/* pprof joins ranges that touch. */
-		next_start = message.memory_limit + RANGE_ALIGNMENT;
+		if (writer->ranges[i].used && i != program)
+			first_free = write_mapping(writer, i, ++count, first_free);
 	}
 }
 
@@ -360,17 +442,14 @@ static void write_code(struct pprof_writer *writer)
 		const struct profile_frame *frame = &profile->frames[i];
 		const struct address_range *range = &writer->ranges[frame->mapping];
 
-		if (!writer->frames_used[i])
-			continue;
-		write_location(writer, i + 1ULL, frame->mapping + 1ULL,
-			       frame->address - range->lowest + range->start, frame->lines,
-			       frame->line_count);
-		for (uint32_t l = 0; l < frame->line_count; l++)
-			writer->functions_used[frame->lines[l].function] = true;
+		if (writer->location_of_frame[i])
+			write_location(writer, writer->location_of_frame[i], range->id,
+				       frame->address - range->lowest + range->start, frame->lines,
+				       frame->line_count);
 	}
 	for (uint32_t i = 0; i < profile->function_count; i++) {
-		if (writer->functions_used[i])
-			write_function(writer, i + 1ULL, &profile->functions[i]);
+		if (writer->function_ids[i])
+			write_function(writer, writer->function_ids[i], &profile->functions[i]);
 	}
 }
 
@@ -378,6 +457,7 @@ static void write_all(struct pprof_writer *writer)
 {
 	string_id(writer, "");
 	write_head(writer);
+	number_code(writer);
 	for (uint32_t e = 0; e < writer->event_count; e++)
 		write_samples(writer, e);
 	write_code(writer);
@@ -396,8 +476,9 @@ void profile_write_pprof(const struct profile *profile, const struct profile_eve
 			 FILE *out)
 {
 	auto_mem int64_t *values = xcalloc(profile->event_count + 1UL, 2 * sizeof(*values));
-	auto_mem bool *frames_used = xcalloc(profile->frame_count, sizeof(bool));
-	auto_mem bool *functions_used = xcalloc(profile->function_count, sizeof(bool));
+	auto_mem uint32_t *location_of_frame = xcalloc(profile->frame_count, sizeof(uint32_t));
+	/* One more, for the function that stands for a loss. */
+	auto_mem uint32_t *function_ids = xcalloc(profile->function_count + 1UL, sizeof(uint32_t));
 	auto_mem struct address_range *ranges = xcalloc(profile->mapping_count, sizeof(*ranges));
 	auto_mem struct packed_label *labels = xcalloc(profile->label_count, sizeof(*labels));
 	json_auto_t *notes = notes_new(profile);
@@ -409,15 +490,12 @@ void profile_write_pprof(const struct profile *profile, const struct profile_eve
 		.values = values,
 		.labels = labels,
 		.notes = notes,
-		.frames_used = frames_used,
-		.functions_used = functions_used,
+		.is_for_server = only_event,
+		.location_of_frame = location_of_frame,
+		.function_ids = function_ids,
 		.ranges = ranges,
 	};
 
-	if (!only_event) {
-		memset(frames_used, true, profile->frame_count);
-		memset(functions_used, true, profile->function_count);
-	}
 	if (deflateInit2(&writer.gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,
 			 Z_DEFAULT_STRATEGY) != Z_OK)
 		must_have(NULL);

@@ -12,6 +12,7 @@
 
 #include "base/cleanup.h"
 #include "base/prefix_tree.h"
+#include "elf/code_segment.h"
 #include "profile/event_desc.h"
 #include "profile/slices.h"
 
@@ -49,17 +50,20 @@ struct profile_mapping {
 	/* Of the file, to tell later whether it has changed; 0 if unknown. */
 	uint64_t size, mtime_ns;
 	enum language language;
+	struct code_segment code; /* it does not tell mappings apart */
 };
 
 struct profile_function {
 	const char *name;     /* demangled; "[file+0x...]" for code without a symbol */
 	const char *raw_name; /* as in the symbol table */
 	const char *file;
+	uint32_t start_line; /* 0 if unknown */
 };
 
 struct profile_line {
 	uint32_t function;
-	uint32_t line; /* 0 if unknown */
+	uint32_t line;		/* 0 if unknown */
+	uint32_t discriminator; /* as in DWARF */
 };
 
 /* One instruction. For a caller it is the call's last byte, not the return address. */
@@ -101,6 +105,12 @@ struct reason_count {
 	uint64_t count;
 };
 
+/* The sampling period that another tool's file stated. */
+struct stated_period {
+	char type[64], unit[32]; /* "" if there was none */
+	int64_t value;
+};
+
 /* What the recorder knows of an event beside its samples. */
 struct profile_event_info {
 	const char *name;	/* the event that was really used, such as "cpu-clock" */
@@ -109,6 +119,7 @@ struct profile_event_info {
 	const char *unit;	/* of weights: "nanoseconds" or "count" */
 	const char *attributes; /* those of its perf event, as evlist -v shows them */
 	struct event_desc desc; /* if its `base` is NULL, the builder derives it from the names */
+	struct stated_period period;
 	uint32_t precise_ip;
 	bool counts_unknown; /* its input held only weights, so its samples' counts are 0 */
 	bool has_stacks;     /* false under --call-graph no */
@@ -194,6 +205,12 @@ static inline uint64_t profile_slices_end_ns(const struct profile *profile)
 	}
 	return end * profile->slicing.quantum_ns;
 }
+
+/*
+ * The one change to a profile, for before it is shown: it gets the mappings, functions and frames
+ * of `code`, which it takes over. `frames` has one of those for each of its own.
+ */
+void profile_replace_code(struct profile *profile, struct profile *code, const uint32_t *frames);
 
 void profile_free(struct profile *profile);
 DEFINE_AUTO_FREE(profile)

@@ -64,3 +64,38 @@ uint32_t stack_path_move(stack_path *path, const struct profile *profile, uint32
 		path->items[--at] = stack;
 	return kept;
 }
+
+/* As pprof has it, by the name. */
+static bool is_program(const struct profile_mapping *mapping)
+{
+	const char *name = basename(mapping->path), *suffix = strstr(name, ".so");
+
+	return mapping->kind == CODE_USER && name[0] && name[0] != '[' &&
+	       !(suffix && (!suffix[3] || suffix[3] == '.'));
+}
+
+uint32_t main_program_of(const struct profile *profile, const struct profile_event *event)
+{
+	auto_mem uint32_t *program_of_node = xcalloc(profile->node_count + 1UL, sizeof(uint32_t));
+	auto_mem uint64_t *weights = xcalloc(profile->mapping_count + 1UL, sizeof(*weights));
+	auto_mem bool *programs = xcalloc(profile->mapping_count + 1UL, sizeof(*programs));
+	uint32_t best = NO_MAPPING;
+
+	for (uint32_t i = 0; i < profile->mapping_count; i++)
+		programs[i] = is_program(&profile->mappings[i]);
+	for (uint32_t i = 0; i < profile->node_count; i++) {
+		struct tree_node node = profile->nodes[i];
+		uint32_t mapping = profile->frames[node.value].mapping;
+
+		program_of_node[i] = programs[mapping]	      ? mapping
+				     : node.parent == NO_NODE ? profile->mapping_count
+							      : program_of_node[node.parent];
+	}
+	for (size_t i = 0; i < event->sample_count; i++)
+		weights[program_of_node[event->samples[i].stack]] += event->samples[i].weight;
+	for (uint32_t i = 0; i < profile->mapping_count; i++) {
+		if (programs[i] && (best == NO_MAPPING || weights[i] > weights[best]))
+			best = i;
+	}
+	return best;
+}

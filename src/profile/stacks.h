@@ -19,6 +19,11 @@ uint32_t stack_depth(const struct profile *profile, uint32_t stack);
 /* Whether the frame is a marker; unless `name` is NULL, that one. */
 bool frame_is_marker(const struct profile *profile, uint32_t frame, const char *name);
 
+#define NO_MAPPING UINT32_MAX
+
+/* The executable, as opposed to a library, that is in most of the event's stacks; or NO_MAPPING. */
+uint32_t main_program_of(const struct profile *profile, const struct profile_event *event);
+
 /*
  * The samples' indexes in depth-first order, which the caller frees. A path that is moved along
  * them, or along any part of them, enters each node at most once.

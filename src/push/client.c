@@ -222,7 +222,8 @@ static enum verdict verdict_of(long status, const char *message)
 	if (status == 408 || (status >= 502 && status <= 504))
 		return VERDICT_UNAVAILABLE;
 	/* These are the names of the server's settings, where they are below their defaults. */
-	if (status == 413 || (status == 400 && (strstr(message, "max_profile_size") || strstr(message, "size exceeds") ||
+	if (status == 413 || (status == 400 && (strstr(message, "max_profile_size") ||
+						strstr(message, "size exceeds") ||
 						strstr(message, "max_profile_stacktrace_samples"))))
 		return VERDICT_TOO_LARGE;
 	return status / 100 == 4 && status != 429 ? VERDICT_REJECTED : VERDICT_DECLINED;

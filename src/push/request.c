@@ -1,10 +1,8 @@
 #include "push/request.h"
 
-#include <ctype.h>
 #include <endian.h>
 #include <inttypes.h>
 #include <jansson.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/param.h>
 #define XXH_INLINE_ALL
@@ -21,25 +19,8 @@ struct gzipped {
 	size_t size;
 };
 
-/* A type's name is as strict as a metric's, and must not vary with a machine's precision. */
-static char *type_of(const struct event_desc *desc)
-{
-	if (desc->kind == EVENT_CPU_TIME && !*desc->label)
-		return xstrdup("cpu");
-
-	auto_mem char *name = *desc->label || !*desc->pmu
-				      ? xstrdup(*desc->label ? desc->label : desc->base)
-				      : xasprintf("%s/%s/", desc->pmu, desc->base);
-	char *type =
-		xasprintf("%s%.*s", isalpha((unsigned char)*name) ? "" : "event_", NAME_MAX, name);
-
-	for (char *at = type; *at; at++)
-		*at = isascii(*at) && isalnum(*at) ? *at : '_';
-	return type;
-}
-
 static struct gzipped encode(const struct profile *window, const struct position *from,
-			     const char *type, size_t entries)
+			     size_t entries)
 {
 	struct profile dated = *window;
 	struct profile_event part = window->events[from->event];
@@ -49,10 +30,6 @@ static struct gzipped encode(const struct profile *window, const struct position
 	/* The server takes a series' profiles of one millisecond for replicas, and shows only one.
 	 */
 	dated.start_time_ns += from->part * NS_PER_MS;
-	part.info.name = type;
-	/* Else a clock with a label would be written as the type "cpu". */
-	if (*part.info.desc.label)
-		part.info.desc.kind = EVENT_OCCURRENCES;
 	if (from->entry + entries < part.sample_count)
 		part.loss_count = 0;
 	if (entries)
@@ -128,16 +105,16 @@ struct request request_make(const struct profile *window, const struct position 
 			    const push_labels *labels, size_t max_bytes)
 {
 	const struct profile_event *event = &window->events[from->event];
-	auto_mem char *type = type_of(&event->info.desc);
+	auto_mem char *type = pprof_server_type(&event->info.desc);
 	struct request request = { .entries = MIN(event->sample_count - from->entry,
 						  MAX_ENTRIES - event->loss_count) };
-	struct gzipped gzipped = encode(window, from, type, request.entries);
+	struct gzipped gzipped = encode(window, from, request.entries);
 
 	while ((request.plain_bytes = plain_size(gzipped)) > max_bytes && request.entries > 1) {
 		/* Fewer samples share less of their code, so aim below the proportion. */
 		request.entries = request.entries * max_bytes / request.plain_bytes * 3 / 4 ?: 1;
 		free(gzipped.bytes);
-		gzipped = encode(window, from, type, request.entries);
+		gzipped = encode(window, from, request.entries);
 	}
 	for (size_t i = 0; i < request.entries; i++)
 		request.samples += event->samples[from->entry + i].count;

@@ -8,6 +8,7 @@
 #include "profile/profile.h"
 #include "report/format_table.h"
 #include "report/frame_view.h"
+#include "symbol/search_options.h"
 
 #define MAX_LABEL_SORT_KEYS 6
 #define LABEL_KEY_SIZE 256
@@ -96,6 +97,8 @@ struct report_options {
 	bool intervals;	      /* the report is one of a series */
 	size_t max_sum_bytes; /* for a sum of intervals, which folds its rarest stacks beyond it */
 	enum frame_choice frames;
+	struct search_options search; /* for the outputs that read binaries */
+	const char *host;	      /* where the samples were taken, or NULL */
 	bool inline_frames;
 	bool join_inlined; /* a function is one row, inlined or not */
 	bool demangle;

@@ -68,7 +68,7 @@ struct binary *binary_new(const struct object_file *object)
 	return binary;
 }
 
-static struct binary *binary_owning(struct object_file *object)
+struct binary *binary_owning(struct object_file *object)
 {
 	struct binary *binary = object ? binary_new(object) : NULL;
 

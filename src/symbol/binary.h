@@ -22,6 +22,8 @@ struct binary *binary_new(const struct object_file *object);
 /* The same with an object file of its own: see object_file_open() and object_file_open_vdso(). */
 struct binary *binary_open(int fd, const struct binary_origin *origin);
 struct binary *binary_open_vdso(void);
+/* Takes the object file. NULL if that is. */
+struct binary *binary_owning(struct object_file *object);
 void binary_free(struct binary *binary);
 DEFINE_AUTO_FREE(binary)
 
@@ -60,7 +62,8 @@ bool binary_look_up(struct binary *binary, const uint64_t *offsets, size_t count
 struct source_line {
 	const char *inlined; /* the function, not demangled; NULL for the one that holds the code */
 	const char *file;    /* "" if unknown */
-	uint32_t line;	     /* 0 if unknown */
+	uint32_t line, start_line; /* 0 if unknown */
+	uint32_t discriminator;
 };
 
 /* For an offset of the last lookup. Depth 0 is the innermost; false past the outermost. */

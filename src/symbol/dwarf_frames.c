@@ -13,6 +13,7 @@
 #define MAX_NESTING 512
 #define UNITS_BETWEEN_RELEASES 64
 #define NO_SCOPE 0
+#define AT_DISCRIMINATOR 0x2136 /* a GNU attribute that dwarf.h lacks */
 
 /* A function, or one inlined call inside it. */
 struct dwarf_scope {
@@ -24,7 +25,7 @@ struct dwarf_scope {
 struct dwarf_finding {
 	bool in_unit, has_line;
 	uint32_t scope;
-	uint32_t line;
+	uint32_t line, discriminator;
 	uint64_t file;
 };
 
@@ -221,6 +222,7 @@ static void take_span(void *context, const struct line_span *span)
 			finding->has_line = true;
 			finding->file = span->file;
 			finding->line = span->line;
+			finding->discriminator = span->discriminator;
 		}
 	}
 }
@@ -248,25 +250,36 @@ static const char *name_of_inlined(struct dwarf_reader *reader, Dwarf_Die *call)
 	return reader->names.items[id];
 }
 
+static uint32_t start_line_of(struct dwarf_scope *scope)
+{
+	int line;
+
+	return scope->die.addr && dwarf_decl_line(&scope->die, &line) == 0 ? line : 0;
+}
+
 static void answer(struct dwarf_reader *reader, struct line_table *table, size_t index)
 {
 	struct queried_place *place = &reader->query->places.items[index];
 	const struct dwarf_finding *finding = &reader->findings[index];
 	const char *file = finding->has_line ? line_table_path(table, finding->file) : "";
-	uint32_t line = finding->line;
+	struct source_position position = { finding->line,
+					    .discriminator = finding->discriminator };
+	struct dwarf_scope *scope = &reader->scopes.items[finding->scope];
 
 	if (!finding->has_line && finding->scope == NO_SCOPE)
 		return;
-	for (struct dwarf_scope *scope = &reader->scopes.items[finding->scope];
-	     scope->caller != NO_SCOPE; scope = &reader->scopes.items[scope->caller]) {
+	for (; scope->caller != NO_SCOPE; scope = &reader->scopes.items[scope->caller]) {
 		const char *name = name_of_inlined(reader, &scope->die);
 
+		position.start_line = start_line_of(scope);
 		if (name[0])
-			line_query_answer(reader->query, place, name, file, line);
+			line_query_answer(reader->query, place, name, file, position);
 		file = line_table_path(table, number_of(&scope->die, DW_AT_call_file, UINT64_MAX));
-		line = number_of(&scope->die, DW_AT_call_line, 0);
+		position.line = number_of(&scope->die, DW_AT_call_line, 0);
+		position.discriminator = number_of(&scope->die, AT_DISCRIMINATOR, 0);
 	}
-	line_query_answer(reader->query, place, "", file, line);
+	position.start_line = start_line_of(scope);
+	line_query_answer(reader->query, place, "", file, position);
 	reader->unanswered--;
 }
 

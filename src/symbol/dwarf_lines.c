@@ -32,15 +32,6 @@ static struct cursor cursor_at(struct dwarf_section section, uint64_t offset)
 	return (struct cursor){ section.bytes + offset, section.bytes + section.size, false };
 }
 
-/* The next `size` bytes, which `cursor` moves past. */
-static struct cursor split_off(struct cursor *cursor, uint64_t size)
-{
-	const uint8_t *start = cursor->next;
-
-	cursor_skip(cursor, size);
-	return (struct cursor){ start, cursor->next, cursor->failed };
-}
-
 static const char *read_string(struct cursor *cursor)
 {
 	const char *text = (const char *)cursor->next;
@@ -138,14 +129,15 @@ struct line_table *line_table_new(const struct line_sections *sections, uint64_t
 
 	table->sections = sections;
 	table->offset_size = size == UINT32_MAX ? 8 : 4;
-	table->program = split_off(&section, size == UINT32_MAX ? cursor_fixed(&section, 8) : size);
+	table->program =
+		cursor_split(&section, size == UINT32_MAX ? cursor_fixed(&section, 8) : size);
 
 	unsigned int version = cursor_fixed(&table->program, 2);
 
 	cursor_skip(&table->program, version >= 5 ? 2 : 0); /* sizes of addresses and segments */
 
 	struct cursor header =
-		split_off(&table->program, cursor_fixed(&table->program, table->offset_size));
+		cursor_split(&table->program, cursor_fixed(&table->program, table->offset_size));
 
 	table->instruction_size = cursor_fixed(&header, 1);
 	cursor_skip(&header, version >= 4 ? 2 : 1); /* operations per instruction, is_stmt */
@@ -178,7 +170,7 @@ void line_table_free(struct line_table *table)
 
 struct row {
 	uint64_t address, file;
-	uint32_t line;
+	uint32_t line, discriminator;
 	bool ends_sequence;
 };
 
@@ -186,11 +178,13 @@ struct row {
 
 static bool run_extended(struct cursor *program, struct row *row)
 {
-	struct cursor operands = split_off(program, cursor_leb128(program));
+	struct cursor operands = cursor_split(program, cursor_leb128(program));
 	uint8_t opcode = cursor_fixed(&operands, 1);
 
 	if (opcode == DW_LNE_set_address)
 		row->address = cursor_fixed(&operands, operands.end - operands.next == 4 ? 4 : 8);
+	if (opcode == DW_LNE_set_discriminator)
+		row->discriminator = cursor_leb128(&operands);
 	row->ends_sequence = opcode == DW_LNE_end_sequence;
 	return row->ends_sequence;
 }
@@ -250,8 +244,9 @@ void line_table_scan(const struct line_table *table, uint64_t code_start,
 			discarded = true;
 		else if (!discarded && row.address > last.address)
 			visit(context, &(struct line_span){ last.address, row.address, last.file,
-							    last.line });
+							    last.line, last.discriminator });
 		last = row;
+		row.discriminator = 0;
 		if (row.ends_sequence)
 			row = FIRST_ROW;
 	}

@@ -21,7 +21,7 @@ struct line_sections {
 struct line_span {
 	uint64_t from, to;
 	uint64_t file;
-	uint32_t line;
+	uint32_t line, discriminator;
 };
 
 /* NULL if the table is corrupt. `directory` is the unit's, or NULL. Everything is borrowed. */

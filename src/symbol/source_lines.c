@@ -196,7 +196,7 @@ bool source_lines_add(struct source_lines *lines, const offset_list *offsets,
 	for (const struct line_row *row = rows; row < rows + header->row_count; row++) {
 		if (row->name < ids.size && row->file < ids.size)
 			add_row(lines, (struct line_row){ row->offset, ids.items[row->name],
-							  ids.items[row->file], row->line });
+							  ids.items[row->file], row->position });
 	}
 	return header->understood;
 }
@@ -215,6 +215,8 @@ bool source_lines_get(const struct source_lines *lines, uint64_t offset, size_t 
 							 ? intern_string(&lines->strings, row->name)
 							 : NULL,
 				      .file = intern_string(&lines->strings, row->file),
-				      .line = row->line };
+				      .line = row->position.line,
+				      .start_line = row->position.start_line,
+				      .discriminator = row->position.discriminator };
 	return true;
 }

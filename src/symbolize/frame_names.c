@@ -41,6 +41,8 @@ static struct finding find_in_file(const struct code_file *file, uint64_t offset
 	found.mapping.build_id = binary_build_id(file->binary);
 	found.mapping.size = file->object->size;
 	found.mapping.mtime_ns = file->object->mtime_ns;
+	if (file->object->elf)
+		found.mapping.code = elf_file_code_segment(file->object->elf);
 	if (binary_find_symbol(file->binary, offset, &symbol)) {
 		found.symbol = symbol.name;
 		found.start = symbol.start;
@@ -79,11 +81,12 @@ static void add_line(struct frame_names *names, const struct finding *found, con
 					: demangler_name(&names->demangler, raw_name),
 		.raw_name = raw_name,
 		.file = source->file,
+		.start_line = source->start_line,
 	};
 
 	vector_push(&names->lines,
 		    (struct profile_line){ profile_builder_function(names->builder, &function),
-					   source->line });
+					   source->line, source->discriminator });
 }
 
 /* The outermost function always has the symbol's name, so source lines change no row's name. */

@@ -26,6 +26,12 @@ static bool stack_read(struct stack_reader *stack, __u64 address, __u64 *word)
 
 #include "unwind_step.h"
 
+void copied_stack_start(struct copied_stack *copy)
+{
+	unwind_start(&copy->state, 0);
+	copy->start = copy->state.sp;
+}
+
 static uint64_t frame_at(const struct copied_stack *copy, uint64_t address)
 {
 	for (size_t i = 0; i < copy->mapping_count; i++) {

@@ -22,6 +22,9 @@ struct copied_stack {
 	frame_vector *stack_pointers; /* if not NULL, gets each frame's */
 };
 
+/* For a copy from the stack pointer on: starts the walk at the registers in `state.saved`. */
+void copied_stack_start(struct copied_stack *copy);
+
 /* NULL if the rule cannot be had now. */
 typedef const struct unwind_rule *rule_finder(void *context, uint64_t frame);
 

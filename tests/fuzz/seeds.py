@@ -131,7 +131,7 @@ def line_table():
 
 @target
 def line_reply():
-    return [words(2, 1, 1, 0, 1, 7, 1, 2, 1, 9) + b"inner\0a.c\0\0"]
+    return [words(2, 1, 1, 0, 1, 7, 5, 0, 1, 2, 1, 9, 8, 2) + b"inner\0a.c\0\0"]
 
 
 @target

@@ -26,8 +26,8 @@ static uint32_t add_frame(struct profile_builder *builder, char *text, uint64_t 
 		auto_mem char *raw_name = xasprintf("_Z%s", name);
 		struct profile_function function = { .name = name, .raw_name = raw_name };
 
-		lines[--first] =
-			(struct profile_line){ profile_builder_function(builder, &function), 0 };
+		lines[--first] = (struct profile_line){ .function = profile_builder_function(
+								builder, &function) };
 	}
 
 	struct profile_frame frame = { address, profile_builder_mapping(builder, &mappings[which]),

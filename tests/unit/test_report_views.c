@@ -116,7 +116,8 @@ static struct profile *foreign(void)
 								     .counts_unknown = true,
 								     .has_stacks = true });
 	for (uint32_t number = 0; number <= 20; number += 10) {
-		struct profile_line line = { profile_builder_function(builder, &grow), number };
+		struct profile_line line = { profile_builder_function(builder, &grow),
+					     .line = number };
 		uint32_t frame = profile_builder_frame(
 			builder,
 			&(struct profile_frame){ .mapping = profile_builder_mapping(

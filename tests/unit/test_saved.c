@@ -19,19 +19,14 @@
 
 static void add_located_sample(struct profile_builder *builder, struct profile_task task)
 {
-	struct profile_mapping library = { "/lib/libz.so.1", "00ff",	   CODE_USER, 4321,
-					   START_NS - 7,     LANGUAGE_NONE };
+	struct profile_mapping library = { "/lib/libz.so.1", "00ff",
+					   CODE_USER,	     4321,
+					   START_NS - 7,     .code = { 0x1000, 0x800, 0x201000 } };
 	struct profile_mapping module = { .path = "[xfs]", .kind = CODE_KERNEL };
-	struct profile_line line = { profile_builder_function(
-					     builder, &(struct profile_function){ "z::pack()",
-										  "_ZN1z4packEv",
-										  "/src/z.cc" }),
-				     42 };
-	struct profile_line in_module = {
-		profile_builder_function(
-			builder, &(struct profile_function){ "xfs_iget", "xfs_iget", NULL }),
-		0
-	};
+	struct profile_function pack = { "z::pack()", "_ZN1z4packEv", "/src/z.cc", 40 };
+	struct profile_function iget = { .name = "xfs_iget", .raw_name = "xfs_iget" };
+	struct profile_line line = { profile_builder_function(builder, &pack), .line = 42 };
+	struct profile_line in_module = { .function = profile_builder_function(builder, &iget) };
 	uint32_t frames[2];
 
 	frames[1] = profile_builder_frame(
