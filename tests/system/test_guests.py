@@ -15,7 +15,7 @@ from support import BPFPROF, ROOT, need
 
 pytestmark = [pytest.mark.unsanitized, pytest.mark.alone]
 
-GUESTS = ["x86-6.1", "x86-6.12", "arm64"]
+GUESTS = ["x86-6.1", "x86-6.12", "arm64", pytest.param("x86-newest", marks=pytest.mark.long)]
 CROSS = ROOT / "tools/cross-arm64"
 
 PROGRAMS = {
@@ -26,6 +26,7 @@ PROGRAMS = {
     "poller": f"poller.c {NO_FP}",
     "kernel_time": f"kernel_time.c {NO_FP}",
     "occurrences": f"occurrences.c {NO_FP}",
+    "entries": f"entries.c {NO_FP}",
     "waits": f"waits.c {NO_FP}",
     "chain": f"chain.c {FP}",
     "first": f"one_function.c {NO_FP} -DWORK=first_work -DMS=300 -no-pie",
@@ -50,7 +51,7 @@ scene()
 
 # Emulation is slow: the rates are low, the programs run from memory, and since loading takes
 # seconds, a run serves several tests. The buffers hold every sample even if no rule comes in time.
-SCRIPT = f"""
+PROLOGUE = f"""
 results=$PWD
 cp -r bin /tmp/bin
 cd /tmp/bin
@@ -66,7 +67,9 @@ record() {{
 }}
 cpu1=/sys/devices/system/cpu/cpu1/online
 sysctl=/proc/sys/kernel
-if [ "$PRECISE" = cycles:pp ]; then
+"""
+SCRIPT = f"""
+if [ "$PRECISE" = cycles:P ]; then
     # Emulated interrupts are slow, so the first run takes the limit down.
     record fast -e cycles:pp -F 4000 -a 1
     [ "$(cat $sysctl/perf_event_max_sample_rate)" -lt 4000 ] ||
@@ -93,6 +96,8 @@ record restricted --call-graph fp -s dso,symbol -- sh -c './chain 300; merged/ap
 
 # Ten events on arm64's seven counters.
 ./bpfprof stat -e task-clock{",cycles" * 10} -o "$results/counts.json" -- ./first
+[ "$PRECISE" != cycles:P ] ||
+    record shared -e cycles:u,cycles:k{",cycles/freq=2,call-graph=no/" * 8} -- ./entries 2000
 
 echo 0 >$cpu1
 record changes -a -F 499 --call-graph no -s cpu,symbol -- sh -c "
@@ -103,10 +108,10 @@ record changes -a -F 499 --call-graph no -s cpu,symbol -- sh -c "
 """
 
 
-def install_programs(directory, bpfprof, compiler, go_arch):
+def install_programs(directory, programs, bpfprof, compiler, go_arch):
     shutil.copy(bpfprof, directory)
     (directory / "script.py").write_text(PYTHON_SCRIPT)
-    for name, words in PROGRAMS.items():
+    for name, words in programs.items():
         subprocess.run([*compiler, *words.split(), "-o", directory / name], cwd=WORKLOADS,
                        check=True)
     subprocess.run(["go", "build", "-o", directory / "goroutines", WORKLOADS / "goroutines.go"],
@@ -114,24 +119,25 @@ def install_programs(directory, bpfprof, compiler, go_arch):
                         "GOARCH": go_arch, "CGO_ENABLED": "0"}, check=True)
 
 
-def boot(guest):
+def boot(guest, script=SCRIPT, sources=PROGRAMS, options=("--timeout", "600")):
     """The directory of the guest's results."""
     directory = new_directory()
     programs = directory / "bin"
     programs.mkdir()
-    if guest == "arm64":
+    is_arm = guest.startswith("arm64")
+    if is_arm:
         need("clang", "ld.lld", "llvm-ar")
         subprocess.run([CROSS, "make", "-s", "-j2", "WERROR=1", "CFLAGS=-O0"], check=True)
         # Return addresses are signed, and clang has no `noipa`.
-        install_programs(programs, ROOT / "build/arm64/bpfprof",
+        install_programs(programs, sources, ROOT / "build/arm64/bpfprof",
                          [CROSS, "cc", "-mbranch-protection=standard", "-Dnoipa=noinline,used"],
                          "arm64")
     else:
-        install_programs(programs, BPFPROF, ["gcc"], "amd64")
-    (directory / "script").write_text(SCRIPT)
-    precise = "cycles:pp" if guest == "arm64" else "cpu-clock:pp"
+        install_programs(programs, sources, BPFPROF, ["gcc"], "amd64")
+    (directory / "script").write_text(PROLOGUE + script)
+    precise = "cycles:P" if is_arm else "cpu-clock:pp"
     process = subprocess.run(
-        [ROOT / "tools/run-in-guest", guest, "--timeout", "600", "--", "env", f"PRECISE={precise}",
+        [ROOT / "tools/run-in-guest", guest, *options, "--", "env", f"PRECISE={precise}",
          "sh", "script"], cwd=directory, capture_output=True, text=True, errors="replace")
     assert process.returncode == 0, process.stderr
     return directory
@@ -140,12 +146,16 @@ def boot(guest):
 Guest = namedtuple("Guest", "name results")
 
 
-@pytest.fixture(name="boots", scope="module")
-def fixture_boots(request):
-    """A guest mostly keeps one CPU busy, so those that the chosen tests need run side by side."""
+def need_guests():
     if platform.machine() != "x86_64":
         pytest.skip("the guests need an x86-64 host")
     need("qemu-system-x86_64", "qemu-system-aarch64", "cpio", "xz", "go")
+
+
+@pytest.fixture(name="boots", scope="module")
+def fixture_boots(request):
+    """A guest mostly keeps one CPU busy, so those that the chosen tests need run side by side."""
+    need_guests()
     wanted = {item.callspec.params["guest"] for item in request.session.items
               if item.module is request.module}
     with ThreadPoolExecutor(len(wanted)) as pool:
@@ -191,8 +201,9 @@ def test_frame_pointers_give_the_callers(guest):
 
 def test_a_precise_event_has_kernel_and_user_stacks(guest):
     result = recorded(guest, "events")
-    assert result.event["name"] == ("cycles:pp" if guest.name == "arm64" else "cpu-clock:pp")
-    assert result.event["precise_ip"] == 2
+    # Arm's PMUs accept any level, and ignore it.
+    assert (result.event["name"], result.event["precise_ip"]) == (
+        ("cycles", 0) if guest.name == "arm64" else ("cpu-clock:pp", 2))
     assert result.folded.share(r"^kernel_time;_start;.*;main;read_zeros;.*;vfs_read_\[k\]",
                                among="vfs_read_.*(read_zero_|clear_user)") >= 95, result.folded
     # A context marker would be in every kernel stack. A sample in a trampoline has no name either.
@@ -201,7 +212,7 @@ def test_a_precise_event_has_kernel_and_user_stacks(guest):
 
 def test_the_default_event_is_the_hardwares_where_there_is_one(guest):
     event = recorded(guest, "stacks").event
-    assert event["name"] == ("cycles:ppp" if guest.name == "arm64" else "cpu-clock")
+    assert event["name"] == ("cycles" if guest.name == "arm64" else "cpu-clock")
 
 
 def test_modules_have_names(guest):
@@ -241,8 +252,30 @@ def test_a_run_that_lowers_the_limit_does_not_stop_the_next(guest):
     first, second = recorded(guest, "fast"), recorded(guest, "again")
     assert len(re.findall(r"fell from 100000 to \d+ .*'sysctl -w kernel.perf_event_max_sample_rate"
                           "=100000'", first.stderr)) == 1, first.stderr
-    assert re.search(r"sampling 'cycles:pp' at \d+ Hz instead of 4000", second.stderr)
+    assert re.search(r"sampling 'cycles' at \d+ Hz instead of 4000", second.stderr)
     assert first.event["samples"] > 0 and second.event["samples"] > 0
+    assert "# Event replaced: 'cycles:pp' was requested, 'cycles' was used" in first.table
+    assert "# Precise level: 0" in first.table
+    assert first.folded.weight("^swapper") > 0, "what a PMU counts in the idle task is work"
+
+
+@pytest.mark.parametrize("guest", ["arm64"], indirect=True)
+def test_samples_that_skid_to_the_other_level_are_kept_or_counted(guest):
+    result = recorded(guest, "shared")
+    user, kernel = result.events[:2]
+    assert result.folded.weight(r"_\[k\]") == 0
+    assert result.folded.share(";main(;|$)", among="^entries;") > 50, result.folded
+    assert user["samples"] > 0 and user["lost"].get("skid", 0) < user["samples"] / 4
+    assert 0 < kernel["lost"]["skid"] < kernel["taken"]
+    assert all(row["kind"] == "kernel" for row in kernel["rows"] if row["self"])
+
+
+@pytest.mark.parametrize("guest", ["arm64"], indirect=True)
+def test_the_header_tells_of_multiplexing(guest):
+    result = recorded(guest, "shared")
+    shares = re.findall(r"^# Multiplexed: it had a counter for ([\d.]+)%", result.table, re.M)
+    assert list(map(float, shares)) == pytest.approx(
+        [100 * event["running_ns"] / event["enabled_ns"] for event in result.events], abs=0.01)
 
 
 def total(event, symbol):
