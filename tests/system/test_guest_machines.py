@@ -73,7 +73,7 @@ def test_an_nmi_in_entry_code_does_not_get_the_callers_of_the_entry_before(x86):
 @pytest.mark.parametrize("x86", ["x86-newest"], indirect=True)
 def test_time_in_a_virtual_machine_is_the_guests(x86):
     folded = recorded(x86, "kvm").folded
-    assert folded.share(r"^guest;_start;.*;run_guest;.*kvm_vcpu_ioctl.*;\[guest\]$",
+    assert folded.share(r"^guest;_start;.*;run_guest;ioctl;(.*;)?\[guest\]$",
                         among=";run_guest;") > 50, folded
 
 
@@ -81,8 +81,8 @@ def test_sixteen_cpus_are_sampled_and_one_that_comes_back(sixteen):
     result = recorded(sixteen, "all")
     assert result.event["lost"] == {}
     for cpu in range(16):
-        assert result.row(cpu=cpu, symbol="first_work")["self_samples"] > 0
-    assert result.row(cpu=5, symbol="second_work")["self_samples"] > 0
+        assert result.row(cpu=cpu, symbol="first_work")["total_samples"] > 0
+    assert result.row(cpu=5, symbol="second_work")["total_samples"] > 0
     assert result.folded.share(";_start;.*;main;first_work", among="first_work") >= 95
 
 

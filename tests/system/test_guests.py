@@ -26,6 +26,7 @@ PROGRAMS = {
     "poller": f"poller.c {NO_FP}",
     "kernel_time": f"kernel_time.c {NO_FP}",
     "occurrences": f"occurrences.c {NO_FP}",
+    "deferred": f"deferred.c {NO_FP} -DROUNDS=4 -DFILES=500",
     "entries": f"entries.c {NO_FP}",
     "waits": f"waits.c {NO_FP}",
     "chain": f"chain.c {FP}",
@@ -34,7 +35,7 @@ PROGRAMS = {
 }
 
 PYTHON_SCRIPT = """
-import time
+import os, time
 def spin(seconds):
     end = time.thread_time() + seconds
     while time.thread_time() < end:
@@ -47,6 +48,7 @@ def scene():
 # Only native frames are walked until the loader has seen the interpreter's file.
 spin(1.5)
 scene()
+os.execv("goroutines", ["goroutines", "400"])
 """
 
 # Emulation is slow: the rates are low, the programs run from memory, and since loading takes
@@ -85,7 +87,8 @@ record stacks -- sh -c './handlers alternate; ./deep 400; ./callback; ./signal; 
     ./first ./second; cat /usr/bin/bash /usr/bin/perf >/dev/null'
 record events -e "$PRECISE,syscalls:sys_enter_getppid/period=10/" --off-cpu --strict -- \\
     sh -c './kernel_time; ./occurrences; ./waits vfork'
-record wall --wall -- sh -c 'python3 -S script.py; ./goroutines 400'
+# As the command, Python has its walker from the start. Loading it later takes too long here.
+record wall --wall -- python3 -S script.py
 
 mkdir lower upper work merged
 cp first lower/app
@@ -101,7 +104,7 @@ record restricted --call-graph fp -s dso,symbol -- sh -c './chain 300; merged/ap
 
 echo 0 >$cpu1
 record changes -a -F 499 --call-graph no -s cpu,symbol -- sh -c "
-    echo 1 >$cpu1; sleep 1; taskset 2 ./first
+    echo 1 >$cpu1; ./deferred; sleep 1; taskset 2 ./first
     echo 0 >$cpu1; echo 1 >$cpu1; sleep 1; taskset 2 ./second
     echo 99 >$sysctl/perf_cpu_time_max_percent; echo 100 >$sysctl/perf_event_max_sample_rate
     ./chain 300"
@@ -230,6 +233,12 @@ def test_a_cpu_that_comes_online_or_back_is_sampled(guest):
     result = recorded(guest, "changes")
     for symbol in ("first_work", "second_work"):
         assert result.row(cpu=1, symbol=symbol)["self_samples"] > 0
+
+
+@pytest.mark.parametrize("guest", ["x86-6.1", "x86-6.12"], indirect=True)
+def test_a_clock_keeps_only_the_interrupt_work_of_idle_cpus(guest):
+    result = recorded(guest, "changes")
+    assert result.folded.share("halt|idle", among="^swapper") < 10, result.folded
 
 
 def test_hidden_kernel_addresses_give_no_names_and_a_note(guest):

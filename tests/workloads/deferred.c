@@ -2,10 +2,15 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#ifndef ROUNDS
+#define ROUNDS 20
+#define FILES 2000
+#endif
+
 int main(void)
 {
-	for (int round = 0; round < 20; round++) {
-		for (int i = 0; i < 2000; i++)
+	for (int round = 0; round < ROUNDS; round++) {
+		for (int i = 0; i < FILES; i++)
 			close(socket(AF_UNIX, SOCK_DGRAM, 0));
 		usleep(30000);
 	}
