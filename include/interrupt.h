@@ -10,6 +10,8 @@
 
 /* No task uses more of its kernel stack, and a guard page lies between that and any other. */
 #define TASK_STACK_BYTES 16384
+/* The registers, and FRED's padding above them. */
+#define SAVED_BYTES (8ULL * (SAVED_WORDS + 2))
 #define X86_SAVED_SS 20
 /* Each CPU's stacks for entering the kernel lie here, whatever the layout. */
 #define X86_ENTRY_AREA 0xfffffe0000000000ULL
@@ -19,7 +21,7 @@ SHARED_INLINE bool interrupted_an_interrupt(const __u64 *registers, __u64 saved)
 {
 	__u64 sp = registers[SAVED_SP];
 
-	return (__s64)sp < 0 && saved - sp > TASK_STACK_BYTES;
+	return (__s64)sp < 0 && saved + SAVED_BYTES - sp > TASK_STACK_BYTES;
 }
 
 /*
@@ -32,6 +34,6 @@ SHARED_INLINE bool interrupted_kernel_entry(const __u64 *registers, __u64 saved)
 
 	if (!ARCH_X86_64 || (registers[X86_SAVED_SS] & 3) == 3)
 		return false;
-	/* Still on the user's stack; on the CPU's; or pushing them, with FRED's padding above. */
-	return (__s64)sp >= 0 || sp >= X86_ENTRY_AREA || sp - saved - 1 < 8 * (SAVED_WORDS + 2);
+	/* Still on the user's stack; on the CPU's; or pushing them. */
+	return (__s64)sp >= 0 || sp >= X86_ENTRY_AREA || sp - saved - 1 < SAVED_BYTES;
 }

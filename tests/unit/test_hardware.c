@@ -29,8 +29,9 @@ TEST(a_stack_pointer_tells_what_was_interrupted)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		const __u64 registers[SAVED_WORDS] = { [SAVED_SP] = cases[i].sp,
-						       [X86_SAVED_SS] = cases[i].ss };
+		const __u64 registers[SAVED_WORDS] = {
+			[SAVED_SP] = cases[i].sp, [X86_SAVED_SS] = cases[i].ss
+		};
 
 		assert_int_equal(interrupted_kernel_entry(registers, SAVED),
 				 ARCH_X86_64 && cases[i].in_entry);
@@ -46,12 +47,27 @@ TEST(a_verdict_names_what_is_wrong)
 		enum check_status status;
 		const char *text;
 	} cases[] = {
-		{ { 1000, 0, 1000, 950, 0, { 73, 27 }, true }, SKID_NONE, CHECK_OK, "shares: 73/27" },
-		{ { 1000, 0, 1000, 950, 0, { 60, 40 }, true }, SKID_ANY, CHECK_FAILED, "WRONG shares" },
-		{ { 1000, 0, 900, 950, 0, { 75, 25 }, true }, SKID_ANY, CHECK_FAILED, "WRONG stacks" },
-		{ { 1000, 0, 1000, 0, 950, { 75, 25 }, true }, SKID_NONE, CHECK_FAILED, "WRONG skid" },
+		{ { 1000, 0, 1000, 950, 0, { 73, 27 }, true },
+		  SKID_NONE,
+		  CHECK_OK,
+		  "shares: 73/27" },
+		{ { 1000, 0, 1000, 950, 0, { 60, 40 }, true },
+		  SKID_ANY,
+		  CHECK_FAILED,
+		  "WRONG shares" },
+		{ { 1000, 0, 900, 950, 0, { 75, 25 }, true },
+		  SKID_ANY,
+		  CHECK_FAILED,
+		  "WRONG stacks" },
+		{ { 1000, 0, 1000, 0, 950, { 75, 25 }, true },
+		  SKID_NONE,
+		  CHECK_FAILED,
+		  "WRONG skid" },
 		{ { 1000, 0, 1000, 0, 950, { 75, 25 }, true }, SKID_ONE, CHECK_OK, "95% one late" },
-		{ { 1000, 0, 1000, 0, 100, { 75, 25 }, true }, SKID_ONE, CHECK_FAILED, "WRONG skid" },
+		{ { 1000, 0, 1000, 0, 100, { 75, 25 }, true },
+		  SKID_ONE,
+		  CHECK_FAILED,
+		  "WRONG skid" },
 		{ { 1000, 0, 1000, 0, 100, { 75, 25 }, true }, SKID_ANY, CHECK_OK, "not judged" },
 		{ { 1000, 7, 1000, 0, 0, { 75, 25 }, false }, SKID_ANY, CHECK_LIMITED, "7 lost" },
 		{ { 4, 0, 4, 4, 0, { 75, 25 }, true }, SKID_ANY, CHECK_FAILED, "only 4 samples" },
