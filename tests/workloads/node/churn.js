@@ -1,0 +1,26 @@
+'use strict';
+// Functions of one size are made, run and collected, so that each takes the addresses of the last.
+// Function N is called by witness N % 3, which never changes, and has its call on line N % 3 + 2.
+const vm = require('vm');
+
+/** @type {(milliseconds: number) => void} */
+function spin(milliseconds) {
+  for (const end = performance.now() + milliseconds; performance.now() < end;) {
+    for (let i = 0; i < 5000; i++) Math.sqrt(i);
+  }
+}
+
+/** @type {((f: Function) => void)[]} */
+const witnesses = [
+  function witness0(f) { f(spin); },
+  function witness1(f) { f(spin); },
+  function witness2(f) { f(spin); },
+];
+
+for (let n = 1000, end = Date.now() + 1000 * Number(process.argv[2]); Date.now() < end; n++) {
+  const lines = ['', '', ''];
+  lines[n % 3] = 'spin(3);';
+  witnesses[n % 3](vm.runInThisContext(`(function made${n}(spin) {\n${lines.join('\n')}\n})`,
+    { filename: 'made.js' }));
+  global.gc();
+}

@@ -1,0 +1,4 @@
+/** @type {(spin: () => number) => number} */
+export function exported(spin) {
+  return spin() + 1;
+}
