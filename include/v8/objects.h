@@ -50,10 +50,10 @@ V8_FUNCTION __u64 v8_word(v8_memory *memory, __u64 address)
 	return word;
 }
 
-/* Returns the object's type, or V8_NO_OBJECT, and keeps its first bytes for v8_field(). */
-V8_FUNCTION int v8_load(v8_memory *memory, __u64 object)
+/* v8_load(), for where older kernels allow no further call. */
+SHARED_INLINE int v8_load_inline(v8_memory *memory, __u64 object)
 {
-	if (!v8_is_usable(memory) || !v8_is_object(object))
+	if (!v8_is_object(object))
 		return V8_NO_OBJECT;
 
 	__u64 *words = v8_object(memory), start = object - 1;
@@ -72,6 +72,12 @@ V8_FUNCTION int v8_load(v8_memory *memory, __u64 object)
 	    !v8_read(memory, &type, sizeof(type), words[0] - 1 + V8_MAP_TYPE))
 		return V8_NO_OBJECT;
 	return type;
+}
+
+/* Returns the object's type, or V8_NO_OBJECT, and keeps its first bytes for v8_field(). */
+V8_FUNCTION int v8_load(v8_memory *memory, __u64 object)
+{
+	return v8_is_usable(memory) ? v8_load_inline(memory, object) : V8_NO_OBJECT;
 }
 
 SHARED_INLINE __u64 v8_field(v8_memory *memory, __u64 offset)

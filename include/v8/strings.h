@@ -48,7 +48,7 @@ static long v8_split_string(__u32 step __attribute__((unused)), v8_memory **cont
 	v8_memory *memory = *context;
 	struct v8_text *text = v8_text(memory);
 	__u64 *last = &text->pending[masked(text->pending_count - 1, V8_PIECES)];
-	int type = v8_load(memory, *last);
+	int type = v8_load_inline(memory, *last);
 	__u64 first = v8_field(memory, V8_STRING_FIRST),
 	      second = v8_field(memory, V8_STRING_SECOND);
 	__u32 length = v8_field32(memory, V8_STRING_LENGTH), form = type & 7;
