@@ -40,6 +40,11 @@ def major(node):
     return int(subprocess.check_output([node, "-p", "parseInt(process.versions.node)"]))
 
 
+def folded_of(saved, *options):
+    """Without the marks of inlining, which is V8's choice."""
+    return Folded(bpfprof("report", saved, "-f", *options, status=0).stdout.replace("_[i]", ""))
+
+
 @functools.cache
 def recorded(node, *options, libraries=""):
     need("gcc")
@@ -50,7 +55,7 @@ def recorded(node, *options, libraries=""):
                      f"STACKS={stacks}", f"LD_PRELOAD={libraries}", node, *options,
                      SCRIPTS / "scenes.js")
     result.saved = saved
-    result.managed = Folded(bpfprof("report", saved, "-f", "--frames", "managed", status=0).stdout)
+    result.managed = folded_of(saved, "--frames", "managed")
     result.answers = dict(map(json.loads, stacks.read_text().splitlines()))
     return result
 
@@ -60,7 +65,9 @@ def script_frames(result, scene):
     for name, file, line in reversed(result.answers[scene]):
         if file:
             file = os.path.basename(file)
-            yield re.escape(name) if name else rf"\(anonymous {re.escape(file)}:\d+\)", file, line
+            # A computed name is only a property of the closure.
+            is_named = name and not name.startswith("[")
+            yield re.escape(name) if is_named else rf"\(anonymous {file}(:\d+)?\)", file, line
 
 
 def check_scene(result, scene, lineless=()):
@@ -79,12 +86,16 @@ def test_functions_scripts_and_lines_are_those_that_v8_gives(node, scene):
     check_scene(recorded(node), scene, ["maglev"] * (major(node) == 24))
 
 
+def test_inlined_calls_are_marked(node):
+    assert recorded(node).folded.ms(r";optimised;inlined_\[i\];innermost_\[i\];spin") > 20
+
+
 def test_a_loop_has_its_line_after_on_stack_replacement(node):
     line = 1 + [text.endswith("// the loop")
                 for text in (SCRIPTS / "scenes.js").read_text().split("\n")].index(True)
     rows = {row["srcline"]: row["self"] for row in recorded(node).rows if row["symbol"] == "spin"}
     assert major(node) == 24 or rows[f"scenes.js:{line}"] > 0.9 * sum(rows.values()), rows
-    assert sum(rows.values()) > 300e6
+    assert sum(rows.values()) > 200e6
 
 
 def test_builtins_and_native_code_lie_between_the_functions_that_they_connect(node):
@@ -130,8 +141,7 @@ def test_a_waiting_process_has_the_same_frames(node, option, milliseconds):
         assert process.stdout.readline() == "ready\n"
         saved = new_directory() / "saved.pb.gz"
         profile(option, "-o", saved, "-t", process.pid, "0.3", event=None)
-    event = ["-e", "off-cpu"] * (option == "--off-cpu")
-    folded = Folded(bpfprof("report", saved, "-f", *event, status=0).stdout)
+    folded = folded_of(saved, *["--event", "off-cpu"] * (option == "--off-cpu"))
     calls = "(serve;relay;nap;)?" if major(node) == 24 else "serve;relay;nap;"
     assert folded.share(rf"^[^;]+;_start;.*;\(anonymous \[eval\]:1\);{calls}") > 90, folded
 

@@ -5,6 +5,8 @@
 #include "runtimes/interpreter.h"
 #include "v8/state.h"
 
+#define V8_SEEN_SCRIPTS 512
+
 /* A frame pointer's slots, each 0 if it has not been pushed yet. */
 struct v8_frame {
 	__u64 marker; /* twice the type of a frame without a function, or else a context */
@@ -16,7 +18,6 @@ struct v8_walk {
 	__u64 epoch; /* see v8_read_epoch() */
 	__u64 heap;
 	__u32 epoch_attempts, steps_left;
-	__u64 woken_ns; /* outlasts the walk */
 
 	/* The frame in hand. */
 	struct v8_frame frame;
@@ -31,6 +32,10 @@ struct v8_walk {
 	struct v8_text text;
 	struct v8_function_record function;
 	struct v8_inlined_record inlined;
+
+	/* These outlast the walk, unless another runtime's comes between. They only set a pace. */
+	__u64 rested_ns;
+	__u8 seen_scripts[V8_SEEN_SCRIPTS];
 };
 
 typedef struct cpu_state v8_memory;

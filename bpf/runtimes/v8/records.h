@@ -11,9 +11,9 @@
 #define V8_LAST_HEAP_STATE 4
 #define V8_EPOCH_ATTEMPTS 3
 
-/* Scripts are read from the process, so a young one, which may be gone soon, gets early drains. */
-#define V8_YOUTH_NS 1000000000ULL
-#define V8_EARLY_DRAIN_NS 25000000ULL
+/* Past a burst, so long lies between the drains that new scripts ask for. */
+#define V8_EARLY_DRAIN_NS 250000000ULL
+#define V8_EARLY_DRAIN_BURST 64
 
 /* In the cache, with a function's position + 1. */
 #define V8_IS_BUILTIN (1ULL << 32)
@@ -124,16 +124,26 @@ static long v8_copy_piece(__u32 index, struct cpu_state **context)
 	return !walk->query.end;
 }
 
-static __always_inline void v8_hurry_collector(struct cpu_state *cpu)
+/* User space reads a script's lines from its heap, which may be gone by the next regular drain. */
+static __always_inline void v8_announce_script(struct cpu_state *cpu)
 {
 	struct v8_walk *walk = v8_walk(cpu);
+	const struct v8_script *script = &walk->function.script;
+	__u64 id = hash_word(script->heap, script->id);
+	__u8 *seen = &walk->seen_scripts[masked(id, V8_SEEN_SCRIPTS)];
+
+	if (walk->function.head.form != V8_FUNCTION_RECORD || *seen == id >> 56)
+		return;
+	*seen = id >> 56;
+
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	if (now_ns - cpu->spaces[masked(cpu->space, SPACES)].start_time < V8_YOUTH_NS &&
-	    now_ns - walk->woken_ns > V8_EARLY_DRAIN_NS) {
-		walk->woken_ns = now_ns;
-		wake_collector(cpu);
-	}
+	if (walk->rested_ns - now_ns > (V8_EARLY_DRAIN_BURST + 1) * V8_EARLY_DRAIN_NS)
+		walk->rested_ns = now_ns;
+	if (cpu->has_woken || walk->rested_ns - now_ns > V8_EARLY_DRAIN_BURST * V8_EARLY_DRAIN_NS)
+		return;
+	walk->rested_ns += V8_EARLY_DRAIN_NS;
+	wake_collector(cpu);
 }
 
 /* Stores the function that has been described. Returns its record's position + 1, or 0. */
@@ -157,7 +167,7 @@ GLOBAL int v8_store_function(struct cpu_state *cpu)
 		return 0;
 	walk->query.end = position + sizeof(walk->function);
 	v8_repeat(walk->text.count, v8_copy_piece, cpu);
-	v8_hurry_collector(cpu);
+	v8_announce_script(cpu);
 	return walk->query.end ? position + 1 : 0;
 }
 
