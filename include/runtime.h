@@ -12,6 +12,9 @@
 /* clang-format off */
 #define FOR_EACH_INTERPRETER(X) \
 	X(PYTHON, python) \
+	X(RUBY, ruby) \
+	X(PHP, php) \
+	X(PERL, perl) \
 	/* The end of the list. */
 
 /* Their code words stand among the native frames: see bpf/unwind/jit.h. */

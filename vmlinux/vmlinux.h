@@ -132,7 +132,7 @@ struct mm_struct {
 	struct maple_tree mm_mt;
 	struct rw_semaphore mmap_lock;
 	struct seqcount mm_lock_seq;
-	unsigned long start_stack, end_code;
+	unsigned long start_code, start_stack, end_code;
 	unsigned long arg_start, arg_end, env_start, env_end;
 	mm_context_t context;
 };

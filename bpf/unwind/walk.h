@@ -2,6 +2,7 @@
 /* Walking the user stack. */
 #pragma once
 
+#include "unwind/compiled.h"
 #include "unwind/jit.h"
 #include "unwind/mappings.h"
 
@@ -193,7 +194,7 @@ static __always_inline enum walk_end walk_by_rules(struct cpu_state *cpu)
 	case NEXT_IS_KNOWN:
 		return reuse_callers(cpu) ? WALK_ROOT : WALK_GOES_ON;
 	default:
-		end = has_jit(cpu) ? unwind_jit(cpu) : WALK_NOT_JIT;
+		end = has_jit(cpu) ? unwind_jit(cpu) : pass_compiled(cpu);
 		return end == WALK_NOT_JIT ? walk_one_frame(cpu) : end;
 	}
 }

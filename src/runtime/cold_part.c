@@ -35,6 +35,16 @@ static uint64_t fde_address(const struct elf_file *elf, uint64_t function)
 	return 0;
 }
 
+struct address_range function_at(const struct elf_file *elf, uint64_t address)
+{
+	uint64_t described = fde_address(elf, address);
+	struct fde_head fde;
+
+	if (!described || !elf_file_read_address(elf, described, &fde, sizeof(fde)))
+		return (struct address_range){ 0 };
+	return (struct address_range){ address, fde.size };
+}
+
 /* By an x86 conditional jump, which a function with a frame takes only to its own code. */
 static bool branches_into(const struct elf_file *elf, struct address_range function,
 			  struct address_range target)

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Some interpreters compile to machine code, but keep their own frames as before. The native walk
+ * only has to get past that code, which has no frame pointer.
+ */
+#pragma once
+
+#include "unwind/jit.h"
+#include "unwind/mappings.h"
+
+/* Each is called at anonymous code, and returns WALK_GOES_ON if it has stepped to the caller. */
+GLOBAL int ruby_pass_compiled(struct cpu_state *cpu);
+GLOBAL int php_pass_compiled(struct cpu_state *cpu);
+
+static __always_inline enum walk_end pass_compiled(struct cpu_state *cpu)
+{
+	bool has_ruby = settings.runtimes >> RUNTIME_RUBY & 1;
+	bool has_php = settings.runtimes >> RUNTIME_PHP & 1;
+	__u64 pc = cpu->unwind.pc;
+
+	if (!(has_ruby || has_php) ||
+	    ((pc < cpu->mapping.start || pc >= cpu->mapping.end) && find_mapping(cpu, pc)) ||
+	    cpu->mapping.bias != FRAME_ANONYMOUS)
+		return WALK_NOT_JIT;
+	if (has_ruby && ruby_pass_compiled(cpu) == WALK_GOES_ON)
+		return WALK_GOES_ON;
+	return has_php ? php_pass_compiled(cpu) : WALK_NOT_JIT;
+}
