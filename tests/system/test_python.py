@@ -46,8 +46,8 @@ def calls(*names):
 def test_functions_have_their_callers_and_shares(python):
     folded = recorded(python).folded
     among = ";(heavy|light);"
-    assert folded.share("^python3;_start;.*;<module>" + calls("everything", "(heavy|light)", "spin"),
-                        among=among) >= 99, folded
+    path = calls("everything", "(heavy|light)", "spin")
+    assert folded.share(f"^python3;_start;.*;<module>{path}", among=among) >= 99, folded
     assert folded.share(";heavy;", among=among) == pytest.approx(75, abs=8), folded
 
 
@@ -63,8 +63,8 @@ def test_native_frames_lie_between_the_python_frames_that_they_connect(python):
 @pytest.mark.parametrize("version", ["3.8", pytest.param("3.9", marks=pytest.mark.long)])
 def test_frames_that_are_placed_by_counting_are_under_the_loop(version):
     folded = recorded(interpreter(version)).folded
-    assert folded.share("(?<!FrameDefault)(?<!FrameDefault.cold);(spin|heavy|descend|<genexpr>)(;|$)"
-                        ) < 0.5, folded
+    elsewhere = "(?<!FrameDefault)(?<!FrameDefault.cold)"
+    assert folded.share(f"{elsewhere};(spin|heavy|descend|<genexpr>)(;|$)") < 0.5, folded
 
 
 def test_frames_have_their_file_and_line(python):
@@ -145,9 +145,10 @@ for file in "/gone/app/job.py", "{tmp_path}/secret", "<string>":
 
 def test_coroutines_recursion_and_threads(python):
     folded = recorded(python).folded
-    assert folded.ms(calls("everything", "run") + ";.*" + calls("_run", "coroutine", "spin")) > 50, folded
-    assert folded.ms(calls("everything") + f"(?>{calls('descend')}){{151}}" + calls("spin")) > 50, folded
-    assert folded.ms(calls("_bootstrap", "_bootstrap_inner", "run", "in_thread", "spin")) > 50, folded
+    for path in (calls("everything", "run") + ";.*" + calls("_run", "coroutine"),
+                 calls("everything") + f"(?>{calls('descend')}){{151}}",
+                 calls("_bootstrap", "_bootstrap_inner", "run", "in_thread")):
+        assert folded.ms(path + calls("spin")) > 50, folded
     assert folded.weight("<module>.*in_thread") == 0
 
 
@@ -170,7 +171,8 @@ def test_a_thread_that_waits_throughout_has_its_python_frames(python):
     with started(python, SCRIPT, "wait_for_input") as process:
         process.stdout.readline()
         folded = profile("-p", process.pid, "0.3", event="off-cpu").folded
-    assert folded.share("^python3;_start;.*;<module>" + calls("wait_for_input") + ";.*read") >= 90, folded
+    path = calls("<module>", "wait_for_input")
+    assert folded.share(f"^python3;_start;.*{path};.*read") >= 90, folded
 
 
 def test_a_running_program_needs_no_restart():

@@ -2,7 +2,6 @@
 import json
 import re
 import signal
-import time
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
@@ -12,8 +11,8 @@ from pathlib import Path
 import peers
 from cost import microseconds_per_sample
 from descriptors import bpf_statistics
-from measuring import (TIMEOUT_SECONDS, WORKLOADS, Bench, Command, Process, Unmeasurable, held_back,
-                       installed, interleave)
+from measuring import (WORKLOADS, Bench, Command, Process, Unmeasurable, held_back, installed,
+                       interleave)
 from profilers import Bpfprof
 from results import Figure, Target, at_least, at_most, below, print_table
 from startup import BASELINE_COMMIT, baseline
@@ -45,9 +44,7 @@ def seconds_of(bench: Bench, app: str, ours: bool, theirs: bool) -> float:
         # It cannot attach to a process that is stopped.
         workload.send(signal.SIGCONT)
         spy = stack.enter_context(py_spy(bench, workload.pid)) if theirs else None
-        while workload.running():
-            time.sleep(0.01)
-        workload.run_for(TIMEOUT_SECONDS)
+        workload.finish()
         if recorder:
             recorder.finish()
         if spy:
@@ -75,7 +72,7 @@ def compare(bench: Bench, app: str) -> tuple[float, float]:
     uses = Counter(function for function, _ in rows)
     # py-spy gives no classes, so methods that share a name in one file cannot be compared.
     hottest = sorted((pair for pair in rows if uses[pair[0]] == 1 and pair[0][0][0] != "["),
-                     key=lambda pair: -pair[1]["self"])[:HOTTEST]
+                     key=lambda pair: -int(pair[1]["self"]))[:HOTTEST]
     in_python = event["period"] - sum(row["self"] for _, row in rows
                                       if row["symbol"] == "[native code]")
     theirs = their_totals(bench.scratch / "py-spy.txt")

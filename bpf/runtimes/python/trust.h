@@ -41,7 +41,7 @@ static __always_inline __u64 python_guarded_id(struct cpu_state *cpu,
 
 	if (guard->key != (guarded ^ walk->nonce))
 		return 0;
-	return hash_word(guard->value + frame->function * 0x10001, frame->code);
+	return hash_word(guard->value + cpu->runtime.code_seed + frame->function * 0x10001, frame->code);
 }
 
 static __always_inline void python_read_guard(struct cpu_state *cpu,
@@ -55,7 +55,7 @@ static __always_inline void python_read_guard(struct cpu_state *cpu,
 			  guarded + layout->dict_version + layout->interpreter_code_deaths))
 		return;
 
-	__u64 value = hash_word(hash_word(cpu->runtime.code_seed, guarded), word);
+	__u64 value = hash_word(hash_word(settings.hash_seed, guarded), word);
 
 	walk->steady_guards &= ~(1ULL << slot);
 	if (walk->guards[slot].value == value)
@@ -123,14 +123,18 @@ GLOBAL int python_judge_code(struct cpu_state *cpu, const struct python_frame *f
 		return 0;
 
 	const struct python_layout *layout = python_layout(cpu);
+	struct python_walk *walk = python_walk(cpu);
 	bool is_covered = !layout->frame_globals;
 
 	if (!is_covered && code->flags & PYTHON_CODE_IS_FUNCTION) {
-		python_walk(cpu)->attributes.keys =
-			runtime_read_word(cpu, frame->globals + layout->dict_keys);
-		python_find_entries(cpu);
-		is_covered = python_globals_are_of(cpu, code->file) ||
-			     python_globals_hold(cpu, frame->function);
+		/* Neighbouring frames are mostly of one file. */
+		if (walk->judged != hash_word(frame->globals, code->file)) {
+			walk->judged = hash_word(frame->globals, code->file);
+			walk->attributes.keys = runtime_read_word(cpu, frame->globals + layout->dict_keys);
+			python_find_entries(cpu);
+			walk->is_own_file = python_globals_are_of(cpu, code->file);
+		}
+		is_covered = walk->is_own_file || python_globals_hold(cpu, frame->function);
 	}
 	if (!runtime_lacks_page(cpu))
 		runtime_cache_add(cpu, id,

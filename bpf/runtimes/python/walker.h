@@ -54,6 +54,7 @@ GLOBAL int python_begin(struct cpu_state *cpu)
 	__u64 hint = *runtime_thread_hint(cpu);
 
 	walk->frame = walk->file = walk->outermost = walk->coroutine = 0;
+	walk->code_type = walk->judged = 0;
 	walk->nonce = hash_word(cpu->runtime.code_seed, cpu->counters.sequence);
 	if (hint && python_try_thread(cpu, hint)) {
 		python_describe_gil(cpu, hint);

@@ -1,15 +1,17 @@
-"""python_apps.py NAME ROUNDS: real Python work. It stops once it is warm, and prints its seconds."""
+"""python_apps.py NAME ROUNDS: real work, which stops once it is warm and prints its seconds."""
+import contextlib
 import io
 import os
 import signal
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from importlib import import_module
 
 
 def web() -> Callable[[], object]:
-    import flask  # type: ignore
-
+    flask = import_module("flask")
     app = flask.Flask("shop")
     page = app.jinja_env.from_string(
         "<ul>{% for item in items %}<li>{{ item.name | title }}: {{ item.price }}{% endfor %}</ul>")
@@ -24,18 +26,14 @@ def web() -> Callable[[], object]:
 
 
 def documentation() -> Callable[[], object]:
-    import docutils.core  # type: ignore
-
+    docutils = import_module("docutils.core")
     text = "".join(f"Part {n}\n========\n\nSome *words* and ``code``, see `Part 0`_.\n\n"
                    "- one\n- two\n\n== ==\na  b\n== ==\n\n" for n in range(60))
-    return lambda: docutils.core.publish_string(text, writer_name="html")
+    return lambda: docutils.publish_string(text, writer_name="html")
 
 
 def tests() -> Callable[[], object]:
-    import contextlib
-    import tempfile
-
-    import pytest
+    pytest = import_module("pytest")
 
     def run() -> None:
         with tempfile.NamedTemporaryFile("w", prefix="test_", suffix=".py") as file:
