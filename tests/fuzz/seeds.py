@@ -99,7 +99,13 @@ def elf():
     python = shell(f"gcc -shared -fPIC -s {LINK} -x c -o out code", code=b"""
         long Py_Version = 0x030d0000, _PyRuntime[4] = { 1 }, PyCode_Type = 1;
         void PyEval_EvalFrameEx(void) {} void _PyEval_EvalFrameDefault(void) {}""")
+    listing_python = shell(f"gcc -O2 -shared -fPIC -s {LINK} -x c -o out code", code=b"""
+        __attribute__((section(".PyRuntime"))) struct { char cookie[8]; long version, table[90]; }
+            state = { "xdebugpy", 0x030d0000, { [41] = 200 } };
+        __attribute__((cold)) void fail(int);
+        void _PyEval_EvalFrameDefault(int error) { if (error) { fail(1); fail(error); } }""")
     return [library(), library("-fuse-ld=lld -fcf-protection=none"), go_program(), python,
+            listing_python,
             without_sections(library("-s")), without_sections(library("-s -Wl,--hash-style=sysv")),
             shell("objcopy --add-gnu-debuglink=program --add-section .gnu_debugdata=packed"
                   " --add-section .gnu_debugaltlink=link --add-section .debug_info=link"

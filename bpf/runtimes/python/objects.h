@@ -64,7 +64,8 @@ struct python_walk {
 	__u64 outermost, outermost_code,
 		coroutine; /* the last frame, and the last of a coroutine */
 	__u64 nonce, code_type;
-	__u64 judged, is_own_file; /* of the last globals and file, whose entries `attributes` has */
+	__u64 judged,
+		is_own_file;   /* of the last globals and file, whose entries `attributes` has */
 	__u64 file, file_hash; /* of the last code */
 	struct python_code seen[PYTHON_SEEN_CODES];
 	struct python_guard guards[PYTHON_GUARDS];
@@ -176,7 +177,8 @@ static __always_inline bool python_is_code_type(struct cpu_state *cpu, __u64 typ
 	const struct python_layout *layout = python_layout(cpu);
 	struct python_walk *walk = python_walk(cpu);
 
-	if (type != walk->code_type && runtime_read_word(cpu, type + layout->type_size) == layout->code_bytes)
+	if (type != walk->code_type &&
+	    runtime_read_word(cpu, type + layout->type_size) == layout->code_bytes)
 		walk->code_type = type;
 	return type && type == walk->code_type;
 }

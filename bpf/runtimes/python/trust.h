@@ -41,7 +41,8 @@ static __always_inline __u64 python_guarded_id(struct cpu_state *cpu,
 
 	if (guard->key != (guarded ^ walk->nonce))
 		return 0;
-	return hash_word(guard->value + cpu->runtime.code_seed + frame->function * 0x10001, frame->code);
+	return hash_word(guard->value + cpu->runtime.code_seed + frame->function * 0x10001,
+			 frame->code);
 }
 
 static __always_inline void python_read_guard(struct cpu_state *cpu,
@@ -130,7 +131,8 @@ GLOBAL int python_judge_code(struct cpu_state *cpu, const struct python_frame *f
 		/* Neighbouring frames are mostly of one file. */
 		if (walk->judged != hash_word(frame->globals, code->file)) {
 			walk->judged = hash_word(frame->globals, code->file);
-			walk->attributes.keys = runtime_read_word(cpu, frame->globals + layout->dict_keys);
+			walk->attributes.keys =
+				runtime_read_word(cpu, frame->globals + layout->dict_keys);
 			python_find_entries(cpu);
 			walk->is_own_file = python_globals_are_of(cpu, code->file);
 		}
