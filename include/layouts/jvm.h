@@ -56,7 +56,8 @@ struct jvm_process {
 	__u32 call_stub_return;
 	__u64 stack_start; /* tells it from the next program with this pid */
 	__u64 seed;	   /* with a new one, all code is sent again */
-	__u64 code_start, code_bytes;
+	__u64 code_start, library_start;
+	__u32 code_bytes, library_bytes;
 	__u64 collected_heap, oop_base;
 	struct jvm_range interpreter, method_entries;
 	struct jvm_code_heap heaps[JVM_CODE_HEAPS];
@@ -91,7 +92,7 @@ struct jvm_record {
 	__u32 serial;
 	__u32 pid, compile_id;
 	__u64 blob;
-	__u64 method, const_method; /* of a stub, the first is its name */
+	__u64 method, const_method; /* or a stub's name, or an address in a process's HotSpot */
 	__u16 sizes[JVM_PARTS];
 	char parts[0];
 };
@@ -99,6 +100,8 @@ _Static_assert(sizeof(struct jvm_record) == 56, "implicit padding");
 
 /* A frame's place is its bytecode's index, or its offset in compiled code; or else this. */
 #define JVM_NO_PLACE ((1 << KEPT_PLACE_BITS) - 1)
+/* Added to the offset of an interrupted instruction, as opposed to a call's last byte. */
+#define JVM_NO_CALL (1 << (KEPT_PLACE_BITS - 1))
 #define JVM_UNKNOWN_SERIAL 0
 
 /* The label of a thread: its Thread, and above that the low bits of the id that it sees itself. */

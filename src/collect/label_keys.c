@@ -5,6 +5,7 @@
 
 #include "collect/sample_labels.h"
 #include "profile/labels.h"
+#include "runtime/jvm/jvm.h"
 #include "runtime/python/labels.h"
 
 static void decode_cut(struct label_draft *draft,
@@ -39,6 +40,7 @@ const struct label_kind label_kinds[LABEL_KEY_COUNT] = {
 	[KEY_CUT] = { .decode = decode_cut },
 	[KEY_ARGUMENTS] = { .decode = decode_arguments },
 	[KEY_TITLE] = { .decode = decode_title },
+	[KEY_JVM_THREAD] = { .decode = jvm_decode_thread },
 	[KEY_PYTHON_GIL] = { .decode = python_decode_gil },
 	[KEY_PYTHON_THREAD] = { .decode = python_decode_thread },
 	[KEY_PYTHON_TASK] = { .decode = python_decode_task },

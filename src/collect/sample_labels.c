@@ -96,6 +96,7 @@ uint32_t decode_labels(const struct decoder *decoder, const struct task_identity
 	char comm[sizeof(task->comm)] = "";
 
 	memcpy(comm, task->comm, sizeof(comm) - 1);
+	draft.comm = comm;
 	draft_number(&draft, LABEL_PID, task->pid, LABEL_ID_UNIT);
 	draft_number(&draft, LABEL_TID, task->tid, LABEL_ID_UNIT);
 	draft_number(&draft, LABEL_CPU, cpu, LABEL_ID_UNIT);

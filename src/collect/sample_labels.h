@@ -15,6 +15,7 @@ struct sent_label {
 struct label_draft {
 	const struct decoder *decoder;
 	pid_t pid;
+	const char *comm; /* as the kernel had it */
 	VECTOR(struct raw_label) labels;
 };
 

@@ -320,9 +320,9 @@ static __always_inline __u64 jvm_place_in_method(struct cpu_state *cpu, bool *is
 		pc = jvm_stack_word(cpu, cpu->unwind.sp + object_field(cpu, __s32,
 								       layout->nmethod_original_pc)) -
 		     1;
-	return pc >= blob->complete && pc - blob->code < JVM_NO_PLACE &&
+	return pc >= blob->complete && pc - blob->code < JVM_NO_CALL &&
 			       pc - blob->start < object_field(cpu, __u32, layout->blob_size)
-		       ? pc - blob->code
+		       ? pc - blob->code + (cpu->unwind.interrupted ? JVM_NO_CALL : 0)
 		       : JVM_NO_PLACE;
 }
 

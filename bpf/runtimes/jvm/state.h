@@ -6,6 +6,8 @@
 #include "runtimes/interpreter.h"
 
 #define JVM_CACHE_BITS 15
+/* Addresses on the stack that are further apart belong to no one frame. */
+#define JVM_NEAR_BYTES 65536
 
 /* All CPUs share the entries without a lock: one that is half written fails its check. */
 struct jvm_entry {
@@ -89,6 +91,12 @@ static __always_inline const struct jvm_process *jvm_process_of(struct cpu_state
 static __always_inline bool jvm_is_code(const struct jvm_process *jvm, __u64 address)
 {
 	return strip_authentication(address) - jvm->code_start < jvm->code_bytes;
+}
+
+/* HotSpot's own code. */
+static __always_inline bool jvm_is_library(const struct jvm_process *jvm, __u64 address)
+{
+	return strip_authentication(address) - jvm->library_start < jvm->library_bytes;
 }
 
 static __always_inline bool jvm_is_in(const struct jvm_process *jvm, struct jvm_range range,

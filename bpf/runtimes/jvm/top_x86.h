@@ -21,7 +21,6 @@
 /* So much code is read before the instruction, and after it. */
 #define JVM_CODE_BEFORE 48
 #define JVM_CODE_AFTER 32
-#define JVM_NEAR_BYTES 65536
 #define JVM_STUB_WORDS 12
 
 /* The return address is so many words up the stack, and the frame pointer is still the caller's. */
@@ -198,10 +197,14 @@ GLOBAL int jvm_top_stub(struct cpu_state *cpu)
 	}
 	if (jvm_is_code(jvm, walk->caller.pc) && !(walk->blob.frame_bytes && fp - sp < walk->blob.frame_bytes))
 		return 0;
+	/* The JVM's own code calls some leaves. */
+	if (jvm_is_library(jvm, walk->caller.pc) && fp != sp)
+		return 0;
 	/* A frame pointer of its own, and not that of an interpreted frame further out. */
 	if (fp - sp < SMALLEST_PAGE &&
 	    (fp == sp || jvm_stack_word(cpu, fp - JVM_CALLER_SP_SLOT) - fp >= JVM_NEAR_BYTES) &&
-	    jvm_is_code(jvm, jvm_stack_word(cpu, fp + 8))) {
+	    (jvm_is_code(jvm, jvm_stack_word(cpu, fp + 8)) ||
+	     jvm_is_library(jvm, jvm_stack_word(cpu, fp + 8)))) {
 		jvm_set_caller(cpu, fp + 16, jvm_stack_word(cpu, fp), jvm_stack_word(cpu, fp + 8));
 		return 0;
 	}

@@ -18,6 +18,14 @@
 /* Tells user space of a process that it must read, once in each buffer. */
 static __always_inline void jvm_announce(struct cpu_state *cpu)
 {
+	/* It may never be read, so it wakes the collector only a few times: last from Java code. */
+	__u64 woken = hash_word(cpu->unwind.initial_sp + cpu->key.task.pid,
+				cpu->key.sampled >> 62 == 1);
+
+	if (!runtime_cache_find(cpu, woken)) {
+		runtime_cache_add(cpu, woken, true);
+		wake_collector(cpu);
+	}
 	if (runtime_cache_find(cpu, cpu->runtime.code_seed))
 		return;
 
@@ -29,8 +37,8 @@ static __always_inline void jvm_announce(struct cpu_state *cpu)
 	record->kind = RUNTIME_JVM;
 	record->type = JVM_PROCESS;
 	record->pid = cpu->key.task.pid;
+	record->method = cpu->runtime.binding.loop;
 	runtime_cache_add(cpu, cpu->runtime.code_seed, true);
-	wake_collector(cpu);
 }
 
 GLOBAL int jvm_enter(struct cpu_state *cpu)
@@ -162,9 +170,8 @@ static __always_inline enum walk_end jvm_interpreted_frame(struct cpu_state *cpu
 		return jvm_give_up(cpu);
 	if (jit_push_frame(cpu, walk->word, cpu->unwind.sp))
 		return WALK_MAX_STACK;
-	if (walk->chunk.end) {
+	if (walk->chunk.end)
 		return jvm_leave_frozen(cpu, 0);
-	}
 	walk->caller.sp = jvm_stack_word(cpu, cpu->unwind.fp - JVM_CALLER_SP_SLOT);
 	walk->caller.fp = jvm_stack_word(cpu, cpu->unwind.fp);
 	walk->caller.pc = jvm_stack_word(cpu, cpu->unwind.fp + 8);
@@ -181,6 +188,9 @@ GLOBAL int jvm_leave_blob(struct cpu_state *cpu, int is_exact)
 	const struct jvm_blob *blob = &jvm_walk_of(cpu)->blob;
 	__u64 end = cpu->unwind.sp + blob->frame_bytes;
 
+	/* Around a call to the JVM, it pushes the return address. */
+	if (ARCH_ARM64 && !is_exact && jvm_stack_word(cpu, cpu->unwind.sp + 8) == cpu->unwind.pc + 1)
+		end += 16;
 	if (blob->kind != JVM_BLOB_METHOD &&
 	    (!blob->frame_bytes || cpu->unwind.sp_unknown ||
 	     !jvm_is_code(jvm, jvm_stack_word(cpu, end - 8)))) {
@@ -199,6 +209,16 @@ GLOBAL int jvm_leave_blob(struct cpu_state *cpu, int is_exact)
 	    jvm_is_in(jvm, jvm->interpreter, jvm_stack_word(cpu, end - 8)))
 		return WALK_INTERPRETER_CUT;
 	return jvm_return_from(cpu, end);
+}
+
+/* The JVM calls some stubs itself. */
+static __always_inline enum walk_end jvm_return_to_native(struct cpu_state *cpu)
+{
+	struct jvm_walk *walk = jvm_walk_of(cpu);
+
+	walk->met_java = false;
+	jit_enter_caller(cpu, walk->caller.sp, walk->caller.fp, walk->caller.pc);
+	return WALK_GOES_ON;
 }
 
 static __always_inline enum walk_end jvm_blob_frame(struct cpu_state *cpu, bool is_exact)
@@ -223,6 +243,9 @@ static __always_inline enum walk_end jvm_blob_frame(struct cpu_state *cpu, bool 
 		jvm_top_compiled(cpu);
 	} else {
 		jvm_top_stub(cpu);
+		if (jvm_is_library(jvm_process_of(cpu), walk->caller.pc))
+			return jit_push_frame(cpu, walk->word, cpu->unwind.sp)
+				       ?: jvm_return_to_native(cpu);
 	}
 	if (walk->caller.sp)
 		walk->word |= JVM_NO_PLACE;

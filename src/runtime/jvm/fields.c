@@ -8,6 +8,7 @@
 #include "runtime/jvm/decode.h"
 
 #define FIELDS_BYTES 4096
+#define MAX_LISTED_THREADS 4096
 #define MAX_THREAD_NAME 256
 
 /* Before Java 21, a field is six 16-bit numbers. */
@@ -153,13 +154,37 @@ static char *native_name(const struct vm *vm, uint64_t thread)
 	return strlen(name) > 6 ? xstrdup(name) : NULL;
 }
 
+static uint64_t label_of(const struct vm *vm, uint64_t thread)
+{
+	uint64_t os_thread = memory_word(&vm->memory, thread + vm->thread_os);
+
+	return thread | memory_number(&vm->memory, os_thread + vm->os_thread_id, 2)
+				<< JVM_THREAD_BITS;
+}
+
+void vm_list_threads(const struct vm *vm, label_vector *labels)
+{
+	const struct memory *memory = &vm->memory;
+	uint64_t list = memory_word(memory, vm->thread_list);
+	uint64_t count = list ? memory_number(memory, list + vm->list_length, 4) : UINT32_MAX;
+	uint64_t holder = list ? memory_word(memory, list + vm->list_threads) : vm->first_thread;
+
+	for (size_t i = 0; i < MIN(count, MAX_LISTED_THREADS); i++) {
+		uint64_t thread = memory_word(memory, holder);
+
+		if (!thread)
+			return;
+		vector_push(labels, label_of(vm, thread));
+		holder = list ? holder + sizeof(thread) : thread + vm->thread_next;
+	}
+}
+
 char *vm_thread_name(const struct vm *vm, uint64_t label)
 {
 	uint64_t thread = label % (1ULL << JVM_THREAD_BITS);
-	uint64_t os_thread = memory_word(&vm->memory, thread + vm->thread_os);
 
 	/* Another thread may have its memory by now. */
-	if (memory_number(&vm->memory, os_thread + vm->os_thread_id, 2) != label >> JVM_THREAD_BITS)
+	if (label_of(vm, thread) != label)
 		return NULL;
 	return java_name(vm, thread) ?: native_name(vm, thread);
 }

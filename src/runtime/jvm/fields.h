@@ -10,5 +10,10 @@ bool vm_symbol_is(const struct vm *vm, uint64_t holder, const char *name);
 /* The offset of a field that the class declares, or 0. */
 uint16_t vm_field(const struct vm *vm, uint64_t klass, const char *name);
 
+typedef VECTOR(uint64_t) label_vector;
+
+/* Adds the label that the walker would give each Java thread. */
+void vm_list_threads(const struct vm *vm, label_vector *labels);
+
 /* From a walker's label. For the caller to free; NULL if the thread has ended, or has no name. */
 char *vm_thread_name(const struct vm *vm, uint64_t label);

@@ -1,7 +1,10 @@
 /* HotSpot: from the walker's words to names. docs/java.md says why they can be trusted. */
 #include "runtime/jvm/jvm.h"
 
+#include <sys/param.h>
+
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "profile/labels.h"
@@ -19,6 +22,9 @@
 #define ERA_DRAINS 3
 
 #define COMM_LENGTH 15
+/* Listing threads takes at most one part in so many of the time. */
+#define LISTING_PAUSE 500
+#define LEAST_LISTING_PAUSE_NS (20 * NS_PER_MS)
 
 struct era {
 	struct kept_code code;
@@ -28,7 +34,6 @@ struct era {
 
 struct thread_key {
 	uint64_t label, pid;
-	char comm[COMM_LENGTH + 1];
 };
 
 /* Ids of the segment's texts, where 0 is none. */
@@ -47,6 +52,7 @@ struct jvms {
 	struct processes processes;
 	struct era era, last_era;
 	unsigned int era_drains;
+	uint64_t next_listing_ns;
 	struct java_segment open;
 	struct intern words; /* that the open segment has */
 	VECTOR(uint32_t) frames;
@@ -110,6 +116,51 @@ static void stop(void *state)
 	free(jvms);
 }
 
+static const char *thread_name(const struct era *era, const struct thread_key *key)
+{
+	uint32_t id;
+
+	return intern_find(&era->threads, key, sizeof(*key), &id)
+		       ? intern_string(&era->code.texts, era->thread_names.items[id])
+		       : NULL;
+}
+
+static void read_thread_name(struct era *era, const struct vm *vm, const struct thread_key *key)
+{
+	auto_mem char *name = vm_thread_name(vm, key->label);
+
+	if (!name)
+		return;
+
+	uint32_t id = intern_add(&era->threads, key, sizeof(*key));
+
+	vector_resize(&era->thread_names, era->threads.count);
+	era->thread_names.items[id] = intern_add_string(&era->code.texts, name);
+}
+
+/* A thread that waits to the end has its first sample when its name can no longer be read. */
+static void list_threads(struct jvms *jvms)
+{
+	uint64_t start_ns = monotonic_ns(), used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	if (start_ns < jvms->next_listing_ns)
+		return;
+	vector_for_each(process, &jvms->processes.list) {
+		auto_vector label_vector labels = { 0 };
+
+		if (process->slot)
+			vm_list_threads(&process->vm, &labels);
+		vector_for_each(label, &labels) {
+			const struct thread_key key = { *label, process->pid };
+
+			if (!thread_name(&jvms->era, &key))
+				read_thread_name(&jvms->era, &process->vm, &key);
+		}
+	}
+	used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns;
+	jvms->next_listing_ns = start_ns + MAX(LISTING_PAUSE * used_ns, LEAST_LISTING_PAUSE_NS);
+}
+
 static void begin_drain(void *state, struct time_span sampled __attribute__((unused)))
 {
 	struct jvms *jvms = state;
@@ -124,6 +175,7 @@ static void begin_drain(void *state, struct time_span sampled __attribute__((unu
 		forget_words(jvms);
 		processes_reseed(&jvms->processes);
 	}
+	list_threads(jvms);
 }
 
 static bool claim(void *state, pid_t pid)
@@ -140,7 +192,6 @@ static void learn(void *state, const struct record *header)
 	if (record->type == JVM_PROCESS)
 		processes_examine(&jvms->processes, (pid_t)record->pid, record->method);
 	else if (process)
-		/* The first buffer of an era has words of the last, and these go with it. */
 		kept_code_add(&jvms->era.code, &process->vm, record);
 }
 
@@ -200,35 +251,20 @@ static bool name_fits(const char *name, const char *comm, const struct process *
 	       !strcmp(name + length - strlen(dots + 2), dots + 2);
 }
 
-static const char *last_name(const struct era *era, const struct thread_key *key)
-{
-	uint32_t id;
-
-	return intern_find(&era->threads, key, sizeof(*key), &id)
-		       ? intern_string(&era->code.texts, era->thread_names.items[id])
-		       : NULL;
-}
-
 void jvm_decode_thread(struct label_draft *draft, const struct sent_label *label)
 {
 	struct jvms *jvms = runtimes_state(draft->decoder->runtimes, RUNTIME_JVM);
 	const struct process *process = processes_find(&jvms->processes, draft->pid);
-	auto_mem char *name = process ? vm_thread_name(&process->vm, label->number) : NULL;
-	struct thread_key key = { label->number, draft->pid, "" };
-	struct era *era = &jvms->era;
+	const struct thread_key key = { label->number, draft->pid };
 
-	memcpy(key.comm, draft->comm, strnlen(draft->comm, COMM_LENGTH));
-	if (name && name_fits(name, key.comm, process)) {
-		uint32_t id = intern_add(&era->threads, &key, sizeof(key));
+	if (!process)
+		return;
+	read_thread_name(&jvms->era, &process->vm, &key);
 
-		vector_resize(&era->thread_names, era->threads.count);
-		era->thread_names.items[id] = intern_add_string(&era->code.texts, name);
-	}
+	const char *name = thread_name(&jvms->era, &key) ?: thread_name(&jvms->last_era, &key);
 
-	const char *known = last_name(era, &key) ?: last_name(&jvms->last_era, &key);
-
-	if (known)
-		draft_text(draft, LABEL_COMM, known);
+	if (name && name_fits(name, draft->comm, process))
+		draft_text(draft, LABEL_COMM, name);
 }
 
 static size_t segment_bytes(const void *state)

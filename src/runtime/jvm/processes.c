@@ -17,7 +17,8 @@
 
 #define MAX_MAPS_LINES 16384
 /* A process that has no JVM is forgotten after this long, as its pid may be another's. */
-#define FORGET_NS (10 * NS_PER_SEC)
+#define FORGET_NS (10 * NS_PER_SECOND)
+#define START_NS (5 * NS_PER_SECOND)
 /* The last samples of a process come up to a drain after its end. */
 #define DRAINS_AFTER_EXIT 2
 
@@ -93,7 +94,11 @@ static enum vm_reading read_vm(struct vm *vm, struct elf_file *elf, uint64_t ori
 
 	vector_for_each(segment, &elf->segments) {
 		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+{
 			library.bias = origin + segment->p_offset - segment->p_vaddr;
+			vm->shared.library_start = origin + segment->p_offset;
+			vm->shared.library_bytes = segment->p_filesz;
+		}
 	}
 	vm_tables_read(&tables, &vm->memory, find_export, &library);
 
@@ -165,9 +170,11 @@ static enum process_state attach(struct processes *processes, struct process *pr
 
 	enum vm_reading reading = read_vm(vm, elf, origin);
 
-	if (reading == VM_STARTING)
-		return PROCESS_OTHER;
-	if (reading == VM_UNKNOWN)
+	/* Without a hint, it has been seen to run generated code. */
+	if (reading == VM_STARTING && (hint || process->state != PROCESS_STARTING ||
+				       monotonic_ns() - process->first_try_ns < START_NS))
+		return PROCESS_STARTING;
+	if (reading != VM_READ)
 		return refuse(processes,
 			      xasprintf("a JVM is a build of Java %u that we cannot read (we know "
 					"the usual ones of %d to %d)",
@@ -194,7 +201,7 @@ bool processes_examine(struct processes *processes, pid_t pid, uint64_t hint)
 
 	struct process *process = &processes->list.items[id];
 
-	if (process->first_try_ns && !hint)
+	if (process->first_try_ns && !hint && process->state != PROCESS_STARTING)
 		return process->state != PROCESS_OTHER;
 	/* The walker knew the process that had this pid, so it asks about another. */
 	if (process->drains_since_exit)
@@ -202,7 +209,7 @@ bool processes_examine(struct processes *processes, pid_t pid, uint64_t hint)
 
 	uint64_t now_ns = monotonic_ns();
 
-	if (process->state == PROCESS_OTHER && now_ns >= process->next_try_ns) {
+	if (process->state <= PROCESS_STARTING && now_ns >= process->next_try_ns) {
 		process->state = attach(processes, process, hint);
 		process->first_try_ns = process->first_try_ns ?: now_ns;
 		/* Ever more seldom, for a program that never starts its JVM. */

@@ -7,6 +7,7 @@
 
 enum process_state {
 	PROCESS_OTHER, /* so far */
+	PROCESS_STARTING,
 	PROCESS_REFUSED,
 	PROCESS_JVM,
 };

@@ -56,11 +56,16 @@ static uint64_t metadata_of(const struct vm *vm, uint64_t blob)
 	       (vm->immutable_data.bytes ? field(vm, blob, vm->data_offset) : 0);
 }
 
-/* A PcDesc describes the code before it, so this is the scope of the first after the place. */
+/*
+ * A PcDesc describes the code before it, so this is the scope of the first after the place. A call
+ * has its own, unless it is one that cannot stop the thread: then nothing tells its scope.
+ */
 static uint32_t scope_at(const struct vm *vm, uint64_t pcs, uint32_t count, uint32_t place)
 {
 	uint32_t low = 0, high = count;
+	bool is_call = place < JVM_NO_CALL;
 
+	place %= JVM_NO_CALL;
 	while (low < high) {
 		uint32_t middle = low + (high - low) / 2;
 		uint64_t entry = pcs + (uint64_t)middle * vm->pc_bytes;
@@ -71,7 +76,10 @@ static uint32_t scope_at(const struct vm *vm, uint64_t pcs, uint32_t count, uint
 			low = middle + 1;
 	}
 	pcs += (uint64_t)low * vm->pc_bytes;
-	return low < count ? memory_number(&vm->memory, pcs + vm->pc_scope, 4) : 0;
+	if (low == count ||
+	    (is_call && memory_number(&vm->memory, pcs + vm->pc_offset, 4) != place + 1))
+		return 0;
+	return memory_number(&vm->memory, pcs + vm->pc_scope, 4);
 }
 
 size_t vm_read_scopes(const struct vm *vm, const struct compiled *code, uint32_t place,

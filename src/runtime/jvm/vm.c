@@ -165,6 +165,12 @@ static void read_thread_layout(struct reader *reader, struct jvm_layout *layout)
 			 offset(reader, "JavaFrameAnchor::_last_Java_pc") != 8 ||
 			 offset(reader, "JavaFrameAnchor::_last_Java_fp") != 16;
 
+	vm->first_thread = vm_tables_find(reader->tables, "Threads::_thread_list").value;
+	vm->thread_next = optional(reader, "JavaThread::_next");
+	vm->thread_list =
+		vm_tables_find(reader->tables, "ThreadsSMRSupport::_java_thread_list").value;
+	vm->list_length = optional(reader, "ThreadsList::_length");
+	vm->list_threads = optional(reader, "ThreadsList::_threads");
 	vm->thread_os = offset(reader, "JavaThread::_osthread Thread::_osthread");
 	vm->os_thread_id = offset(reader, "OSThread::_thread_id");
 	vm->thread_object = offset(reader, "JavaThread::_threadObj");
@@ -208,7 +214,7 @@ static void read_code_heaps(struct reader *reader, struct jvm_process *shared)
 		end = MAX(end, ends[i]);
 	}
 	shared->code_bytes = end - shared->code_start;
-	reader->lacks |= shared->code_bytes - 1 >= UINT32_MAX;
+	reader->lacks |= end - shared->code_start - 1 >= UINT32_MAX;
 	for (size_t i = 0; i < count; i++)
 		shared->heaps[i] = (struct jvm_code_heap){
 			.range = range_of(reader, starts[i], ends[i]),
@@ -227,7 +233,8 @@ static bool read_interpreter(struct reader *reader, uint64_t bounds[2], uint64_t
 {
 	uint64_t queue = value(reader, 0, "AbstractInterpreter::_code", 8);
 	uint64_t codelet = bounds[0] = value(reader, queue, "StubQueue::_stub_buffer", 8);
-	char text[32] = "";
+	char text[32];
+	bool has_last = false;
 
 	bounds[1] = codelet + value(reader, queue, "StubQueue::_queue_end", 4);
 	entries[0] = entries[1] = 0;
@@ -242,11 +249,10 @@ static bool read_interpreter(struct reader *reader, uint64_t bounds[2], uint64_t
 			entries[0] = entries[0] ?: start;
 			entries[1] = codelet;
 		}
-		/* They come last but for a few, which are no frame's. */
-		if (starts_with(text, "deoptimization entry"))
-			return entries[0];
+		/* Since Java 21 threads start first, and these come last. */
+		has_last |= starts_with(text, "deoptimization entry");
 	}
-	return false;
+	return has_last && entries[0];
 }
 
 static uint64_t well_known_class(const struct reader *reader, const char *name)

@@ -21,6 +21,8 @@ struct vm {
 	bool has_field_stream;
 
 	/* For threads' names. `thread_name` is 0 if Java's cannot be read. */
+	uint64_t first_thread, thread_list; /* statics; a version has one of them */
+	uint16_t thread_next, list_length, list_threads;
 	uint16_t thread_os, os_thread_id, thread_object, native_thread_name;
 	uint16_t thread_name, string_value, string_coder, array_length, array_data;
 	bool has_oop_handles, has_colored_oops;
