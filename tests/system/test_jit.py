@@ -14,6 +14,8 @@ NAMELESS = r"\[anon\+0x[0-9a-f]+\]_\[j\]"
 NODE = ["node", "--interpreted-frames-native-stack", "--no-turbo-inlining"]
 JAVA = ["java", "-XX:-UsePerfData", "-XX:+PreserveFramePointer", "-XX:CompileCommand=quiet",
         "-XX:CompileCommand=dontinline,Shares::hot"]
+# By default a JVM needs no map.
+BY_FP = ("--call-graph", "fp")
 
 
 @pytest.fixture(autouse=True)
@@ -27,10 +29,11 @@ def remove_maps():
 
 @pytest.fixture
 def launch(remove_maps):
-    def launch(*command, event="cpu-clock"):
+    def launch(*command, event="cpu-clock", options=()):
         directory = new_directory()
         directory.chmod(0o777)
-        result = profile("-s", "pid,comm,dso,symbol", "--", *command, event=event, cwd=directory)
+        result = profile("-s", "pid,comm,dso,symbol", *options, "--", *command, event=event,
+                         cwd=directory)
         remove_maps.extend({row["pid"] for row in result.rows})
         return result
     return launch
@@ -110,7 +113,8 @@ def java():
 
 
 def test_java_writes_its_map_at_exit(launch, java):
-    result = launch(*java, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "Shares")
+    result = launch(*java, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "Shares",
+                    options=BY_FP)
     assert result.folded.ms(r";int Shares\.hot\(int\)_\[j\]") > 300
     assert "JIT frames" not in result.stderr
 
@@ -119,8 +123,8 @@ def test_java_follows_the_advice_that_it_gets(java, remove_maps):
     with started(*java, "Shares", "forever") as jvm:
         remove_maps.append(jvm.pid)
         assert jvm.stdout.readline() == "compiled\n"
-        assert profile("-p", jvm.pid, "0.3").stderr.count("jcmd PID Compiler.perfmap") == 1
-        with sampling("-p", jvm.pid) as sampler:
+        assert profile(*BY_FP, "-p", jvm.pid, "0.3").stderr.count("PID Compiler.perfmap") == 1
+        with sampling(*BY_FP, "-p", jvm.pid) as sampler:
             subprocess.run(["jcmd", str(jvm.pid), "Compiler.perfmap"], check=True,
                            capture_output=True, timeout=TIMEOUT)
             result = sampler.stop()

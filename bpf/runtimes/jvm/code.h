@@ -80,8 +80,8 @@ static __always_inline __u64 jvm_send(struct cpu_state *cpu)
 	walk->record.header = record->header;
 	walk->record.kind = RUNTIME_JVM;
 	walk->record.pid = cpu->key.task.pid;
-	walk->record.serial =
-		1 + __sync_fetch_and_add(&runtime_tables.last_serial, 1) % ((1 << KEPT_SERIAL_BITS) - 1);
+	walk->record.serial = 1 + __sync_fetch_and_add(&runtime_tables.last_serial, 1) %
+					  ((1 << KEPT_SERIAL_BITS) - 1);
 	*record = walk->record;
 	at += sizeof(*record);
 	for (int part = 0; part < JVM_PARTS; part++) {
@@ -164,7 +164,8 @@ GLOBAL __u64 jvm_send_method(struct cpu_state *cpu)
 	__u64 pool = object_field(cpu, __u64, layout->const_pool);
 
 	jvm_set_symbol(cpu, JVM_NAME,
-		       pool + layout->pool_bytes + 8 * object_field(cpu, __u16, layout->const_name));
+		       pool + layout->pool_bytes +
+			       8 * object_field(cpu, __u16, layout->const_name));
 	runtime_read_object(cpu, pool, layout->pool_bytes);
 	jvm_set_symbol(cpu, JVM_CLASS,
 		       object_field(cpu, __u64, layout->pool_holder) + layout->klass_name);
@@ -265,10 +266,11 @@ static __always_inline bool jvm_name_stub(struct cpu_state *cpu, struct jvm_cach
 
 	__u32 text = jvm_read(cpu, name);
 
-	walk->blob.kind = text == JVM_TEXT('I', '2', 'C', '/') ? JVM_BLOB_ADAPTERS
-			  : text == JVM_TEXT('D', 'e', 'o', 'p') || text == JVM_TEXT('U', 'n', 'c', 'o')
-				  ? JVM_BLOB_DEOPTIMIZER
-				  : JVM_BLOB_STUB;
+	walk->blob.kind =
+		text == JVM_TEXT('I', '2', 'C', '/') ? JVM_BLOB_ADAPTERS
+		: text == JVM_TEXT('D', 'e', 'o', 'p') || text == JVM_TEXT('U', 'n', 'c', 'o')
+			? JVM_BLOB_DEOPTIMIZER
+			: JVM_BLOB_STUB;
 	walk->record = (struct jvm_record){ .type = JVM_STUB,
 					    .is_whole = true,
 					    .method = name,
@@ -317,8 +319,9 @@ static __always_inline __u64 jvm_place_in_method(struct cpu_state *cpu, bool *is
 			  (pc + 1 == jvm_blob_address(cpu, layout->nmethod_deopt) ||
 			   pc + 1 == jvm_blob_address(cpu, layout->nmethod_deopt_handle));
 	if (*is_deoptimised)
-		pc = jvm_stack_word(cpu, cpu->unwind.sp + object_field(cpu, __s32,
-								       layout->nmethod_original_pc)) -
+		pc = jvm_stack_word(cpu,
+				    cpu->unwind.sp +
+					    object_field(cpu, __s32, layout->nmethod_original_pc)) -
 		     1;
 	return pc >= blob->complete && pc - blob->code < JVM_NO_CALL &&
 			       pc - blob->start < object_field(cpu, __u32, layout->blob_size)

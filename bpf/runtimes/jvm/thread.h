@@ -60,8 +60,9 @@ GLOBAL int jvm_find_thread(struct cpu_state *cpu)
 		bpf_loop(JVM_THREAD_SEARCH_BYTES / 8, jvm_try_thread, &context, 0);
 		if (runtime_lacks_page(cpu))
 			return 0;
-		label = walk->thread ? walk->thread | (__u64)BPF_CORE_READ(own, nr) << JVM_THREAD_BITS
-				     : none;
+		label = walk->thread
+				? walk->thread | (__u64)BPF_CORE_READ(own, nr) << JVM_THREAD_BITS
+				: none;
 		runtime_cache_add(cpu, id, label);
 	}
 	walk->has_thread = true;

@@ -150,6 +150,7 @@ GLOBAL int jvm_top_stub(struct cpu_state *cpu)
 /* If the code is `ldr x8, [x28, #d]; mov sp, x8`, as a return to frames in the heap starts: d. */
 static __always_inline __u32 jvm_barrier_offset(__u64 code)
 {
-	return (code & ~(__u64)ARM64_IMMEDIATE) == 0x9100011ff9400388 ? (code & ARM64_IMMEDIATE) >> 7
-								      : 0;
+	return (code & ~(__u64)ARM64_IMMEDIATE) == 0x9100011ff9400388
+		       ? (code & ARM64_IMMEDIATE) >> 7
+		       : 0;
 }

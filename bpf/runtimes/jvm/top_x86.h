@@ -135,9 +135,9 @@ static __always_inline void jvm_top_in_prologue(struct cpu_state *cpu)
 		jvm_set_caller(cpu, cpu->unwind.sp + 16, jvm_stack_word(cpu, cpu->unwind.sp),
 			       jvm_stack_word(cpu, cpu->unwind.sp + 8));
 	else
-		jvm_set_near_caller(cpu, since_entry && before >> 56 == X86_PUSH_RBP &&
-						 jvm_stack_word(cpu, cpu->unwind.sp) ==
-							 cpu->unwind.fp);
+		jvm_set_near_caller(cpu,
+				    since_entry && before >> 56 == X86_PUSH_RBP &&
+					    jvm_stack_word(cpu, cpu->unwind.sp) == cpu->unwind.fp);
 }
 
 GLOBAL int jvm_top_compiled(struct cpu_state *cpu)
@@ -195,7 +195,8 @@ GLOBAL int jvm_top_stub(struct cpu_state *cpu)
 			walk->caller.sp = jvm_register(cpu, 13);
 		return 0;
 	}
-	if (jvm_is_code(jvm, walk->caller.pc) && !(walk->blob.frame_bytes && fp - sp < walk->blob.frame_bytes))
+	if (jvm_is_code(jvm, walk->caller.pc) &&
+	    !(walk->blob.frame_bytes && fp - sp < walk->blob.frame_bytes))
 		return 0;
 	/* The JVM's own code calls some leaves. */
 	if (jvm_is_library(jvm, walk->caller.pc) && fp != sp)

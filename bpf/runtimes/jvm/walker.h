@@ -19,8 +19,8 @@
 static __always_inline void jvm_announce(struct cpu_state *cpu)
 {
 	/* It may never be read, so it wakes the collector only a few times: last from Java code. */
-	__u64 woken = hash_word(cpu->unwind.initial_sp + cpu->key.task.pid,
-				cpu->key.sampled >> 62 == 1);
+	__u64 woken =
+		hash_word(cpu->unwind.initial_sp + cpu->key.task.pid, cpu->key.sampled >> 62 == 1);
 
 	if (!runtime_cache_find(cpu, woken)) {
 		runtime_cache_add(cpu, woken, true);
@@ -133,7 +133,8 @@ static __always_inline enum walk_end jvm_return_to_caller(struct cpu_state *cpu)
 static __always_inline bool jvm_place_interpreted(struct cpu_state *cpu)
 {
 	struct jvm_walk *walk = jvm_walk_of(cpu);
-	__u64 saved = jvm_stack_word(cpu, cpu->unwind.fp - jvm_process_of(cpu)->layout.bytecode_slot);
+	__u64 saved =
+		jvm_stack_word(cpu, cpu->unwind.fp - jvm_process_of(cpu)->layout.bytecode_slot);
 	__u64 count = walk->bytecodes >> 48;
 	/* Java 8 holds the index itself during a collection. */
 	__u64 index = saved < count ? saved : jvm_bytecode_index(walk->bytecodes, saved);
@@ -189,11 +190,11 @@ GLOBAL int jvm_leave_blob(struct cpu_state *cpu, int is_exact)
 	__u64 end = cpu->unwind.sp + blob->frame_bytes;
 
 	/* Around a call to the JVM, it pushes the return address. */
-	if (ARCH_ARM64 && !is_exact && jvm_stack_word(cpu, cpu->unwind.sp + 8) == cpu->unwind.pc + 1)
+	if (ARCH_ARM64 && !is_exact &&
+	    jvm_stack_word(cpu, cpu->unwind.sp + 8) == cpu->unwind.pc + 1)
 		end += 16;
-	if (blob->kind != JVM_BLOB_METHOD &&
-	    (!blob->frame_bytes || cpu->unwind.sp_unknown ||
-	     !jvm_is_code(jvm, jvm_stack_word(cpu, end - 8)))) {
+	if (blob->kind != JVM_BLOB_METHOD && (!blob->frame_bytes || cpu->unwind.sp_unknown ||
+					      !jvm_is_code(jvm, jvm_stack_word(cpu, end - 8)))) {
 		if (cpu->unwind.fp - cpu->unwind.sp >= JVM_NEAR_BYTES)
 			return WALK_BAD_FRAME_POINTER;
 		end = cpu->unwind.fp + 16;

@@ -12,7 +12,12 @@
 #define MAX_THREAD_NAME 256
 
 /* Before Java 21, a field is six 16-bit numbers. */
-enum { SLOT_NAME = 1, SLOT_LOW_OFFSET = 4, SLOT_HIGH_OFFSET, FIELD_SLOTS };
+enum {
+	SLOT_NAME = 1,
+	SLOT_LOW_OFFSET = 4,
+	SLOT_HIGH_OFFSET,
+	FIELD_SLOTS
+};
 #define OFFSET_TAG_BITS 2
 /* Since, its flags say which of three more numbers follow. */
 #define FLAGS_WITH_NUMBERS 0x15
@@ -114,8 +119,8 @@ static char *string_text(const struct vm *vm, uint64_t string)
 	uint64_t array = oop_at(vm, string + vm->string_value);
 	uint64_t coder = vm->string_coder ? memory_number(memory, string + vm->string_coder, 1) : 1;
 	/* Java 8's is an array of characters, and later ones' of bytes. */
-	size_t length = memory_number(memory, array + vm->array_length, 4) >>
-			(vm->string_coder && coder);
+	size_t length =
+		memory_number(memory, array + vm->array_length, 4) >> (vm->string_coder && coder);
 	uint16_t units[MAX_THREAD_NAME + 1] = { 0 };
 	size_t size = 0;
 

@@ -22,7 +22,7 @@
 /* The last samples of a process come up to a drain after its end. */
 #define DRAINS_AFTER_EXIT 2
 
-#define PERF_MAP_REMEDY                                                                        \
+#define PERF_MAP_REMEDY                                                                          \
 	"start java with -XX:+PreserveFramePointer, and run 'jcmd PID Compiler.perfmap' before " \
 	"the profile ends"
 
@@ -70,7 +70,8 @@ static int open_library(pid_t pid, uint64_t hint, uint64_t *origin)
 		uint64_t start = strtoull(line, &next, 16), end = strtoull(next + 1, &next, 16);
 
 		if (!path || !starts_with(next, " r-xp ") ||
-		    (hint ? hint - start >= end - start : !starts_with(basename(path), "libjvm.so")))
+		    (hint ? hint - start >= end - start
+			  : !starts_with(basename(path), "libjvm.so")))
 			continue;
 		path[strcspn(path, "\n")] = '\0';
 		*origin = start - strtoull(next + strlen(" r-xp "), NULL, 16);
@@ -93,8 +94,7 @@ static enum vm_reading read_vm(struct vm *vm, struct elf_file *elf, uint64_t ori
 	struct vm_tables tables = { 0 };
 
 	vector_for_each(segment, &elf->segments) {
-		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
-{
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
 			library.bias = origin + segment->p_offset - segment->p_vaddr;
 			vm->shared.library_start = origin + segment->p_offset;
 			vm->shared.library_bytes = segment->p_filesz;
@@ -117,7 +117,8 @@ static bool publish(struct processes *processes, struct process *process)
 {
 	for (size_t way = 0; way < JVM_SLOT_WAYS; way++) {
 		struct jvm_process *slot =
-			(void *)&processes->tables->processes[(process->pid + way) % RUNTIME_PROCESSES];
+			(void *)&processes->tables
+				->processes[(process->pid + way) % RUNTIME_PROCESSES];
 
 		if (slot->pid)
 			continue;

@@ -22,8 +22,8 @@ void vm_read_method(const struct vm *vm, uint64_t method, struct method_parts *f
 	uint64_t klass = memory_word(memory, pool + layout->pool_holder);
 	uint64_t entries = pool + layout->pool_bytes;
 	uint64_t source = memory_number(
-		memory, layout->pool_source ? pool + layout->pool_source : klass + layout->klass_source,
-		2);
+		memory,
+		layout->pool_source ? pool + layout->pool_source : klass + layout->klass_source, 2);
 	uint64_t count = memory_number(memory, constant + layout->const_code_size, 2);
 	uint64_t rest = 8 * memory_number(memory, constant + layout->const_words, 4) -
 			layout->const_bytes - count;
@@ -107,8 +107,9 @@ size_t vm_read_scopes(const struct vm *vm, const struct compiled *code, uint32_t
 		if (!number)
 			return 0;
 		/* Both count from 1, and a method's entry comes before its first bytecode. */
-		scopes[count] = (struct scope){ memory_word(&vm->memory, metadata + 8 * (number - 1)),
-						index ? index - 1 : 0 };
+		scopes[count] =
+			(struct scope){ memory_word(&vm->memory, metadata + 8 * (number - 1)),
+					index ? index - 1 : 0 };
 	}
 	return count && !next && scopes[count - 1].method == code->method ? count : 0;
 }

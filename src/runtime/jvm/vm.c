@@ -13,9 +13,10 @@
 /* What the walker reads of one object. */
 #define MAX_OBJECT_BYTES 512
 
-#define WELL_KNOWN(class)                                                          \
-	"vmClasses::_klasses[static_cast<int>(vmClassID::" class "_klass_knum)] "  \
-	"SystemDictionary::_well_known_klasses[SystemDictionary::" class "_klass_knum]"
+#define WELL_KNOWN(class)                                        \
+	"vmClasses::_klasses[static_cast<int>(vmClassID::" class \
+		"_klass_knum)] "                                 \
+		"SystemDictionary::_well_known_klasses[SystemDictionary::" class "_klass_knum]"
 
 struct reader {
 	struct vm *vm;
@@ -191,8 +192,10 @@ static void read_code_heaps(struct reader *reader, struct jvm_process *shared)
 {
 	uint64_t list = value(reader, 0, "CodeCache::_heaps", 8), heaps[JVM_CODE_HEAPS];
 	uint64_t starts[JVM_CODE_HEAPS], ends[JVM_CODE_HEAPS], end = 0;
-	uint64_t count = list ? value(reader, list, "GrowableArrayBase::_len "
-						    "GenericGrowableArray::_len", 4)
+	uint64_t count = list ? value(reader, list,
+				      "GrowableArrayBase::_len "
+				      "GenericGrowableArray::_len",
+				      4)
 			      : 1;
 	uint16_t shift_at = offset(reader, "CodeHeap::_log2_segment_size");
 
@@ -296,12 +299,17 @@ static void read_objects(struct reader *reader, struct jvm_layout *layout)
 	bool has_zgc = flag_is_set(reader, "UseZGC");
 
 	layout->oop_bytes = flag_is_set(reader, "UseCompressedOops") ? 4 : 8;
-	layout->oop_shift = value(reader, 0, "CompressedOops::_shift "
-					     "CompressedOops::_narrow_oop._shift "
-					     "Universe::_narrow_oop._shift", 1) % 8;
-	vm->shared.oop_base = value(reader, 0, "CompressedOops::_base "
-					       "CompressedOops::_narrow_oop._base "
-					       "Universe::_narrow_oop._base", 8);
+	layout->oop_shift = value(reader, 0,
+				  "CompressedOops::_shift "
+				  "CompressedOops::_narrow_oop._shift "
+				  "Universe::_narrow_oop._shift",
+				  1) %
+			    8;
+	vm->shared.oop_base = value(reader, 0,
+				    "CompressedOops::_base "
+				    "CompressedOops::_narrow_oop._base "
+				    "Universe::_narrow_oop._base",
+				    8);
 	vm->has_colored_oops =
 		has_zgc && (layout->version >= 24 || flag_is_set(reader, "ZGenerational"));
 	vm->string_value = vm_field(vm, string, "value");
@@ -328,8 +336,8 @@ enum vm_reading vm_read(struct vm *vm, const struct vm_tables *tables)
 	if (!value(&reader, 0, "Threads::_number_of_threads", 4))
 		return VM_STARTING;
 	/* The second was HotSpot's own, 25 in Java 8, for as long as the first was listed. */
-	layout->version =
-		value(&reader, 0, "JDK_Version::_current Abstract_VM_Version::_vm_major_version", 1);
+	layout->version = value(&reader, 0,
+				"JDK_Version::_current Abstract_VM_Version::_vm_major_version", 1);
 	if (layout->version < OLDEST_JAVA || layout->version > NEWEST_JAVA)
 		return VM_UNKNOWN;
 	read_code_layout(&reader, layout);
@@ -343,12 +351,12 @@ enum vm_reading vm_read(struct vm *vm, const struct vm_tables *tables)
 	read_code_heaps(&reader, shared);
 	shared->interpreter = range_of(&reader, interpreter[0], interpreter[1]);
 	shared->method_entries = range_of(&reader, entries[0], entries[1]);
-	shared->call_stub_return =
-		value(&reader, 0, "StubRoutines::_call_stub_return_address", 8) - shared->code_start;
+	shared->call_stub_return = value(&reader, 0, "StubRoutines::_call_stub_return_address", 8) -
+				   shared->code_start;
 	shared->collected_heap = value(&reader, 0, "Universe::_collectedHeap", 8);
 	layout->heap_bytes = MIN(offset(&reader, "CollectedHeap"), JVM_STATE_BYTES);
 	layout->heap_collections = offset(&reader, "CollectedHeap::_total_collections");
 	read_objects(&reader, layout);
 	return reader.lacks || layout->heap_collections + 8 > layout->heap_bytes ? VM_UNKNOWN
-										  : VM_READ;
+										 : VM_READ;
 }

@@ -14,8 +14,8 @@ static const struct jit_runtime runtimes[] = {
 	{ "Node.js", "@(node|nodejs|libnode.so*)",
 	  "start node with --perf-basic-prof --interpreted-frames-native-stack" },
 	{ "Java", "libjvm.so",
-	  "start java with -XX:+PreserveFramePointer, and either run 'jcmd PID Compiler.perfmap' "
-	  "before the profile ends or add -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit" },
+	  "use --call-graph auto; or start java with -XX:+PreserveFramePointer, and either run "
+	  "'jcmd PID Compiler.perfmap' before the profile ends or add -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit" },
 	{ ".NET", "libcoreclr.so", "start it with DOTNET_PerfMapEnabled=1 in its environment" },
 	{ "Deno", "deno", "start deno with --v8-flags=--perf-basic-prof" },
 	{ "Erlang", "beam.smp", "start erl with +JPperf true" },
