@@ -40,6 +40,8 @@ enum language {
 #define SLEEPING_NAME "[sleeping]"
 #define UNINTERRUPTIBLE_NAME "[uninterruptible]"
 #define RUNNABLE_NAME "[runnable]"
+/* The leaf of a thread that runs a virtual machine's code. */
+#define GUEST_NAME "[guest]"
 #define FOLDED_NAME "[folded]" /* a leaf in place of callees that there was no room for */
 
 /* One file, or one stretch of code that has none, such as [vdso] or [kernel.kallsyms]. */
@@ -134,6 +136,7 @@ struct profile_event_info {
 	uint64_t enabled_ns, running_ns;
 	uint64_t throttled; /* how often the kernel stopped the event for sampling too fast */
 	uint64_t unsampled; /* the part of `count` that no sample stands for */
+	uint64_t idle;	    /* the part of `count` that was left out as the idle task's */
 
 	bool has_times;
 	uint64_t first_time_ns, last_time_ns; /* CLOCK_MONOTONIC */

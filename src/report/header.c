@@ -98,6 +98,14 @@ static void print_unsampled(const struct profile_event_info *info, FILE *out)
 		percent_of(info->unsampled, info->count));
 }
 
+static void print_idle(const struct profile_event_info *info, FILE *out)
+{
+	if (info->idle)
+		fprintf(out,
+			"# Idle: %.2f%% of the counter's reading is left out; --idle keeps it\n",
+			percent_of(MIN(info->idle, info->count), info->count));
+}
+
 static void print_multiplexing(const struct profile_event_info *info, FILE *out)
 {
 	/* A clock's two times differ by the moments in which it is started. */
@@ -192,5 +200,6 @@ void report_event_header(const struct profile *profile, const struct profile_eve
 			info->folded, percent_of(info->folded, event->reported));
 	print_folded_labels(profile, event, out);
 	print_unsampled(info, out);
+	print_idle(info, out);
 	fputs("#\n", out);
 }

@@ -49,6 +49,8 @@ static json_t *event_object(const struct profile_event *event)
 	json_put(object, "period", json_count(event->weight));
 	json_put(object, "count", json_count(info->count));
 	json_put(object, "unsampled", json_count(info->unsampled));
+	if (info->idle)
+		json_put(object, "idle", json_count(info->idle));
 	json_put(object, "enabled_ns", json_count(info->enabled_ns));
 	json_put(object, "running_ns", json_count(info->running_ns));
 	json_put(object, "first_time_ns", json_count_if(timed, info->first_time_ns));

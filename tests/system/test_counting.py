@@ -195,7 +195,8 @@ def test_check_as_root():
     for subject in ("kernel", "BTF", "privileges", "sampling", "kernel symbols"):
         assert found[subject][0] == "ok"
     has_pmu = run("--strict", "-e", "cycles", "--", "true").returncode == 0
-    assert found["PMU"][0] == ("ok" if has_pmu else "limited")
+    assert found["PMU"][0] == ("ok" if has_pmu and "not by an NMI" not in result.stdout
+                               else "limited")
 
 
 def test_check_without_root():
