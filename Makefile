@@ -42,7 +42,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(MESSAGES:.c=.o)
 MAIN := $(BUILD)/src/cli/main.o
 LIBRARY := $(BUILD)/libbpfprof.a
 SKELETON := $(BUILD)/gen/sampler.skel.h
-SKELETON_USERS := src/loader/sampler_load.c src/loader/scheduler_hooks.c src/loader/walkers.c
+SKELETON_USERS := src/loader/probe_hooks.c src/loader/sampler_load.c src/loader/scheduler_hooks.c src/loader/walkers.c
 
 # tests/unit/test_*.c and tests/probes/*.c are programs; other files in tests/unit are their helpers.
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
@@ -79,6 +79,15 @@ $(BUILD)/src/cli/main.o $(BUILD)/src/serve/metrics.o: VERSION
 $(BUILD)/src/report/assets.o: $(wildcard src/report/page/*)
 $(BUILD)/src/serve/files.o: $(wildcard src/serve/page/*)
 $(SKELETON_USERS:%.c=$(BUILD)/%.o): $(SKELETON)
+
+# It runs in other programs, so it takes none of our flags, sanitizers or libraries.
+$(BUILD)/gen/heap.so: preload/heap.c include/heap_preload.h
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -D_GNU_SOURCE -Iinclude $(WARNINGS) -O2 -fPIC -fno-builtin -fno-stack-protector \
+		-fvisibility=hidden -ftls-model=initial-exec -fasynchronous-unwind-tables \
+		$(if $(filter aarch64,$(ARCH)),-mno-outline-atomics) -shared -nostdlib -Wl,-Bsymbolic -o $@ $<
+$(BUILD)/src/source/preload.o: $(BUILD)/gen/heap.so
+$(BUILD)/src/source/preload.o: private SOURCE_FLAGS += -Wa,-I$(BUILD)/gen
 
 $(BUILD)/bpf/sampler.o: bpf/sampler.bpf.c $(WALKERS)
 	@mkdir -p $(@D)
@@ -121,7 +130,7 @@ fuzz:
 bench: all $(BUILD)/tests/probes/replay
 	BPFPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) tools/bench $(BENCH)
 
-C_FILES := $(shell find bpf include vmlinux src tests tools -name '*.[ch]' -o -name '*.cc')
+C_FILES := $(shell find bpf include preload vmlinux src tests tools -name '*.[ch]' -o -name '*.cc')
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 # How far the analyzer follows a function's paths. Its own default, 225000, takes five times as long.
 TIDY_NODES ?= 30000

@@ -7,6 +7,7 @@
 #include "count.h"
 #include "process_labels.h"
 #include "runtimes/runtimes.h"
+#include "sources/data.h"
 #include "unwind/snapshot.h"
 
 /* For a tracepoint that has no kernel instruction of its own. */
@@ -79,6 +80,11 @@ static __always_inline void add_user_frames(struct cpu_state *cpu, struct task_s
 
 	bpf_probe_read_kernel(cpu->unwind.saved, sizeof(cpu->unwind.saved),
 			      (void *)bpf_task_pt_regs(task));
+	if ((settings.probes.timed || settings.probes.heap_interval) && cpu->hit.sp) {
+		cpu->unwind.saved[SAVED_PC] = cpu->hit.pc;
+		cpu->unwind.saved[SAVED_SP] = cpu->hit.sp;
+		cpu->hit.sp = 0;
+	}
 	cpu->is_32_bit = is_32_bit_mode(cpu->unwind.saved[SAVED_MODE]);
 	follow_files_limit(cpu);
 	enter_address_space(cpu, task);
@@ -114,6 +120,7 @@ GLOBAL int walk_current_task(struct cpu_state *cpu)
 		walk_current_runtime(cpu);
 	if (wants_process_labels())
 		add_process_labels(cpu);
+	label_data(cpu, task);
 	return 0;
 }
 

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The programs. docs/internals.md follows a sample through them. */
+#include "sources/heap.h"
+#include "sources/latency.h"
 #include "sources/off_cpu.h"
 #include "sources/overflow.h"
 #include "sources/tracepoint.h"
+#include "sources/wakeup.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -56,6 +59,55 @@ WALKER("perf_event", bpfprof_walk, finish_sample(context), 0)
 WALKER("tracepoint", bpfprof_walk_tp, finish_sample(context), 1)
 WALKER("kprobe", bpfprof_walk_kp, finish_sample(context), 1)
 WALKER("raw_tp", blocked_walk, finish_resume(), 0)
+WALKER("kprobe", uprobe_walk, finish_uprobe(context), 0)
+WALKER("tp_btf/sched_waking", waker_walk, finish_waking(context), 0)
+
+SEC("?kprobe")
+int uprobe_hit(void *context)
+{
+	union probe_cookie cookie = cookie_of(context);
+
+	if (settings.probes.counted && cookie.role == ROLE_COUNT)
+		on_counted_probe(context, cookie, PROBE_OF_PROGRAM);
+	else if (settings.probes.timed && cookie.role <= ROLE_RETURN)
+		on_timed_probe(context, cookie, PROBE_OF_PROGRAM);
+	else if (settings.probes.heap_interval)
+		on_heap_probe(context, cookie);
+	return 0;
+}
+
+SEC("?kprobe")
+int kprobe_hit(void *context)
+{
+	union probe_cookie cookie = cookie_of(context);
+
+	if (settings.probes.counted && cookie.role == ROLE_COUNT)
+		on_counted_probe(context, cookie, PROBE_OF_KERNEL);
+	else if (settings.probes.timed)
+		on_timed_probe(context, cookie, PROBE_OF_KERNEL);
+	return 0;
+}
+
+SEC("?tracepoint")
+int syscall_hit(void *context)
+{
+	on_timed_probe(context, cookie_of(context), PROBE_OF_SYSCALL);
+	return 1;
+}
+
+SEC("?tp_btf/sched_waking")
+int waker_hit(struct task_struct **arguments)
+{
+	on_waking(arguments, arguments[0]);
+	return 0;
+}
+
+SEC("?tp_btf/sched_process_fork")
+int probe_fork(struct task_struct **arguments)
+{
+	on_new_task(arguments[0], arguments[1]);
+	return 0;
+}
 
 /* The arguments are the parent, which is the current task, and the child. */
 SEC("?tp_btf/sched_process_fork")

@@ -10,6 +10,7 @@
 
 #include "runtimes/state.h"
 #include "settings.h"
+#include "sources/hit_state.h"
 #include "unwind_table.h"
 #include "vmlinux.h"
 
@@ -131,6 +132,7 @@ struct pace {
 
 /* A thread's time off the CPU, weighed and still to be counted. */
 struct wait {
+	__u64 runnable_kind; /* enum wait_kind */
 	__u64 blocked_ns, runnable_ns;
 	__u64 since_ns, woken_ns, until_ns, marker;
 };
@@ -173,6 +175,7 @@ struct cpu_state {
 	bool has_woken;
 	__u64 files_limit;
 
+	struct hit_state hit;
 	struct wait wait;
 	struct pace paces[MAX_EVENTS];
 	__u64 copy_budget, copy_budget_time_ns;

@@ -155,6 +155,8 @@ enum drop_kind {
 	DROP_NESTED,	   /* it interrupted more samples than there are levels for */
 	DROP_SKID,	   /* its interrupt came at the privilege level that is excluded */
 	DROP_FLUSH_FAILED, /* stands for all the open off-CPU intervals that could not be counted */
+	DROP_TABLE_FULL,   /* of open calls, or of live blocks */
+	DROP_NO_RETURN,	   /* a timed call was not seen to end */
 	DROP_KINDS,
 };
 

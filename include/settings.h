@@ -2,6 +2,7 @@
 /* What user space tells the BPF programs before it loads them, and while they run. */
 #pragma once
 
+#include "probe_settings.h"
 #include "records.h"
 
 #define MAX_USER_FRAMES 4096
@@ -59,9 +60,10 @@ struct sampler_settings {
 	__u8 walkers; /* 1 << walker, for each that an event uses */
 	__u8 cmdline;
 	__u8 reserved[7];
+	struct probe_settings probes;
 	struct event_settings events[MAX_EVENTS];
 };
-_Static_assert(sizeof(struct sampler_settings) == 80 + 32 * MAX_EVENTS, "implicit padding");
+_Static_assert(sizeof(struct sampler_settings) == 112 + 32 * MAX_EVENTS, "implicit padding");
 
 #define MAX_NESTED_LEVELS 3
 

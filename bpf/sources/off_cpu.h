@@ -7,6 +7,7 @@
 #pragma once
 
 #include "sample.h"
+#include "sources/wait.h"
 
 /* An interval this long is always kept, at its exact length. */
 #define LONG_INTERVAL_NS 10000000
@@ -22,6 +23,10 @@ struct off_cpu_interval {
 	__u64 woken_ns; /* 0 until it wants a CPU again */
 	__u32 marker;	/* how it waits until then */
 	__u32 phase;	/* how far its short intervals have come towards the next pick */
+	__u32 is_throttled; /* its cgroup was, when it came to want a CPU */
+	/* For the event `wakeup`, which no flush cuts short. */
+	__u32 wakeup_phase;
+	__u64 blocked_at_ns;
 };
 
 /* Only the threads that may be targets have one. */
@@ -39,13 +44,15 @@ static __always_inline __u32 blocked_event(void)
 	return masked(settings.blocked_event, MAX_EVENTS);
 }
 
-static __always_inline void begin_interval(struct off_cpu_interval *interval, __u32 state,
-					   __u64 now)
+static __always_inline void begin_interval(struct off_cpu_interval *interval,
+					   struct task_struct *task, __u32 state, __u64 now)
 {
 	interval->marker = state & TASK_UNINTERRUPTIBLE && !(state & TASK_NOLOAD)
 				   ? FRAME_UNINTERRUPTIBLE
 				   : FRAME_SLEEPING;
 	interval->woken_ns = state == TASK_RUNNING ? now : 0;
+	interval->is_throttled = state == TASK_RUNNING && is_throttled(task);
+	interval->blocked_at_ns = now;
 	interval->since_ns = state & TASK_DEAD ? 0 : now;
 }
 
@@ -53,6 +60,7 @@ static __always_inline struct off_cpu_interval *add_interval(struct task_struct 
 {
 	struct off_cpu_interval first = { .phase = bpf_get_prandom_u32() % (1 << PHASE_BITS) };
 
+	first.wakeup_phase = first.phase;
 	return bpf_task_storage_get(&off_cpu_intervals, task, &first,
 				    BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
@@ -66,6 +74,7 @@ static __always_inline void measure_interval(struct wait *wait,
 	woken = !woken || woken > now ? now : woken < since ? since : woken;
 	*wait = (struct wait){ .blocked_ns = woken - since,
 			       .runnable_ns = now - woken,
+			       .runnable_kind = interval->is_throttled ? WAIT_THROTTLED : WAIT_CPU,
 			       .since_ns = since,
 			       .woken_ns = woken,
 			       .until_ns = now,
@@ -79,14 +88,14 @@ static __always_inline void measure_interval(struct wait *wait,
  * Short intervals are laid end to end, and one is picked at every threshold's length, with that as
  * its weight. That is without bias, and keeps each thread's sum right to within one threshold.
  */
-static __always_inline __u64 weigh(struct off_cpu_interval *interval, __u64 ns, __u64 threshold_ns)
+static __always_inline __u64 weigh(__u32 *phase, __u64 ns, __u64 threshold_ns)
 {
 	if (ns >= threshold_ns)
 		return ns;
-	interval->phase += (ns << PHASE_BITS) / threshold_ns;
-	if (interval->phase < 1 << PHASE_BITS)
+	*phase += (ns << PHASE_BITS) / threshold_ns;
+	if (*phase < 1 << PHASE_BITS)
 		return 0;
-	interval->phase %= 1 << PHASE_BITS;
+	*phase %= 1 << PHASE_BITS;
 	return threshold_ns;
 }
 
@@ -147,10 +156,19 @@ GLOBAL int keep_wait_part(struct cpu_state *cpu, __u64 marker, __u64 ns)
 	return 0;
 }
 
-/* Counts cpu->wait under the stack that was just walked. */
-static __always_inline void keep_wait(struct cpu_state *cpu)
+/* Counts cpu->wait under the stack that was just walked, which is that of `task` or unknown. */
+static __always_inline void keep_wait(struct cpu_state *cpu, struct task_struct *task,
+				      bool is_known)
 {
+	__u64 common_labels = cpu->labels.size;
+
+	if (cpu->wait.blocked_ns && is_known)
+		label_wait(cpu, task);
+	else if (cpu->wait.blocked_ns)
+		label_number(cpu, KEY_WAIT, WAIT_OTHER);
 	keep_wait_part(cpu, cpu->wait.marker, cpu->wait.blocked_ns);
+	cpu->labels.size = common_labels;
+	label_number(cpu, KEY_WAIT, cpu->wait.runnable_kind);
 	keep_wait_part(cpu, FRAME_RUNNABLE, cpu->wait.runnable_ns);
 	cpu->wait.blocked_ns = cpu->wait.runnable_ns = 0;
 }
@@ -171,7 +189,7 @@ static __always_inline void keep_wait_without_stack(struct task_struct *task)
 	accept_kernel_frames(cpu, 0);
 	cpu->out_of_room = false;
 	cpu->end = WALK_STACK_UNAVAILABLE;
-	keep_wait(cpu);
+	keep_wait(cpu, task, false);
 	buffer_leave(cpu);
 }
 
@@ -182,15 +200,17 @@ static __always_inline void on_fork(struct task_struct *parent, struct task_stru
 	struct off_cpu_interval *interval = wanted ? add_interval(child) : NULL;
 
 	if (interval)
-		begin_interval(interval, TASK_RUNNING, bpf_ktime_get_ns());
+		begin_interval(interval, child, TASK_RUNNING, bpf_ktime_get_ns());
 }
 
 static __always_inline void on_wakeup(struct task_struct *task)
 {
 	struct off_cpu_interval *interval = bpf_task_storage_get(&off_cpu_intervals, task, NULL, 0);
 
-	if (interval && !interval->woken_ns)
-		interval->woken_ns = bpf_ktime_get_ns();
+	if (!interval || interval->woken_ns)
+		return;
+	interval->woken_ns = bpf_ktime_get_ns();
+	interval->is_throttled = is_throttled(task);
 }
 
 static __always_inline void end_interval(struct cpu_state *cpu, struct off_cpu_interval *interval,
@@ -200,8 +220,8 @@ static __always_inline void end_interval(struct cpu_state *cpu, struct off_cpu_i
 	__u64 threshold_ns = steer_threshold(pace, now);
 
 	measure_interval(&cpu->wait, interval, task, since, now);
-	cpu->wait.blocked_ns = weigh(interval, cpu->wait.blocked_ns, threshold_ns);
-	cpu->wait.runnable_ns = weigh(interval, cpu->wait.runnable_ns, threshold_ns);
+	cpu->wait.blocked_ns = weigh(&interval->phase, cpu->wait.blocked_ns, threshold_ns);
+	cpu->wait.runnable_ns = weigh(&interval->phase, cpu->wait.runnable_ns, threshold_ns);
 	if (has_wait(cpu) && task_is_target(task, settings.blocked_by_task))
 		pace->hits++;
 	else
@@ -230,7 +250,7 @@ static __always_inline void on_switch(bool preempted, struct task_struct *previo
 	/* A pending signal keeps a thread runnable, whatever state it asked for. */
 	if (leaving)
 		begin_interval(
-			leaving,
+			leaving, previous,
 			preempted || previous->__state == TASK_RUNNING ? TASK_RUNNING : state, now);
 	if (!arriving)
 		return;
@@ -271,7 +291,7 @@ static __always_inline void finish_resume(void)
 	if (!cpu)
 		return;
 	walk_current_task(cpu);
-	keep_wait(cpu);
+	keep_wait(cpu, bpf_get_current_task_btf(), true);
 	buffer_leave(cpu);
 }
 
@@ -330,7 +350,7 @@ static __always_inline void flush_interval(struct off_cpu_interval *interval,
 	if (!walk_blocked_task(cpu, task))
 		control.flush_deferred++;
 	else if (__sync_val_compare_and_swap(&interval->since_ns, since, until) == since)
-		keep_wait(cpu);
+		keep_wait(cpu, task, true);
 	buffer_leave(cpu);
 }
 
@@ -354,7 +374,7 @@ static __always_inline void flush_task(struct task_struct *task)
 
 	/* If it is running after all, its next switch corrects this. */
 	if (control.flush_is_first)
-		begin_interval(interval, task->__state, control.flush_ns);
+		begin_interval(interval, task, task->__state, control.flush_ns);
 	else if (since && since < control.flush_ns && !is_running(task))
 		flush_interval(interval, task, since);
 }

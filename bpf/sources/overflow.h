@@ -13,7 +13,7 @@ WALKER_SLOT(overflow_walker);
 /* As in linux/bpf_perf_event.h, whose registers are those of the machine that compiles. */
 struct overflow_context {
 	__u64 registers[SAVED_WORDS];
-	__u64 period;
+	__u64 period, address;
 };
 
 /* The verifier allows no arithmetic on a pointer, and its difference from another is a number. */
@@ -66,6 +66,8 @@ static __always_inline void sample_overflow(struct overflow_context *context, st
 	cpu->in_kernel_entry = kind->is_hardware && !frame_is_kernel(sampled) &&
 			       interrupted_kernel_entry(context->registers, saved);
 	cpu->key.sampled = sampled;
+	if (settings.probes.with_data >> event & 1)
+		cpu->hit.subject = context->address;
 	take_sample(context, &overflow_walker, cpu, event, period);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sample.h"
+#include "sources/filter.h"
 #include "sources/pace.h"
 
 WALKER_SLOT(tracepoint_walker);
@@ -18,8 +19,10 @@ static __always_inline void on_tracepoint(void *context, void *walker, __u32 eve
 	if (!cpu)
 		return;
 
-	__u64 period = pace_hit(&cpu->paces[event], event);
+	__u64 period = weigh_hit(cpu, context, event, 0);
 
+	if (period)
+		period *= pace_hit(&cpu->paces[event], event);
 	if (period) {
 		__u32 frames = kind->kernel_stack ? settings.kernel_frames : 1;
 

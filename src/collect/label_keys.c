@@ -7,6 +7,7 @@
 #include "profile/labels.h"
 #include "runtime/jvm/jvm.h"
 #include "runtime/python/labels.h"
+#include "source/labels.h"
 
 static void decode_cut(struct label_draft *draft,
 		       const struct sent_label *label __attribute__((unused)))
@@ -40,6 +41,12 @@ const struct label_kind label_kinds[LABEL_KEY_COUNT] = {
 	[KEY_CUT] = { .decode = decode_cut },
 	[KEY_ARGUMENTS] = { .decode = decode_arguments },
 	[KEY_TITLE] = { .decode = decode_title },
+	[KEY_WAIT] = { .decode = decode_wait },
+	[KEY_LOCK] = { LABEL_LOCK, LABEL_ADDRESS_UNIT },
+	[KEY_LOCK_PLACE] = { .decode = decode_lock_place },
+	[KEY_DATA] = { .decode = decode_data },
+	[KEY_LATENCY] = { LABEL_LATENCY, "nanoseconds" },
+	[KEY_SITE] = { LABEL_SITE },
 	[KEY_JVM_THREAD] = { .decode = jvm_decode_thread },
 	[KEY_PYTHON_GIL] = { .decode = python_decode_gil },
 	[KEY_PYTHON_THREAD] = { .decode = python_decode_thread },

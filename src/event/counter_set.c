@@ -85,7 +85,7 @@ static int try_part(const struct perf_event_attr *attr, const struct event_part 
 
 static bool belongs_here(const struct counter_set *set, const struct event *event)
 {
-	if (event->hook == HOOK_SWITCH || event->unsupported)
+	if (!event_has_counter(event) || event->unsupported)
 		return false;
 	if (event->uncore)
 		return set->role == SET_UNCORE;

@@ -28,6 +28,9 @@ void event_list_deinit(event_list *events)
 		free(event->base_name);
 		free(event->label);
 		free(event->unit);
+		free(event->place);
+		free(event->filter);
+		free(event->weight);
 		event_desc_deinit(&event->desc);
 		event_drop_parts(event);
 	}
@@ -49,6 +52,12 @@ void attr_set_encoding(struct perf_event_attr *attr, const struct encoding *enco
 	attr->config = encoding->config[0];
 	attr->config1 = encoding->config[1];
 	attr->config2 = encoding->config[2];
+}
+
+bool event_has_counter(const struct event *event)
+{
+	return event->hook != HOOK_SWITCH && event->hook != HOOK_SOURCE && !event->filter &&
+	       !event->weight;
 }
 
 bool event_is_clock(const struct event *event)

@@ -41,6 +41,18 @@ enum event_hook {
 	HOOK_KPROBE,  /* a tracepoint that `perf probe` made in the kernel */
 	HOOK_UPROBE,  /* one that it made in a program */
 	HOOK_SWITCH,  /* off-cpu, which has no counter */
+	HOOK_SOURCE,  /* one of src/source/, which has none either */
+};
+
+enum event_source {
+	SOURCE_NONE,
+	SOURCE_UPROBE,
+	SOURCE_USDT,
+	SOURCE_KPROBE,
+	SOURCE_LATENCY,
+	SOURCE_ALLOC,
+	SOURCE_LIVE,
+	SOURCE_WAKEUP,
 };
 
 /* An event on one PMU. Hybrid CPUs have a PMU for each kind of core, and servers one for each unit.
@@ -93,6 +105,9 @@ struct event {
 	bool drop_user, drop_kernel; /* samples of a privilege level that was excluded */
 	enum event_hook hook;
 	bool adds_blocked; /* wall: the time spent blocked counts too */
+	enum event_source source;
+	char *place;	       /* what follows the source's name; or a tracepoint's name */
+	char *filter, *weight; /* as they were written, or NULL */
 };
 
 typedef VECTOR(struct event) event_list;
@@ -115,6 +130,9 @@ char *event_attributes(const struct event *event);
 
 /* What it measures on this machine, after any fallback. The strings are the event's. */
 struct event_desc event_describe(const struct event *event);
+
+/* Otherwise its count is the sum of what its program saw. */
+bool event_has_counter(const struct event *event);
 
 /* Whether its periods are nanoseconds. */
 bool event_is_clock(const struct event *event);

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "loader/buffer.h"
+#include "loader/probe_hooks.h"
 #include "target/targets.h"
 #include "unwind_table.h"
 
 struct sampler_options {
 	const event_list *events;
 	const struct target_filter *filter;
+	const struct probe_plan *probes; /* or NULL; it must outlive the sampler */
 	size_t sampled_cpus;
 	uint64_t max_memory;
 	uint64_t quantum_ns;
@@ -31,6 +33,9 @@ void sampler_trace(struct sampler *sampler, bool on);
 /* Slices of time count from here. Set it while nothing samples. */
 void sampler_set_time_origin(struct sampler *sampler, uint64_t time_ns);
 int sampler_program_fd(const struct sampler *sampler, size_t event);
+
+/* NULL without a plan. */
+struct probe_hooks *sampler_probes(const struct sampler *sampler);
 
 /* Readable when a program wants a drain now. */
 int sampler_wakeup_fd(const struct sampler *sampler);

@@ -124,6 +124,11 @@ static uint32_t file_numbers(void)
 	return MIN(count, FILE_LIMIT - FILE_FIRST) / 2 * 2;
 }
 
+static bool has_own_program(const struct event *event)
+{
+	return event->hook != HOOK_SWITCH && event->hook != HOOK_SOURCE;
+}
+
 static bool is_probe(const struct event *event)
 {
 	return event->hook == HOOK_KPROBE || event->hook == HOOK_UPROBE;
@@ -151,7 +156,7 @@ static uint32_t nested_levels(const event_list *events)
 	vector_for_each(event, events) {
 		overflows |= event->hook == HOOK_OVERFLOW;
 		others += (event->hook != HOOK_OVERFLOW && event->hook != HOOK_SWITCH) +
-			  (event->hook == HOOK_UPROBE);
+			  (event->hook == HOOK_UPROBE || event->hook == HOOK_SOURCE);
 	}
 	return MIN(MAX(overflows + others, 1) - 1, MAX_NESTED_LEVELS);
 }
@@ -243,8 +248,7 @@ static void configure(struct sampler *sampler, const struct sampler_options *opt
 	for (size_t event = 0; event < sampler->event_count; event++) {
 		struct bpf_program *program = program_of(sampler, options->events, event);
 
-		bpf_program__set_autoload(program,
-					  options->events->items[event].hook != HOOK_SWITCH);
+		bpf_program__set_autoload(program, has_own_program(&options->events->items[event]));
 		if (skeleton->rodata->settings.events[event].by_task)
 			bpf_program__set_autoload(skeleton->progs.follow_child, true);
 	}
@@ -256,6 +260,7 @@ static void configure(struct sampler *sampler, const struct sampler_options *opt
 		bpf_map__set_autocreate(skeleton->maps.remote_pages, false);
 	}
 	skeleton->bss->control.files_limit = skeleton->rodata->settings.file_numbers;
+	probe_hooks_enable(skeleton, options->probes);
 	walkers_init(&sampler->walkers, skeleton, options->events, sampler->btf_fd);
 }
 
@@ -343,7 +348,7 @@ static int attach_tracepoints(struct sampler *sampler, const event_list *events,
 						.config = event->attr.config,
 						.disabled = true };
 
-		if (event->hook == HOOK_OVERFLOW || event->hook == HOOK_SWITCH)
+		if (event->hook == HOOK_OVERFLOW || !has_own_program(event))
 			continue;
 
 		int fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
@@ -433,10 +438,16 @@ int sampler_load(const struct sampler_options *options, struct sampler **ret, st
 	if (install_filter(sampler, options->filter) < 0)
 		return error_from_errno(err, "cannot tell the kernel which tasks to sample");
 	if (attach_tracepoints(sampler, options->events, err) < 0 ||
-	    (blocked_events && scheduler_hooks_attach(sampler->skeleton, err) < 0))
+	    (blocked_events && scheduler_hooks_attach(sampler->skeleton, err) < 0) ||
+	    probe_hooks_attach(sampler->skeleton, options->probes, &sampler->probes, err) < 0)
 		return -1;
 	*ret = take(sampler);
 	return 0;
+}
+
+struct probe_hooks *sampler_probes(const struct sampler *sampler)
+{
+	return sampler->probes;
 }
 
 static void unshare_map(const struct shared_map *shared)
@@ -449,6 +460,7 @@ void sampler_free(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
+	probe_hooks_free(sampler->probes);
 	walkers_deinit(&sampler->walkers);
 	vector_for_each(fd, &sampler->tracepoint_fds)
 		close(*fd);

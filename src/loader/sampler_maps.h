@@ -20,6 +20,7 @@ struct sampler {
 	int program_fds[MAX_EVENTS];
 	VECTOR(int) tracepoint_fds;
 	struct walkers walkers;
+	struct probe_hooks *probes;
 	int inspect_fd, files_fd, btf_fd;
 	struct shared_map cpus, buffers, rules;
 	struct control *control;

@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "loader/probe_hooks.h"
 
 #include <sampler.skel.h>
 
@@ -31,8 +32,11 @@ static void choose_programs(const struct walkers *walkers, struct sampler_bpf *s
 
 	bpf_map__set_autocreate(skeleton->maps.jvm_cache,
 				skeleton->rodata->settings.runtimes & 1U << RUNTIME_JVM);
-	vector_for_each(event, walkers->events)
-		bpf_program__set_autoload(by_hook[event->hook], true);
+	vector_for_each(event, walkers->events) {
+		if (event->hook != HOOK_SOURCE)
+			bpf_program__set_autoload(by_hook[event->hook], true);
+	}
+	probe_hooks_choose_walkers(walkers->first, skeleton);
 	if (!walkers->settings.tracks_blocked)
 		return;
 	bpf_program__set_autoload(skeleton->progs.blocked_walk, true);
@@ -67,6 +71,8 @@ int walkers_install(struct walkers *walkers, struct sampler_bpf *skeleton)
 	if (fill_slot(skeleton->maps.overflow_walker, skeleton->progs.bpfprof_walk) ||
 	    fill_slot(skeleton->maps.tracepoint_walker, skeleton->progs.bpfprof_walk_tp) ||
 	    fill_slot(skeleton->maps.probe_walker, skeleton->progs.bpfprof_walk_kp) ||
+	    fill_slot(skeleton->maps.uprobe_walker, skeleton->progs.uprobe_walk) ||
+	    fill_slot(skeleton->maps.waker_walker, skeleton->progs.waker_walk) ||
 	    fill_slot(skeleton->maps.resume_walker, skeleton->progs.blocked_walk))
 		return -1;
 	if (!walkers->settings.tracks_blocked)

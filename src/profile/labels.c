@@ -21,9 +21,16 @@ bool is_task_label(const char *key)
 
 bool is_reserved_label(const char *key)
 {
-	return is_task_label(key) || !strcmp(key, LABEL_CMDLINE) || !strcmp(key, LABEL_CUT) ||
-	       !strcmp(key, LABEL_GIL) || !strcmp(key, LABEL_TIME) || !strcmp(key, LOST_LABEL) ||
-	       !strcmp(key, EMPTY_LABEL);
+	static const char *const keys[] = { LABEL_CMDLINE, LABEL_CUT,	     LABEL_GIL,
+					    LABEL_TIME,	   LOST_LABEL,	     EMPTY_LABEL,
+					    LABEL_WAIT,	   LABEL_LOCK,	     LABEL_DATA,
+					    LABEL_LATENCY, LABEL_LOCK_PLACE, LABEL_SITE };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		if (!strcmp(key, keys[i]))
+			return true;
+	}
+	return is_task_label(key);
 }
 
 static int by_key_then_heaviest(const void *left, const void *right)

@@ -15,6 +15,13 @@
 #define LABEL_THREAD "thread" /* a runtime's own name for it */
 #define LABEL_TASK "task"     /* asyncio's */
 #define LABEL_GIL "gil"
+#define LABEL_WAIT "wait"
+#define LABEL_LOCK "lock"
+#define LABEL_DATA "data"
+#define LABEL_LATENCY "latency"
+/* Only until a profile is finished. */
+#define LABEL_LOCK_PLACE "lock.place"
+#define LABEL_SITE "alloc.site"
 #define LABEL_CUT "labels" /* TRUNCATED_NAME, if a sample had more than there was room for */
 #define LABEL_TIME "time"  /* only in a profile that is split by time (profile/time_view.h) */
 /* Only in files. */

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "kernel/entry_code.h"
 #include "profile/labels.h"
+#include "symbolize/label_names.h"
 #include "unwind/copied_stack.h"
 
 #define MAX_SWITCH_FRAMES 16
@@ -215,7 +216,8 @@ static void add_event(struct profile_builder *builder, const struct event *event
 		.has_stacks = event->call_graph != CALL_GRAPH_NO,
 		.taken = totals->taken,
 		.folded = folded,
-		.count = reading->value + totals->blocked_ns,
+		.count = (event_has_counter(event) ? reading->value : totals->period_seen) +
+			 totals->blocked_ns,
 		.enabled_ns = reading->enabled_ns,
 		.running_ns = reading->running_ns,
 		.unsampled = unsampled(event, reading->value, totals->period_seen),
@@ -239,6 +241,8 @@ static void add_event(struct profile_builder *builder, const struct event *event
 	add_loss(builder, index, "nested", totals->drops[DROP_NESTED]);
 	add_loss(builder, index, "skid", totals->drops[DROP_SKID]);
 	add_loss(builder, index, "flush-failed", totals->drops[DROP_FLUSH_FAILED]);
+	add_loss(builder, index, "table-full", totals->drops[DROP_TABLE_FULL]);
+	add_loss(builder, index, "no-return", totals->drops[DROP_NO_RETURN]);
 }
 
 /* A frame of a closed file is folded wherever in a stack it stands, so this looks at all. */
@@ -313,6 +317,7 @@ void assemble_profile(struct frame_names *names, const event_list *events)
 	uint64_t folded[MAX_EVENTS] = { 0 };
 
 	count_folded(aggregate, folded);
+	name_labels(names);
 	move_stacks(names);
 	profile_builder_set_time(names->builder, segment->start_time_ns, segment->duration_ns);
 	profile_builder_set_cpu_time(names->builder, segment->cpu_time);
