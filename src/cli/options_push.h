@@ -1,4 +1,4 @@
-/* The daemon's options for Pyroscope. */
+/* The daemon's options for pushing. */
 #pragma once
 
 #include "cli/options.h"

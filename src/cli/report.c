@@ -56,6 +56,8 @@ static int run_report(struct settings *settings)
 	auto_free(profile) struct profile *profile = NULL;
 	struct error err;
 
+	if (history_wanted(settings))
+		gethostname(settings->report.host, HOST_NAME_MAX);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	if (outputs_open(settings->output_paths.items, settings->output_paths.size,

@@ -24,6 +24,7 @@ int session_start_recorder(struct session *session, struct error *err)
 
 	settings->recorder.program =
 		settings->targets.command ? settings->targets.command[0] : NULL;
+	gethostname(settings->report.host, HOST_NAME_MAX);
 	settings->recorder.source_lines = settings_need_lines(settings);
 	settings->report.max_sum_bytes = settings->recorder.max_memory ?: DEFAULT_SUM_BYTES;
 	if (recorder_open(&settings->recorder, &session->events, session->targets,

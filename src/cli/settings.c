@@ -30,17 +30,16 @@ void settings_free(struct settings *settings)
 	free(settings);
 }
 
-/* A saved profile is reported later, under options that nobody knows yet. */
 bool settings_need_lines(const struct settings *settings)
 {
-	bool saves = format_can(settings->stdout_format, FORMAT_SAVES);
+	bool has_lines = format_can(settings->stdout_format, FORMAT_LINES);
 
 	vector_for_each(path, &settings->output_paths) {
 		enum report_format format;
 		struct error ignored;
 
-		saves |= !report_format_of_path(*path, &format, &ignored) &&
-			 format_can(format, FORMAT_SAVES);
+		has_lines |= !report_format_of_path(*path, &format, &ignored) &&
+			 format_can(format, FORMAT_LINES);
 	}
-	return saves || report_needs_lines(&settings->report);
+	return has_lines || report_needs_lines(&settings->report);
 }

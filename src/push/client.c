@@ -13,8 +13,9 @@
 #include "base/clock.h"
 #include "base/library.h"
 #include "push/headers.h"
+#include "push/otlp.h"
 
-#define PUSH_PATH "/push.v1.PusherService/Push"
+#define PYROSCOPE_PATH "/push.v1.PusherService/Push"
 #define CONNECT_SECONDS 10L
 #define REQUEST_SECONDS 30L
 #define MAX_RETRY_AFTER_SECONDS 600
@@ -44,9 +45,10 @@ struct curl {
 struct push_client {
 	struct curl curl;
 	CURL *handle;
+	enum push_format format;
 	const char *headers_path;
 	header_list headers;
-	bool headers_unreadable;
+	bool headers_unreadable, has_noted_warning;
 	_Atomic uint64_t deadline_ns;
 
 	char failure[CURL_ERROR_SIZE];
@@ -67,15 +69,15 @@ int client_check_url(const char *url, struct error *err)
 	return 0;
 }
 
-static char *endpoint_of(const char *url)
+static char *endpoint_of(const char *url, const char *path)
 {
-	int length = strlen(url), path_length = strlen(PUSH_PATH);
+	int length = strlen(url), path_length = strlen(path);
 
 	while (url[length - 1] == '/' && url[length - 2] != ':')
 		length--;
-	if (length > path_length && !strncmp(url + length - path_length, PUSH_PATH, path_length))
+	if (length > path_length && !strncmp(url + length - path_length, path, path_length))
 		length -= path_length;
-	return xasprintf("%.*s" PUSH_PATH, length, url);
+	return xasprintf("%.*s%s", length, url, path);
 }
 
 static bool is_well_formed(const struct curl *curl, const char *url)
@@ -119,7 +121,7 @@ static int break_off(void *client, curl_off_t to_receive __attribute__((unused))
 /* Redirects stay off: libcurl would send our own headers on to any host. */
 static void configure(struct push_client *client, const char *url)
 {
-	auto_mem char *endpoint = endpoint_of(url);
+	auto_mem char *endpoint = endpoint_of(url, client->format == PUSH_OTLP ? OTLP_PATH : PYROSCOPE_PATH);
 	const char *certificates = getenv("SSL_CERT_FILE");
 
 	SET(client, CURLOPT_URL, endpoint);
@@ -139,13 +141,14 @@ static void configure(struct push_client *client, const char *url)
 		SET(client, CURLOPT_CAINFO, certificates);
 }
 
-int push_client_open(const char *url, const char *headers_path, struct push_client **ret,
+int push_client_open(const struct push_options *options, struct push_client **ret,
 		     struct error *err)
 {
 	auto_free(push_client) struct push_client *client = xmalloc(sizeof(*client));
 	struct curl *curl = &client->curl;
+	const char *url = options->url, *headers_path = options->headers_path;
 
-	*client = (struct push_client){ .headers_path = headers_path, .deadline_ns = UINT64_MAX };
+	*client = (struct push_client){ .format = options->format, .headers_path = headers_path, .deadline_ns = UINT64_MAX };
 	if ((headers_path && headers_read(headers_path, &client->headers, err) < 0) ||
 	    library_load("libcurl.so.4", (struct library_function[]){ CURL_FUNCTIONS(BIND){ 0 } },
 			 "install libcurl, or leave out --push", err) < 0)
@@ -175,11 +178,13 @@ void push_client_free(struct push_client *client)
 static struct curl_slist *list_headers(struct push_client *client)
 {
 	struct curl_slist *list =
-		must_have(client->curl.slist_append(NULL, "Content-Type: application/json"));
+		must_have(client->curl.slist_append(NULL, client->format == PUSH_OTLP ? "Content-Type: application/x-protobuf" : "Content-Type: application/json"));
 	struct error err;
 	bool unreadable = client->headers_path &&
 			  headers_read(client->headers_path, &client->headers, &err) < 0;
 
+	if (client->format == PUSH_OTLP)
+		list = must_have(client->curl.slist_append(list, "Content-Encoding: gzip"));
 	if (unreadable && !client->headers_unreadable)
 		note("%s; pushing with the earlier headers", err.message);
 	client->headers_unreadable = unreadable;
@@ -188,15 +193,16 @@ static struct curl_slist *list_headers(struct push_client *client)
 	return list;
 }
 
-/* Pyroscope's own words, or a proxy's unless they are a web page. */
-static char *server_message(struct push_client *client, bool is_page)
+/* The server's own words, or a proxy's unless they are a web page. */
+static char *server_message(struct push_client *client, struct answer *answer, bool is_page)
 {
 	vector_push(&client->body, '\0');
 
 	json_auto_t *json = json_loads(client->body.items, 0, NULL);
-	char *text = xstrdup(json_string_value(json_object_get(json, "message"))
-				     ?: (is_page ? "" : client->body.items));
+	char *text = client->format == PUSH_OTLP ? otlp_message(answer->code, client->body.items, client->body.size - 1, &answer->is_partial) : NULL;
 
+	text = text ?: xstrdup(json_string_value(json_object_get(json, "message"))
+				     ?: (is_page ? "" : client->body.items));
 	headers_conceal(&client->headers, text);
 	for (size_t length = strlen(text); length && strchr("\r\n ", text[length - 1]);)
 		text[--length] = '\0';
@@ -204,14 +210,14 @@ static char *server_message(struct push_client *client, bool is_page)
 }
 
 /* For the answers that only a change of the set-up will mend. */
-static const char *remedy_for(long status, bool is_page)
+static const char *remedy_for(enum push_format format, long status, bool is_page)
 {
 	if (status == 401 || status == 403 || status == 407)
 		return "check the credentials and the tenant in the file of --push-headers";
 	if (status / 100 == 3)
 		return "redirects are not followed, so give --push the final URL";
 	if (status == 404 || status == 405 || status == 415 || (status / 100 == 2 && is_page))
-		return "this is not Pyroscope's API, so check the URL of --push";
+		return format == PUSH_OTLP ? "this takes no OTLP profiles, so check the URL of --push, and that the collector has them enabled" : "this is not Pyroscope's API, so check the URL of --push";
 	return NULL;
 }
 
@@ -240,24 +246,31 @@ static struct answer read_answer(struct push_client *client)
 	client->curl.easy_getinfo(client->handle, CURLINFO_RETRY_AFTER, &seconds);
 
 	bool is_page = type && strcasestr(type, "html");
-	const char *remedy = remedy_for(answer.code, is_page);
-	auto_mem char *message = remedy ? xstrdup(remedy) : server_message(client, is_page);
+	const char *remedy = remedy_for(client->format, answer.code, is_page);
+	auto_mem char *message = remedy ? xstrdup(remedy) : server_message(client, &answer, is_page);
 
-	answer.verdict = remedy ? VERDICT_DECLINED : verdict_of(answer.code, message);
+	if (client->format == PUSH_PYROSCOPE)
+		answer.verdict = remedy ? VERDICT_DECLINED : verdict_of(answer.code, message);
+	else
+		answer.verdict = remedy || answer.is_partial ? VERDICT_REJECTED : otlp_verdict(answer.code);
+	if (client->format == PUSH_OTLP && answer.verdict == VERDICT_ACCEPTED && *message &&
+	    !take_leaving(client->has_noted_warning, true))
+		note("the collector warns: %.*s", QUOTED_BYTES, message);
 	answer.retry_after_ns = MIN(MAX(seconds, 0), MAX_RETRY_AFTER_SECONDS) * NS_PER_SECOND;
 	snprintf(answer.reason, sizeof(answer.reason), "HTTP %ld%s%.*s", answer.code,
 		 *message ? ": " : "", QUOTED_BYTES, message);
 	return answer;
 }
 
-struct answer push_client_post(struct push_client *client, const char *json)
+struct answer push_client_post(struct push_client *client, const struct request *request)
 {
 	struct curl_slist *headers = list_headers(client);
 
 	client->body.size = 0;
 	client->failure[0] = '\0';
 	SET(client, CURLOPT_HTTPHEADER, headers);
-	SET(client, CURLOPT_POSTFIELDS, json);
+	SET(client, CURLOPT_POSTFIELDSIZE, (long)request->size);
+	SET(client, CURLOPT_POSTFIELDS, request->body);
 
 	CURLcode code = client->curl.easy_perform(client->handle);
 

@@ -83,12 +83,12 @@ static void add_default(push_labels *labels, const char *name, const char *value
 		vector_push(labels, (struct push_label){ xstrdup(name), text_printable(value) });
 }
 
-void labels_add_defaults(push_labels *labels)
+void labels_add_defaults(push_labels *labels, const char *service)
 {
 	struct utsname machine = { 0 };
 
 	uname(&machine);
-	add_default(labels, "service_name", "bpfprof");
+	add_default(labels, "service_name", service);
 	add_default(labels, "hostname", machine.nodename);
 }
 

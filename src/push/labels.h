@@ -12,6 +12,6 @@ typedef VECTOR(struct push_label) push_labels;
 
 /* Adds "NAME=VALUE". Errors are usage errors. */
 int labels_add(push_labels *labels, const char *text, struct error *err);
-/* Adds service_name and hostname, unless they were given. */
-void labels_add_defaults(push_labels *labels);
+/* Adds service_name and hostname, unless they were given. `service` may be "". */
+void labels_add_defaults(push_labels *labels, const char *service);
 void labels_clear(push_labels *labels);

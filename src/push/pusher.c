@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/thread.h"
+#include "push/otlp.h"
 #include "push/request.h"
 #include "push/reshape.h"
 #include "push/sender.h"
@@ -20,7 +21,7 @@
 #define PUSHER_NICE 10
 
 struct pusher {
-	const push_labels *labels;
+	const struct push_options *options;
 	struct sender sender;
 	struct daemon *daemon;
 	struct thread thread;
@@ -48,17 +49,17 @@ int pusher_open(const struct push_options *options, uint64_t window_ns, struct p
 
 	auto_free(pusher) struct pusher *pusher = xmalloc(sizeof(*pusher));
 
-	*pusher = (struct pusher){ .labels = &options->labels,
+	*pusher = (struct pusher){ .options = options,
 				   .sender = { .url = options->url,
 					       .window_ns = window_ns,
 					       .stop_fd = eventfd(0, EFD_CLOEXEC) },
 				   .position_fd = -1,
-				   .max_request_bytes = MAX_REQUEST_BYTES,
+				   .max_request_bytes = options->format == PUSH_OTLP ? OTLP_REQUEST_BYTES : MAX_REQUEST_BYTES,
 				   .lock = PTHREAD_MUTEX_INITIALIZER,
 				   .changed = PTHREAD_COND_INITIALIZER };
 	if (pusher->sender.stop_fd < 0)
 		return error_from_errno(err, "cannot create an eventfd");
-	if (push_client_open(options->url, options->headers_path, &pusher->sender.client, err) < 0)
+	if (push_client_open(options, &pusher->sender.client, err) < 0)
 		return -1;
 	*ret = take(pusher);
 	return 0;
@@ -116,8 +117,8 @@ static void note_refusal(struct pusher *pusher, const struct piece *piece, uint6
 		return;
 	}
 	note_further_refusals(pusher);
-	note("%s refused %" PRIu64 " samples of %s, which stay only in the store: %s",
-	     pusher->sender.url, samples, span_text(piece->span).text, pusher->refusal.reason);
+	note("%s refused %s%" PRIu64 " samples of %s, which stay only in the store: %s",
+	     pusher->sender.url, pusher->refusal.is_partial ? "some of " : "", samples, span_text(piece->span).text, pusher->refusal.reason);
 	pusher->next_refusal_note_ns = monotonic_ns() + LOSS_NOTE_INTERVAL_NS;
 }
 
@@ -127,10 +128,10 @@ static struct answer send_part(struct pusher *pusher, const struct profile *wind
 {
 	struct position next = pusher->position;
 	struct request request =
-		request_make(window, &next, pusher->labels, pusher->max_request_bytes);
-	auto_mem char *json = request.json;
+		request_make(window, &next, pusher->options, pusher->max_request_bytes);
+	auto_mem char *body = request.body;
 	struct answer answer =
-		sender_send(&pusher->sender, json, window->start_time_ns + window->duration_ns);
+		sender_send(&pusher->sender, &request, window->start_time_ns + window->duration_ns);
 
 	if (answer.verdict == VERDICT_TOO_LARGE && request.entries > 1 &&
 	    request.plain_bytes / 2 >= MIN_REQUEST_BYTES) {
@@ -164,7 +165,7 @@ static bool send_window(struct pusher *pusher, const struct piece *piece,
 	bool refused = false;
 
 	while (at->event < window->event_count) {
-		if (!has_more(&window->events[at->event], at->entry)) {
+		if (!has_more(&window->events[at->event], at->entry) || repeats_earlier_event(window, at->event)) {
 			*at = (struct position){ .window = at->window, .event = at->event + 1 };
 			continue;
 		}
@@ -191,11 +192,11 @@ static int read_window(struct pusher *pusher, const struct piece *piece, struct 
 		       struct error *err)
 {
 	auto_free(profile) struct profile *stored = NULL;
-	bool cut;
+	bool cut = false;
 
 	if (store_read(daemon_store(pusher->daemon), piece, &stored, err) < 0)
 		return -1;
-	*ret = reshape_for_push(stored, &cut);
+	*ret = pusher->options->format == PUSH_OTLP ? take(stored) : reshape_for_push(stored, &cut);
 	if (cut && !take_leaving(pusher->noted_depth, true))
 		note("Pyroscope takes %d frames, so deeper stacks are pushed under " TRUNCATED_NAME
 		     "; the store has them whole",

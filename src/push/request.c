@@ -11,6 +11,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "profile/save.h"
+#include "push/otlp.h"
 
 #define MAX_ENTRIES 16000
 
@@ -20,22 +21,16 @@ struct gzipped {
 };
 
 static struct gzipped encode(const struct profile *window, const struct position *from,
-			     size_t entries)
+			     const struct profile_event *part)
 {
 	struct profile dated = *window;
-	struct profile_event part = window->events[from->event];
 	struct gzipped result;
 	FILE *out = must_have(open_memstream(&result.bytes, &result.size));
 
 	/* The server takes a series' profiles of one millisecond for replicas, and shows only one.
 	 */
 	dated.start_time_ns += from->part * NS_PER_MS;
-	if (from->entry + entries < part.sample_count)
-		part.loss_count = 0;
-	if (entries)
-		part.samples += from->entry;
-	part.sample_count = entries;
-	profile_write_pprof(&dated, &part, out);
+	profile_write_pprof(&dated, part, out);
 	if (ferror(out) | fclose(out))
 		must_have(NULL);
 	return result;
@@ -101,24 +96,46 @@ static char *wrap(struct gzipped gzipped, const char *type, const char *event_na
 	return must_have(json_dumps(body, JSON_COMPACT));
 }
 
+static void encode_request(struct request *request, const struct profile *window,
+			   const struct position *from, const struct push_options *options)
+{
+	struct profile_event part = window->events[from->event];
+
+	if (from->entry + request->entries < part.sample_count)
+		part.loss_count = 0;
+	if (request->entries)
+		part.samples += from->entry;
+	part.sample_count = request->entries;
+	part.slice_count = 0;
+	if (options->format == PUSH_OTLP) {
+		otlp_request_encode(request, window, &part, &options->labels);
+		return;
+	}
+
+	auto_mem char *type = pprof_server_type(&part.info.desc);
+	struct gzipped gzipped = encode(window, from, &part);
+
+	request->plain_bytes = plain_size(gzipped);
+	request->body = wrap(gzipped, type, part.info.name, &options->labels);
+	request->size = strlen(request->body);
+	free(gzipped.bytes);
+}
+
 struct request request_make(const struct profile *window, const struct position *from,
-			    const push_labels *labels, size_t max_bytes)
+			    const struct push_options *options, size_t max_bytes)
 {
 	const struct profile_event *event = &window->events[from->event];
-	auto_mem char *type = pprof_server_type(&event->info.desc);
 	struct request request = { .entries = MIN(event->sample_count - from->entry,
 						  MAX_ENTRIES - event->loss_count) };
-	struct gzipped gzipped = encode(window, from, request.entries);
 
-	while ((request.plain_bytes = plain_size(gzipped)) > max_bytes && request.entries > 1) {
+	encode_request(&request, window, from, options);
+	while (request.plain_bytes > max_bytes && request.entries > 1) {
 		/* Fewer samples share less of their code, so aim below the proportion. */
 		request.entries = request.entries * max_bytes / request.plain_bytes * 3 / 4 ?: 1;
-		free(gzipped.bytes);
-		gzipped = encode(window, from, request.entries);
+		free(request.body);
+		encode_request(&request, window, from, options);
 	}
 	for (size_t i = 0; i < request.entries; i++)
 		request.samples += event->samples[from->entry + i].count;
-	request.json = wrap(gzipped, type, event->info.name, labels);
-	free(gzipped.bytes);
 	return request;
 }

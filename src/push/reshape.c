@@ -61,8 +61,7 @@ static void add_event(struct profile_builder *builder, const struct profile *win
 					 event->losses[i].count);
 }
 
-/* Without a PMU, `-e cycles,cpu-clock` measures one thing twice, and the server would add both. */
-static bool repeats_earlier(const struct profile *window, uint32_t index)
+bool repeats_earlier_event(const struct profile *window, uint32_t index)
 {
 	for (uint32_t i = 0; i < index; i++) {
 		if (same_event(&window->events[i].info.desc, &window->events[index].info.desc))
@@ -79,7 +78,7 @@ struct profile *reshape_for_push(const struct profile *window, bool *cut)
 	profile_builder_set_time(builder, window->start_time_ns, window->duration_ns);
 	copy_code(builder, window);
 	for (uint32_t i = 0; i < window->event_count; i++) {
-		if (!repeats_earlier(window, i))
+		if (!repeats_earlier_event(window, i))
 			add_event(builder, window, &window->events[i], cut);
 	}
 	return profile_builder_finish(builder);

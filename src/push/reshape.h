@@ -6,6 +6,9 @@
 /* Of a deeper stack the server would drop the leaf, and not say so. */
 #define MAX_PUSHED_DEPTH 1000
 
+/* Without a PMU, `-e cycles,cpu-clock` measures one thing twice, and a server would add both. */
+bool repeats_earlier_event(const struct profile *window, uint32_t index);
+
 /*
  * The server makes a series of each set of labels and allows few, so a task keeps only its unit and
  * container, and its command becomes the root frame. A stack that is too deep loses its outer

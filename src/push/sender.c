@@ -54,7 +54,7 @@ void sender_back_off(struct sender *sender, const struct error *err)
 	wait_for_stop(sender, sender->next_try_ns);
 }
 
-struct answer sender_send(struct sender *sender, const char *json, uint64_t end_ns)
+struct answer sender_send(struct sender *sender, const struct request *request, uint64_t end_ns)
 {
 	for (unsigned int declined = 0;;) {
 		bool last_try = wait_for_stop(sender, sender->next_try_ns);
@@ -62,7 +62,7 @@ struct answer sender_send(struct sender *sender, const char *json, uint64_t end_
 		if (push_client_past_deadline(sender->client))
 			break;
 
-		struct answer answer = push_client_post(sender->client, json);
+		struct answer answer = push_client_post(sender->client, request);
 
 		if (answer.verdict != VERDICT_UNAVAILABLE && answer.verdict != VERDICT_DECLINED) {
 			sender->failures = 0;

@@ -18,7 +18,7 @@ struct sender {
  * `end_ns` is when the request's window ended. Returns VERDICT_UNAVAILABLE only once the daemon is
  * stopping; any other verdict is final.
  */
-struct answer sender_send(struct sender *sender, const char *json, uint64_t end_ns);
+struct answer sender_send(struct sender *sender, const struct request *request, uint64_t end_ns);
 
 /* For trouble on our side: notes it once, and waits as after a failed request. */
 void sender_back_off(struct sender *sender, const struct error *err);

@@ -14,15 +14,18 @@ enum report_format {
 	FORMAT_SPEEDSCOPE,
 	FORMAT_FIREFOX,
 	FORMAT_PERF_SCRIPT,
+	FORMAT_OTLP,
+	FORMAT_LLVM_PROFILE,
+	FORMAT_BOLT,
 	FORMAT_END,
 };
 
 /* For the help, which is constant. A test holds these to the table. */
-#define FORMAT_CHOICES "table folded json pprof html svg speedscope firefox perf-script"
+#define FORMAT_CHOICES "table folded json pprof html svg speedscope firefox perf-script otlp llvm-profile bolt"
 #define FORMAT_NAMES_IN_WORDS \
-	"table, folded, json, pprof, html, svg, speedscope, firefox or perf-script"
+	"table, folded, json, pprof, html, svg, speedscope, firefox, perf-script, otlp, llvm-profile or bolt"
 #define FORMAT_SUFFIXES_IN_WORDS \
-	".txt, .folded, .json, .pb.gz, .pprof, .html, .svg, .speedscope.json, .firefox.json.gz or .perf-script"
+	".txt, .folded, .json, .pb.gz, .pprof, .html, .svg, .speedscope.json, .firefox.json.gz, .perf-script, .otlp, .llvm-profile or .fdata"
 
 enum format_ability {
 	FORMAT_COMPARES = 1 << 0,  /* it can hold a diff */
@@ -33,6 +36,7 @@ enum format_ability {
 	FORMAT_BINARY = 1 << 5,
 	FORMAT_DOWNLOAD = 1 << 6, /* it is for another program, and not for a browser */
 	FORMAT_TIMELINE = 1 << 7, /* it needs slices of time */
+	FORMAT_LINES = 1 << 8, /* it holds source lines, whatever the options are */
 };
 
 struct format_info {

@@ -33,7 +33,7 @@ static const struct {
 	[FORMAT_PPROF] = { { "pprof",
 			     { ".pb.gz", ".pprof" },
 			     "application/octet-stream",
-			     FORMAT_SAVES | FORMAT_BINARY | FORMAT_DOWNLOAD },
+			     FORMAT_SAVES | FORMAT_LINES | FORMAT_BINARY | FORMAT_DOWNLOAD },
 			   report_pprof },
 	[FORMAT_HTML] = { { "html", { ".html" }, "text/html; charset=utf-8", FORMAT_COMPARES },
 			  report_html },
@@ -55,6 +55,11 @@ static const struct {
 				   PLAIN_TEXT,
 				   FORMAT_TIMELINE | FORMAT_ONE_EVENT | FORMAT_DOWNLOAD },
 				 report_perf_script },
+	[FORMAT_OTLP] = { { "otlp", { ".otlp" }, "application/x-protobuf",
+			    FORMAT_SAVES | FORMAT_LINES | FORMAT_BINARY | FORMAT_DOWNLOAD }, report_otlp },
+	[FORMAT_LLVM_PROFILE] = { { "llvm-profile", { ".llvm-profile" }, PLAIN_TEXT,
+				    FORMAT_ONE_EVENT | FORMAT_LINES | FORMAT_DOWNLOAD }, report_llvm_profile },
+	[FORMAT_BOLT] = { { "bolt", { ".fdata" }, PLAIN_TEXT, FORMAT_ONE_EVENT | FORMAT_DOWNLOAD }, report_bolt },
 };
 
 const struct format_info *format_info(enum report_format format)

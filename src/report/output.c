@@ -328,7 +328,7 @@ void outputs_note_left_out(const struct outputs *outputs, const struct profile *
 	    (selection_is_filtered(options) || options->frames || options->time_ranges))
 		note("a saved profile is always whole: give the filters when you report it");
 	if (only_one_event && profile->event_count > 1 && !options->event)
-		note("folded stacks, SVG and timelines hold one event, here '%.100s': choose another, such as '%.100s', with --event",
+		note("folded stacks, SVG, timelines and compilers' profiles hold one event, here '%.100s': choose another, such as '%.100s', with --event",
 		     profile->events[0].info.name,
 		     profile->events[profile->event_count - 1].info.name);
 }

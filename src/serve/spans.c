@@ -32,6 +32,7 @@ static int read_query(struct query *query, struct error *err)
 
 	query->compares = base;
 	query->options = report_options_default();
+	gethostname(query->options.host, HOST_NAME_MAX);
 	query->options.event = exchange_argument(exchange, "event");
 	if (!span)
 		return error_usage(err,

@@ -41,7 +41,7 @@ bool fuzz_push_labels(const uint8_t *data, size_t size)
 
 	for (char *rest = text; rest;)
 		accepted &= labels_add(&labels, strsep(&rest, "\n"), &err) == 0;
-	labels_add_defaults(&labels);
+	labels_add_defaults(&labels, "bpfprof");
 	labels_clear(&labels);
 	return accepted;
 }
