@@ -39,7 +39,7 @@ bool settings_need_lines(const struct settings *settings)
 		struct error ignored;
 
 		has_lines |= !report_format_of_path(*path, &format, &ignored) &&
-			 format_can(format, FORMAT_LINES);
+			     format_can(format, FORMAT_LINES);
 	}
 	return has_lines || report_needs_lines(&settings->report);
 }

@@ -11,9 +11,6 @@
 #define LABEL_UNIT "unit"	    /* of systemd */
 #define LABEL_CONTAINER "container" /* its id */
 
-#define LABEL_SERVICE "service"
-#define LABEL_TRACE_ID "trace_id" /* these two in hexadecimal */
-#define LABEL_SPAN_ID "span_id"
 #define LABEL_CMDLINE "cmdline"
 #define LABEL_THREAD "thread" /* a runtime's own name for it */
 #define LABEL_TASK "task"     /* asyncio's */

@@ -3,12 +3,17 @@
 
 #include "profile/otlp_dictionary.h"
 
+#define LABEL_SERVICE "service"
+#define LABEL_TRACE_ID "trace_id"
+#define LABEL_SPAN_ID "span_id"
+
 #define OTLP_SERVICE_KEY "service.name"
 #define OTLP_HOST_KEY "host.name"
 
 /*
- * `events` are the profile's, or copies with a part of the samples. Each resource gets `attributes`,
- * which are texts; a service among them stands in where a process has not named its own.
+ * `events` are the profile's, or copies with a part of the samples. Each resource gets
+ * `attributes`, which are texts; a service among them stands in where a process has not named its
+ * own.
  */
 packed_message otlp_encode(const struct profile *profile, const struct profile_event *events,
 			   size_t event_count, const struct profile_label *attributes,

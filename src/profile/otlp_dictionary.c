@@ -20,7 +20,8 @@ static uint32_t add_entry(struct otlp_dictionary *dictionary, enum otlp_table ta
 {
 	dictionary->entry.size = 0;
 	append_message(&dictionary->entry, message);
-	return intern_add(&dictionary->tables[table], dictionary->entry.items, dictionary->entry.size);
+	return intern_add(&dictionary->tables[table], dictionary->entry.items,
+			  dictionary->entry.size);
 }
 
 static uint32_t add_link(struct otlp_dictionary *dictionary, uint8_t *trace_id, uint8_t *span_id)
@@ -37,9 +38,10 @@ void otlp_dictionary_init(struct otlp_dictionary *dictionary, const struct profi
 {
 	uint8_t zeros[TRACE_ID_BYTES] = { 0 };
 
-	*dictionary = (struct otlp_dictionary){
-		.profile = profile, .location_of_frame = xcalloc(profile->frame_count + 1UL, sizeof(uint32_t))
-	};
+	*dictionary =
+		(struct otlp_dictionary){ .profile = profile,
+					  .location_of_frame = xcalloc(profile->frame_count + 1UL,
+								       sizeof(uint32_t)) };
 	for (enum otlp_table table = 0; table < OTLP_TABLES; table++) {
 		if (table != OTLP_LINKS)
 			intern_add(&dictionary->tables[table], "", 0);
@@ -96,7 +98,8 @@ uint32_t otlp_link(struct otlp_dictionary *dictionary, const char *trace_id, con
 		       : 0;
 }
 
-static uint32_t add_function(struct otlp_dictionary *dictionary, const struct profile_function *function)
+static uint32_t add_function(struct otlp_dictionary *dictionary,
+			     const struct profile_function *function)
 {
 	Otlp__Function message = OTLP__FUNCTION__INIT;
 
@@ -110,13 +113,14 @@ static uint32_t add_function(struct otlp_dictionary *dictionary, const struct pr
 /* Where the addresses that the file was linked at are unknown, its offsets serve as addresses. */
 static struct code_segment segment_of(const struct profile_mapping *mapping, uint64_t offset)
 {
-	if (mapping->code.address != NO_LINK_ADDRESS && offset - mapping->code.offset < mapping->code.size)
+	if (mapping->code.address != NO_LINK_ADDRESS &&
+	    offset - mapping->code.offset < mapping->code.size)
 		return mapping->code;
 	return (struct code_segment){ .size = UINT64_MAX };
 }
 
-static uint32_t add_mapping(struct otlp_dictionary *dictionary, const struct profile_mapping *mapping,
-			    struct code_segment segment)
+static uint32_t add_mapping(struct otlp_dictionary *dictionary,
+			    const struct profile_mapping *mapping, struct code_segment segment)
 {
 	Otlp__Mapping message = OTLP__MAPPING__INIT;
 	uint32_t build_id = 0;
@@ -124,8 +128,9 @@ static uint32_t add_mapping(struct otlp_dictionary *dictionary, const struct pro
 	if (!*mapping->path)
 		return 0;
 	if (*mapping->build_id)
-		build_id = otlp_attribute(dictionary, &(struct profile_label){ "process.executable.build_id.gnu",
-									       .text = mapping->build_id });
+		build_id = otlp_attribute(
+			dictionary, &(struct profile_label){ "process.executable.build_id.gnu",
+							     .text = mapping->build_id });
 	message.memory_start = segment.address;
 	message.memory_limit = segment.address + segment.size;
 	message.file_offset = segment.offset;
@@ -139,17 +144,22 @@ static uint32_t add_mapping(struct otlp_dictionary *dictionary, const struct pro
 static const char *frame_type(const struct profile_mapping *mapping)
 {
 	static const char *const by_language[] = {
-		[LANGUAGE_PYTHON] = "cpython", [LANGUAGE_JAVA] = "jvm", [LANGUAGE_JAVASCRIPT] = "v8js",
-		[LANGUAGE_RUBY] = "ruby",      [LANGUAGE_PHP] = "php",	[LANGUAGE_PERL] = "perl",
+		[LANGUAGE_PYTHON] = "cpython",	[LANGUAGE_JAVA] = "jvm",
+		[LANGUAGE_JAVASCRIPT] = "v8js", [LANGUAGE_RUBY] = "ruby",
+		[LANGUAGE_PHP] = "php",		[LANGUAGE_PERL] = "perl",
 	};
 
 	if (mapping->language)
-		return mapping->language < ARRAY_SIZE(by_language) ? by_language[mapping->language] : NULL;
-	return mapping->kind == CODE_KERNEL ? "kernel" : mapping->kind == CODE_USER ? "native" : NULL;
+		return mapping->language < ARRAY_SIZE(by_language) ? by_language[mapping->language]
+								   : NULL;
+	return mapping->kind == CODE_KERNEL ? "kernel"
+	       : mapping->kind == CODE_USER ? "native"
+					    : NULL;
 }
 
 static uint32_t add_location(struct otlp_dictionary *dictionary, const struct profile_frame *frame,
-			     const struct profile_mapping *mapping, const struct profile_function *functions)
+			     const struct profile_mapping *mapping,
+			     const struct profile_function *functions)
 {
 	auto_mem Otlp__Line *lines = xcalloc(frame->line_count, sizeof(*lines));
 	auto_mem Otlp__Line **pointers = xcalloc(frame->line_count, sizeof(*pointers));
@@ -163,8 +173,9 @@ static uint32_t add_location(struct otlp_dictionary *dictionary, const struct pr
 		lines[i].line = frame->lines[i].line;
 	}
 	if (frame_type(mapping))
-		type = otlp_attribute(dictionary, &(struct profile_label){ "profile.frame.type",
-									   .text = frame_type(mapping) });
+		type = otlp_attribute(dictionary,
+				      &(struct profile_label){ "profile.frame.type",
+							       .text = frame_type(mapping) });
 	location.mapping = add_mapping(dictionary, mapping, segment);
 	location.address = frame->address - segment.offset + segment.address;
 	location.n_lines = frame->line_count;
@@ -192,8 +203,10 @@ uint32_t otlp_stack(struct otlp_dictionary *dictionary, uint32_t leaf)
 		const struct profile_frame *frame = &profile->frames[node->value];
 		uint32_t *location = &dictionary->location_of_frame[node->value];
 
-		*location = *location ?: add_location(dictionary, frame, &profile->mappings[frame->mapping],
-						      profile->functions);
+		*location = *location
+				    ?: add_location(dictionary, frame,
+						    &profile->mappings[frame->mapping],
+						    profile->functions);
 		vector_push(&dictionary->locations, *location);
 	}
 	return add_stack(dictionary, dictionary->locations.items, dictionary->locations.size);
@@ -202,15 +215,16 @@ uint32_t otlp_stack(struct otlp_dictionary *dictionary, uint32_t leaf)
 uint32_t otlp_marker_stack(struct otlp_dictionary *dictionary, const char *name)
 {
 	uint32_t location = add_location(
-		dictionary, &(struct profile_frame){ .line_count = 1, .lines = &(struct profile_line){ 0 } },
+		dictionary,
+		&(struct profile_frame){ .line_count = 1, .lines = &(struct profile_line){ 0 } },
 		&(struct profile_mapping){ .path = "", .kind = CODE_MARKER },
 		&(struct profile_function){ .name = name, .raw_name = name, .file = "" });
 
 	return add_stack(dictionary, &location, 1);
 }
 
-static ProtobufCBinaryData *entries_of(const struct otlp_dictionary *dictionary, enum otlp_table table,
-				       size_t *count)
+static ProtobufCBinaryData *entries_of(const struct otlp_dictionary *dictionary,
+				       enum otlp_table table, size_t *count)
 {
 	const struct intern *entries = &dictionary->tables[table];
 	ProtobufCBinaryData *list = xcalloc(entries->count, sizeof(*list));

@@ -1,4 +1,5 @@
-/* The tables that all of an OTLP request's profiles refer to. Only what is asked for enters them. */
+/* The tables that all of an OTLP request's profiles refer to. Only what is asked for enters them.
+ */
 #pragma once
 
 #include "base/intern.h"

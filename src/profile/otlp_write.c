@@ -62,7 +62,8 @@ static uint32_t resource_of(struct otlp_writer *writer, const char *service, con
 					   ? xstrndup(unit, suffix - unit)
 					   : xstrdup(UNKNOWN_SERVICE);
 
-	for (const struct profile_label *label = writer->common; label < writer->common + writer->common_count; label++) {
+	for (const struct profile_label *label = writer->common;
+	     label < writer->common + writer->common_count; label++) {
 		if (strcmp(label->key, OTLP_SERVICE_KEY) != 0)
 			add_resource_attribute(&resource, label->key, label->text);
 		else if (!*service)
@@ -95,7 +96,8 @@ static const char *attribute_key(const char *key, bool has_link)
 		if (!strcmp(key, renamed[i][0]))
 			return renamed[i][1];
 	}
-	return has_link && (!strcmp(key, LABEL_TRACE_ID) || !strcmp(key, LABEL_SPAN_ID)) ? NULL : key;
+	return has_link && (!strcmp(key, LABEL_TRACE_ID) || !strcmp(key, LABEL_SPAN_ID)) ? NULL
+											 : key;
 }
 
 static const struct sample_origin *origin_of(struct otlp_writer *writer, uint32_t set)
@@ -136,7 +138,8 @@ static void add_sample(struct otlp_writer *writer, const struct sample_origin *o
 
 	sample.stack = stack;
 	sample.n_attributes = origin->attribute_count;
-	sample.attributes = origin->attribute_count ? writer->attributes.items + origin->first_attribute : NULL;
+	sample.attributes =
+		origin->attribute_count ? writer->attributes.items + origin->first_attribute : NULL;
 	sample.link = origin->link;
 	sample.n_values = 1;
 	sample.values = &value;
@@ -147,7 +150,8 @@ static void add_sample(struct otlp_writer *writer, const struct sample_origin *o
 /* Servers know CPU time as samples with a period, and blocked time as having none. */
 static bool is_counted(const struct profile_event *event)
 {
-	return event->info.desc.kind == EVENT_CPU_TIME && !*event->info.desc.label && event->reported;
+	return event->info.desc.kind == EVENT_CPU_TIME && !*event->info.desc.label &&
+	       event->reported;
 }
 
 static void finish_profile(struct otlp_writer *writer, const struct profile_event *event,
@@ -158,7 +162,9 @@ static void finish_profile(struct otlp_writer *writer, const struct profile_even
 	Otlp__Profile head = OTLP__PROFILE__INIT;
 	packed_message bytes = take_leaving(resource->samples, (packed_message){ 0 });
 	XXH128_hash_t id = XXH3_128bits_withSeed(bytes.items, bytes.size,
-						 writer->profile->start_time_ns + XXH3_64bits(type, strlen(type)) + (resource - writer->resources.items));
+						 writer->profile->start_time_ns +
+							 XXH3_64bits(type, strlen(type)) +
+							 (resource - writer->resources.items));
 
 	weight.type = otlp_string(&writer->dictionary, type);
 	weight.unit = otlp_string(&writer->dictionary, event->info.unit);
@@ -190,12 +196,14 @@ static void add_event(struct otlp_writer *writer, const struct profile_event *ev
 	}
 	for (size_t i = 0; i < event->loss_count; i++) {
 		auto_mem char *name = xasprintf(LOST_PREFIX "%s]", event->losses[i].reason);
-		uint64_t mean = is_counted(event) || !event->reported ? 1 : event->weight / event->reported;
+		uint64_t mean =
+			is_counted(event) || !event->reported ? 1 : event->weight / event->reported;
 		uint64_t sum;
 
 		if (__builtin_mul_overflow(event->losses[i].count, mean, &sum))
 			sum = INT64_MAX;
-		add_sample(writer, &(struct sample_origin){ .resource = resource_of(writer, "", "", "") },
+		add_sample(writer,
+			   &(struct sample_origin){ .resource = resource_of(writer, "", "", "") },
 			   otlp_marker_stack(&writer->dictionary, name), sum);
 	}
 	vector_for_each(resource, &writer->resources) {
@@ -220,7 +228,8 @@ static void append_resource(struct otlp_writer *writer, uint32_t id, packed_mess
 	profiles.n_profiles = resource->profiles.size;
 	profiles.profiles = resource->profiles.items;
 	message.scope_profiles = &profiles;
-	message.resource.data = (uint8_t *)intern_key(&writer->packed_resources, id, &message.resource.len);
+	message.resource.data =
+		(uint8_t *)intern_key(&writer->packed_resources, id, &message.resource.len);
 	append_message(&bytes, &message);
 	part.n_resource_profiles = 1;
 	part.resource_profiles = &(ProtobufCBinaryData){ bytes.size, bytes.items };
@@ -234,9 +243,12 @@ packed_message otlp_encode(const struct profile *profile, const struct profile_e
 			   size_t event_count, const struct profile_label *attributes,
 			   size_t attribute_count)
 {
-	auto_mem struct sample_origin *origins = xcalloc(profile->label_set_count + 1UL, sizeof(*origins));
-	struct otlp_writer writer = { .profile = profile, .common = attributes,
-				      .common_count = attribute_count, .origins = origins };
+	auto_mem struct sample_origin *origins =
+		xcalloc(profile->label_set_count + 1UL, sizeof(*origins));
+	struct otlp_writer writer = { .profile = profile,
+				      .common = attributes,
+				      .common_count = attribute_count,
+				      .origins = origins };
 	packed_message request = { 0 };
 
 	otlp_dictionary_init(&writer.dictionary, profile);

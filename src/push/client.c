@@ -121,7 +121,8 @@ static int break_off(void *client, curl_off_t to_receive __attribute__((unused))
 /* Redirects stay off: libcurl would send our own headers on to any host. */
 static void configure(struct push_client *client, const char *url)
 {
-	auto_mem char *endpoint = endpoint_of(url, client->format == PUSH_OTLP ? OTLP_PATH : PYROSCOPE_PATH);
+	auto_mem char *endpoint =
+		endpoint_of(url, client->format == PUSH_OTLP ? OTLP_PATH : PYROSCOPE_PATH);
 	const char *certificates = getenv("SSL_CERT_FILE");
 
 	SET(client, CURLOPT_URL, endpoint);
@@ -148,7 +149,9 @@ int push_client_open(const struct push_options *options, struct push_client **re
 	struct curl *curl = &client->curl;
 	const char *url = options->url, *headers_path = options->headers_path;
 
-	*client = (struct push_client){ .format = options->format, .headers_path = headers_path, .deadline_ns = UINT64_MAX };
+	*client = (struct push_client){ .format = options->format,
+					.headers_path = headers_path,
+					.deadline_ns = UINT64_MAX };
 	if ((headers_path && headers_read(headers_path, &client->headers, err) < 0) ||
 	    library_load("libcurl.so.4", (struct library_function[]){ CURL_FUNCTIONS(BIND){ 0 } },
 			 "install libcurl, or leave out --push", err) < 0)
@@ -177,8 +180,9 @@ void push_client_free(struct push_client *client)
 
 static struct curl_slist *list_headers(struct push_client *client)
 {
-	struct curl_slist *list =
-		must_have(client->curl.slist_append(NULL, client->format == PUSH_OTLP ? "Content-Type: application/x-protobuf" : "Content-Type: application/json"));
+	struct curl_slist *list = must_have(client->curl.slist_append(
+		NULL, client->format == PUSH_OTLP ? "Content-Type: application/x-protobuf"
+						  : "Content-Type: application/json"));
 	struct error err;
 	bool unreadable = client->headers_path &&
 			  headers_read(client->headers_path, &client->headers, &err) < 0;
@@ -199,10 +203,14 @@ static char *server_message(struct push_client *client, struct answer *answer, b
 	vector_push(&client->body, '\0');
 
 	json_auto_t *json = json_loads(client->body.items, 0, NULL);
-	char *text = client->format == PUSH_OTLP ? otlp_message(answer->code, client->body.items, client->body.size - 1, &answer->is_partial) : NULL;
+	char *text = client->format == PUSH_OTLP
+			     ? otlp_message(answer->code, client->body.items, client->body.size - 1,
+					    &answer->is_partial)
+			     : NULL;
 
-	text = text ?: xstrdup(json_string_value(json_object_get(json, "message"))
-				     ?: (is_page ? "" : client->body.items));
+	text = text
+		       ?: xstrdup(json_string_value(json_object_get(json, "message"))
+					  ?: (is_page ? "" : client->body.items));
 	headers_conceal(&client->headers, text);
 	for (size_t length = strlen(text); length && strchr("\r\n ", text[length - 1]);)
 		text[--length] = '\0';
@@ -217,7 +225,9 @@ static const char *remedy_for(enum push_format format, long status, bool is_page
 	if (status / 100 == 3)
 		return "redirects are not followed, so give --push the final URL";
 	if (status == 404 || status == 405 || status == 415 || (status / 100 == 2 && is_page))
-		return format == PUSH_OTLP ? "this takes no OTLP profiles, so check the URL of --push, and that the collector has them enabled" : "this is not Pyroscope's API, so check the URL of --push";
+		return format == PUSH_OTLP
+			       ? "this takes no OTLP profiles, so check the URL of --push, and that the collector has them enabled"
+			       : "this is not Pyroscope's API, so check the URL of --push";
 	return NULL;
 }
 
@@ -247,12 +257,14 @@ static struct answer read_answer(struct push_client *client)
 
 	bool is_page = type && strcasestr(type, "html");
 	const char *remedy = remedy_for(client->format, answer.code, is_page);
-	auto_mem char *message = remedy ? xstrdup(remedy) : server_message(client, &answer, is_page);
+	auto_mem char *message =
+		remedy ? xstrdup(remedy) : server_message(client, &answer, is_page);
 
 	if (client->format == PUSH_PYROSCOPE)
 		answer.verdict = remedy ? VERDICT_DECLINED : verdict_of(answer.code, message);
 	else
-		answer.verdict = remedy || answer.is_partial ? VERDICT_REJECTED : otlp_verdict(answer.code);
+		answer.verdict =
+			remedy || answer.is_partial ? VERDICT_REJECTED : otlp_verdict(answer.code);
 	if (client->format == PUSH_OTLP && answer.verdict == VERDICT_ACCEPTED && *message &&
 	    !take_leaving(client->has_noted_warning, true))
 		note("the collector warns: %.*s", QUOTED_BYTES, message);

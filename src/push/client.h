@@ -18,7 +18,7 @@ enum verdict {
 struct answer {
 	enum verdict verdict;
 	bool is_partial; /* it rejected only some of the request */
-	long code; /* of HTTP, or libcurl's negated */
+	long code;	 /* of HTTP, or libcurl's negated */
 	uint64_t retry_after_ns;
 	char reason[640]; /* holds no secret */
 };

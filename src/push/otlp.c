@@ -12,7 +12,8 @@ static void set_gzipped_body(struct request *request, const packed_message *plai
 {
 	z_stream gzip = { .next_in = plain->items, .avail_in = plain->size };
 
-	if (deflateInit2(&gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+	if (deflateInit2(&gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
 		must_have(NULL);
 	gzip.avail_out = deflateBound(&gzip, plain->size);
 	request->body = xmalloc(gzip.avail_out);
@@ -35,7 +36,8 @@ void otlp_request_encode(struct request *request, const struct profile *window,
 		vector_push(&attributes, (struct profile_label){ key, .text = label->value });
 	}
 
-	auto_vector packed_message plain = otlp_encode(window, part, 1, attributes.items, attributes.size);
+	auto_vector packed_message plain =
+		otlp_encode(window, part, 1, attributes.items, attributes.size);
 
 	request->plain_bytes = plain.size;
 	set_gzipped_body(request, &plain);
@@ -55,7 +57,8 @@ char *otlp_message(long status, const char *body, size_t size, bool *has_rejecte
 	char *text = NULL;
 
 	if (status / 100 == 2) {
-		Otlp__Response *response = otlp__response__unpack(NULL, size, (const uint8_t *)body);
+		Otlp__Response *response =
+			otlp__response__unpack(NULL, size, (const uint8_t *)body);
 		const Otlp__PartialSuccess *partial = response ? response->partial_success : NULL;
 
 		*has_rejected = partial && partial->rejected_profiles > 0;

@@ -54,7 +54,9 @@ int pusher_open(const struct push_options *options, uint64_t window_ns, struct p
 					       .window_ns = window_ns,
 					       .stop_fd = eventfd(0, EFD_CLOEXEC) },
 				   .position_fd = -1,
-				   .max_request_bytes = options->format == PUSH_OTLP ? OTLP_REQUEST_BYTES : MAX_REQUEST_BYTES,
+				   .max_request_bytes = options->format == PUSH_OTLP
+								? OTLP_REQUEST_BYTES
+								: MAX_REQUEST_BYTES,
 				   .lock = PTHREAD_MUTEX_INITIALIZER,
 				   .changed = PTHREAD_COND_INITIALIZER };
 	if (pusher->sender.stop_fd < 0)
@@ -118,7 +120,8 @@ static void note_refusal(struct pusher *pusher, const struct piece *piece, uint6
 	}
 	note_further_refusals(pusher);
 	note("%s refused %s%" PRIu64 " samples of %s, which stay only in the store: %s",
-	     pusher->sender.url, pusher->refusal.is_partial ? "some of " : "", samples, span_text(piece->span).text, pusher->refusal.reason);
+	     pusher->sender.url, pusher->refusal.is_partial ? "some of " : "", samples,
+	     span_text(piece->span).text, pusher->refusal.reason);
 	pusher->next_refusal_note_ns = monotonic_ns() + LOSS_NOTE_INTERVAL_NS;
 }
 
@@ -165,7 +168,8 @@ static bool send_window(struct pusher *pusher, const struct piece *piece,
 	bool refused = false;
 
 	while (at->event < window->event_count) {
-		if (!has_more(&window->events[at->event], at->entry) || repeats_earlier_event(window, at->event)) {
+		if (!has_more(&window->events[at->event], at->entry) ||
+		    repeats_earlier_event(window, at->event)) {
 			*at = (struct position){ .window = at->window, .event = at->event + 1 };
 			continue;
 		}

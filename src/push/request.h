@@ -6,8 +6,8 @@
 #include "push/position.h"
 
 /*
- * For Pyroscope, uncompressed. A profile may have 4 MiB, but the rate limiter never passes more than 2 MiB, and a
- * proxy often takes only 1 MiB.
+ * For Pyroscope, uncompressed. A profile may have 4 MiB, but the rate limiter never passes more
+ * than 2 MiB, and a proxy often takes only 1 MiB.
  */
 #define MAX_REQUEST_BYTES (1 << 20)
 
@@ -19,6 +19,7 @@ struct request {
 	size_t plain_bytes; /* of its profile; above the limit only if that is one entry */
 };
 
-/* For Pyroscope, `window` is from reshape_for_push(). The event's losses go with its last samples. */
+/* For Pyroscope, `window` is from reshape_for_push(). The event's losses go with its last samples.
+ */
 struct request request_make(const struct profile *window, const struct position *from,
 			    const struct push_options *options, size_t max_bytes);

@@ -65,16 +65,19 @@ int binary_samples_choose(const struct profile *profile, const struct report_opt
 	}
 
 	uint32_t program = options->filters.dsos ? NO_MAPPING : main_program_of(profile, event);
-	uint32_t chosen = busiest(profile, sums, program == NO_MAPPING ? NULL : profile->mappings[program].path);
+	uint32_t chosen = busiest(profile, sums,
+				  program == NO_MAPPING ? NULL : profile->mappings[program].path);
 
 	if (chosen == NO_MAPPING)
-		return error_set(err, ENODATA,
-				 "no sample of '%.100s' is in the binary's own code: choose another with "
-				 "--dsos, or another event with --event",
-				 event->info.name);
+		return error_set(
+			err, ENODATA,
+			"no sample of '%.100s' is in the binary's own code: choose another with "
+			"--dsos, or another event with --event",
+			event->info.name);
 	note_others(profile, sums, &profile->mappings[chosen], options->filters.dsos);
 	for (uint32_t i = 0; i < profile->frame_count; i++) {
-		if (!is_same_build(&profile->mappings[chosen], &profile->mappings[profile->frames[i].mapping]))
+		if (!is_same_build(&profile->mappings[chosen],
+				   &profile->mappings[profile->frames[i].mapping]))
 			counts[i] = 0;
 	}
 	*samples = (struct binary_samples){ take(counts), event, &profile->mappings[chosen] };

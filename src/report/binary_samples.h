@@ -9,6 +9,7 @@ struct binary_samples {
 	const struct profile_mapping *mapping;
 };
 
-/* The binary is the one that the filters leave, or else the main program; of several builds, the busiest. */
+/* The binary is the one that the filters leave, or else the main program; of several builds, the
+ * busiest. */
 int binary_samples_choose(const struct profile *profile, const struct report_options *options,
 			  struct binary_samples *samples, struct error *err);

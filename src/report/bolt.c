@@ -60,16 +60,19 @@ static void read_symbols(const struct elf_file *elf, struct bolt_symbols *symbol
 		if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size &&
 		    symbol.st_shndx != SHN_UNDEF && symbol.st_name < strings->sh_size)
 			vector_push(&symbols->list,
-				    (struct bolt_symbol){ symbol.st_value, symbol.st_size, i, symbol.st_name,
-							  ELF64_ST_BIND(symbol.st_info) == STB_LOCAL });
+				    (struct bolt_symbol){
+					    symbol.st_value, symbol.st_size, i, symbol.st_name,
+					    ELF64_ST_BIND(symbol.st_info) == STB_LOCAL });
 	}
 	vector_sort(&symbols->list, compare_symbols);
 	number_locals(symbols);
 }
 
-static void print_count(const struct bolt_symbols *symbols, uint64_t address, uint64_t count, FILE *out)
+static void print_count(const struct bolt_symbols *symbols, uint64_t address, uint64_t count,
+			FILE *out)
 {
-	size_t after = partition_point(i, 0, symbols->list.size, symbols->list.items[i].address <= address);
+	size_t after = partition_point(i, 0, symbols->list.size,
+				       symbols->list.items[i].address <= address);
 	const struct bolt_symbol *symbol = after ? &symbols->list.items[after - 1] : NULL;
 
 	if (!symbol || address - symbol->address >= symbol->size)
@@ -100,16 +103,19 @@ static int write_counts(const struct profile *profile, const struct binary_sampl
 	if (has_symbols)
 		fprintf(out, "no_lbr %.*s\n", (int)strcspn(event, " "), event);
 	for (uint32_t i = 0; i < profile->frame_count; i++) {
-		if (samples->counts[i] && elf_file_code_address(elf, profile->frames[i].address, &address))
+		if (samples->counts[i] &&
+		    elf_file_code_address(elf, profile->frames[i].address, &address))
 			print_count(&symbols, address, samples->counts[i], out);
 	}
 	free(symbols.names);
 	vector_deinit(&symbols.list);
-	return has_symbols ? 0
-			   : error_set(err, ENODATA,
-				       "%.300s is stripped: give --debug-dir the directory of the unstripped "
-				       "build that BOLT is to rewrite",
-				       samples->mapping->path);
+	return has_symbols
+		       ? 0
+		       : error_set(
+				 err, ENODATA,
+				 "%.300s is stripped: give --debug-dir the directory of the unstripped "
+				 "build that BOLT is to rewrite",
+				 samples->mapping->path);
 }
 
 int report_bolt(const struct profile *profile, const struct report_options *options, FILE *out,
@@ -122,12 +128,15 @@ int report_bolt(const struct profile *profile, const struct report_options *opti
 	    binary_samples_choose(profile, options, &samples, err) < 0)
 		return -1;
 
-	auto_free(object_file) struct object_file *object = symbol_search_binary(search, samples.mapping);
-	int result = object ? write_counts(profile, &samples, object->elf, out, err)
-			    : error_set(err, ENOENT,
-					"a profile for BOLT takes the binary, and %.300s has gone or changed: "
-					"give --debug-dir a directory that has the build that ran",
-					samples.mapping->path);
+	auto_free(object_file) struct object_file *object =
+		symbol_search_binary(search, samples.mapping);
+	int result =
+		object ? write_counts(profile, &samples, object->elf, out, err)
+		       : error_set(
+				 err, ENOENT,
+				 "a profile for BOLT takes the binary, and %.300s has gone or changed: "
+				 "give --debug-dir a directory that has the build that ran",
+				 samples.mapping->path);
 
 	free(samples.counts);
 	return result;

@@ -21,7 +21,8 @@ enum report_format {
 };
 
 /* For the help, which is constant. A test holds these to the table. */
-#define FORMAT_CHOICES "table folded json pprof html svg speedscope firefox perf-script otlp llvm-profile bolt"
+#define FORMAT_CHOICES \
+	"table folded json pprof html svg speedscope firefox perf-script otlp llvm-profile bolt"
 #define FORMAT_NAMES_IN_WORDS \
 	"table, folded, json, pprof, html, svg, speedscope, firefox, perf-script, otlp, llvm-profile or bolt"
 #define FORMAT_SUFFIXES_IN_WORDS \
@@ -36,7 +37,7 @@ enum format_ability {
 	FORMAT_BINARY = 1 << 5,
 	FORMAT_DOWNLOAD = 1 << 6, /* it is for another program, and not for a browser */
 	FORMAT_TIMELINE = 1 << 7, /* it needs slices of time */
-	FORMAT_LINES = 1 << 8, /* it holds source lines, whatever the options are */
+	FORMAT_LINES = 1 << 8,	  /* it holds source lines, whatever the options are */
 };
 
 struct format_info {

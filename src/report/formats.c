@@ -55,11 +55,18 @@ static const struct {
 				   PLAIN_TEXT,
 				   FORMAT_TIMELINE | FORMAT_ONE_EVENT | FORMAT_DOWNLOAD },
 				 report_perf_script },
-	[FORMAT_OTLP] = { { "otlp", { ".otlp" }, "application/x-protobuf",
-			    FORMAT_SAVES | FORMAT_LINES | FORMAT_BINARY | FORMAT_DOWNLOAD }, report_otlp },
-	[FORMAT_LLVM_PROFILE] = { { "llvm-profile", { ".llvm-profile" }, PLAIN_TEXT,
-				    FORMAT_ONE_EVENT | FORMAT_LINES | FORMAT_DOWNLOAD }, report_llvm_profile },
-	[FORMAT_BOLT] = { { "bolt", { ".fdata" }, PLAIN_TEXT, FORMAT_ONE_EVENT | FORMAT_DOWNLOAD }, report_bolt },
+	[FORMAT_OTLP] = { { "otlp",
+			    { ".otlp" },
+			    "application/x-protobuf",
+			    FORMAT_SAVES | FORMAT_LINES | FORMAT_BINARY | FORMAT_DOWNLOAD },
+			  report_otlp },
+	[FORMAT_LLVM_PROFILE] = { { "llvm-profile",
+				    { ".llvm-profile" },
+				    PLAIN_TEXT,
+				    FORMAT_ONE_EVENT | FORMAT_LINES | FORMAT_DOWNLOAD },
+				  report_llvm_profile },
+	[FORMAT_BOLT] = { { "bolt", { ".fdata" }, PLAIN_TEXT, FORMAT_ONE_EVENT | FORMAT_DOWNLOAD },
+			  report_bolt },
 };
 
 const struct format_info *format_info(enum report_format format)

@@ -58,7 +58,8 @@ static uint32_t add_entry(struct llvm_profile *llvm, struct entry entry, uint64_
 static bool is_usable(const struct profile *profile, const struct profile_frame *frame)
 {
 	for (uint32_t i = 0; i < frame->line_count; i++) {
-		const struct profile_function *function = &profile->functions[frame->lines[i].function];
+		const struct profile_function *function =
+			&profile->functions[frame->lines[i].function];
 
 		if (!function->start_line ||
 		    !(isalpha((unsigned char)*function->raw_name) || *function->raw_name == '_'))
@@ -115,7 +116,8 @@ static uint64_t head_count(const struct llvm_profile *llvm, uint32_t function)
 {
 	size_t first = first_child(llvm, function);
 
-	if (first == llvm->order.size || entry_at(llvm, llvm->order.items[first])->parent != function)
+	if (first == llvm->order.size ||
+	    entry_at(llvm, llvm->order.items[first])->parent != function)
 		return 0;
 	return llvm->counts.items[llvm->order.items[first]];
 }
@@ -156,10 +158,11 @@ int report_llvm_profile(const struct profile *profile, const struct report_optio
 	}
 	free(samples.counts);
 	if (!llvm.entries.count)
-		return error_set(err, ENODATA,
-				 "the profile has no source lines for %.300s: build it with -g "
-				 "-fdebug-info-for-profiling, or give its debug file with --debug-dir",
-				 samples.mapping->path);
+		return error_set(
+			err, ENODATA,
+			"the profile has no source lines for %.300s: build it with -g "
+			"-fdebug-info-for-profiling, or give its debug file with --debug-dir",
+			samples.mapping->path);
 	for (uint32_t id = 0; id < llvm.entries.count; id++)
 		vector_push(&llvm.order, id);
 	qsort_r(llvm.order.items, llvm.order.size, sizeof(uint32_t), compare_entries, &llvm);

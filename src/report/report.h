@@ -99,7 +99,7 @@ struct report_options {
 	size_t max_sum_bytes; /* for a sum of intervals, which folds its rarest stacks beyond it */
 	enum frame_choice frames;
 	struct search_options search; /* for the outputs that read binaries */
-	char host[HOST_NAME_MAX + 1];	      /* where the samples were taken, or "" */
+	char host[HOST_NAME_MAX + 1]; /* where the samples were taken, or "" */
 	bool inline_frames;
 	bool join_inlined; /* a function is one row, inlined or not */
 	bool demangle;

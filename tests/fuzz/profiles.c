@@ -82,13 +82,23 @@ static bool read_and_show(const uint8_t *data, size_t size)
 	return true;
 }
 
-/* The reader tells the formats apart by itself. Two targets keep their corpora apart. */
+/* The reader tells the formats apart by itself. Each target keeps its corpus apart. */
 bool fuzz_pprof(const uint8_t *data, size_t size)
 {
 	return read_and_show(data, size);
 }
 
 bool fuzz_folded(const uint8_t *data, size_t size)
+{
+	return read_and_show(data, size);
+}
+
+bool fuzz_perf_data(const uint8_t *data, size_t size)
+{
+	return read_and_show(data, size);
+}
+
+bool fuzz_perf_script(const uint8_t *data, size_t size)
 {
 	return read_and_show(data, size);
 }

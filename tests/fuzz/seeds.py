@@ -199,6 +199,42 @@ def folded():
             gzip.compress(b"a;b;a;b 1\n", mtime=0)]
 
 
+def perf_record(kind, misc, body):
+    return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
+
+
+@target
+def perf_data():
+    """One event with call chains and copies of the stack: as a file, a pipe, and packed."""
+    attr = struct.pack("<IIQQQ48xQ40x", 1, 128, 0, 1000, 0x3127, 0x1c0)
+    records = b"".join([
+        perf_record(3, 1 << 13, struct.pack("<II8s", 7, 7, b"app")),
+        perf_record(1, 1, struct.pack("<iiQQQ24s", -1, 0, 2**63, 4096, 0, b"[kernel.kallsyms]_text")),
+        perf_record(10, 2, struct.pack("<IIQQQ32x8s", 7, 7, 0x1000, 0x1000, 0, b"//anon")),
+        perf_record(7, 0, struct.pack("<IIIIQ", 8, 7, 8, 7, 1)),
+        perf_record(9, 1, struct.pack("<QIIQQ3Q4Q4Q", 2**63 + 8, 8, 8, 5_000_000, 1000,
+                                      2, 2**64 - 128, 2**63 + 8, 2, 0x9000, 0x9000, 0x1010,
+                                      16, 0, 0x1020, 16)),
+        perf_record(2, 0, struct.pack("<QQ", 0, 3)), perf_record(68, 0, b"")])
+    pipe = b"PERFILE2" + struct.pack("<Q", 16) + perf_record(64, 0, attr)
+    # One zstd frame with one block that is stored as it is.
+    packed = b"\x28\xb5\x2f\xfd\0\0" + struct.pack("<I", len(records) << 3 | 1)[:3] + records
+    end = 104 + 144 + len(records)
+    names = struct.pack("<II", 1, 128) + attr + struct.pack("<II16s", 0, 16, b"cpu-clock")
+    return [pipe + records, pipe + perf_record(81, 0, packed),
+            b"PERFILE2" + struct.pack("<12Q", 104, 144, 104, 144, 248, len(records), 0, 0, 1 << 12,
+                                      0, 0, 0) + attr + bytes(16) + records
+            + struct.pack("<QQ", end + 16, len(names)) + names]
+
+
+@target
+def perf_script():
+    return [b"# header\nmy app 7/8 [001] 100.001000: 250000 cpu-clock:u: \n"
+            b"\tffffffff81000010 read+0x10 ([kernel.kallsyms])\n\t118a step+0x1a (inlined)\n"
+            b"\t118a work+0x2a (/bin/app (deleted))\n\t1200 [unknown] (/bin/app)\n\n"
+            b"  app 7 100.002: page-faults: 118a work (/tmp/perf-7.map)\r\n"]
+
+
 @target
 def config():
     return [b"[record]\nfreq = 99\nevents = cpu-clock:u\ncall-graph = fp\nmax-memory = 64M\n"

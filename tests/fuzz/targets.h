@@ -20,6 +20,8 @@
 	X(kallsyms)     \
 	X(pprof)        \
 	X(folded)       \
+	X(perf_data)    \
+	X(perf_script)  \
 	X(config)       \
 	X(arguments)    \
 	X(event)        \

@@ -33,15 +33,18 @@ def beside_perf(bench: Bench, job: programs.Job) -> list[Target]:
     output_of([*perf, "record", *sampling, "--call-graph", "dwarf", "-m", "32M", "-o", theirs,
                "--", *job.command])
     our_size, their_size = ours.stat().st_size, theirs.stat().st_size
-    (total, self_only, peer), _ = compare(
+    (total, self_only, peer, converted), _ = compare(
         bench, f"{job.name}: our file has {our_size:,} bytes, and perf's with DWARF stacks "
         f"{their_size:,}. Neither report draws call graphs.",
         {"bpfprof report": [bench.bpfprof, "report", ours],
          "bpfprof report --no-children": [bench.bpfprof, "report", "--no-children", ours],
          "perf report --children": [*perf, "report", "--stdio", "--children", "-g", "none",
-                                    "--no-inline", "-i", theirs]})
+                                    "--no-inline", "-i", theirs],
+         "bpfprof report, on perf's file": [bench.bpfprof, "report", "--no-inline", theirs]})
     theirs.unlink()
     return [at_most(f"{job.name}, time against perf report", total / peer, 0.1, "x"),
+            at_most(f"{job.name}, time on perf's file against perf report", converted / peer, 0.2,
+                    "x"),
             at_most(f"{job.name}, time against --no-children", total / self_only, 1.5, "x"),
             at_most(f"{job.name}, size against perf.data",
                     Figure([100 * our_size / their_size]), 1, "%")]
