@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "profile/fold.h"
 #include "profile/labels.h"
 
 /* The order in which rare sums lose their labels. After these, all go. */
@@ -14,10 +15,6 @@ static const char *const expendable_keys[] = { LABEL_CPU, LABEL_TID, LABEL_PID }
 /* Sums that are not rare take no more than a quarter of the limit, at about this much each. */
 #define BYTES_PER_SUM 256
 #define MOST_PASSES 64
-/* No key keeps more values than one for so much of the limit, nor has to do with fewer than this.
- */
-#define BYTES_PER_VALUE 4096
-#define LEAST_VALUES 32
 
 /* Positive floats sort as their bits do, and the top ones tell shares apart to within 3%. */
 #define RANK_SHIFT 18

@@ -1,5 +1,7 @@
 #include "profile/copy.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "profile/labels.h"
 
@@ -65,19 +67,60 @@ void profile_copy_nodes(struct profile_builder *builder, const struct profile *p
 	}
 }
 
+/* By their samples, or where those are unknown by their weights. */
+static bool *find_rare_labels(const struct profile *profile, size_t most_values)
+{
+	bool *is_rare = xcalloc(profile->label_count, sizeof(*is_rare));
+	auto_mem float *shares = xcalloc(profile->label_count, sizeof(*shares));
+	auto_vector VECTOR(struct value_share) values = { 0 };
+
+	if (!most_values || profile->label_count <= most_values)
+		return is_rare;
+	for (const struct profile_event *event = profile->events;
+	     event < profile->events + profile->event_count; event++) {
+		for (size_t i = 0; i < event->sample_count; i++) {
+			const struct profile_sample *sample = &event->samples[i];
+			const struct profile_label_set *set = &profile->label_sets[sample->labels];
+
+			for (uint32_t l = 0; l < set->count; l++)
+				shares[set->labels[l]] +=
+					event->info.counts_unknown ? sample->weight : sample->count;
+		}
+	}
+	for (uint32_t id = 0; id < profile->label_count; id++) {
+		const struct profile_label *label = &profile->labels[id];
+
+		/* A profile has each string once. */
+		if (!is_task_label(label->key) && strcmp(label->text ?: "", OTHER_VALUE_NAME) != 0)
+			vector_push(&values,
+				    (struct value_share){ (uintptr_t)label->key, id, shares[id] });
+	}
+	find_rare_values(values.items, values.size, most_values, is_rare);
+	return is_rare;
+}
+
 uint32_t *profile_copy_label_sets(struct profile_builder *builder, const struct profile *profile,
 				  label_filter *keeps, const void *context)
 {
+	return profile_fold_label_sets(builder, profile, keeps, context, 0);
+}
+
+uint32_t *profile_fold_label_sets(struct profile_builder *builder, const struct profile *profile,
+				  label_filter *keeps, const void *context, size_t most_values)
+{
+	auto_mem bool *is_rare = find_rare_labels(profile, most_values);
 	uint32_t *sets = xcalloc(profile->label_set_count, sizeof(*sets));
 	auto_vector VECTOR(struct profile_label) kept = { 0 };
 
 	for (uint32_t set = 0; set < profile->label_set_count; set++) {
 		kept.size = 0;
 		for (uint32_t i = 0; i < profile->label_sets[set].count; i++) {
-			const struct profile_label *label = label_at(profile, set, i);
+			struct profile_label label = *label_at(profile, set, i);
 
-			if (!keeps || keeps(label->key, context))
-				vector_push(&kept, *label);
+			if (is_rare[profile->label_sets[set].labels[i]])
+				label.text = OTHER_VALUE_NAME;
+			if (!keeps || keeps(label.key, context))
+				vector_push(&kept, label);
 		}
 		sets[set] = profile_builder_labels(builder, kept.items, kept.size);
 	}

@@ -16,6 +16,11 @@ typedef bool label_filter(const char *key, const void *context);
 uint32_t *profile_copy_label_sets(struct profile_builder *builder, const struct profile *profile,
 				  label_filter *keeps, const void *context);
 
+/* The same, but unless `most_values` is 0, the rarer values of a key that is no task's become
+ * [other]. */
+uint32_t *profile_fold_label_sets(struct profile_builder *builder, const struct profile *profile,
+				  label_filter *keeps, const void *context, size_t most_values);
+
 /*
  * Adds all samples of one of the profile's events to the builder's event `index`, with the ids in
  * `label_sets` and `nodes`. Their slices move `offset_ns` later, and get the builder's quantum.

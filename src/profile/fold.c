@@ -2,9 +2,11 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "profile/copy.h"
+#include "profile/labels.h"
 #include "profile/stacks.h"
 
 /* The top bits of a float order it, in steps of an eighth of a doubling. */
@@ -76,10 +78,11 @@ static void place_others(struct profile_builder *builder, const struct profile *
 }
 
 static struct profile_builder *copy_with(const struct profile *profile, uint32_t *nodes,
-					 uint64_t *newly_folded)
+					 size_t most_values, uint64_t *newly_folded)
 {
 	struct profile_builder *builder = profile_builder_new();
-	auto_mem uint32_t *label_sets = profile_copy_label_sets(builder, profile, NULL, NULL);
+	auto_mem uint32_t *label_sets =
+		profile_fold_label_sets(builder, profile, NULL, NULL, most_values);
 	auto_mem bool *is_folded = xcalloc(profile->node_count, sizeof(*is_folded));
 
 	profile_builder_set_time(builder, profile->start_time_ns, profile->duration_ns);
@@ -112,12 +115,18 @@ struct profile_builder *profile_fold(const struct profile *profile, size_t max_b
 				     uint64_t *newly_folded)
 {
 	auto_mem uint16_t *ranks = rank_nodes(profile);
+	size_t most_values = MAX(max_bytes / BYTES_PER_VALUE, LEAST_VALUES);
 	/* What a node brings with it in frames, names and samples shows only once it is copied. */
 	uint32_t count = profile->node_count * fmin(1, (double)max_bytes / (profile->bytes ?: 1));
 
+	/* Values or slices may be all that has to go. */
+	if (profile->label_count > most_values || profile->slicing.quantum_ns)
+		count = profile->node_count;
+
 	for (;;) {
 		auto_mem uint32_t *nodes = choose_nodes(profile, ranks, count);
-		struct profile_builder *builder = copy_with(profile, nodes, newly_folded);
+		struct profile_builder *builder =
+			copy_with(profile, nodes, most_values, newly_folded);
 
 		profile_builder_coarsen(builder, max_bytes / 2);
 

@@ -211,7 +211,7 @@ static uint64_t align_slices(struct profile_merger *merger, const struct profile
 		add_coarseness(&sum, &old, shift_ns);
 		add_coarseness(&sum, &profile->slicing, offset_ns);
 	}
-	if (merger->options.forget_time || end_ns > MAX_SLICED_NS)
+	if (end_ns > MAX_SLICED_NS)
 		sum = (struct slicing){ 0 };
 	profile_builder_set_slicing(merger->builder, sum);
 	merger->slices_end_ns = end_ns;
@@ -277,7 +277,8 @@ int profile_merger_add(struct profile_merger *merger, const struct profile *prof
 	uint64_t offset_ns = align_slices(merger, profile);
 	auto_mem uint32_t *stacks = copy_stacks(merger->builder, profile);
 	auto_mem uint32_t *label_sets =
-		profile_copy_label_sets(merger->builder, profile, keeps_label, &merger->options);
+		profile_fold_label_sets(merger->builder, profile, keeps_label, &merger->options,
+					merger->options.most_values);
 
 	for (uint32_t e = 0; e < profile->event_count; e++) {
 		const struct profile_event *event = &profile->events[e];

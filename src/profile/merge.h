@@ -10,7 +10,8 @@
 struct merge_options {
 	/* These labels are dropped, which keeps a long sum small. */
 	bool forget_tid, forget_cpu;
-	bool forget_time;
+	/* Unless 0, each profile brings only so many values of a key (profile/copy.h). */
+	size_t most_values;
 	/* Unless 0, old slices are made coarser at the end, until they take about this much. */
 	size_t max_slice_bytes;
 	/* Unless 0, the rarest stacks are folded (profile/fold.h) whenever the sum passes this. */

@@ -225,13 +225,18 @@ static int put_sum(struct tidying *tidying, enum tier tier, const struct piece *
 	return 0;
 }
 
+/* Trace ids and slices of time do not add up, so a merged piece would be as large as its parts. */
+#define MOST_VALUES_KEPT 1000
+#define SLICE_BYTES_KEPT (256 << 10)
+
 /* Adds up as many of the parts as memory allows, and returns how many it has dealt with. */
 static ssize_t merge_some(struct tidying *tidying, enum tier tier, const struct piece *parts,
 			  size_t count)
 {
 	struct history_writer *writer = tidying->writer;
 	auto_free(profile_merger) struct profile_merger *merger =
-		profile_merger_new((struct merge_options){ 0 });
+		profile_merger_new((struct merge_options){ .most_values = MOST_VALUES_KEPT,
+							   .max_slice_bytes = SLICE_BYTES_KEPT });
 	size_t added = 0, unread = 0;
 
 	while (added < count && !unread &&
