@@ -9,7 +9,6 @@
 
 /* The frame of Continuation.enterSpecial starts with a ContinuationEntry. */
 #define JVM_ENTER_FRAME_BYTES 80
-#define JVM_ENTRY_CONTINUATION 8
 #define JVM_EMPTY_CHUNKS 3
 
 static __always_inline __u64 jvm_read_oop(struct cpu_state *cpu, __u64 address)
@@ -52,8 +51,9 @@ static __always_inline enum walk_end jvm_enter_chunk(struct cpu_state *cpu, __u6
 	for (int i = 0; i < JVM_EMPTY_CHUNKS && layout->chunk_frames; i++) {
 		__u64 chunk = walk->chunk.object = jvm_read_oop(cpu, holder);
 
+		/* There would be no barrier without more frames. */
 		if (!chunk)
-			return jvm_leave_continuation(cpu, true);
+			return jvm_leave_continuation(cpu, walk->chunk.end);
 		if (!runtime_read_object(cpu, chunk, layout->chunk_frames))
 			break;
 
@@ -92,7 +92,10 @@ GLOBAL int jvm_leave_frozen(struct cpu_state *cpu, __u64 entry_offset)
 		walk->chunk.entry = jvm_read(cpu, walk->thread + entry_offset);
 		if (walk->chunk.entry - cpu->unwind.sp > JVM_NEAR_BYTES)
 			return WALK_BAD_STACK_POINTER;
-		holder = jvm_stack_word(cpu, walk->chunk.entry + JVM_ENTRY_CONTINUATION) +
+		/* The Continuation follows the outer entry, which a virtual thread does not have.
+		 */
+		holder = (jvm_stack_word(cpu, walk->chunk.entry + 8)
+				  ?: jvm_stack_word(cpu, walk->chunk.entry + 16)) +
 			 jvm->layout.continuation_tail;
 	} else if (jvm_is_in(jvm, jvm->interpreter, cpu->unwind.pc)) {
 		/* The slot above the bytecode's has the place of the first local, its last word. */

@@ -45,11 +45,14 @@ GLOBAL int jvm_find_thread(struct cpu_state *cpu)
 
 	struct cpu_state *context = cpu;
 	struct jvm_walk *walk = jvm_walk_of(cpu);
-	__u64 id = hash_word(hash_word(jvm_process_of(cpu)->seed + cpu->key.task.tid, cpu->task),
+	const struct jvm_process *jvm = jvm_process_of(cpu);
+	__u64 id = hash_word(hash_word(jvm->seed + cpu->key.task.tid, cpu->task),
 			     cpu->generation / JVM_THREAD_GENERATIONS);
 	__u64 label = runtime_cache_find(cpu, id), none = 2 * cpu->generation + 1;
 
-	if (!label || (label % 2 && label != none)) {
+	/* A thread that is just starting has no record yet. */
+	if (!label || (label % 2 && (label != none || jvm_is_code(jvm, cpu->unwind.pc) ||
+				     jvm_is_library(jvm, cpu->unwind.pc)))) {
 		struct task_struct *task = (void *)cpu->task;
 		struct pid *pid = BPF_CORE_READ(task, thread_pid);
 		struct upid *own = upid_at(pid, BPF_CORE_READ(pid, level));

@@ -201,8 +201,8 @@ GLOBAL int jvm_leave_blob(struct cpu_state *cpu, int is_exact)
 	} else if (cpu->unwind.sp_unknown || !blob->frame_bytes) {
 		return WALK_UNSUPPORTED_RULE;
 	}
-	for (int i = 0; i < JVM_EXTRA_WORDS && !is_exact &&
-			!jvm_is_code(jvm, jvm_stack_word(cpu, end - 8));
+	for (int i = 0;
+	     i < JVM_EXTRA_WORDS && !is_exact && !jvm_is_code(jvm, jvm_stack_word(cpu, end - 8));
 	     i++)
 		end += 8;
 	/* The interpreted frames that replace a compiled one are filled in only after this call. */
