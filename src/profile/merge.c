@@ -158,6 +158,7 @@ static void add_totals(struct profile_merger *merger, uint32_t index,
 	add_saturating(&sum->info.enabled_ns, info->enabled_ns);
 	add_saturating(&sum->info.running_ns, info->running_ns);
 	add_saturating(&sum->info.throttled, info->throttled);
+	add_saturating(&sum->info.idle, info->idle);
 	add_saturating(&sum->info.unsampled, info->unsampled);
 	profile_copy_reasons(merger->builder, index, event);
 }

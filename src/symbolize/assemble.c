@@ -221,6 +221,7 @@ static void add_event(struct profile_builder *builder, const struct event *event
 		.enabled_ns = reading->enabled_ns,
 		.running_ns = reading->running_ns,
 		.unsampled = unsampled(event, reading->value, totals->period_seen),
+		.idle = totals->idle_period,
 		.has_times = totals->first_time_ns,
 		.first_time_ns = totals->first_time_ns,
 		.last_time_ns = totals->last_time_ns,

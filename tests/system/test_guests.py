@@ -239,6 +239,7 @@ def test_a_cpu_that_comes_online_or_back_is_sampled(guest):
 def test_a_clock_keeps_only_the_interrupt_work_of_idle_cpus(guest):
     result = recorded(guest, "changes")
     assert result.folded.share("halt|idle", among="^swapper") < 10, result.folded
+    assert result.event["idle"] > 1e9 and "# Idle: " in result.table
 
 
 def test_hidden_kernel_addresses_give_no_names_and_a_note(guest):

@@ -46,3 +46,5 @@ def test_a_period_does_not_keep_step_with_calls_that_take_turns():
 def test_a_clock_keeps_only_the_interrupt_work_of_idle_cpus():
     result = profile("-a", "--", workload("deferred"))
     assert result.folded.share(r"softirqs?_\[k\]", among="^swapper") > 95, result.folded
+    assert 0 < result.event["idle"] <= result.event["count"] - result.event["period"] + 1e7
+    assert re.search(r"^# Idle: [\d.]+% of the counter's reading is left out", result.table, re.M)
