@@ -74,5 +74,8 @@ FOR_EACH_RUNTIME(DECLARE_OPS)
 #undef DECLARE_OPS
 extern const struct runtime_ops perf_map_runtime;
 
+/* A walker names the process's JIT code, so what little it leaves needs no advice about maps. */
+void perf_maps_claim(void *state, pid_t pid);
+
 /* By kind. Anonymous code that no walker claims has RUNTIME_NONE, and its names from perf maps. */
 extern const struct runtime_ops *const runtime_list[RUNTIME_KINDS];

@@ -10,6 +10,7 @@
 #include "runtime/cold_part.h"
 #include "runtime/exports.h"
 #include "runtime/ops.h"
+#include "runtime/unread.h"
 
 #define LIST_OPS(KIND, name) [RUNTIME_##KIND] = &name##_runtime,
 const struct runtime_ops *const runtime_list[RUNTIME_KINDS] = { [RUNTIME_NONE] = &perf_map_runtime,
@@ -169,8 +170,13 @@ bool runtimes_detect(struct runtimes *runtimes, int fd, const char *path, uint32
 	if (frame_file(loop->parts[0].first) == number)
 		*loop = (struct loop){ 0 };
 	*found = (struct runtime_binding){ 0 };
-	if (!kind)
+	if (!kind) {
+		const char *unread = elf ? unread_runtime_of(elf) : NULL;
+
+		if (unread)
+			vector_push(&runtimes->open.notes, xasprintf("%s is %s", path, unread));
 		return false;
+	}
 	memset(&detection, 0, sizeof(detection));
 	runtime_list[kind]->detect(elf, &detection);
 
@@ -274,6 +280,13 @@ static bool claim(struct runtimes *runtimes, pid_t pid)
 	return false;
 }
 
+#define OR_IS(KIND, name) || kind == RUNTIME_##KIND
+
+static bool is_jit(uint32_t kind)
+{
+	return false FOR_EACH_JIT(OR_IS);
+}
+
 static uint32_t add_code(struct runtimes *runtimes, uint32_t kind, const struct sampled_code *code)
 {
 	uint32_t index = naming(kind)->add(state_of(runtimes, kind), code);
@@ -304,6 +317,8 @@ uint32_t runtimes_code(struct runtimes *runtimes, pid_t pid, uint64_t word)
 						   false };
 
 		vector_push(&runtimes->word_ids, add_code(runtimes, record->kind, &code));
+		if (pid && is_jit(record->kind))
+			perf_maps_claim(runtimes->states[RUNTIME_NONE], pid);
 	}
 	return runtimes->word_ids.items[seen];
 }

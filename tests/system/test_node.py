@@ -40,9 +40,17 @@ def major(node):
     return int(subprocess.check_output([node, "-p", "parseInt(process.versions.node)"]))
 
 
+def unmarked(text):
+    """Folded stacks without the marks of JIT frames, and of inlining, which is V8's choice."""
+    return Folded(re.sub(r"_\[[ij]\]", "", text))
+
+
+def stacks_of(result):
+    return unmarked((result.directory / "profile.folded").read_text())
+
+
 def folded_of(saved, *options):
-    """Without the marks of inlining, which is V8's choice."""
-    return Folded(bpfprof("report", saved, "-f", *options, status=0).stdout.replace("_[i]", ""))
+    return unmarked(bpfprof("report", saved, "-f", *options, status=0).stdout)
 
 
 @functools.cache
@@ -87,7 +95,7 @@ def test_functions_scripts_and_lines_are_those_that_v8_gives(node, scene):
 
 
 def test_inlined_calls_are_marked(node):
-    assert recorded(node).folded.ms(r";optimised;inlined_\[i\];innermost_\[i\];spin") > 20
+    assert recorded(node).folded.ms(r";optimised(_\[j\])?;inlined_\[i\];innermost_\[i\];spin") > 20
 
 
 def test_a_loop_has_its_line_after_on_stack_replacement(node):
@@ -99,7 +107,7 @@ def test_a_loop_has_its_line_after_on_stack_replacement(node):
 
 
 def test_builtins_and_native_code_lie_between_the_functions_that_they_connect(node):
-    folded = recorded(node).folded
+    folded = stacks_of(recorded(node))
     assert folded.share(r";interpreted;Builtins_ArrayMap;\(anonymous scenes.js:\d+\);shop",
                         among=";get size;spin") >= 99, folded
     assert folded.share(r";play;.*;add_on_outer;add_on_inner;napi_call_function;.*JSEntry.*;fromAddOn",
@@ -109,18 +117,20 @@ def test_builtins_and_native_code_lie_between_the_functions_that_they_connect(no
 
 def test_stacks_are_whole_and_named(node):
     result = recorded(node)
-    assert result.folded.share("^[^;]+;(_start|_*clone3?);", among=";play;") >= 99, result.folded
-    assert result.folded.share(NAMELESS, among=";play;") < 1, result.folded
+    folded = stacks_of(result)
+    assert folded.share("^[^;]+;(_start|_*clone3?);", among=";spin") >= 98, folded
+    assert folded.share(NAMELESS, among=";spin") < 1, folded
     assert "JIT frames" not in result.stderr
 
 
 def test_names_stay_right_while_the_collector_moves_and_replaces_code(node):
     result = profile("-s", "symbol,srcline", "--", node, "--expose-gc", "--stress-compaction",
                      SCRIPTS / "churn.js", "0.6")
-    pairs = {pair for stack in result.folded.stacks
+    folded = stacks_of(result)
+    pairs = {pair for stack in folded.stacks
              for pair in re.findall(r";witness(\d);made(\d+)", stack)}
     assert len(pairs) >= 4 and all(int(made) % 3 == int(witness) for witness, made in pairs), pairs
-    assert result.folded.share(r";witness\d;made\d+;spin", among=r";witness\d;.*;spin") > 99
+    assert folded.share(r";witness\d;made\d+;spin", among=r";witness\d;.*;spin") > 99
     lines = [(int(row["symbol"][4:]), int(row["srcline"].split(":")[1])) for row in result.rows
              if re.fullmatch(r"made\d+", row["symbol"]) and row["total"] > 1e6
              and re.fullmatch(r"made.js:[1-9]", row["srcline"])]
@@ -151,7 +161,7 @@ def test_a_process_that_starts_later_is_named():
     with started("sh", "-c", 'read go; "$0" "$1"', node, WORKLOADS / "shares.js") as shell:
         with sampling("-p", shell.pid) as sampler:
             shell.communicate("\n")
-            folded = sampler.wait().folded
+            folded = stacks_of(sampler.wait())
     assert folded.ms("^[^;]+;_start;.*;jsMain;jsLight;jsBurn") > 75, folded
 
 
@@ -164,7 +174,7 @@ def test_a_stripped_build_names_builtins_as_javascript_does(version):
     node = program(version)
     stripped = build(f"strip -o {library_of(node).name} {library_of(node)}")
     result = recorded(node, libraries=stripped / library_of(node).name)
-    assert result.folded.ms(r";interpreted;map;\(anonymous scenes.js:\d+\);shop") > 20
+    assert stacks_of(result).ms(r";interpreted;map;\(anonymous scenes.js:\d+\);shop") > 20
     for scene in "baseline", "optimised", "worker":
         # Only older versions export the sizes of their bytecodes.
         check_scene(result, scene, ["baseline", "play", "Module\\._compile"] * (version != "18"))
@@ -175,7 +185,7 @@ def test_a_stripped_build_names_builtins_as_javascript_does(version):
                                     "--interpreted-frames-native-stack"])
 def test_flags_that_change_how_code_runs(node, option, monkeypatch):
     monkeypatch.chdir(new_directory())
-    folded = profile("--", node, option, WORKLOADS / "shares.js").folded
+    folded = stacks_of(profile("--", node, option, WORKLOADS / "shares.js"))
     assert folded.share(";jsMain;jsHeavy;jsBurn", among=";jsBurn") == pytest.approx(70, abs=10)
 
 

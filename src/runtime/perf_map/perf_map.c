@@ -120,6 +120,11 @@ static struct tracked *track(struct perf_maps *maps, pid_t pid)
 	return &maps->tracked.items[id];
 }
 
+void perf_maps_claim(void *state, pid_t pid)
+{
+	track(state, pid)->source->process.is_claimed = true;
+}
+
 /* Makes `tracked` the process that has the pid now. False if that has exited. */
 static bool follow_pid(struct perf_maps *maps, struct tracked *tracked)
 {
