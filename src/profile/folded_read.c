@@ -8,6 +8,7 @@
 #include "base/intern.h"
 #include "profile/builder.h"
 #include "profile/folded_weights.h"
+#include "profile/language.h"
 #include "profile/readers.h"
 
 #define MAX_COMM_LENGTH 15
@@ -38,9 +39,25 @@ struct folded_reader {
 	bool suggests_commands, suggests_frames;
 };
 
-/* 'k', 'i', 'j', or 0. */
+static enum language language_of(struct text_span name)
+{
+	if (!span_length(name) || name.end[-1] != ']')
+		return LANGUAGE_NONE;
+	for (enum language language = LANGUAGE_NONE + 1; language < LANGUAGE_COUNT; language++) {
+		size_t length = strlen(language_suffixes[language]);
+
+		if (span_length(name) > length &&
+		    !memcmp(name.end - length, language_suffixes[language], length))
+			return language;
+	}
+	return LANGUAGE_NONE;
+}
+
+/* 'k', 'i', 'j', 'l' for that of a language, or 0. */
 static char suffix_of(struct text_span name)
 {
+	if (language_of(name))
+		return 'l';
 	if (span_length(name) <= SUFFIX_LENGTH || name.end[-1] != ']' || name.end[-3] != '[' ||
 	    name.end[-4] != '_')
 		return 0;
@@ -57,8 +74,10 @@ static bool is_marker(struct text_span name)
 static struct profile_line line_of(struct profile_builder *builder, struct text_span name,
 				   bool cut_suffix)
 {
-	auto_mem char *text =
-		xstrndup(name.start, span_length(name) - (cut_suffix ? SUFFIX_LENGTH : 0));
+	size_t suffix_length = language_of(name) ? strlen(language_suffixes[language_of(name)])
+			       : cut_suffix	 ? SUFFIX_LENGTH
+						 : 0;
+	auto_mem char *text = xstrndup(name.start, span_length(name) - suffix_length);
 	struct profile_function function = { .name = text, .raw_name = text };
 
 	return (struct profile_line){ .function = profile_builder_function(builder, &function) };
@@ -77,6 +96,7 @@ static uint32_t add_frame(struct profile_builder *builder, const struct text_spa
 						    .kind = CODE_KERNEL };
 	else if (suffix == 'j')
 		mapping = (struct profile_mapping){ .path = "[jit]", .kind = CODE_JIT };
+	mapping.language = language_of(names[0]);
 	for (size_t i = 0; i < count; i++)
 		lines[count - 1 - i] = line_of(builder, names[i], i || mapping.path);
 	return profile_builder_frame(

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "profile/language.h"
 
 /* pprof does not show comments that start with '#'. */
 #define COMMENT_PREFIX "#bpfprof "
@@ -58,13 +59,6 @@ static const struct field event_fields[] = {
 static const char *const kind_names[] = {
 	[CODE_USER] = "user",	  [CODE_KERNEL] = "kernel",	      [CODE_JIT] = "jit",
 	[CODE_MARKER] = "marker", [CODE_INTERPRETED] = "interpreted",
-};
-
-static const char *const language_names[] = {
-	[LANGUAGE_NONE] = "",	  [LANGUAGE_PYTHON] = "python",
-	[LANGUAGE_JAVA] = "java", [LANGUAGE_JAVASCRIPT] = "javascript",
-	[LANGUAGE_RUBY] = "ruby", [LANGUAGE_PHP] = "php",
-	[LANGUAGE_PERL] = "perl",
 };
 
 /* Returns the value, which the object now owns. */

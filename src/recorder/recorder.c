@@ -52,6 +52,8 @@ static uint32_t expected_runtimes(const struct recorder_options *options,
 
 	for (size_t i = 0; i < filter->pid_count; i++)
 		runtimes |= runtimes_expected(NULL, filter->pids[i]);
+	for (size_t i = 0; i < filter->tid_count; i++)
+		runtimes |= runtimes_expected(NULL, filter->tids[i]);
 	return runtimes;
 }
 

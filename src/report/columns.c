@@ -8,17 +8,27 @@
 
 #include "base/text.h"
 #include "profile/labels.h"
+#include "profile/language.h"
 
 /* Only the last column, which pushes nothing aside, may be wider. */
 #define WIDEST_COLUMN 60
 #define ELLIPSIS "..."
 
 static const char *const titles[SORT_KEY_COUNT] = {
-	[SORT_COMM] = "Command",	 [SORT_PID] = "Pid",	   [SORT_TID] = "Tid",
-	[SORT_DSO] = "Shared Object",	 [SORT_SYMBOL] = "Symbol", [SORT_CPU] = "CPU",
-	[SORT_CGROUP] = "Cgroup",	 [SORT_UNIT] = "Unit",	   [SORT_CONTAINER] = "Container",
-	[SORT_PARENT] = "Parent symbol", [SORT_TIME] = "Time",	   [SORT_CMDLINE] = "Command line",
+	[SORT_COMM] = "Command",
+	[SORT_PID] = "Pid",
+	[SORT_TID] = "Tid",
+	[SORT_DSO] = "Shared Object",
+	[SORT_SYMBOL] = "Symbol",
+	[SORT_CPU] = "CPU",
+	[SORT_CGROUP] = "Cgroup",
+	[SORT_UNIT] = "Unit",
+	[SORT_CONTAINER] = "Container",
+	[SORT_PARENT] = "Parent symbol",
+	[SORT_TIME] = "Time",
+	[SORT_CMDLINE] = "Command line",
 	[SORT_SRCLINE] = "Source:Line",
+	[SORT_LANGUAGE] = "Language",
 };
 
 static const char *const kind_marks[] = {
@@ -40,9 +50,9 @@ const char *sort_key_title(const struct report_options *options, enum sort_key k
 	return sort_key_open_label(options, key) ?: titles[key];
 }
 
-const char *code_kind_mark(enum code_kind kind)
+const char *code_mark(enum code_kind kind, enum language language)
 {
-	return kind_marks[kind];
+	return language_marks[language] ?: kind_marks[kind];
 }
 
 const char *code_kind_name(enum code_kind kind)
@@ -76,7 +86,10 @@ static void cell_init(struct cell *cell, const struct row_keys *keys,
 	struct key_value value = row_value(keys, row, key);
 	size_t plain = 0;
 
-	cell->mark = key == SORT_SYMBOL ? kind_marks[value.kind] : "";
+	/* Scripts that read perf's tables know only its marks. */
+	if (!row_keys_options(keys)->colour)
+		value.language = LANGUAGE_NONE;
+	cell->mark = key == SORT_SYMBOL ? code_mark(value.kind, value.language) : "";
 	cell->text = value.text;
 	if (!value.text) {
 		snprintf(cell->digits, sizeof(cell->digits), "%" PRId32, value.number);
@@ -233,6 +246,9 @@ void columns_put_json(json_t *object, const struct row_keys *keys, const struct 
 		if (key == SORT_SYMBOL) {
 			json_put(object, "kind", json_string(kind_names[value.kind]));
 			json_put(object, "inlined", json_boolean(value.inlined));
+			if (value.language)
+				json_put(object, "language",
+					 json_string(language_names[value.language]));
 		}
 	}
 }

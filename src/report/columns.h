@@ -24,5 +24,5 @@ void columns_print_row(const struct columns *columns, const struct histogram_row
 void columns_put_json(json_t *object, const struct row_keys *keys, const struct histogram_row *row);
 
 const char *sort_key_title(const struct report_options *options, enum sort_key key);
-const char *code_kind_mark(enum code_kind kind); /* "[k] " */
-const char *code_kind_name(enum code_kind kind); /* "kernel" */
+const char *code_mark(enum code_kind kind, enum language language); /* "[k] " */
+const char *code_kind_name(enum code_kind kind);		    /* "kernel" */

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/intern.h"
+#include "profile/language.h"
 #include "report/flame_diff.h"
 
 enum flame_kind {
@@ -15,7 +16,11 @@ enum flame_kind {
 	FLAME_MARKER = CODE_MARKER,
 	FLAME_TASK,
 	FLAME_ROOT,
+	FLAME_LAST = FLAME_ROOT + LANGUAGE_COUNT - 1,
 };
+
+/* Each language is a kind. */
+#define FLAME_OF_LANGUAGE(language) (FLAME_ROOT + (language))
 
 /* Its strings have no control characters. */
 struct flame_function {

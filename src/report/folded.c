@@ -6,6 +6,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "profile/labels.h"
+#include "profile/language.h"
 #include "report/formats.h"
 #include "report/histogram.h"
 
@@ -13,6 +14,7 @@
 
 struct folder {
 	const struct profile *profile;
+	bool shows_languages;
 	struct intern words;  /* names as they are printed */
 	struct sites sites;   /* labelled with words */
 	label_list frames[2]; /* for the cursors of two lines, leaf first */
@@ -56,22 +58,26 @@ static void join_final_number(char *text)
 		start[-1] = '_';
 }
 
-static const char *suffix_of(const struct report_site *site)
+static const char *suffix_of(const struct report_site *site, bool shows_languages)
 {
 	if (site->inlined)
 		return "_[i]";
 	if (site->kind == CODE_KERNEL)
 		return "_[k]";
-	return site->kind == CODE_JIT ? "_[j]" : "";
+	if (site->language && shows_languages)
+		return language_suffixes[site->language];
+	/* JavaScript has the mark that a perf map would give it. */
+	return site->kind == CODE_JIT || site->language == LANGUAGE_JAVASCRIPT ? "_[j]" : "";
 }
 
-static uint32_t word_of_site(const struct report_site *site, void *words)
+static uint32_t word_of_site(const struct report_site *site, void *context)
 {
+	struct folder *folder = context;
 	auto_mem char *name = without_separators(site->symbol);
-	auto_mem char *word = xasprintf("%s%s", name, suffix_of(site));
+	auto_mem char *word = xasprintf("%s%s", name, suffix_of(site, folder->shows_languages));
 
 	join_final_number(word);
-	return intern_add_string(words, word);
+	return intern_add_string(&folder->words, word);
 }
 
 /* The command, and a frame for each label that is a sort key. */
@@ -222,12 +228,13 @@ static void print_line(struct folder *folder, const struct folded_line *line, FI
 int report_folded(const struct profile *profile, const struct report_options *options, FILE *out,
 		  struct error *err)
 {
-	struct folder folder = { .profile = profile };
+	struct folder folder = { .profile = profile,
+				 .shows_languages = report_has_key(options, SORT_LANGUAGE) };
 	const struct profile_event *event;
 
 	if (report_find_event(profile, options->event, &event, err) < 0)
 		return -1;
-	sites_init(&folder.sites, profile, options, word_of_site, &folder.words);
+	sites_init(&folder.sites, profile, options, word_of_site, &folder);
 
 	auto_free(selection) struct selection *selection = selection_new(profile, event, options);
 	size_t count;

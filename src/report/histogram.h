@@ -24,10 +24,11 @@ struct histogram {
 
 /* A row's value under one key. */
 struct key_value {
-	const char *text;    /* NULL if it is a number */
-	int32_t number;	     /* may be TASK_UNKNOWN */
-	enum code_kind kind; /* of a symbol; JIT code counts as user code */
-	bool inlined;	     /* of a symbol */
+	const char *text;	/* NULL if it is a number */
+	int32_t number;		/* may be TASK_UNKNOWN */
+	enum code_kind kind;	/* of a symbol; JIT code counts as user code */
+	bool inlined;		/* of a symbol */
+	enum language language; /* of a symbol */
 };
 
 /* What the histograms of one profile share. The profile and the options must outlive it. */

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "profile/language.h"
 #include "report/assets.h"
 #include "report/flame_notices.h"
 #include "report/flame_tree.h"
@@ -146,7 +147,9 @@ static void print_tree(const struct flame_side *shown, const struct flame_side *
 
 		fputs(i ? ",\n" : "", out);
 		print_json(json_pack("[sss]", function->name, function->file,
-				     kind_names[function->kind]),
+				     function->kind > FLAME_ROOT
+					     ? language_names[function->kind - FLAME_ROOT]
+					     : kind_names[function->kind]),
 			   out);
 	}
 	fputs("],\"stacks\":[\n", out);

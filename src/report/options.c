@@ -29,6 +29,7 @@ static const char *const sort_key_names[] = {
 	[SORT_CONTAINER] = "container",
 	[SORT_PARENT] = "parent",
 	[SORT_SRCLINE] = "srcline",
+	[SORT_LANGUAGE] = "language",
 	[SORT_TIME] = "time",
 	[SORT_CMDLINE] = "cmdline",
 	[SORT_LABEL] = LABEL_PREFIX "KEY",

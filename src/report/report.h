@@ -27,6 +27,7 @@ enum sort_key {
 	SORT_CONTAINER,
 	SORT_PARENT,
 	SORT_SRCLINE,
+	SORT_LANGUAGE,
 	SORT_TIME,
 	SORT_CMDLINE,
 	SORT_LABEL, /* and those that follow: by report_options.label_keys */

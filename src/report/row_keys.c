@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/intern.h"
 #include "profile/labels.h"
+#include "profile/language.h"
 #include "report/counting_sort.h"
 #include "report/histogram.h"
 
@@ -18,7 +19,8 @@ struct group_key {
 
 struct code_key {
 	uint32_t dso, symbol, srcline;
-	uint16_t kind, inlined;
+	uint16_t language;
+	uint8_t kind, inlined;
 };
 
 struct row_keys {
@@ -72,7 +74,11 @@ static uint32_t code_of_site(const struct report_site *site, void *context)
 		.dso = string_key(keys, SORT_DSO, site->dso),
 		.symbol = symbol_key(keys, site->symbol),
 		.srcline = srcline_key(keys, site),
-		.inlined = keys->uses[SORT_SYMBOL] && site->inlined && !keys->options->join_inlined,
+		.language =
+			keys->uses[SORT_SYMBOL] || keys->uses[SORT_LANGUAGE] ? site->language : 0,
+		/* A JIT inlines a function at one moment and not at the next. */
+		.inlined = keys->uses[SORT_SYMBOL] && site->inlined &&
+			   !keys->options->join_inlined && !site->language,
 		.kind = keys->uses[SORT_SYMBOL] && site->kind != CODE_JIT ? site->kind : CODE_USER,
 	};
 
@@ -207,7 +213,11 @@ struct key_value row_value(const struct row_keys *keys, const struct histogram_r
 	if (key == SORT_SYMBOL)
 		return (struct key_value){ .text = keys->symbols.items[code->symbol],
 					   .kind = code->kind,
-					   .inlined = code->inlined };
+					   .inlined = code->inlined,
+					   .language = code->language };
+	if (key == SORT_LANGUAGE)
+		return (struct key_value){ .text = code->language ? language_names[code->language]
+								  : "native" };
 	if (sort_key_label(key) && sort_key_label(key)->is_id)
 		return (struct key_value){ .number = group->values[key] };
 

@@ -17,11 +17,14 @@ static struct report_site describe(const struct profile *profile,
 	const char *preferred = options->demangle ? function->name : function->raw_name;
 	const char *other = options->demangle ? function->raw_name : function->name;
 	const char *symbol = name_or_unknown(*preferred ? preferred : other);
+	/* A script's function may be inlined into another script's. */
+	const char *path = mapping->kind == CODE_INTERPRETED && key->inlined && *function->file
+				   ? function->file
+				   : mapping->path;
 
 	return (struct report_site){
 		/* A marker is in no file, and must stay recognisable when only files are shown. */
-		.dso = mapping->kind == CODE_MARKER ? symbol
-						    : name_or_unknown(basename(mapping->path)),
+		.dso = mapping->kind == CODE_MARKER ? symbol : name_or_unknown(basename(path)),
 		.symbol = symbol,
 		.file = function->file,
 		.line = key->line,

@@ -42,10 +42,19 @@ struct picture {
 /* page/colours.js has the same hues. */
 static const struct {
 	int hue, spread, saturation;
-} tints[] = {
-	[FLAME_USER] = { 14, 32, 90 }, [FLAME_KERNEL] = { 188, 24, 58 },
-	[FLAME_JIT] = { 88, 44, 48 },  [FLAME_MARKER] = { 350, 0, 75 },
-	[FLAME_TASK] = { 220, 0, 16 }, [FLAME_ROOT] = { 220, 0, 16 },
+} tints[FLAME_LAST + 1] = {
+	[FLAME_USER] = { 14, 32, 90 },
+	[FLAME_KERNEL] = { 188, 24, 58 },
+	[FLAME_JIT] = { 88, 44, 48 },
+	[FLAME_MARKER] = { 350, 0, 75 },
+	[FLAME_TASK] = { 220, 0, 16 },
+	[FLAME_ROOT] = { 220, 0, 16 },
+	[FLAME_OF_LANGUAGE(LANGUAGE_PYTHON)] = { 48, 12, 85 },
+	[FLAME_OF_LANGUAGE(LANGUAGE_JAVA)] = { 125, 30, 45 },
+	[FLAME_OF_LANGUAGE(LANGUAGE_JAVASCRIPT)] = { 72, 20, 60 },
+	[FLAME_OF_LANGUAGE(LANGUAGE_RUBY)] = { 318, 20, 60 },
+	[FLAME_OF_LANGUAGE(LANGUAGE_PHP)] = { 248, 24, 60 },
+	[FLAME_OF_LANGUAGE(LANGUAGE_PERL)] = { 282, 20, 48 },
 };
 
 /* Writes text without control characters as XML, ending in ".." if it needs more than `columns`. */

@@ -141,7 +141,8 @@ static char *cell_text(const struct view *view, size_t line, enum sort_key key)
 
 	if (!value.text)
 		return value.number == TASK_UNKNOWN ? xstrdup("-") : xasprintf("%d", value.number);
-	return xasprintf("%s%s", key == SORT_SYMBOL ? code_kind_mark(value.kind) : "", value.text);
+	return xasprintf("%s%s", key == SORT_SYMBOL ? code_mark(value.kind, value.language) : "",
+			 value.text);
 }
 
 /* The last column gets the rest of the line. To leave it enough, others may get a width of 0. */
@@ -224,8 +225,8 @@ static void draw_rows(struct view *view)
 
 static void draw_function(struct pen *pen, const struct report_site *site)
 {
-	auto_mem char *text = xasprintf("%s%s" GAP "%s", code_kind_mark(site->kind), site->symbol,
-					site->dso ?: "");
+	auto_mem char *text = xasprintf("%s%s" GAP "%s", code_mark(site->kind, site->language),
+					site->symbol, site->dso ?: "");
 
 	draw_cell(pen, text, COLS);
 }

@@ -18,7 +18,7 @@ bool scope_is_everything(const struct scope *scope)
 
 void scope_narrow(struct scope *scope, enum sort_key key, struct key_value value)
 {
-	if (key == SORT_DSO || key == SORT_SYMBOL || key == SORT_SRCLINE)
+	if (key == SORT_DSO || key == SORT_SYMBOL || key == SORT_SRCLINE || key == SORT_LANGUAGE)
 		return;
 	free((char *)scope->values[key].text);
 	value.text = value.text ? xstrdup(value.text) : NULL;

@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 from event_support import COMMON, MACHINES, TRACING, write_tree
+from fuzz import v8_seeds
 
 TESTS = Path(__file__).resolve().parent.parent
 # No padding between segments, so that most mutations hit something.
@@ -156,6 +157,11 @@ def demangle():
 def python_code():
     return [b"\x01\x80\x00\xd9\x04\x08\xe8\x43\x01\xf0\x04\x00\x01\x01\xf8",
             b"\x04\0\0\0\0\xf6\1\0\x80\0\0\0"]
+
+
+@target
+def v8_heap():
+    return v8_seeds.heaps()
 
 
 @target

@@ -15,6 +15,7 @@
 	X(go_table)     \
 	X(demangle)     \
 	X(python_code)  \
+	X(v8_heap)      \
 	X(perf_map)     \
 	X(jitdump)      \
 	X(kallsyms)     \

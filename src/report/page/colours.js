@@ -9,7 +9,17 @@ const TINTS = {
 	marker: { hue: 350, spread: 0, saturation: 75 },
 	task: { hue: 220, spread: 0, saturation: 16 },
 	root: { hue: 220, spread: 0, saturation: 16 },
+	python: { hue: 48, spread: 12, saturation: 85 },
+	java: { hue: 125, spread: 30, saturation: 45 },
+	javascript: { hue: 72, spread: 20, saturation: 60 },
+	ruby: { hue: 318, spread: 20, saturation: 60 },
+	php: { hue: 248, spread: 24, saturation: 60 },
+	perl: { hue: 282, spread: 20, saturation: 48 },
 };
+
+/** @type {[Kind, string][]} */
+const LEGEND = [['user', 'user'], ['kernel', 'kernel'], ['jit', 'JIT'], ['python', 'Python'], ['java', 'Java'],
+	['javascript', 'JavaScript'], ['ruby', 'Ruby'], ['php', 'PHP'], ['perl', 'Perl']];
 
 /** FNV-1a. @param {string} text */
 function hashText(text) {
@@ -80,9 +90,8 @@ class Palette {
 		}
 
 		const kinds = new Set(this.profile.functions.map(func => func.kind));
-		const entries = /** @type {Kind[]} */ (['user', 'kernel', 'jit'])
-			.filter(kind => kinds.has(kind))
-			.map(kind => [this.ofKind(kind, false, 0.5), kind === 'jit' ? 'JIT' : kind]);
+		const entries = LEGEND.filter(([kind]) => kinds.has(kind))
+			.map(([kind, name]) => [this.ofKind(kind, false, 0.5), name]);
 
 		if (this.profile.inlined.includes(1))
 			entries.push([this.ofKind('user', true, 0.5), 'inlined']);

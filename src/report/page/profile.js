@@ -2,7 +2,8 @@
 'use strict';
 
 /**
- * @typedef {'user' | 'kernel' | 'jit' | 'marker' | 'task' | 'root'} Kind
+ * @typedef {'user' | 'kernel' | 'jit' | 'marker' | 'task' | 'root' |
+ *   'python' | 'java' | 'javascript' | 'ruby' | 'php' | 'perl'} Kind
  *
  * @typedef {object} Recording What is known of one profile's event beside its stacks.
  * @property {string} title

@@ -133,7 +133,7 @@ function showFunctions(profile, marks, sort, onSort, onChoose) {
 		...amountColumns(profile, 'total', 'Total', func => amountAt(profile.functionTotal, func)),
 		...amountColumns(profile, 'self', 'Self', func => amountAt(profile.functionSelf, func)),
 		textColumn(profile, 'name', 'Function'),
-		...profile.functions.some(func => func.file && func.kind === 'user') ? [textColumn(profile, 'file', 'Shared object')] : [],
+		...profile.functions.some(func => func.file && !['kernel', 'jit'].includes(func.kind)) ? [textColumn(profile, 'file', 'Shared object')] : [],
 	];
 	const reversed = sort.startsWith('-');
 	const sorted = columns.find(({ id }) => id && id === sort.slice(Number(reversed))) ?? columns[0];
