@@ -75,7 +75,8 @@ static uint32_t name_call(v8_memory *memory, uint64_t shared, uint32_t place)
 	for (size_t i = 0; i < memory->text.count; to += record->pieces[i++].bytes) {
 		const struct v8_piece *piece = &memory->text.pieces[i];
 
-		record->pieces[i].bytes = MIN((uint64_t)piece->length * piece->width, V8_PIECE_BYTES);
+		record->pieces[i].bytes =
+			MIN((uint64_t)piece->length * piece->width, V8_PIECE_BYTES);
 		record->pieces[i].width = piece->width;
 		record->pieces[i].is_cut = piece->length > V8_PIECE_BYTES;
 		v8_read(memory, to, record->pieces[i].bytes, piece->address);
@@ -122,7 +123,8 @@ bool fuzz_v8_heap(const uint8_t *data, size_t size)
 		uint32_t place = v8_place_of(query->position);
 		bool is_inlined = v8_inlining_of(query->position);
 		uint32_t line = name_call(
-			&memory, is_inlined ? v8_leave_inlined_call(&memory) : query->function, place);
+			&memory, is_inlined ? v8_leave_inlined_call(&memory) : query->function,
+			place);
 
 		innermost_line = depth ? innermost_line : line;
 		if (!is_inlined)
