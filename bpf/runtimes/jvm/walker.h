@@ -15,17 +15,20 @@
 /* Compiled code may push so many words, around a call to the JVM or for a moment. */
 #define JVM_EXTRA_WORDS 6
 
+/* User space looks for a JVM at a drain. It may find none, so this asks only once for each sign. */
+static __always_inline void jvm_wake_for_process(struct cpu_state *cpu, bool is_anonymous)
+{
+	__u64 id = hash_word(cpu->unwind.initial_sp + cpu->key.task.pid, is_anonymous);
+
+	if (!runtime_cache_find(cpu, id)) {
+		runtime_cache_add(cpu, id, true);
+		wake_collector(cpu);
+	}
+}
+
 /* Tells user space of a process that it must read, once in each buffer. */
 static __always_inline void jvm_announce(struct cpu_state *cpu)
 {
-	/* It may never be read, so it wakes the collector only a few times: last from Java code. */
-	__u64 woken =
-		hash_word(cpu->unwind.initial_sp + cpu->key.task.pid, cpu->key.sampled >> 62 == 1);
-
-	if (!runtime_cache_find(cpu, woken)) {
-		runtime_cache_add(cpu, woken, true);
-		wake_collector(cpu);
-	}
 	if (runtime_cache_find(cpu, cpu->runtime.code_seed))
 		return;
 
@@ -58,8 +61,13 @@ GLOBAL int jvm_enter(struct cpu_state *cpu)
 		walk->has_thread = walk->met_java = false;
 		return jvm->code_bytes != 0;
 	}
+
+	bool is_anonymous = cpu->key.sampled >> 62 == FRAME_ANONYMOUS >> 62;
+
 	if (cpu->runtime.binding.kind == RUNTIME_JVM)
 		jvm_announce(cpu);
+	if (cpu->runtime.binding.kind == RUNTIME_JVM || is_anonymous)
+		jvm_wake_for_process(cpu, is_anonymous);
 	return false;
 }
 

@@ -138,13 +138,6 @@ public class Cart {
             .join();
     }
 
-    static void deep() {
-        Runnable work = () -> spin(20000);
-        int depth = Integer.getInteger("depth");
-        while (!done)
-            descend(depth, work);
-    }
-
     public static void main(String[] arguments) throws Exception {
         if (System.getProperty("library") != null)
             System.load(System.getProperty("library"));
@@ -160,7 +153,6 @@ public class Cart {
         case "calls": calls(); break;
         case "deoptimised": deoptimised(); break;
         case "virtual": virtual(); break;
-        case "deep": deep(); break;
         case "churn": Churn.churn(); break;
         case "many": Churn.many(Integer.getInteger("methods")); break;
         default: throw new IllegalArgumentException(arguments[1]);

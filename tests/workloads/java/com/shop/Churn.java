@@ -27,6 +27,10 @@ public class Churn {
         }
     }
 
+    static String digits(int number) {
+        return Integer.toString(1000000 + number).substring(1);
+    }
+
     static void callA(Runnable made) {
         for (int i = 0; i < 600; i++)
             made.run();
@@ -39,9 +43,9 @@ public class Churn {
 
     static void churn() throws Exception {
         Random random = new Random(1);
-        for (int serial = 1000000; !Cart.done; serial++) {
+        for (int serial = 0; !Cart.done; serial++) {
             boolean isA = random.nextBoolean();
-            Runnable made = new Loader().define((isA ? "MadeA" : "MadeB") + ("" + serial).substring(1));
+            Runnable made = new Loader().define((isA ? "MadeA" : "MadeB") + digits(serial % 500));
             if (isA)
                 callA(made);
             else
@@ -56,7 +60,7 @@ public class Churn {
         Runnable[] all = new Runnable[count];
         Loader loader = new Loader();
         for (int i = 0; i < count; i++)
-            all[i] = loader.define("MadeA" + ("" + (1000000 + i)).substring(1));
+            all[i] = loader.define("MadeA" + digits(i));
         for (int round = 0; !Cart.done; round++) {
             Arrays.stream(all).forEach(Runnable::run);
             if (round == 5)
