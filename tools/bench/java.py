@@ -41,6 +41,11 @@ class OfMainThread(Bpfprof):
         return super().stacks(["main"])
 
 
+class WithInlining(Bpfprof):
+    def start(self, target: Command) -> Process:
+        return Process([*(word for word in self._command if word != "--no-inline"), *target])
+
+
 def levels_in_java(bench: Bench) -> list[str | Path]:
     """The same calls, until they have been compiled, and then one that does not return."""
     calls = "".join(f"static int {caller}() {{ return {callee}() + 1; }}"
@@ -97,7 +102,7 @@ def record(bench: Bench, app: str, with_jfr: bool) -> tuple[Bpfprof, list[Chain]
     command: Command = [jdk(bench, 21), "-Xmx256m", *DEBUG_INFO * with_jfr,
                         WORKLOADS / "JavaApps.java", app, bench.scratch,
                         str(bench.seconds(20) + 2), *["jfr"] * with_jfr]
-    profiler = Bpfprof(bench, inline=True)
+    profiler = WithInlining(bench)
     with held_back(command, printed) as workload:
         with profiler.attached(["-p", str(workload.pid)]):
             workload.send(signal.SIGCONT)
