@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "base/alloc.h"
+#include "base/cursor.h"
 
 #define CHUNK_BYTES (128u << 10)
 #define MAX_UNPACKED_BYTES (128u << 20)
@@ -185,6 +186,38 @@ bool debug_file_is_verified(const struct debug_file *debug, bool any_size)
 	       (!debug->checksum || checksum_verify(debug->checksum, any_size) == CHECKSUM_RIGHT);
 }
 
+static bool write_id(const uint8_t *bytes, size_t size, char id[BUILD_ID_TEXT_SIZE])
+{
+	if (size < 2 || size > MAX_BUILD_ID_BYTES)
+		return false;
+	for (size_t i = 0; i < size; i++)
+		snprintf(id + 2 * i, 3, "%02x", bytes[i]);
+	return true;
+}
+
+/* DWARF 5's link, of which both ends have a copy. Returns the path, to be freed, or NULL. */
+static char *read_supplement_link(const struct elf_file *dwarf, char id[BUILD_ID_TEXT_SIZE])
+{
+	const Elf64_Shdr *section = elf_file_section_named(dwarf, ".debug_sup");
+	auto_mem uint8_t *bytes = elf_file_load_section(dwarf, section, PATH_MAX);
+
+	if (!bytes)
+		return NULL;
+
+	struct cursor rest = { bytes, bytes + section->sh_size, false };
+
+	cursor_skip(&rest, 3); /* its version, and which end this is */
+
+	const char *path = (const char *)rest.next;
+
+	cursor_skip(&rest, strlen(path) + 1);
+
+	uint64_t size = cursor_leb128(&rest);
+	const uint8_t *checksum = rest.next;
+
+	return cursor_skip(&rest, size) && write_id(checksum, size, id) ? xstrdup(path) : NULL;
+}
+
 struct held_file debug_file_adopt_shared(int fd, const char *id)
 {
 	if (fd < 0)
@@ -196,6 +229,8 @@ struct held_file debug_file_adopt_shared(int fd, const char *id)
 
 	if (elf)
 		elf_file_build_id(elf, its_id);
+	if (elf && strcmp(its_id, id) != 0)
+		free(read_supplement_link(elf, its_id));
 	if (strcmp(its_id, id) != 0)
 		held_file_close(&file);
 	return file;
@@ -219,15 +254,11 @@ static char *read_shared_link(const struct elf_file *dwarf, char id[BUILD_ID_TEX
 	auto_mem char *link = elf_file_load_section(dwarf, section, PATH_MAX);
 
 	if (!link)
-		return NULL;
+		return read_supplement_link(dwarf, id);
 
-	size_t id_at = strlen(link) + 1, id_size = section->sh_size - id_at;
+	size_t id_at = strlen(link) + 1;
 
-	if (id_size < 2 || id_size > MAX_BUILD_ID_BYTES)
-		return NULL;
-	for (size_t i = 0; i < id_size; i++)
-		snprintf(id + 2 * i, 3, "%02x", (uint8_t)link[id_at + i]);
-	return take(link);
+	return write_id((uint8_t *)link + id_at, section->sh_size - id_at, id) ? take(link) : NULL;
 }
 
 bool debug_file_shared_id(const struct elf_file *dwarf, char id[BUILD_ID_TEXT_SIZE])
@@ -257,6 +288,50 @@ struct held_file debug_file_find_shared(const struct elf_file *dwarf,
 				open_regular_file_for(dwarf->owner, roots[root], paths[i]), id);
 	}
 	return found;
+}
+
+/* The first of the paths that is a .dwo file or a package. Its units' ids tell whose it is. */
+static struct held_file find_split(const struct elf_file *binary, const struct binary_origin *origin,
+				   const char *const *paths, size_t count)
+{
+	const int roots[] = { origin->root_fd, -1 };
+
+	for (size_t root = origin->root_fd < 0; root < ARRAY_SIZE(roots); root++) {
+		for (size_t i = 0; i < count; i++) {
+			auto_close int fd = open_for_owner(binary, roots[root], paths[i]);
+			struct held_file file = held_file_from(fd);
+			auto_free(elf_file) struct elf_file *elf = elf_file_new_of_any_type(fd);
+
+			if (elf && elf_file_section_named(elf, ".debug_info.dwo")) {
+				file.fd = take_fd(fd);
+				return file;
+			}
+		}
+	}
+	return NO_HELD_FILE;
+}
+
+struct held_file debug_file_find_package(const struct elf_file *binary,
+					 const struct binary_origin *origin)
+{
+	auto_mem char *path = xasprintf("%s.dwp", origin->path ?: "");
+
+	return find_split(binary, origin, (const char *[]){ path }, 1);
+}
+
+struct held_file debug_file_find_split(const struct elf_file *binary,
+				       const struct binary_origin *origin, const char *directory,
+				       const char *name)
+{
+	int length = (int)(basename(origin->path) - origin->path);
+	auto_mem char *beside = xasprintf("%.*s%s", length, origin->path, basename(name));
+	/* Reproducible builds record a relative directory. */
+	auto_mem char *built =
+		name[0] == '/' ? xstrdup(name)
+			       : xasprintf("%.*s%s/%s", directory[0] == '/' ? 0 : length,
+					   origin->path, directory, name);
+
+	return find_split(binary, origin, (const char *[]){ built, beside }, 2);
 }
 
 int debug_file_unpack_embedded(const struct elf_file *binary)

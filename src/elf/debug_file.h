@@ -42,5 +42,12 @@ bool debug_file_shared_id(const struct elf_file *dwarf, char id[BUILD_ID_TEXT_SI
 /* Takes over `fd`, which may be -1, and holds it if it has this build id. */
 struct held_file debug_file_adopt_shared(int fd, const char *id);
 
+/* Split DWARF: the binary's package, and the .dwo file that one of its units names. */
+struct held_file debug_file_find_package(const struct elf_file *binary,
+					 const struct binary_origin *origin);
+struct held_file debug_file_find_split(const struct elf_file *binary,
+				       const struct binary_origin *origin, const char *directory,
+				       const char *name);
+
 /* Unpacks MiniDebugInfo (.gnu_debugdata) into a file in memory. Returns its descriptor, or -1. */
 int debug_file_unpack_embedded(const struct elf_file *binary);

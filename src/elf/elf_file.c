@@ -42,7 +42,7 @@ void *elf_file_load_section(const struct elf_file *elf, const Elf64_Shdr *sectio
 
 static bool read_header(struct elf_file *elf, Elf64_Ehdr *header)
 {
-	if (!elf_file_read(elf, 0, header, sizeof(*header)) ||
+	if (!elf_file_read(elf, elf->start, header, sizeof(*header)) ||
 	    memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
 	    header->e_ident[EI_DATA] != ELFDATA2LSB)
 		return false;
@@ -90,23 +90,27 @@ static void read_segments(struct elf_file *elf, const Elf64_Ehdr *header)
 {
 	size_t count = MIN(header->e_phnum, MAX_SEGMENTS);
 	size_t size = elf->is_64_bit ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
-	auto_mem void *table = elf_file_load(elf, header->e_phoff, count * size);
+	auto_mem void *table = elf_file_load(elf, elf->start + header->e_phoff, count * size);
 
 	for (size_t i = 0; table && i < count; i++)
 		vector_push(&elf->segments, elf->is_64_bit
 						    ? ((Elf64_Phdr *)table)[i]
 						    : widen_segment((Elf32_Phdr *)table + i));
+	vector_for_each(segment, &elf->segments)
+		segment->p_offset += elf->start;
 }
 
 static void read_sections(struct elf_file *elf, const Elf64_Ehdr *header)
 {
 	size_t size = elf->is_64_bit ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
-	auto_mem void *table = elf_file_load(elf, header->e_shoff, header->e_shnum * size);
+	auto_mem void *table = elf_file_load(elf, elf->start + header->e_shoff, header->e_shnum * size);
 
 	for (size_t i = 0; table && i < header->e_shnum; i++)
 		vector_push(&elf->sections, elf->is_64_bit
 						    ? ((Elf64_Shdr *)table)[i]
 						    : widen_section((Elf32_Shdr *)table + i));
+	vector_for_each(section, &elf->sections)
+		section->sh_offset += elf->start;
 
 	const Elf64_Shdr *names = elf_file_section_at(elf, header->e_shstrndx);
 
@@ -131,17 +135,19 @@ static void restore_segments(struct elf_file *elf)
 	}
 }
 
-struct elf_file *elf_file_new_of_any_type(int fd)
+static struct elf_file *read_headers(int fd, uint64_t start)
 {
 	auto_free(elf_file) struct elf_file *elf = xcalloc(1, sizeof(*elf));
 	struct stat status;
 	Elf64_Ehdr header;
 
 	elf->fd = fd;
+	elf->start = start;
 	if (fstat(fd, &status) < 0 || !read_header(elf, &header))
 		return NULL;
 	elf->size = status.st_size;
 	elf->owner = status.st_uid;
+	elf->entry = header.e_entry;
 	read_segments(elf, &header);
 	read_sections(elf, &header);
 
@@ -153,9 +159,19 @@ struct elf_file *elf_file_new_of_any_type(int fd)
 	return take(elf);
 }
 
+struct elf_file *elf_file_new_of_any_type(int fd)
+{
+	return read_headers(fd, 0);
+}
+
 struct elf_file *elf_file_new(int fd)
 {
-	auto_free(elf_file) struct elf_file *elf = elf_file_new_of_any_type(fd);
+	return elf_file_new_at(fd, 0);
+}
+
+struct elf_file *elf_file_new_at(int fd, uint64_t start)
+{
+	auto_free(elf_file) struct elf_file *elf = read_headers(fd, start);
 
 	return elf && elf->is_loadable ? take(elf) : NULL;
 }

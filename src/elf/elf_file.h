@@ -20,11 +20,14 @@
 
 struct elf_file {
 	int fd; /* borrowed */
+	/* Where in an archive it starts. Every offset here, and the size, is the archive's. */
+	uint64_t start;
 	uint64_t size;
 	uid_t owner;
 	bool is_64_bit, is_loadable;
 	bool lacks_code; /* a debug file: `segments` says where its binary has things */
 	uint16_t machine;
+	uint64_t entry;
 	VECTOR(Elf64_Phdr) segments;
 	VECTOR(Elf64_Shdr) sections;
 	char *section_names;
@@ -33,6 +36,7 @@ struct elf_file {
 
 /* NULL unless it is a little-endian program or library. */
 struct elf_file *elf_file_new(int fd);
+struct elf_file *elf_file_new_at(int fd, uint64_t start);
 struct elf_file *elf_file_new_of_any_type(int fd);
 void elf_file_free(struct elf_file *elf);
 DEFINE_AUTO_FREE(elf_file)

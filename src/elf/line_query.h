@@ -7,6 +7,7 @@ struct queried_place {
 	uint64_t address;
 	uint32_t offset; /* in the file */
 	bool answered;
+	const char *shared_symbol; /* its symbol, if the code has other names too */
 };
 
 struct source_position {
@@ -14,6 +15,9 @@ struct source_position {
 	uint32_t start_line;	/* of its function; 0 if unknown */
 	uint32_t discriminator; /* DWARF's, which tells the blocks of one line apart */
 };
+
+/* A row with this offset has the name, the directory and the key of a .dwo file that is missing. */
+#define SPLIT_FILE_WANTED UINT32_MAX
 
 /* The rows of one offset are adjacent, innermost first. The last has no name: it is the symbol. */
 struct line_row {

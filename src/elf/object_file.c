@@ -1,10 +1,21 @@
 #include "elf/object_file.h"
 
+#include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "elf/archive.h"
+
+static bool is_our_root(int fd)
+{
+	struct statx ours, its;
+
+	return !statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) &&
+	       !statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &its) &&
+	       ours.stx_mnt_id == its.stx_mnt_id && ours.stx_ino == its.stx_ino;
+}
 
 /* All of it now, while the program's root directory is open. */
 static void find_debug_files(struct object_file *object, const struct binary_origin *origin)
@@ -16,13 +27,28 @@ static void find_debug_files(struct object_file *object, const struct binary_ori
 	auto_free(elf_file) struct elf_file *debug = fd >= 0 ? elf_file_new(fd) : NULL;
 
 	object->debug_has_dwarf = debug && elf_file_has_dwarf(debug);
-	if (elf_file_has_dwarf(object->elf))
-		object->shared_dwarf = debug_file_find_shared(object->elf, origin);
-	else if (object->debug_has_dwarf)
-		object->shared_dwarf = debug_file_find_shared(debug, origin);
+
+	const struct elf_file *dwarf = elf_file_has_dwarf(object->elf) ? object->elf
+				       : object->debug_has_dwarf	     ? debug
+									     : NULL;
+
+	if (dwarf)
+		object->shared_dwarf = debug_file_find_shared(dwarf, origin);
+	/* All split DWARF has that section, and little else does. */
+	if (!dwarf || object->shared_dwarf.fd >= 0 || !elf_file_section_named(dwarf, ".debug_addr"))
+		return;
+	object->shared_dwarf = debug_file_find_package(object->elf, origin);
+	if (origin->root_fd >= 0 && !is_our_root(origin->root_fd))
+		object->root_fd = fcntl(origin->root_fd, F_DUPFD_CLOEXEC, 0);
 }
 
 struct object_file *object_file_open(int fd, const struct binary_origin *origin)
+{
+	return object_file_open_mapped(fd, origin, 0);
+}
+
+struct object_file *object_file_open_mapped(int fd, const struct binary_origin *origin,
+					    uint64_t offset)
 {
 	struct object_file *object = xmalloc(sizeof(*object));
 	struct held_file file = held_file_from(fd);
@@ -30,11 +56,12 @@ struct object_file *object_file_open(int fd, const struct binary_origin *origin)
 	*object = (struct object_file){
 		.path = xstrdup(origin->path ?: ""),
 		.file = file,
-		.elf = elf_file_new(fd),
+		.elf = archive_find_elf(fd, offset),
 		.size = file.size,
 		.mtime_ns = file.modified.tv_sec * NS_PER_SECOND + file.modified.tv_nsec,
 		.debug = NO_DEBUG_FILE,
 		.shared_dwarf = NO_HELD_FILE,
+		.root_fd = -1,
 	};
 	if (object->elf) {
 		elf_file_build_id(object->elf, object->build_id);
@@ -74,6 +101,7 @@ void object_file_free(struct object_file *object)
 	held_file_close(&object->file);
 	debug_file_close(&object->debug);
 	held_file_close(&object->shared_dwarf);
+	cleanup_fd(&object->root_fd);
 	free(object->path);
 	free(object);
 }
@@ -105,5 +133,5 @@ size_t object_file_bytes(const struct object_file *object)
 
 int object_file_descriptors(const struct object_file *object)
 {
-	return 1 + (object->debug.file.fd >= 0) + (object->shared_dwarf.fd >= 0);
+	return 1 + (object->debug.file.fd >= 0) + (object->shared_dwarf.fd >= 0) + (object->root_fd >= 0);
 }

@@ -14,7 +14,8 @@ struct object_file {
 	uint64_t size, mtime_ns;	   /* when it was opened; 0 for the vdso */
 	struct debug_file debug;	   /* its checksum may be pending, or turn out wrong */
 	bool debug_has_dwarf;
-	struct held_file shared_dwarf; /* dwz's file */
+	struct held_file shared_dwarf; /* dwz's file, or a package of split units */
+	int root_fd; /* the program's, if it is not ours and may hold .dwo files; else -1 */
 };
 
 /*
@@ -22,6 +23,9 @@ struct object_file {
  * afterwards.
  */
 struct object_file *object_file_open(int fd, const struct binary_origin *origin);
+/* The same for a file of which code at this offset is mapped. It may be an archive. */
+struct object_file *object_file_open_mapped(int fd, const struct binary_origin *origin,
+ uint64_t offset);
 /* Our own vdso, which is that of every 64-bit process. NULL if there is none. */
 struct object_file *object_file_open_vdso(void);
 void object_file_free(struct object_file *object);
@@ -36,5 +40,5 @@ bool object_file_unchanged(const struct object_file *object);
 const struct held_file *object_file_debug_for_code(const struct object_file *object);
 
 size_t object_file_bytes(const struct object_file *object);
-/* How many it holds open: 1 without debug files, and at most 3. */
+/* How many it holds open: 1 without debug files, and at most 4. */
 int object_file_descriptors(const struct object_file *object);

@@ -10,6 +10,7 @@
 #define MAX_NAME_BYTES 4096
 #define MAX_ALL_NAME_BYTES (64u << 20)
 #define RELOCATIONS_PER_READ 2048
+#define X86_WINDOW_BYTES 24
 #define SUFFIX "@plt"
 
 #define ARM64_BTI_C 0xd503245f
@@ -46,9 +47,9 @@ static int32_t read_int32(const uint8_t *code)
 	return value;
 }
 
-/* The slot of the x86-64 stub that starts these 16 bytes; 0 if none does. */
+/* The slot of the x86-64 stub that starts these bytes; 0 if none does. */
 static uint64_t decode_x86_stub(const struct elf_file *binary, const Elf64_Shdr *relocations,
-				const uint8_t start[16], uint64_t address)
+				const uint8_t start[X86_WINDOW_BYTES], uint64_t address)
 {
 	const uint8_t *code = start;
 	bool has_endbr = skip_bytes(&code, "\xf3\x0f\x1e\xfa");
@@ -64,10 +65,24 @@ static uint64_t decode_x86_stub(const struct elf_file *binary, const Elf64_Shdr 
 			return 0;
 		return relocation.r_offset;
 	}
-	/* jmp *slot(%rip), with or without MPX's prefix */
-	if (!skip_bytes(&code, "\xff\x25") && !skip_bytes(&code, "\xf2\xff\x25"))
+	/* mold: mov $number, %r11d */
+	if (skip_bytes(&code, "\x41\xbb"))
+		code += sizeof(int32_t);
+	/* jmp *slot(%rip), with or without MPX's prefix; or a retpoline's mov slot(%rip), %r11 */
+	if (!skip_bytes(&code, "\xff\x25") && !skip_bytes(&code, "\xf2\xff\x25") &&
+	    !skip_bytes(&code, "\x4c\x8b\x1d"))
 		return 0;
 	return address + (code + sizeof(int32_t) - start) + read_int32(code);
+}
+
+static uint32_t x86_stub_size(const uint8_t *code)
+{
+	/* A bare jump, and a nop or traps. */
+	if ((code[0] == 0xff || code[0] == 0xf2) && code[6] != 0x68 && code[1] != 0x35 &&
+	    (code[7] == 0x90 || code[7] == 0xcc))
+		return 8;
+	/* A retpoline that binds lazily has a call. */
+	return code[0] == 0x4c && code[7] == 0xe8 ? 32 : 16;
 }
 
 static void find_x86_stubs(struct plt *plt, const Elf64_Shdr *section, const uint8_t *code)
@@ -75,15 +90,13 @@ static void find_x86_stubs(struct plt *plt, const Elf64_Shdr *section, const uin
 	const Elf64_Shdr *relocations = elf_file_section_named(plt->binary, ".rela.plt");
 
 	for (size_t at = 0; at + 8 <= section->sh_size;) {
-		uint8_t window[16] = { 0 };
+		uint8_t window[X86_WINDOW_BYTES] = { 0 };
 
 		memcpy(window, code + at, MIN(sizeof(window), section->sh_size - at));
 
 		uint64_t address = section->sh_addr + at;
 		uint64_t slot = decode_x86_stub(plt->binary, relocations, window, address);
-		/* A stub is 16 bytes long, unless it is a bare jump and a nop. */
-		bool is_short = window[0] != 0xf3 && window[7] == 0x90 && window[6] != 0x68;
-		uint32_t size = MIN(is_short ? 8 : 16, section->sh_size - at);
+		uint32_t size = MIN(x86_stub_size(window), section->sh_size - at);
 
 		if (slot)
 			vector_push(&plt->stubs, (struct stub){ slot, address, size, false });

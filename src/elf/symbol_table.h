@@ -12,6 +12,7 @@
 struct symbol {
 	const char *name; /* not demangled */
 	uint64_t start;
+	bool is_shared; /* the same code has another name: an alias's, or a folded twin's */
 };
 
 /* Of symbols that start together, the first kind here wins. */
@@ -29,6 +30,7 @@ struct listed_symbol {
 	uint8_t binding;     /* enum binding */
 	bool borrowed;	     /* from a debug file, so the binary's own names come first */
 	bool indirect;	     /* an IFUNC: the code is the resolver of the function so named */
+	bool is_shared;
 };
 
 struct symbol_list {

@@ -178,7 +178,7 @@ static enum worker_result run_on(struct worker *worker, const struct worker_job 
 				 byte_vector *output)
 {
 	if (!worker->jobs_done && !sandbox_spawn(be_worker, job->memory_bytes, &worker->process))
-		return WORKER_FAILED;
+		return WORKER_UNAVAILABLE;
 	worker->author = job->author;
 	worker->jobs_done++;
 

@@ -49,7 +49,8 @@ struct worker_job {
 enum worker_result {
 	WORKER_DONE,
 	WORKER_LATE,
-	WORKER_FAILED, /* it crashed, ran into a limit, or could not be started */
+	WORKER_FAILED, /* it crashed, or ran into a limit */
+	WORKER_UNAVAILABLE,
 };
 
 /* Replaces `output` with what the job writes. Distrust it like the job's input. */

@@ -1,14 +1,14 @@
 #include "symbol/dwarf_frames.h"
 
 #include <dwarf.h>
-#include <gelf.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "base/search.h"
 #include "symbol/dwarf_lines.h"
 #include "symbol/dwarf_names.h"
+#include "symbol/split_dwarf.h"
+#include "symbol/twins.h"
 
 #define MAX_NESTING 512
 #define UNITS_BETWEEN_RELEASES 64
@@ -35,7 +35,10 @@ struct dwarf_reader {
 	struct line_sections sections;
 	struct dwarf_finding *findings; /* of the query's places */
 	size_t unanswered;
+	struct split_dwarf *split; /* or NULL */
+	address_ranges ranges;
 
+	bool in_split_unit;
 	VECTOR(size_t) in_unit;
 	size_t unclaimed; /* those of them that are in no function so far */
 	VECTOR(struct dwarf_scope) scopes;
@@ -43,88 +46,6 @@ struct dwarf_reader {
 	struct intern origins; /* of inlined functions: where their entries are */
 	VECTOR(char *) names;  /* of `origins` */
 };
-
-static bool is_needed(const char *section)
-{
-	static const char *const needed[] = { "info",	  "abbrev",	 "line",
-					      "str",	  "line_str",	 "ranges",
-					      "rnglists", "str_offsets", "addr" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(needed); i++) {
-		if (strcmp(section, needed[i]) == 0)
-			return true;
-	}
-	return false;
-}
-
-/* What follows ".debug_" in its name; NULL for other sections. */
-static const char *dwarf_part(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
-{
-	size_t names;
-	const char *name = elf_getshdrstrndx(elf, &names) == 0 && gelf_getshdr(section, header)
-				   ? elf_strptr(elf, names, header->sh_name)
-				   : NULL;
-
-	if (!name || (strncmp(name, ".debug_", 7) != 0 && strncmp(name, ".zdebug_", 8) != 0))
-		return NULL;
-	return strchr(name, '_') + 1;
-}
-
-/* The pages stay in the page cache, but no longer count as our memory. */
-static void release_pages(Elf *elf)
-{
-	size_t size;
-	char *image = elf_rawfile(elf, &size);
-
-	if (image)
-		madvise(image, size, MADV_DONTNEED);
-}
-
-struct dwarf_file {
-	Elf *elf;
-	Dwarf *dwarf; /* NULL if it cannot be read */
-};
-
-static void close_dwarf(struct dwarf_file *file)
-{
-	dwarf_end(file->dwarf);
-	elf_end(file->elf);
-}
-
-/* libdw unpacks every section that it knows, so it is shown only those that we use. */
-static struct dwarf_file open_dwarf(int fd)
-{
-	Elf *elf = fd >= 0 ? elf_begin(fd, ELF_C_READ_MMAP, NULL) : NULL;
-	GElf_Shdr header;
-
-	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
-		const char *part = dwarf_part(elf, section, &header);
-
-		if (part && !is_needed(part)) {
-			header.sh_type = SHT_NOBITS;
-			gelf_update_shdr(section, &header);
-		} else if (part && (header.sh_flags & SHF_COMPRESSED)) {
-			if (elf_compress(section, 0, 0) < 0)
-				return (struct dwarf_file){ .elf = elf };
-			release_pages(elf);
-		}
-	}
-	return (struct dwarf_file){ elf, elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL };
-}
-
-static struct dwarf_section find_section(Elf *elf, const char *wanted)
-{
-	GElf_Shdr header;
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const char *part = dwarf_part(elf, section, &header);
-		Elf_Data *data = part && !strcmp(part, wanted) ? elf_getdata(section, NULL) : NULL;
-
-		if (data && data->d_buf)
-			return (struct dwarf_section){ data->d_buf, data->d_size };
-	}
-	return (struct dwarf_section){ 0 };
-}
 
 static size_t first_place_from(const struct line_query *query, uint64_t address)
 {
@@ -141,12 +62,19 @@ static void visit_places(struct dwarf_reader *reader, Dwarf_Die *die,
 {
 	Dwarf_Addr base, from, to;
 
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &from, &to)) > 0;) {
+	reader->ranges.size = 0;
+	if (reader->in_split_unit) {
+		split_dwarf_ranges(reader->split, die, &reader->ranges);
+	} else {
+		for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &from, &to)) > 0;)
+			vector_push(&reader->ranges, (struct address_range){ from, to });
+	}
+	vector_for_each(range, &reader->ranges) {
 		/* Linkers move the functions that they discard to address 0 or 1. */
-		if (from < reader->code_start)
+		if (range->from < reader->code_start)
 			continue;
-		for (size_t i = first_place_from(reader->query, from);
-		     is_below(reader->query, i, to); i++)
+		for (size_t i = first_place_from(reader->query, range->from);
+		     is_below(reader->query, i, range->to); i++)
 			visit(reader, i);
 	}
 }
@@ -235,19 +163,45 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name, Dwarf_Word otherw
 	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : otherwise;
 }
 
+static const char *name_of(struct dwarf_reader *reader, Dwarf_Die *function)
+{
+	uint32_t id = intern_add(&reader->origins, &function->addr, sizeof(function->addr));
+
+	if (id == reader->names.size)
+		vector_push(&reader->names, dwarf_function_name(function));
+	return reader->names.items[id];
+}
+
+static void forget_names(struct dwarf_reader *reader)
+{
+	vector_for_each(name, &reader->names)
+		free(*name);
+	vector_deinit(&reader->names);
+	intern_deinit(&reader->origins);
+}
+
 static const char *name_of_inlined(struct dwarf_reader *reader, Dwarf_Die *call)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Die origin;
 
-	if (!dwarf_formref_die(dwarf_attr(call, DW_AT_abstract_origin, &attribute), &origin))
-		return "";
+	return dwarf_formref_die(dwarf_attr(call, DW_AT_abstract_origin, &attribute), &origin)
+		       ? name_of(reader, &origin)
+		       : "";
+}
 
-	uint32_t id = intern_add(&reader->origins, &origin.addr, sizeof(origin.addr));
+/* Names for one piece of assembly are aliases, whatever they are. */
+static bool describes_twin(struct dwarf_reader *reader, uint32_t scope, const char *symbol)
+{
+	Dwarf_Die *function = &reader->scopes.items[reader->scopes.items[scope].function].die, unit;
 
-	if (id == reader->names.size)
-		vector_push(&reader->names, dwarf_function_name(&origin));
-	return reader->names.items[id];
+	if (!symbol || scope == NO_SCOPE ||
+	    dwarf_srclang(dwarf_diecu(function, &unit, NULL, NULL)) == DW_LANG_Mips_Assembler)
+		return false;
+
+	const char *name = name_of(reader, function);
+
+	return name[0] && !is_same_function(symbol, name);
 }
 
 static uint32_t start_line_of(struct dwarf_scope *scope)
@@ -266,7 +220,8 @@ static void answer(struct dwarf_reader *reader, struct line_table *table, size_t
 					    .discriminator = finding->discriminator };
 	struct dwarf_scope *scope = &reader->scopes.items[finding->scope];
 
-	if (!finding->has_line && finding->scope == NO_SCOPE)
+	if ((!finding->has_line && finding->scope == NO_SCOPE) ||
+	    describes_twin(reader, finding->scope, place->shared_symbol))
 		return;
 	for (; scope->caller != NO_SCOPE; scope = &reader->scopes.items[scope->caller]) {
 		const char *name = name_of_inlined(reader, &scope->die);
@@ -283,33 +238,60 @@ static void answer(struct dwarf_reader *reader, struct line_table *table, size_t
 	reader->unanswered--;
 }
 
+static const char *string_of(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr(die, name, &attribute));
+}
+
+/* A skeleton has the lines, and stands for a unit in another file that has the rest. */
+static Dwarf_Die entries_of(struct dwarf_reader *reader, Dwarf_Die *unit)
+{
+	const char *name = string_of(unit, DW_AT_dwo_name) ?: string_of(unit, DW_AT_GNU_dwo_name);
+	Dwarf_Die split;
+	uint64_t id = 0;
+
+	if (!name)
+		return *unit;
+	forget_names(reader);
+	reader->in_split_unit = reader->split && split_dwarf_open_unit(reader->split, unit, &split);
+	if (reader->in_split_unit)
+		return split;
+	dwarf_cu_info(unit->cu, NULL, NULL, NULL, NULL, &id, NULL, NULL);
+	line_query_answer(reader->query, &(struct queried_place){ .offset = SPLIT_FILE_WANTED }, name,
+			  string_of(unit, DW_AT_comp_dir) ?: "", (struct source_position){ .line = id });
+	return *unit;
+}
+
 static void read_unit(struct dwarf_reader *reader, Dwarf_Die *unit)
 {
-	Dwarf_Attribute directory;
+	Dwarf_Die entries = entries_of(reader, unit);
 	auto_free(line_table) struct line_table *table =
 		line_table_new(&reader->sections, number_of(unit, DW_AT_stmt_list, UINT64_MAX),
-			       dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &directory)));
+			       string_of(unit, DW_AT_comp_dir));
 
 	reader->unclaimed = reader->in_unit.size;
 	reader->scopes.size = 0;
 	vector_push(&reader->scopes, (struct dwarf_scope){ 0 });
-	if (table && walk(reader, unit, NO_SCOPE, 0)) {
+	if (table && walk(reader, &entries, NO_SCOPE, 0)) {
 		line_table_scan(table, reader->code_start, take_span, reader);
 		vector_for_each(place, &reader->in_unit)
 			answer(reader, table, *place);
 	}
 	vector_for_each(place, &reader->in_unit)
 		reader->findings[*place] = (struct dwarf_finding){ 0 };
+	reader->in_split_unit = false;
 }
 
 /* Units are found by their own ranges: clang writes no .debug_aranges, and mixed files lie. */
-static void read_units(struct dwarf_reader *reader, Dwarf *dwarf)
+static void read_units(struct dwarf_reader *reader, const struct dwarf_file *file)
 {
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
 
 	for (size_t i = 1;
-	     reader->unanswered && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;
+	     reader->unanswered && dwarf_get_units(file->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;
 	     i++) {
 		reader->in_unit.size = 0;
 		if (die.addr)
@@ -317,40 +299,42 @@ static void read_units(struct dwarf_reader *reader, Dwarf *dwarf)
 		if (reader->in_unit.size)
 			read_unit(reader, &die);
 		if (reader->in_unit.size || i % UNITS_BETWEEN_RELEASES == 0)
-			release_pages(dwarf_getelf(dwarf));
+			dwarf_file_release_pages(file);
 	}
 }
 
-bool dwarf_frames_answer(struct line_query *query, int fd, int shared_fd, uint64_t code_start)
+bool dwarf_frames_answer(struct line_query *query, const struct dwarf_files *files,
+			 uint64_t code_start)
 {
-	elf_version(EV_CURRENT);
+	auto_dwarf_file struct dwarf_file shared = { 0 };
+	auto_dwarf_file struct dwarf_file own = dwarf_file_open(files->fd, files->offset, 0);
 
-	__attribute__((cleanup(close_dwarf))) struct dwarf_file shared = open_dwarf(shared_fd);
-	__attribute__((cleanup(close_dwarf))) struct dwarf_file own = open_dwarf(fd);
-
-	if (!own.dwarf)
+	if (!dwarf_file_begin(&own))
 		return false;
-	if (shared.dwarf)
+
+	auto_free(split_dwarf) struct split_dwarf *split = split_dwarf_new(&own, files->extra_fd);
+
+	if (!split)
+		shared = dwarf_file_open(files->extra_fd, 0, 0);
+	if (dwarf_file_begin(&shared))
 		dwarf_setalt(own.dwarf, shared.dwarf);
 
-	Elf *elf = own.elf;
 	auto_mem struct dwarf_finding *findings =
 		xcalloc(query->places.size + 1, sizeof(*findings));
 	struct dwarf_reader reader = { .query = query,
 				       .code_start = code_start,
-				       .sections = { find_section(elf, "line"),
-						     find_section(elf, "str"),
-						     find_section(elf, "line_str") },
-				       .findings = findings };
+				       .sections = { dwarf_file_section(&own, "line"),
+						     dwarf_file_section(&own, "str"),
+						     dwarf_file_section(&own, "line_str") },
+				       .findings = findings,
+				       .split = split };
 
 	vector_for_each(place, &query->places)
 		reader.unanswered += !place->answered;
-	read_units(&reader, own.dwarf);
-	vector_for_each(name, &reader.names)
-		free(*name);
-	vector_deinit(&reader.names);
-	intern_deinit(&reader.origins);
+	read_units(&reader, &own);
+	forget_names(&reader);
 	vector_deinit(&reader.scopes);
 	vector_deinit(&reader.in_unit);
+	vector_deinit(&reader.ranges);
 	return true;
 }

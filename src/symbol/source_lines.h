@@ -6,9 +6,9 @@
 #include "symbol/binary.h"
 
 struct source_files {
-	int binary_fd;
+	const struct object_file *object;
+	const struct symbol_table *symbols;
 	int dwarf_fd, shared_dwarf_fd; /* or -1 */
-	uid_t owner;		       /* of the binary */
 };
 
 struct source_run {

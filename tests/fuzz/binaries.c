@@ -132,7 +132,8 @@ bool fuzz_dwarf(const uint8_t *data, size_t size)
 	/* As there, libdw must not open the paths that it finds. */
 	getrlimit(RLIMIT_NOFILE, &usual);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, usual.rlim_max });
-	dwarf_frames_answer(&query, fd, -1, text->sh_addr);
+	/* The file stands in for its own package. */
+	dwarf_frames_answer(&query, &(struct dwarf_files){ fd, 0, fd }, text->sh_addr);
 	setrlimit(RLIMIT_NOFILE, &usual);
 
 	bool answered = query.rows.size;
