@@ -14,6 +14,7 @@ enum rule_kind {
 	RULE_UNSUPPORTED,   /* unwind data that we cannot follow */
 	RULE_REGISTER,	    /* CFA = base + cfa_offset */
 	RULE_DEREFERENCE,   /* CFA = *(base + cfa_offset [+ 8 * index]) + addend */
+	RULE_TWO_LOADS,	    /* CFA = *(*(base + cfa_offset) + 8 * index) + addend */
 	RULE_PLT,	    /* CFA = SP + 8, and 8 more from byte `addend` of the 16-byte stub on */
 	RULE_SIGNAL,	    /* the kernel saved the registers here; `addend` moves the frame */
 	RULE_FRAME_POINTER, /* no unwind data, in code that keeps frame pointers */
@@ -28,7 +29,9 @@ enum rule_flag {
 	RULE_FP_LOST = 1 << 3,
 	RULE_BX_LOST = 1 << 4,
 	RULE_INDEXED = 1 << 5,
-	RULE_SWITCHES_STACK = 1 << 6, /* the frame pointer may lead anywhere */
+	RULE_SWITCHES_STACK = 1 << 6, /* the caller may be on any stack */
+	/* The callee changes no register that this rule needs, so the interrupted frame's serve. */
+	RULE_REGISTERS_SURVIVE = 1 << 7,
 };
 
 /*

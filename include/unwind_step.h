@@ -11,7 +11,7 @@
 
 /* A frame pointer this far below the stack pointer is taken to be on another stack, as in Go. */
 #define OTHER_STACK_DISTANCE (1 << 20)
-#define MAX_STACK_SWITCHES 8
+#define MAX_STACK_SWITCHES 32
 
 /* Starts a walk from the registers in `state->saved`. */
 SHARED_INLINE void unwind_start(struct unwind_state *state, __u64 initial_sp)
@@ -39,8 +39,9 @@ SHARED_INLINE enum walk_end unwind_recover(struct stack_reader *stack, __u64 *va
 	return WALK_GOES_ON;
 }
 
-SHARED_INLINE enum walk_end unwind_register(struct unwind_state *state, struct stack_reader *stack,
-					    __u32 reg, __u64 *value)
+/* `survives`: the register still holds what it did in the last frame that was interrupted. */
+SHARED_INLINE enum walk_end unwind_any_register(struct unwind_state *state, struct stack_reader *stack,
+					    __u32 reg, bool survives, __u64 *value)
 {
 	enum walk_end end = WALK_GOES_ON;
 
@@ -52,7 +53,7 @@ SHARED_INLINE enum walk_end unwind_register(struct unwind_state *state, struct s
 	} else if (reg == REG_BX) {
 		end = unwind_recover(stack, &state->bx, &state->bx_at);
 		*value = state->bx;
-	} else if (!state->interrupted) {
+	} else if (!state->interrupted && !survives) {
 		end = WALK_UNSUPPORTED_RULE;
 	} else if (!state->signal_context) {
 		*value = state->saved[saved_word_of(reg)];
@@ -60,6 +61,12 @@ SHARED_INLINE enum walk_end unwind_register(struct unwind_state *state, struct s
 		end = WALK_UNREADABLE_STACK;
 	}
 	return end;
+}
+
+SHARED_INLINE enum walk_end unwind_register(struct unwind_state *state, struct stack_reader *stack,
+					    __u32 reg, __u64 *value)
+{
+	return unwind_any_register(state, stack, reg, false, value);
 }
 
 SHARED_INLINE void unwind_enter_caller(struct unwind_state *state, __u64 sp, __u64 return_address)
@@ -101,6 +108,12 @@ SHARED_INLINE enum walk_end unwind_common_step(const struct unwind_rule *rule,
 	return WALK_GOES_ON;
 }
 
+/* The entry code of a process has nothing on the stack but alignment and a few arguments. */
+SHARED_INLINE bool unwind_at_process_entry(const struct unwind_state *state)
+{
+	return state->initial_sp - state->sp <= 16;
+}
+
 SHARED_INLINE enum walk_end unwind_frame_pointer_step(struct unwind_state *state,
 						      struct stack_reader *stack,
 						      bool switches_stack)
@@ -110,8 +123,11 @@ SHARED_INLINE enum walk_end unwind_frame_pointer_step(struct unwind_state *state
 
 	if (end)
 		return end;
+	/* A zero that no frame has saved is just what the code has in that register. */
 	if (!fp)
-		return WALK_FRAME_POINTER_END;
+		return state->interrupted && !switches_stack && !unwind_at_process_entry(state)
+			       ? WALK_NO_UNWIND_DATA
+			       : WALK_FRAME_POINTER_END;
 	if (fp & 7)
 		return WALK_BAD_FRAME_POINTER;
 	/* On arm64, Go keeps its caller's frame pointer in the word below its own frame. */
@@ -129,6 +145,17 @@ SHARED_INLINE enum walk_end unwind_frame_pointer_step(struct unwind_state *state
 		state->sp_unknown = true;
 	unwind_enter_caller(state, fp + 16, return_address);
 	return WALK_GOES_ON;
+}
+
+/* Code that has a frame has a pointer to it, so only Go's runtime ends a stack with a zero. */
+SHARED_INLINE enum walk_end unwind_assumed_frame_step(struct unwind_state *state,
+						      struct stack_reader *stack, bool switches_stack)
+{
+	if (unwind_at_process_entry(state))
+		return WALK_ROOT;
+	if (!switches_stack && !unwind_recover(stack, &state->fp, &state->fp_at) && !state->fp)
+		return WALK_NO_UNWIND_DATA;
+	return unwind_frame_pointer_step(state, stack, switches_stack);
 }
 
 SHARED_INLINE enum walk_end unwind_signal_step(struct unwind_state *state,
@@ -151,6 +178,7 @@ SHARED_INLINE enum walk_end unwind_signal_step(struct unwind_state *state,
 SHARED_INLINE enum walk_end unwind_cfa(const struct unwind_rule *rule, struct unwind_state *state,
 				       struct stack_reader *stack, __u64 *cfa)
 {
+	bool survives = rule->flags & RULE_REGISTERS_SURVIVE;
 	__u64 base = 0, index = 0;
 	enum walk_end end;
 
@@ -163,16 +191,21 @@ SHARED_INLINE enum walk_end unwind_cfa(const struct unwind_rule *rule, struct un
 	}
 	if (rule->kind == RULE_CLONE && !unwind_register(state, stack, REG_RESULT, &base) && !base)
 		return WALK_ROOT;
-	end = unwind_register(state, stack, rule->base, &base);
+	end = unwind_any_register(state, stack, rule->base, survives, &base);
 	if (!end && rule->flags & RULE_INDEXED)
-		end = unwind_register(state, stack, rule->index, &index);
+		end = unwind_any_register(state, stack, rule->index, survives, &index);
 	if (end)
 		return end;
 
 	*cfa = base + rule->cfa_offset + 8 * index;
 	if (rule->kind == RULE_PLT && (state->pc & 15) >= (__u16)rule->addend)
 		*cfa += 8;
-	if (rule->kind == RULE_DEREFERENCE) {
+	if (rule->kind == RULE_TWO_LOADS) {
+		if (!stack_read(stack, *cfa, cfa))
+			return WALK_UNREADABLE_STACK;
+		*cfa += 8ULL * rule->index;
+	}
+	if (rule->kind == RULE_DEREFERENCE || rule->kind == RULE_TWO_LOADS) {
 		if (!stack_read(stack, *cfa, cfa))
 			return WALK_UNREADABLE_STACK;
 		*cfa += rule->addend;
@@ -191,12 +224,6 @@ SHARED_INLINE void unwind_note_saved(__u64 *at, __s16 slot, __u64 cfa, __u64 fp,
 		*at = cfa + 8LL * slot;
 }
 
-/* The entry code of a process has nothing on the stack but alignment and a few arguments. */
-SHARED_INLINE bool unwind_at_process_entry(const struct unwind_state *state)
-{
-	return state->initial_sp - state->sp <= 16;
-}
-
 SHARED_INLINE enum walk_end unwind_general_step(const struct unwind_rule *rule,
 						struct unwind_state *state,
 						struct stack_reader *stack)
@@ -207,7 +234,8 @@ SHARED_INLINE enum walk_end unwind_general_step(const struct unwind_rule *rule,
 	if (end)
 		return end;
 	/* Only a function that has made no call can do without a frame. */
-	if (cfa < state->sp || (cfa == state->sp && !state->interrupted))
+	if ((cfa < state->sp || (cfa == state->sp && !state->interrupted)) &&
+	    (!(rule->flags & RULE_SWITCHES_STACK) || ++state->stack_switches > MAX_STACK_SWITCHES))
 		return WALK_BAD_STACK_POINTER;
 
 	if (rule->flags & RULE_RA_IN_REGISTER)
@@ -243,10 +271,7 @@ SHARED_INLINE enum walk_end unwind_step(const struct unwind_rule *rule, struct u
 	case RULE_NONE:
 		return unwind_at_process_entry(state) ? WALK_ROOT : WALK_NO_UNWIND_DATA;
 	case RULE_FRAME_POINTER:
-		return unwind_at_process_entry(state)
-			       ? WALK_ROOT
-			       : unwind_frame_pointer_step(state, stack,
-							   rule->flags & RULE_SWITCHES_STACK);
+		return unwind_assumed_frame_step(state, stack, rule->flags & RULE_SWITCHES_STACK);
 	case RULE_SIGNAL:
 		return unwind_signal_step(state, stack);
 	case RULE_UNSUPPORTED:

@@ -7,9 +7,11 @@
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "base/search.h"
+#include "unwind/callees.h"
 #include "unwind/fde_index.h"
 #include "unwind/gaps.h"
 #include "unwind/go_rules.h"
+#include "unwind/greenlet.h"
 #include "unwind/interpret.h"
 
 /* Where one chunk's functions lie. It is kept, as the file may change before frames are named. */
@@ -133,6 +135,11 @@ struct chunk *cfi_chunk(struct cfi *cfi, uint64_t offset)
 	list_fdes(cfi, chunk->start, &list);
 	set_gap_rules(chunk, &cfi->symbols, &cfi->layout, &list);
 	interpret_fdes(chunk, &list);
+	if (ARCH_X86_64 && cfi->layout.elf) {
+		correct_rough_fdes(chunk, &cfi->layout, &list);
+		mark_surviving_registers(chunk, cfi->layout.elf->fd);
+	}
+	set_greenlet_roots(chunk, &cfi->symbols, &list);
 	cfi->symbol_bytes = symbol_table_bytes(&cfi->symbols.table);
 	if (!object_file_unchanged(cfi->object))
 		return NULL;

@@ -72,6 +72,14 @@ static bool parse_cfa(struct cursor *rest, struct unwind_rule *rule)
 	uint64_t addend = accept(rest, DW_OP_plus_uconst) ? cursor_leb128(rest) : 0;
 
 	rule->kind = RULE_DEREFERENCE;
+	/* OCaml finds a fiber's parent, and in that its stack pointer. */
+	if (accept(rest, DW_OP_deref)) {
+		if (rule->flags || addend % 8 || addend / 8 > UINT8_MAX)
+			return false;
+		rule->kind = RULE_TWO_LOADS;
+		rule->index = addend / 8;
+		addend = accept(rest, DW_OP_plus_uconst) ? cursor_leb128(rest) : 0;
+	}
 	rule->addend = (int16_t)addend;
 	return addend <= INT16_MAX;
 }

@@ -3,6 +3,14 @@
 #include <dwarf.h>
 #include <sys/param.h>
 
+#include "unwind/text.h"
+
+#ifdef __x86_64__
+#define SIGRETURN_CODE "\x0f\x00\x00\x00\x0f\x05" /* mov $15, ...; syscall */
+#else
+#define SIGRETURN_CODE "\x68\x11\x80\xd2\x01\x00\x00\xd4" /* mov x8, #139; svc #0 */
+#endif
+#define MAX_TRAMPOLINE_BYTES 32
 #define MAX_CIE_BYTES 256
 #define MAX_LIST_CIES 4096
 /* The largest FDE in GCC has 20 KiB. */
@@ -211,6 +219,25 @@ static inline int find_cie(struct fde_reader *reader, uint64_t position)
 	return reader->cies[0].index;
 }
 
+/* Free Pascal writes 8 bytes where 4 belong, so the upper half seems to start the address. */
+static inline bool has_wide_cie_pointer(const struct fde_reader *reader, const struct cie *cie,
+					struct cursor address)
+{
+	return !reader->section->is_eh_frame && cie->data_alignment == -4 &&
+	       !cursor_fixed(&address, 4) && cursor_fixed(&address, 4);
+}
+
+/* The mark of a signal frame also stands on functions that only change stacks. */
+static bool returns_from_signal(const struct fde_reader *reader, const struct fde *fde)
+{
+	auto_text struct text text = { .fd = reader->layout->elf->fd };
+	uint64_t end = MIN(fde->end, fde->start + MAX_TRAMPOLINE_BYTES);
+
+	text_read(&text, fde->start, end);
+	end = MIN(end, text.end);
+	return text_find(&text, fde->start, end, SIGRETURN_CODE) < end;
+}
+
 /* `cursor` holds the entry from its start, and is left at the instructions. */
 static inline bool parse_fde(struct fde_reader *reader, uint64_t position,
 			     const struct entry_header *header, struct cursor *cursor,
@@ -224,6 +251,10 @@ static inline bool parse_fde(struct fde_reader *reader, uint64_t position,
 	cursor_skip(cursor, header->header_size);
 
 	const struct cie *cie = &reader->list->cies.items[index];
+	bool is_rough = has_wide_cie_pointer(reader, cie, *cursor);
+
+	cursor_skip(cursor, is_rough ? 4 : 0);
+
 	uint64_t address = read_encoded(cursor, cie->address_encoding);
 	uint64_t size = read_encoded(cursor, cie->address_encoding);
 
@@ -231,7 +262,7 @@ static inline bool parse_fde(struct fde_reader *reader, uint64_t position,
 		address += reader->section->extent.address + position + header->header_size;
 	if (cie->has_augmentation)
 		cursor_skip(cursor, cursor_leb128(cursor));
-	*fde = (struct fde){ .cie = index, .is_eh_frame = reader->section->is_eh_frame };
+	*fde = (struct fde){ .cie = index, .is_eh_frame = reader->section->is_eh_frame, .is_rough = is_rough };
 	/* Linkers leave the FDEs of discarded functions at address 0. */
 	if (cursor->failed || !address || !size ||
 	    !layout_code_offset(reader->layout, address, size, &fde->start))
@@ -254,6 +285,8 @@ static void add_fde(struct fde_reader *reader, const struct fde_key *key)
 	    !parse_fde(reader, key->position, &header, &cursor, &fde) || fde.start != key->start)
 		return;
 	fde.is_too_long = is_too_long;
+	fde.is_trampoline =
+		list->cies.items[fde.cie].is_signal_frame && returns_from_signal(reader, &fde);
 	if (!is_too_long) {
 		fde.instructions = list->instructions.size;
 		fde.instruction_bytes = cursor.end - cursor.next;

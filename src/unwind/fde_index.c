@@ -1,10 +1,10 @@
 #include "unwind/fde_index.h"
 
 #include <sys/param.h>
-#include <zlib.h>
 
 #include "base/alloc.h"
 #include "base/search.h"
+#include "elf/compressed.h"
 #include "elf/holes.h"
 
 #define MAX_SECTION_SIZE (128u << 20)
@@ -104,21 +104,11 @@ static void index_eh_frame(struct fde_table *table, const struct layout *layout)
 static bool unpack(struct frame_section *section, const struct elf_file *elf)
 {
 	uint64_t packed_size = section->extent.size;
-	auto_mem Elf64_Chdr *packed = elf_file_load(elf, section->extent.offset, packed_size);
+	uint64_t limit = MIN(MAX_SECTION_SIZE, ALWAYS_UNPACKED_BYTES + MAX_PACKING_RATIO * packed_size);
+	auto_mem void *packed = elf_file_load(elf, section->extent.offset, packed_size);
 
-	if (!packed || packed_size < sizeof(*packed) || packed->ch_type != ELFCOMPRESS_ZLIB ||
-	    packed->ch_size > MAX_SECTION_SIZE ||
-	    packed->ch_size > ALWAYS_UNPACKED_BYTES + MAX_PACKING_RATIO * packed_size)
-		return false;
-
-	uLongf size = packed->ch_size;
-	auto_mem Bytef *bytes = xmalloc(size);
-
-	if (uncompress(bytes, &size, (Bytef *)(packed + 1), packed_size - sizeof(*packed)))
-		return false;
-	section->bytes = take(bytes);
-	section->extent.size = size;
-	return true;
+	section->bytes = compressed_section_unpack(packed, packed_size, limit, &section->extent.size);
+	return section->bytes;
 }
 
 /* False if the file has no such section. */

@@ -1,7 +1,8 @@
 /*
  * In code that keeps no frame pointer, following one skips callers and so invents a call that never
  * was. It is therefore followed only where the code can be seen to set one up. What linkers and C
- * libraries generate without CFI is recognised by its section or its instructions.
+ * libraries generate without CFI is recognised by its section or its instructions, and derive.c
+ * follows the rest. A gap is examined up to a chunk beyond each end of ours.
  */
 #include "unwind/gaps.h"
 
@@ -9,56 +10,23 @@
 #include <sys/param.h>
 
 #include "base/alloc.h"
+#include "unwind/derive.h"
 
 /* A large stretch with this many prologues is a runtime's or a compiler's, which keeps frames. */
 #define LARGE_GAP_BYTES 16384
 #define BYTES_PER_PROLOGUE 4096
 
-#define PLT_STUB_BYTES 16
+#define ARM64_PLT_HEADER_BYTES 32
+#define LARGEST_STUB_BYTES 32
 #define FUNCTION_ALIGNMENT 16
-/* A stub or a prologue reaches this far past the range that it starts in, at most. */
-#define MARGIN_BYTES 32
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define PUSH_RBP 0x55
 #define MOV_RSP_RBP "\x48\x89\xe5"
 
-/* The bytes that were last read. A gap is examined up to a chunk beyond each end of ours. */
-struct text {
-	int fd;
-	uint64_t start, end;
-	VECTOR(uint8_t) bytes;
-};
-
-static void text_read(struct text *text, uint64_t start, uint64_t end)
+static uint64_t skip_endbr(const struct text *text, uint64_t offset)
 {
-	start -= MIN(start, MARGIN_BYTES);
-	end += MARGIN_BYTES;
-	if (start >= text->start && end <= text->end)
-		return;
-	vector_reserve(&text->bytes, end - start);
-
-	ssize_t size = pread(text->fd, text->bytes.items, end - start, start);
-
-	text->start = start;
-	text->end = start + MAX(size, 0);
-}
-
-#define text_has(text, offset, code) text_matches(text, offset, code, sizeof(code) - 1)
-
-static bool text_matches(const struct text *text, uint64_t offset, const char *code, size_t size)
-{
-	return offset >= text->start && offset < text->end && size <= text->end - offset &&
-	       !memcmp(text->bytes.items + (offset - text->start), code, size);
-}
-
-static uint32_t text_word(const struct text *text, uint64_t offset)
-{
-	uint32_t word = 0;
-
-	if (offset >= text->start && offset + 4 <= text->end)
-		memcpy(&word, text->bytes.items + (offset - text->start), 4);
-	return word;
+	return offset + (text_has(text, offset, ENDBR64) ? 4 : 0);
 }
 
 /* The size of the code at the offset that makes a frame, or 0. */
@@ -171,13 +139,29 @@ static bool keeps_frames(const struct text *text, uint64_t start, uint64_t end)
 	return prologues * BYTES_PER_PROLOGUE >= end - start;
 }
 
+static bool is_padding(const struct text *text, uint64_t start, uint64_t end)
+{
+	while (start < end) {
+		struct x86_instruction instruction = text_decode(text, start);
+
+		if (instruction.effect != X86_NOP && instruction.effect != X86_TRAP)
+			return false;
+		start += instruction.size;
+	}
+	return true;
+}
+
 static void set_frames(struct chunk *chunk, struct nearby_symbols *symbols, const struct text *text,
 		       uint64_t start, uint64_t end)
 {
-	if (keeps_frames(text, start, end))
+	bool has_frames = keeps_frames(text, start, end);
+
+	if (has_frames)
 		chunk_set_kind(chunk, start, end, RULE_FRAME_POINTER);
 	else
 		set_framed_functions(chunk, symbols, text, start, end);
+	if (ARCH_X86_64 && !is_padding(text, start, end))
+		derive_rules(chunk, text, start, end, has_frames ? CODE_WITH_FRAMES : CODE_OF_ANY_KIND);
 }
 
 /* musl, Go and arm64's vdso return from signal handlers through code without CFI. */
@@ -190,12 +174,9 @@ static void set_signal_returns(struct chunk *chunk, const struct text *text, uin
 	size_t size = (ARCH_X86_64 ? sizeof(x86) : sizeof(arm)) - 1;
 
 	for (uint64_t offset = start; offset < end; offset += size) {
-		const uint8_t *found = memmem(text->bytes.items + (offset - text->start),
-					      end - offset, ARCH_X86_64 ? x86 : arm, size);
-
-		if (!found)
+		offset = text_search(text, offset, end, ARCH_X86_64 ? x86 : arm, size);
+		if (offset == end)
 			return;
-		offset = text->start + (found - text->bytes.items);
 		chunk_set_trampoline(chunk, offset - 1, offset + size);
 	}
 }
@@ -213,28 +194,35 @@ static void set_clone(struct chunk *chunk, const struct text *text, uint64_t sta
 	chunk_set_range(chunk, start, start + 10, rule);
 }
 
-/* musl starts threads in code without CFI: xor %ebp, %ebp; pop %rdi; call *%r9 */
+/* musl's clone(): syscall; test %eax, %eax; jnz parent; xor %ebp, %ebp; pop %rdi; call *%r9 */
 static void set_musl_thread_start(struct chunk *chunk, const struct text *text, uint64_t start,
 				  uint64_t end)
 {
-	static const char code[] = "\x31\xed\x5f\x41\xff\xd1";
-	const uint8_t *first = text->bytes.items + (start - text->start);
-	const uint8_t *found = memmem(first, end - start, code, sizeof(code) - 1);
+	static const char child[] = "\x31\xed\x5f\x41\xff\xd1";
+	uint64_t found = text_find(text, start, end, child);
+	struct unwind_rule rule = after_pushes(0);
 
-	if (found)
-		chunk_set_kind(chunk, start + (found - first),
-			       start + (found - first) + sizeof(code) - 1, RULE_END);
+	if (found == end)
+		return;
+	chunk_set_kind(chunk, found, found + sizeof(child) - 1, RULE_END);
+	rule.kind = RULE_CLONE;
+	if (text_has(text, found - 6, "\x0f\x05\x85\xc0\x75"))
+		chunk_set_range(chunk, found - 4, found, rule);
 }
 
-/*
- * glibc's makecontext() has a coroutine return to the first byte of a function, so its caller seems
- * to lie in the padding before: mov %rbx, %rsp; mov (%rsp), %rdi
- */
-static void set_coroutine_start(struct chunk *chunk, const struct text *text, uint64_t end)
+/* The first function of a coroutine or a fiber is given a return address that no call pushed. */
+static void set_coroutine_start(struct chunk *chunk, const struct text *text, uint64_t start,
+				uint64_t end)
 {
-	if (text_has(text, end + (text_has(text, end, ENDBR64) ? 4 : 0),
-		     "\x48\x89\xdc\x48\x8b\x3c\x24"))
+	static const char boost[] = "\x55\xff\xe3"; /* push %rbp; jmp *%rbx; then xor %rdi, %rdi */
+
+	/* From makecontext() it seems to lie in the padding before: mov %rbx, %rsp; mov (%rsp), %rdi */
+	if (text_has(text, skip_endbr(text, end), "\x48\x89\xdc\x48\x8b\x3c\x24"))
 		chunk_set_kind(chunk, end - 1, end, RULE_END);
+	for (uint64_t at = start; (at = text_find(text, at, end, boost)) < end; at++) {
+		if (text_has(text, skip_endbr(text, at + 3), "\x48\x31\xff"))
+			chunk_set_kind(chunk, at, at + 3, RULE_END);
+	}
 }
 
 /* The data before and after the code would only be mistaken for it. */
@@ -277,7 +265,7 @@ static void set_gap(struct chunk *chunk, struct nearby_symbols *symbols,
 	if (ARCH_X86_64) {
 		set_clone(chunk, text, start);
 		set_musl_thread_start(chunk, text, start, end);
-		set_coroutine_start(chunk, text, end);
+		set_coroutine_start(chunk, text, start, end);
 	} else {
 		set_arm64_leaves(chunk, symbols, text, start, end);
 	}
@@ -291,32 +279,34 @@ static void set_extent(struct chunk *chunk, struct extent extent, struct unwind_
 /* Its stubs push a number and jump to its header, which pushes once more. */
 static void set_lazy_plt(struct chunk *chunk, struct text *text, struct extent plt)
 {
-	uint64_t stubs = plt.offset + (ARCH_X86_64 ? PLT_STUB_BYTES : 2 * PLT_STUB_BYTES);
 	uint64_t end = MIN(plt.offset + plt.size, chunk->end);
 
 	if (ARCH_ARM64) {
-		chunk_set_range(chunk, stubs, end, after_pushes(0));
+		chunk_set_range(chunk, plt.offset + ARM64_PLT_HEADER_BYTES, end, after_pushes(0));
 		return;
 	}
 	if (MAX(plt.offset, chunk->start) >= end)
 		return;
 	text_read(text, MAX(plt.offset, chunk->start), end);
-	if (text_has(text, plt.offset, "\xff\x35")) {
-		chunk_set_range(chunk, plt.offset, plt.offset + 6, after_pushes(1));
-		chunk_set_range(chunk, plt.offset + 6, stubs, after_pushes(2));
-	}
-	for (uint64_t stub = MAX(plt.offset, chunk->start); stub < end; stub += 8) {
-		if (text_has(text, stub, ENDBR64 "\x68")) {
-			chunk_set_range(chunk, stub, stub + 9, after_pushes(0));
-			chunk_set_range(chunk, stub + 9, stub + PLT_STUB_BYTES, after_pushes(1));
-		} else if (text_has(text, stub, "\xff\x25") || text_has(text, stub, ENDBR64)) {
-			chunk_set_range(chunk, stub, stub + 6, after_pushes(0));
-			if (text_has(text, stub + 6, "\x68")) {
-				chunk_set_range(chunk, stub + 6, stub + 11, after_pushes(0));
-				chunk_set_range(chunk, stub + 11, stub + PLT_STUB_BYTES,
-						after_pushes(1));
-			}
+
+	uint64_t offset = plt.offset + (MAX(plt.offset, chunk->start) - plt.offset) /
+					       LARGEST_STUB_BYTES * LARGEST_STUB_BYTES;
+	/* mold's header pushes the number itself, from a register. */
+	int pushes = text_has(text, plt.offset, "\xff\x35") && offset == plt.offset;
+
+	for (uint64_t run = offset; offset < end;) {
+		struct x86_instruction instruction = text_decode(text, offset);
+		int next = instruction.effect >= X86_JUMP ? 0 : pushes + (instruction.effect == X86_PUSH);
+
+		offset += instruction.size;
+		/* A retpoline has called this: mov %r11, (%rsp); ret */
+		if (text_has(text, offset, "\x4c\x89\x1c\x24\xc3"))
+			next = 1;
+		if (next != pushes || offset >= end) {
+			chunk_set_range(chunk, run, MIN(offset, end), after_pushes(pushes));
+			run = offset;
 		}
+		pushes = next;
 	}
 }
 
@@ -332,7 +322,7 @@ static void set_init_or_fini(struct chunk *chunk, struct text *text, struct exte
 		return;
 	text_read(text, MAX(body, chunk->start), MIN(end, chunk->end));
 	chunk_set_range(chunk, body, body + 1, after_pushes(0));
-	body += text_has(text, body, ENDBR64) ? 4 : 0;
+	body = skip_endbr(text, body);
 	if (ARCH_X86_64 && text_has(text, body, "\x48\x83\xec\x08") &&
 	    text_has(text, end - 5, "\x48\x83\xc4\x08\xc3")) {
 		set_extent(chunk, section, after_pushes(0));
@@ -343,7 +333,7 @@ static void set_init_or_fini(struct chunk *chunk, struct text *text, struct exte
 void set_gap_rules(struct chunk *chunk, struct nearby_symbols *symbols, const struct layout *layout,
 		   const struct fde_list *list)
 {
-	struct text text = { .fd = object_file_fd(symbols->object) };
+	auto_text struct text text = { .fd = object_file_fd(symbols->object) };
 	uint64_t start = 0;
 
 	if (!layout->lacks_libc)
@@ -359,5 +349,20 @@ void set_gap_rules(struct chunk *chunk, struct nearby_symbols *symbols, const st
 		set_extent(chunk, layout->plain_plts[i], after_pushes(0));
 	set_init_or_fini(chunk, &text, layout->init);
 	set_init_or_fini(chunk, &text, layout->fini);
-	vector_deinit(&text.bytes);
+}
+
+void correct_rough_fdes(struct chunk *chunk, const struct layout *layout,
+			const struct fde_list *list)
+{
+	auto_text struct text text = { .fd = layout->elf->fd };
+
+	vector_for_each(fde, &list->fdes) {
+		if (!fde->is_rough || fde->end <= chunk->start || fde->start >= chunk->end ||
+		    fde->end - fde->start > CHUNK_BYTES)
+			continue;
+		text_read(&text, MIN(fde->start, chunk->start), MAX(fde->end, chunk->end));
+		derive_rules(chunk, &text, fde->start, fde->end, CODE_OF_ONE_FUNCTION);
+		if (fde->start == layout->entry)
+			chunk_set_kind(chunk, fde->start, fde->end, RULE_END);
+	}
 }

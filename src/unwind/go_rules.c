@@ -172,7 +172,9 @@ static void set_thread_start(struct chunk *chunk, struct nearby_symbols *symbols
 
 void set_go_rules(struct chunk *chunk, struct nearby_symbols *symbols, const go_index *index)
 {
-	chunk_set_kind(chunk, chunk->start, chunk->end, RULE_FRAME_POINTER);
+	chunk_set_range(chunk, chunk->start, chunk->end,
+			(struct unwind_rule){ .kind = RULE_FRAME_POINTER,
+					      .flags = index->size ? 0 : RULE_SWITCHES_STACK });
 	if (index->size)
 		set_functions(chunk, index, object_file_fd(symbols->object));
 	else

@@ -284,7 +284,12 @@ HOT bool translate_common(const struct frame_state *state, struct unwind_rule *r
 static __attribute__((noinline)) uint16_t rare_rule_id(struct chunk *chunk,
 						       const struct machine *machine)
 {
-	return chunk_rule_id(chunk, translate(&machine->state, machine->cie->return_register));
+	struct unwind_rule rule = translate(&machine->state, machine->cie->return_register);
+
+	/* Runtimes mark a function so to keep debuggers going where it changes stacks. */
+	if (machine->cie->is_signal_frame && rule.kind >= RULE_REGISTER && rule.kind <= RULE_TWO_LOADS)
+		rule.flags |= RULE_SWITCHES_STACK;
+	return chunk_rule_id(chunk, rule);
 }
 
 HOT uint16_t rule_id(struct chunk *chunk, const struct machine *machine)
@@ -368,7 +373,7 @@ static void append_old(struct chunk *chunk, struct old_rows *old, uint64_t start
 void interpret_fdes(struct chunk *chunk, const struct fde_list *list)
 {
 	vector_for_each(fde, &list->fdes) {
-		if (list->cies.items[fde->cie].is_signal_frame)
+		if (fde->is_trampoline)
 			chunk_set_trampoline(chunk, fde->start, fde->end);
 	}
 
@@ -384,8 +389,7 @@ void interpret_fdes(struct chunk *chunk, const struct fde_list *list)
 	chunk->rows.capacity = 0;
 	vector_reserve(&chunk->rows, MIN(most_rows, CHUNK_BYTES) + 1);
 	vector_for_each(fde, &list->fdes) {
-		if (fde->end <= chunk->start || fde->start >= chunk->end ||
-		    list->cies.items[fde->cie].is_signal_frame)
+		if (fde->end <= chunk->start || fde->start >= chunk->end || fde->is_trampoline)
 			continue;
 		append_old(chunk, &old, done, fde->start);
 		append_function(chunk, &machine, list, fde);

@@ -73,6 +73,7 @@ void layout_init(struct layout *layout, const struct elf_file *elf)
 	layout->lacks_libc = read_segments(layout, elf) > LARGE_CODE_BYTES && !layout->is_go &&
 			     elf_file_section_of_type(elf, SHT_GNU_verneed);
 	find_text(layout, elf);
+	layout_code_offset(layout, elf->entry, 1, &layout->entry);
 	layout->lazy_plt = layout_section(elf, ".plt");
 	for (size_t i = 0; i < ARRAY_SIZE(plain_plts); i++)
 		layout->plain_plts[i] = layout_section(elf, plain_plts[i]);

@@ -10,6 +10,7 @@ struct extent {
 
 struct layout {
 	const struct elf_file *elf; /* NULL unless its code is for this processor */
+	uint64_t entry;		    /* an offset */
 	bool is_go;
 	bool lacks_libc; /* surely: it is larger than one, and imports versioned symbols */
 	VECTOR(struct extent) code; /* the executable segments */

@@ -221,6 +221,8 @@ static bool agrees_at(Dwarf_CFI *reference, const struct elf_file *elf, uint64_t
 	struct unwind_rule theirs =
 		is_signal_frame ? (struct unwind_rule){ .kind = RULE_SIGNAL } : translate_row(row);
 
+	/* That comes from the code. */
+	theirs.flags |= ours->flags & RULE_REGISTERS_SURVIVE;
 	return memcmp(ours, &theirs, sizeof(theirs)) == 0;
 }
 

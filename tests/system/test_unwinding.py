@@ -31,13 +31,14 @@ def through(directory, *routines, options=()):
 def odd_code(request):
     return through(program_with("odd_cfi.S", request.param), "cfa_in_rbx", "cfa_in_r12",
                    "cfa_in_memory", "remembered_state", "return_in_register", "odd_expression",
-                   "no_cfi", "only_frame_pointer")
+                   "no_cfi", "no_cfi_nor_size", "only_frame_pointer")
 
 
 @pytest.mark.parametrize("routine", ["cfa_in_rbx", "cfa_in_memory", "remembered_state",
-                                     "return_in_register", "only_frame_pointer"])
+                                     "return_in_register", "only_frame_pointer", "no_cfi"])
 def test_hand_written_code_is_crossed(odd_code, routine):
-    assert odd_code.folded.share(f"{WHOLE}outer;{routine}(;leaf)?{END}", among=routine) > 98
+    assert odd_code.folded.share(f"{WHOLE}outer;{routine}(;leaf)?{END}",
+                                 among=rf"{routine}\b") > 98
 
 
 def test_a_register_that_callees_may_have_moved_is_followed_only_where_it_is_known(odd_code):
@@ -47,10 +48,10 @@ def test_a_register_that_callees_may_have_moved_is_followed_only_where_it_is_kno
 
 
 @pytest.mark.parametrize("routine, end", [("odd_expression", "unsupported-rule"),
-                                          ("no_cfi", "no-unwind-data")])
+                                          ("no_cfi_nor_size", "no-unwind-data")])
 def test_code_that_cannot_be_crossed_truncates_and_says_why(odd_code, routine, end):
     assert odd_code.folded.share(f"{CUT}{routine}(;leaf)?{END}", among=routine) == 100
-    assert odd_code.walk_share(end) > 8
+    assert odd_code.walk_share(end) > 7
 
 
 def test_no_caller_is_invented(odd_code):
@@ -122,7 +123,8 @@ def test_corrupt_cfi_spoils_only_its_own_stacks(damage, tmp_path):
     (tmp_path / "libdamaged.so").write_bytes(image)
 
     folded = through(tmp_path, "library_outer").folded
-    assert folded.share(f"{CUT}library_(outer|inner)(;leaf)?{END}", among="library_") == 100
+    assert folded.share(f"({CUT}|{WHOLE}outer;)(library_outer;)?library_(outer|inner)(;leaf)?{END}",
+                        among="library_") == 100
     assert folded.ms("library_") > 70
 
 

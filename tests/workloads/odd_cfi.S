@@ -103,6 +103,16 @@ begin no_cfi
 	ret
 end no_cfi
 
+/* Nothing but a value in a register says how large the frame is. */
+begin no_cfi_nor_size
+	push_decoys
+	mov $16, %eax
+	sub %rax, %rsp
+	burn_and_call
+	add $40, %rsp
+	ret
+end no_cfi_nor_size
+
 begin only_frame_pointer
 	push %rbp
 	mov %rsp, %rbp

@@ -5,6 +5,8 @@
 begin frame_loop
 	push %rbp
 	mov %rsp, %rbp
+	xor %eax, %eax
+	sub %rax, %rsp /* so that the instructions do not tell the frame's size */
 	lea 2f(%rip), %rax
 	push %rax
 	push %rax
