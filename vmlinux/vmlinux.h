@@ -20,6 +20,7 @@
 #define VM_WRITE 0x2
 #define VM_EXEC 0x4
 #define VM_SHARED 0x8
+#define VM_HUGETLB 0x400000
 
 #define RWSEM_WRITER_LOCKED 1
 #define MNT_NS_INTERNAL ((void *)-22L)
@@ -128,6 +129,24 @@ struct seqcount {
 	unsigned int sequence;
 };
 
+struct xol_area {
+	unsigned long vaddr;
+};
+
+struct uprobes_state {
+	struct xol_area *xol_area;
+};
+
+struct return_instance {
+	unsigned long stack, orig_ret_vaddr;
+	struct return_instance *next;
+};
+
+struct uprobe_task {
+	struct return_instance *return_instances;
+	unsigned long vaddr, xol_vaddr;
+};
+
 struct mm_struct {
 	struct maple_tree mm_mt;
 	struct rw_semaphore mmap_lock;
@@ -135,6 +154,7 @@ struct mm_struct {
 	unsigned long start_code, start_stack, end_code;
 	unsigned long arg_start, arg_end, env_start, env_end;
 	mm_context_t context;
+	struct uprobes_state uprobes_state;
 };
 
 struct mm_struct___6_4 {
@@ -207,6 +227,7 @@ struct task_struct {
 	__u64 start_time;
 	__u64 self_exec_id;
 	unsigned long sas_ss_sp, sas_ss_size;
+	struct uprobe_task *utask;
 };
 
 struct bpf_iter__task {

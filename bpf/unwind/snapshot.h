@@ -342,6 +342,7 @@ GLOBAL int copy_stack(struct cpu_state *cpu, int is_scanned)
 
 	copy_span(cpu, &cpu->scan.stack, cpu->scan.words_at);
 	copy_span(cpu, &cpu->scan.interrupted, cpu->scan.words_at + cpu->scan.stack.size);
+	patch_probed_returns(cpu);
 	add_mapping_of(cpu, cpu->unwind.pc);
 	/* A function that has made no call may hold its return address in a register. */
 	for (int i = 0; i < SAVED_WORDS && cpu->unwind.interrupted && is_scanned; i++)

@@ -10,6 +10,9 @@
 
 static __always_inline enum walk_end push_frame(struct cpu_state *cpu, __u64 *frame)
 {
+	if (__builtin_expect((cpu->unwind.pc + 1) % SMALLEST_PAGE == 0, 0))
+		pass_return_probe(cpu);
+
 	__u64 pc = cpu->unwind.pc, depth = cpu->depth;
 
 	if (__builtin_expect(pc < cpu->mapping.start || pc >= cpu->mapping.end, 0)) {
