@@ -17,7 +17,7 @@
 #define TICK_NS (64 * NS_PER_MS)
 #define IDLE_TICKS (NS_PER_SECOND / TICK_NS)
 #define COMFORTABLE_FILES 512
-/* The file, its debug file, the one which that shares with others, and a decompressed section. */
+/* The file, its debug file, the one which that shares with others, and its root directory. */
 #define DESCRIPTORS_PER_FILE 4
 #define EVICTED_SLOTS 8192
 
@@ -35,6 +35,7 @@ struct files {
 	struct intern numbers;
 	VECTOR(struct file) open; /* of `numbers` */
 	size_t comfortable_count, most_count, bytes;
+	size_t descriptors, most_descriptors; /* that the files in `open` hold */
 	uint32_t now, last_review;
 	bool any_stale, any_evicted, is_renumbering;
 	uint32_t last_use[FILE_USE_SLOTS];
@@ -75,9 +76,9 @@ static void hand_over(const struct files *files, struct closed_files *closed)
 	files->options.listener.closed(files->options.listener.context, closed);
 }
 
-/* `object` may be NULL, and then a later call may bring it. */
+/* Without an object or a shelved file, a later call may bring one. */
 static void set_code(struct files *files, struct file *file, uint32_t number, const char *path,
-		     struct object_file *object)
+		     struct object_file *object, struct shelved_file *shelved)
 {
 	if (file->code) {
 		struct closed_files replaced = { 0 };
@@ -91,7 +92,9 @@ static void set_code(struct files *files, struct file *file, uint32_t number, co
 		.path = xstrdup(path),
 		.object = object,
 		.cfi = object && files->options.use_unwind_data ? cfi_new(object) : NULL,
+		.shelved = shelved,
 	};
+	files->descriptors += object ? object_file_descriptors(object) : 0;
 	if (object)
 		files->options.listener.opened(files->options.listener.context, file->code);
 }
@@ -104,12 +107,13 @@ struct files *files_new(const struct files_options *options)
 	getrlimit(RLIMIT_NOFILE, &descriptors);
 	files->options = *options;
 	files->numbers = INTERN_FIXED(uint32_t);
-	files->most_count =
-		MIN(FILE_TABLE_ENTRIES / 2, descriptors.rlim_cur / 2 / DESCRIPTORS_PER_FILE);
-	files->comfortable_count = MIN(COMFORTABLE_FILES, files->most_count / 2);
+	files->most_count = FILE_TABLE_ENTRIES / 2;
+	files->most_descriptors = descriptors.rlim_cur / 2;
+	files->comfortable_count = MIN(MIN(COMFORTABLE_FILES, files->most_count / 2),
+				       files->most_descriptors / DESCRIPTORS_PER_FILE / 2);
 	rules_init(&files->rules, options->sampler);
 	set_code(files, find_or_add(files, FILE_VDSO, &(struct file_identity){ 0 }), FILE_VDSO,
-		 "[vdso]", object_file_open_vdso());
+		 "[vdso]", object_file_open_vdso(), NULL);
 	return files;
 }
 
@@ -125,11 +129,12 @@ void files_free(struct files *files)
 }
 
 /* Files wait to be closed while the symbolizer is busy, and must not take every descriptor. */
-static bool may_open_more(const struct files *files)
+static bool may_hold_more(const struct files *files)
 {
 	const struct file_listener *listener = &files->options.listener;
 
-	return listener->backlog(listener->context) < 2 * files->most_count;
+	return files->descriptors + (1 + listener->backlog(listener->context)) * DESCRIPTORS_PER_FILE <=
+ files->most_descriptors;
 }
 
 static void open_file(struct files *files, const struct file_record *record)
@@ -140,23 +145,26 @@ static void open_file(struct files *files, const struct file_record *record)
 	struct object_file *object = NULL;
 	struct mapped_file found;
 
-	if (file->code && file->code->object)
+	if (file->code && (file->code->object || file->code->shelved))
 		return;
 	mapped_file_open(&found, sampler, record);
-	if (found.fd >= 0 && may_open_more(files))
+	if (found.fd >= 0)
 		object = object_file_open(take_fd(found.fd),
 					  &(struct binary_origin){ found.path, found.root_fd });
 	if (object && !mapped_file_matches(sampler, object_file_fd(object), &file->identity))
 		object_file_free(take(object));
-	if (object || !file->code)
-		set_code(files, file, record->number, found.path, object);
-	mapped_file_deinit(&found);
-
-	if (object && runtimes_detect(files->options.runtimes, object_file_fd(object),
-				      file->code->path, record->number, &runtime))
+	if (object && runtimes_detect(files->options.runtimes, object_file_fd(object), found.path,
+				      record->number, &runtime))
 		sampler_want_runtimes(sampler, 1U << runtime.kind);
 	if (object || ++file->open_attempts == MAX_OPEN_ATTEMPTS)
 		sampler_acknowledge_file(sampler, &file->identity, record->number, runtime);
+
+	if (object && !may_hold_more(files))
+		set_code(files, file, record->number, found.path, NULL,
+			 shelved_file_new(object, (pid_t)record->tid));
+	else if (object || !file->code)
+		set_code(files, file, record->number, found.path, object, NULL);
+	mapped_file_deinit(&found);
 }
 
 static const struct unwind_rule *find_rule(void *context, uint64_t frame)
@@ -171,10 +179,14 @@ static const struct unwind_rule *find_rule(void *context, uint64_t frame)
 	 * The file could not be opened, but may be through another process. Do not store empty
 	 * rules yet: stored rules are never replaced.
 	 */
-	if (!file->code->cfi && ++file->snapshots < MAX_SNAPSHOTS_WITHOUT_FILE)
+	struct code_file unshelved = file->code->shelved ? code_file_unshelve(file->code) : (struct code_file){ 0 };
+	struct cfi *cfi = file->code->cfi ?: unshelved.cfi;
+
+	if (!cfi && ++file->snapshots < MAX_SNAPSHOTS_WITHOUT_FILE)
 		return NULL;
-	if (!rules_load(&files->rules, file->code->cfi, frame))
+	if (!rules_load(&files->rules, cfi, frame))
 		file->is_stale = files->any_stale = true;
+	code_file_close(&unshelved);
 	return table_writer_find(&files->rules.writer, frame);
 }
 
@@ -216,6 +228,8 @@ static void close_evicted(struct files *files, struct aggregate *aggregate, bool
 	intern_deinit(&files->numbers);
 	vector_for_each(file, &files->open) {
 		if (file->is_evicted) {
+			if (file->code->object)
+				files->descriptors -= object_file_descriptors(file->code->object);
 			vector_push(&closed.files, file->code);
 		} else {
 			intern_add(&files->numbers, &file->code->number, sizeof(uint32_t));

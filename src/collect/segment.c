@@ -1,9 +1,25 @@
 #include "collect/segment.h"
 
+struct code_file code_file_unshelve(const struct code_file *file)
+{
+	struct object_file *object = shelved_file_open(file->shelved);
+
+	return (struct code_file){ .number = file->number,
+				   .path = file->path,
+				   .object = object,
+				   .cfi = object ? cfi_new(object) : NULL };
+}
+
+void code_file_close(struct code_file *unshelved)
+{
+	cfi_free(take(unshelved->cfi));
+	object_file_free(take(unshelved->object));
+}
+
 void code_file_free(struct code_file *file)
 {
-	cfi_free(file->cfi);
-	object_file_free(file->object);
+	code_file_close(file);
+	shelved_file_free(file->shelved);
 	free(file->path);
 	free(file);
 }

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "collect/aggregate.h"
+#include "elf/shelved_file.h"
 #include "event/counters.h"
 #include "profile/profile.h"
 #include "runtime/runtime.h"
@@ -15,6 +16,8 @@ struct code_file {
 	char *path;
 	struct object_file *object; /* NULL if it could not be opened */
 	struct cfi *cfi;	    /* NULL too if no event uses unwind data */
+	/* In place of those two, if there were no descriptors to spare. */
+	struct shelved_file *shelved;
 
 	/* The symbolizer's. */
 	struct binary *binary;
@@ -25,6 +28,10 @@ typedef VECTOR(struct code_file *) code_file_list;
 
 /* Its binary must have been freed. */
 void code_file_free(struct code_file *file);
+
+/* A shelved file, opened for the caller alone. It borrows the path. */
+struct code_file code_file_unshelve(const struct code_file *file);
+void code_file_close(struct code_file *unshelved);
 
 /* In a list that is sorted by number. NULL if there is none. */
 struct code_file *code_file_find(const code_file_list *files, uint32_t number);

@@ -206,6 +206,22 @@ static void name_in_file(struct frame_names *names, struct code_file *file,
 		file->binary_bytes = binary_bytes(file->binary);
 }
 
+static void name_in_shelved_file(struct frame_names *names, const struct code_file *shelved,
+				 const struct wanted_frame *frames, size_t count,
+				 const struct binary_lookup *lookup, struct named_frame *named)
+{
+	struct code_file file = code_file_unshelve(shelved);
+
+	if (file.object)
+		file.binary = binary_new(file.object);
+	else
+		note("%s has no names: it could not be kept open, and has since changed or gone; "
+		     "raise 'ulimit -n'", file.path);
+	name_in_file(names, &file, frames, count, lookup, named);
+	binary_free(file.binary);
+	code_file_close(&file);
+}
+
 /* Fills in `named` for those of the words that lie in the files, a file at a time. */
 static void name_by_file(struct frame_names *names, const code_file_list *files,
 			 const uint64_t *words, size_t count, const struct binary_lookup *lookup,
@@ -224,7 +240,9 @@ static void name_by_file(struct frame_names *names, const code_file_list *files,
 
 		while (end < wanted.size && frame_file(wanted.items[end].word) == number)
 			end++;
-		if (file)
+		if (file && file->shelved)
+			name_in_shelved_file(names, file, &wanted.items[first], end - first, lookup, named);
+		else if (file)
 			name_in_file(names, file, &wanted.items[first], end - first, lookup, named);
 	}
 }

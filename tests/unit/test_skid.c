@@ -158,7 +158,7 @@ static void check(enum moment sampled, enum moment interrupted, const char *expe
 		open("/proc/self/exe", O_RDONLY), &(struct binary_origin){ "/proc/self/exe", -1 });
 	auto_free(binary) struct binary *binary = binary_new(object);
 	auto_free(cfi) struct cfi *cfi = cfi_new(object);
-	struct code_file file = { FILE_NUMBER, object->path, object, cfi, binary, 0 };
+	struct code_file file = { FILE_NUMBER, object->path, object, cfi, NULL, binary, 0 };
 	auto_vector frame_vector frames = { 0 };
 	struct code_mapping code;
 	char names[256] = "";
