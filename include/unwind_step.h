@@ -40,8 +40,9 @@ SHARED_INLINE enum walk_end unwind_recover(struct stack_reader *stack, __u64 *va
 }
 
 /* `survives`: the register still holds what it did in the last frame that was interrupted. */
-SHARED_INLINE enum walk_end unwind_any_register(struct unwind_state *state, struct stack_reader *stack,
-					    __u32 reg, bool survives, __u64 *value)
+SHARED_INLINE enum walk_end unwind_any_register(struct unwind_state *state,
+						struct stack_reader *stack, __u32 reg,
+						bool survives, __u64 *value)
 {
 	enum walk_end end = WALK_GOES_ON;
 
@@ -149,7 +150,8 @@ SHARED_INLINE enum walk_end unwind_frame_pointer_step(struct unwind_state *state
 
 /* Code that has a frame has a pointer to it, so only Go's runtime ends a stack with a zero. */
 SHARED_INLINE enum walk_end unwind_assumed_frame_step(struct unwind_state *state,
-						      struct stack_reader *stack, bool switches_stack)
+						      struct stack_reader *stack,
+						      bool switches_stack)
 {
 	if (unwind_at_process_entry(state))
 		return WALK_ROOT;

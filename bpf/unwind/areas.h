@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * What is mapped at an address. bpf_find_vma() needs a lock that a sample often cannot have, so this
- * reads the maple tree of mappings without one, and checks what it finds.
+ * What is mapped at an address. bpf_find_vma() needs a lock that a sample often cannot have, so
+ * this reads the maple tree of mappings without one, and checks what it finds.
  */
 #pragma once
 

@@ -59,7 +59,8 @@ static long read_segment(__u32 index, struct cpu_state **context)
 		search->bias = search->header + search->segment.offset - search->segment.address;
 	search->has_bias = true;
 
-	__u64 start = search->bias + search->segment.address, origin = start - search->segment.offset;
+	__u64 start = search->bias + search->segment.address,
+	      origin = start - search->segment.offset;
 
 	search->fits_next |= origin == search->next_origin;
 	if (search->segment.flags & ELF_EXECUTABLE && start < search->copy.end &&
@@ -109,7 +110,8 @@ GLOBAL int find_copied_text(struct cpu_state *cpu)
 		search->next_origin = area->start - area->offset;
 		search->fits_next = look_before_copy(cpu, search, area->start == search->copy.end);
 		if (!search->fits_next && settings.may_read_user &&
-		    !bpf_probe_read_user(&search->elf, sizeof(search->elf), (void *)search->header) &&
+		    !bpf_probe_read_user(&search->elf, sizeof(search->elf),
+					 (void *)search->header) &&
 		    search->elf.magic == ELF_MAGIC)
 			bpf_loop(MAX_ELF_SEGMENTS, read_segment, &context, 0);
 	}

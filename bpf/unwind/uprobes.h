@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * Anyone's uprobes. A return probe replaces its function's return address by that of a trampoline,
- * and a probed instruction runs as a copy. Both lie in one page that the kernel adds to the process.
+ * and a probed instruction runs as a copy. Both lie in one page that the kernel adds to the
+ * process.
  */
 #pragma once
 

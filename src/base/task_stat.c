@@ -7,9 +7,13 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 
+#define PF_FORKNOEXEC 0x40
+
 /* As proc(5) numbers them. */
 enum stat_field {
 	FIELD_STATE = 3,
+	FIELD_PARENT,
+	FIELD_FLAGS = 9,
 	FIELD_UTIME = 14,
 	FIELD_STIME,
 	FIELD_CUTIME,
@@ -46,7 +50,9 @@ static bool read_stat(const char *path, struct task_stat *stat)
 				    .system_ns = ticks_to_ns(fields[FIELD_STIME]),
 				    .reaped_user_ns = ticks_to_ns(fields[FIELD_CUTIME]),
 				    .reaped_system_ns = ticks_to_ns(fields[FIELD_CSTIME]),
-				    .stack_start = fields[FIELD_STARTSTACK] };
+				    .stack_start = fields[FIELD_STARTSTACK],
+				    .parent = (pid_t)fields[FIELD_PARENT],
+				    .is_fork = fields[FIELD_FLAGS] & PF_FORKNOEXEC };
 	return true;
 }
 

@@ -10,6 +10,8 @@ struct task_stat {
 	uint64_t user_ns, system_ns;
 	uint64_t reaped_user_ns, reaped_system_ns; /* of the children that its process waited for */
 	uint64_t stack_start; /* which an exec moves; 0 once it has exited, or if we may not know */
+	pid_t parent;
+	bool is_fork; /* it has not called exec */
 };
 
 /* False if there is no such task. */

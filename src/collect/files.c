@@ -133,8 +133,9 @@ static bool may_hold_more(const struct files *files)
 {
 	const struct file_listener *listener = &files->options.listener;
 
-	return files->descriptors + (1 + listener->backlog(listener->context)) * DESCRIPTORS_PER_FILE <=
- files->most_descriptors;
+	return files->descriptors +
+		       (1 + listener->backlog(listener->context)) * DESCRIPTORS_PER_FILE <=
+	       files->most_descriptors;
 }
 
 static void open_file(struct files *files, const struct file_record *record)
@@ -179,7 +180,8 @@ static const struct unwind_rule *find_rule(void *context, uint64_t frame)
 	 * The file could not be opened, but may be through another process. Do not store empty
 	 * rules yet: stored rules are never replaced.
 	 */
-	struct code_file unshelved = file->code->shelved ? code_file_unshelve(file->code) : (struct code_file){ 0 };
+	struct code_file unshelved =
+		file->code->shelved ? code_file_unshelve(file->code) : (struct code_file){ 0 };
 	struct cfi *cfi = file->code->cfi ?: unshelved.cfi;
 
 	if (!cfi && ++file->snapshots < MAX_SNAPSHOTS_WITHOUT_FILE)

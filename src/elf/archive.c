@@ -27,7 +27,8 @@ struct elf_file *archive_find_elf(int fd, uint64_t offset)
 		return whole;
 	for (uint64_t start = offset - offset % MEMBER_ALIGNMENT; start > lowest;
 	     start -= MEMBER_ALIGNMENT) {
-		if (pread(fd, magic, SELFMAG, start) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
+		if (pread(fd, magic, SELFMAG, start) != SELFMAG ||
+		    memcmp(magic, ELFMAG, SELFMAG) != 0)
 			continue;
 
 		auto_free(elf_file) struct elf_file *member = elf_file_new_at(fd, start);

@@ -291,8 +291,9 @@ struct held_file debug_file_find_shared(const struct elf_file *dwarf,
 }
 
 /* The first of the paths that is a .dwo file or a package. Its units' ids tell whose it is. */
-static struct held_file find_split(const struct elf_file *binary, const struct binary_origin *origin,
-				   const char *const *paths, size_t count)
+static struct held_file find_split(const struct elf_file *binary,
+				   const struct binary_origin *origin, const char *const *paths,
+				   size_t count)
 {
 	const int roots[] = { origin->root_fd, -1 };
 
@@ -326,10 +327,10 @@ struct held_file debug_file_find_split(const struct elf_file *binary,
 	int length = (int)(basename(origin->path) - origin->path);
 	auto_mem char *beside = xasprintf("%.*s%s", length, origin->path, basename(name));
 	/* Reproducible builds record a relative directory. */
-	auto_mem char *built =
-		name[0] == '/' ? xstrdup(name)
-			       : xasprintf("%.*s%s/%s", directory[0] == '/' ? 0 : length,
-					   origin->path, directory, name);
+	auto_mem char *built = name[0] == '/'
+				       ? xstrdup(name)
+				       : xasprintf("%.*s%s/%s", directory[0] == '/' ? 0 : length,
+						   origin->path, directory, name);
 
 	return find_split(binary, origin, (const char *[]){ built, beside }, 2);
 }

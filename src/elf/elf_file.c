@@ -103,7 +103,8 @@ static void read_segments(struct elf_file *elf, const Elf64_Ehdr *header)
 static void read_sections(struct elf_file *elf, const Elf64_Ehdr *header)
 {
 	size_t size = elf->is_64_bit ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
-	auto_mem void *table = elf_file_load(elf, elf->start + header->e_shoff, header->e_shnum * size);
+	auto_mem void *table =
+		elf_file_load(elf, elf->start + header->e_shoff, header->e_shnum * size);
 
 	for (size_t i = 0; table && i < header->e_shnum; i++)
 		vector_push(&elf->sections, elf->is_64_bit

@@ -29,8 +29,8 @@ static void find_debug_files(struct object_file *object, const struct binary_ori
 	object->debug_has_dwarf = debug && elf_file_has_dwarf(debug);
 
 	const struct elf_file *dwarf = elf_file_has_dwarf(object->elf) ? object->elf
-				       : object->debug_has_dwarf	     ? debug
-									     : NULL;
+				       : object->debug_has_dwarf       ? debug
+								       : NULL;
 
 	if (dwarf)
 		object->shared_dwarf = debug_file_find_shared(dwarf, origin);
@@ -133,5 +133,6 @@ size_t object_file_bytes(const struct object_file *object)
 
 int object_file_descriptors(const struct object_file *object)
 {
-	return 1 + (object->debug.file.fd >= 0) + (object->shared_dwarf.fd >= 0) + (object->root_fd >= 0);
+	return 1 + (object->debug.file.fd >= 0) + (object->shared_dwarf.fd >= 0) +
+	       (object->root_fd >= 0);
 }

@@ -25,7 +25,7 @@ struct object_file {
 struct object_file *object_file_open(int fd, const struct binary_origin *origin);
 /* The same for a file of which code at this offset is mapped. It may be an archive. */
 struct object_file *object_file_open_mapped(int fd, const struct binary_origin *origin,
- uint64_t offset);
+					    uint64_t offset);
 /* Our own vdso, which is that of every 64-bit process. NULL if there is none. */
 struct object_file *object_file_open_vdso(void);
 void object_file_free(struct object_file *object);

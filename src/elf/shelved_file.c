@@ -61,7 +61,8 @@ static int keep_if_unchanged(const struct shelved_file *shelved, int opened)
 struct object_file *shelved_file_open(const struct shelved_file *shelved)
 {
 	unsigned long start = (unsigned long)shelved->mapping;
-	auto_mem char *link = xasprintf("/proc/self/map_files/%lx-%lx", start, start + getpagesize());
+	auto_mem char *link =
+		xasprintf("/proc/self/map_files/%lx-%lx", start, start + getpagesize());
 	auto_mem char *root = xasprintf("/proc/%d/root", shelved->tid);
 	auto_close int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	int fd = keep_if_unchanged(shelved, open_regular_link(link));

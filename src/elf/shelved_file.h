@@ -1,4 +1,5 @@
-/* An object file that holds no descriptor, and is opened anew for each use. Threads may share it. */
+/* An object file that holds no descriptor, and is opened anew for each use. Threads may share it.
+ */
 #pragma once
 
 #include "elf/object_file.h"

@@ -109,7 +109,7 @@ static struct listed_symbol *sweep_to(struct sweep *sweep, uint32_t position)
 		if (to > sweep->position) {
 			vector_push(&sweep->table->ranges,
 				    (struct symbol_range){ sweep->position, to, symbol->start,
-symbol->name, symbol->is_shared });
+							   symbol->name, symbol->is_shared });
 			sweep->position = to;
 		}
 		if (symbol->end > position)
@@ -138,9 +138,10 @@ static void make_ranges(struct symbol_table *table, struct symbol_list *list)
 		struct listed_symbol *holder = sweep_to(&sweep, symbol->start);
 
 		if (holder && adds_nothing(symbol, holder)) {
-			holder->is_shared |= symbol->kind == SYMBOL_SIZED && !holder->indirect &&
-					     strncmp(list->names.items + symbol->name,
-						     list->names.items + holder->name, MAX_NAME_BYTES) != 0;
+			holder->is_shared |=
+				symbol->kind == SYMBOL_SIZED && !holder->indirect &&
+				strncmp(list->names.items + symbol->name,
+					list->names.items + holder->name, MAX_NAME_BYTES) != 0;
 			continue;
 		}
 		/* One unwind entry may cover several assembly functions. */
@@ -219,7 +220,8 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t offset, struct
 						   sizeof(*range), compare_offset_to_range);
 
 	if (range)
-		*symbol = (struct symbol){ table->names + range->name, range->start, range->is_shared };
+		*symbol = (struct symbol){ table->names + range->name, range->start,
+					   range->is_shared };
 	return range;
 }
 

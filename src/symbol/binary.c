@@ -140,7 +140,8 @@ static void give_up_lines(struct binary *binary, const char *reason)
 
 static bool read_lines(struct binary *binary, const offset_list *offsets, uint64_t hurry_ns)
 {
-	const struct source_files files = { binary->object, &binary->symbols, binary->dwarf_fd, binary->shared_dwarf_fd };
+	const struct source_files files = { binary->object, &binary->symbols, binary->dwarf_fd,
+					    binary->shared_dwarf_fd };
 	auto_vector byte_vector reply = { 0 };
 	uint64_t now = monotonic_ns();
 	enum worker_result result =
@@ -156,7 +157,8 @@ static bool read_lines(struct binary *binary, const offset_list *offsets, uint64
 	    !held_file_unchanged(&binary->late_shared_dwarf))
 		give_up_lines(binary, "it or its debug file changed after it was sampled");
 	else if (result == WORKER_UNAVAILABLE)
-		give_up_lines(binary, "no process could be started to read them: raise 'ulimit -n'");
+		give_up_lines(binary,
+			      "no process could be started to read them: raise 'ulimit -n'");
 	else if (result != WORKER_DONE)
 		give_up_lines(binary, "its debug information is corrupt or takes too much to read");
 	else if (!source_lines_add(&binary->lines, offsets, &reply))

@@ -29,8 +29,9 @@ static bool is_part(Elf *elf, Elf_Scn *section, const char *part)
 
 static bool is_needed(Elf *elf, Elf_Scn *section)
 {
-	static const char *const needed[] = { "info",	"abbrev",   "line",	   "str",  "line_str",
-					      "ranges", "rnglists", "str_offsets", "addr", "cu_index" };
+	static const char *const needed[] = { "info",	  "abbrev",  "line",	 "str",
+					      "line_str", "ranges",  "rnglists", "str_offsets",
+					      "addr",	  "cu_index" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(needed); i++) {
 		if (is_part(elf, section, needed[i]))
@@ -97,7 +98,9 @@ static void map_part(struct dwarf_file *file, int fd, uint64_t offset, uint64_t 
 	void *part = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, offset);
 
 	if (part != MAP_FAILED)
-		*file = (struct dwarf_file){ .elf = elf_memory(part, size), .part = part, .part_size = size };
+		*file = (struct dwarf_file){ .elf = elf_memory(part, size),
+					     .part = part,
+					     .part_size = size };
 }
 
 /* libdw unpacks every section that it knows, so it is shown only those that we use. */

@@ -259,8 +259,9 @@ static Dwarf_Die entries_of(struct dwarf_reader *reader, Dwarf_Die *unit)
 	if (reader->in_split_unit)
 		return split;
 	dwarf_cu_info(unit->cu, NULL, NULL, NULL, NULL, &id, NULL, NULL);
-	line_query_answer(reader->query, &(struct queried_place){ .offset = SPLIT_FILE_WANTED }, name,
-			  string_of(unit, DW_AT_comp_dir) ?: "", (struct source_position){ .line = id });
+	line_query_answer(reader->query, &(struct queried_place){ .offset = SPLIT_FILE_WANTED },
+			  name, string_of(unit, DW_AT_comp_dir) ?: "",
+			  (struct source_position){ .line = id });
 	return *unit;
 }
 
@@ -290,8 +291,8 @@ static void read_units(struct dwarf_reader *reader, const struct dwarf_file *fil
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
 
-	for (size_t i = 1;
-	     reader->unanswered && dwarf_get_units(file->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;
+	for (size_t i = 1; reader->unanswered &&
+			   dwarf_get_units(file->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;
 	     i++) {
 		reader->in_unit.size = 0;
 		if (die.addr)

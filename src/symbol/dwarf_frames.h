@@ -10,8 +10,8 @@ struct dwarf_files {
 };
 
 /*
- * Answers the places that have no answer yet. Code lies at or above `code_start`. False if the DWARF
- * cannot be read. Only for a confined worker, since it maps the files.
+ * Answers the places that have no answer yet. Code lies at or above `code_start`. False if the
+ * DWARF cannot be read. Only for a confined worker, since it maps the files.
  */
 bool dwarf_frames_answer(struct line_query *query, const struct dwarf_files *files,
 			 uint64_t code_start);

@@ -113,7 +113,8 @@ static void answer_request(const struct worker_input *input, FILE *out)
 	const struct dwarf_files files = { input->fds[1], request->dwarf_offset, input->fds[2] };
 	const uint64_t *offsets = (const void *)(request + 1);
 	const char *symbol = (const char *)(offsets + request->count);
-	auto_free(elf_file) struct elf_file *elf = elf_file_new_at(input->fds[0], request->elf_offset);
+	auto_free(elf_file) struct elf_file *elf =
+		elf_file_new_at(input->fds[0], request->elf_offset);
 	struct line_query query = { 0 };
 
 	if (!elf)
@@ -155,9 +156,10 @@ static void write_request(const struct source_files *files, const offset_list *o
 			  byte_vector *request)
 {
 	const struct object_file *object = files->object;
-	const struct request_header header = { object->elf->start,
-					       files->dwarf_fd == object->file.fd ? object->elf->start : 0,
-					       offsets->size };
+	const struct request_header header = {
+		object->elf->start, files->dwarf_fd == object->file.fd ? object->elf->start : 0,
+		offsets->size
+	};
 	struct symbol symbol;
 
 	append(request, &header, sizeof(header));
@@ -177,10 +179,13 @@ static enum worker_result ask_worker(const struct source_files *files, int extra
 				     byte_vector *reply)
 {
 	int binary_fd = files->object->file.fd;
-	uint64_t size = size_of(files->dwarf_fd >= 0 ? files->dwarf_fd : binary_fd) + size_of(extra_fd);
+	uint64_t size =
+		size_of(files->dwarf_fd >= 0 ? files->dwarf_fd : binary_fd) + size_of(extra_fd);
 	struct worker_job job = {
 		.run = answer_request,
-		.input = { request->items, request->size, { binary_fd, files->dwarf_fd, extra_fd } },
+		.input = { request->items,
+			   request->size,
+			   { binary_fd, files->dwarf_fd, extra_fd } },
 		.deadline_ns = deadline_ns,
 		.cpu_ns =
 			MIN(MOST_SECONDS, LEAST_SECONDS + size / BYTES_PER_SECOND) * NS_PER_SECOND,
@@ -236,9 +241,10 @@ static int gather_wanted(const struct object_file *object, const byte_vector *re
 
 	for (const struct line_row *row = parsed.rows; row < parsed.rows_end; row++) {
 		if (row->offset == SPLIT_FILE_WANTED && has_its_strings(&parsed, row))
-			vector_push(&wanted, (struct wanted_split_file){ parsed.strings.items[row->file],
-									 parsed.strings.items[row->name],
-									 row->position.line });
+			vector_push(&wanted,
+				    (struct wanted_split_file){ parsed.strings.items[row->file],
+								parsed.strings.items[row->name],
+								row->position.line });
 	}
 	return split_files_gather(object, wanted.items, wanted.size);
 }
@@ -250,7 +256,8 @@ enum worker_result source_lines_read(const struct source_files *files, const off
 
 	write_request(files, offsets, &request);
 
-	enum worker_result result = ask_worker(files, files->shared_dwarf_fd, &request, deadline_ns, reply);
+	enum worker_result result =
+		ask_worker(files, files->shared_dwarf_fd, &request, deadline_ns, reply);
 	auto_close int split_fd = result == WORKER_DONE ? gather_wanted(files->object, reply) : -1;
 
 	return split_fd < 0 ? result : ask_worker(files, split_fd, &request, deadline_ns, reply);

@@ -40,7 +40,8 @@ struct split_dwarf *split_dwarf_new(const struct dwarf_file *program, int fd)
 		return NULL;
 	if (magic == SPLIT_FILES_MAGIC) {
 		split->gathered = xcalloc(1, sizeof(*split->gathered));
-		return pread(fd, split->gathered, sizeof(*split->gathered), 0) > 0 ? take(split) : NULL;
+		return pread(fd, split->gathered, sizeof(*split->gathered), 0) > 0 ? take(split)
+										   : NULL;
 	}
 
 	auto_free(elf_file) struct elf_file *elf = elf_file_new_of_any_type(fd);
@@ -105,7 +106,8 @@ static bool select_in_package(struct split_dwarf *split, uint64_t id)
 
 		for (uint64_t column = 0; data && column < columns; column++) {
 			uint64_t cell = table + 4 * (row * columns + column);
-			struct dwarf_section piece = rest_of(split->whole[i], number_at(index, cell, 4));
+			struct dwarf_section piece =
+				rest_of(split->whole[i], number_at(index, cell, 4));
 			uint64_t size = number_at(index, cell + 4 * units * columns, 4);
 
 			if (number_at(index, table + 4 * column, 4) == pieces[i].number) {
@@ -153,7 +155,8 @@ static bool find_in_gathered(struct split_dwarf *split, uint64_t id, Dwarf_Die *
 static uint64_t raw_value(struct dwarf_section entries, const Dwarf_Attribute *attribute,
 			  size_t offset_size)
 {
-	struct cursor cursor = cursor_in(entries, (uintptr_t)attribute->valp - (uintptr_t)entries.bytes);
+	struct cursor cursor =
+		cursor_in(entries, (uintptr_t)attribute->valp - (uintptr_t)entries.bytes);
 
 	switch (attribute->form) {
 	case DW_FORM_addrx1:
@@ -196,10 +199,11 @@ bool split_dwarf_open_unit(struct split_dwarf *split, Dwarf_Die *skeleton, Dwarf
 	bool is_standard = split->version >= 5;
 
 	split->entries = dwarf_file_section(&split->file, "info");
-	split->addresses = part_for_unit(split, skeleton,
-					 is_standard ? DW_AT_addr_base : DW_AT_GNU_addr_base, "addr");
-	split->lists = is_standard ? dwarf_file_section(&split->file, "rnglists")
-				   : part_for_unit(split, skeleton, DW_AT_GNU_ranges_base, "ranges");
+	split->addresses = part_for_unit(
+		split, skeleton, is_standard ? DW_AT_addr_base : DW_AT_GNU_addr_base, "addr");
+	split->lists = is_standard
+			       ? dwarf_file_section(&split->file, "rnglists")
+			       : part_for_unit(split, skeleton, DW_AT_GNU_ranges_base, "ranges");
 	if (dwarf_lowpc(skeleton, &split->base) != 0)
 		split->base = 0;
 	return true;
@@ -263,7 +267,7 @@ void split_dwarf_ranges(const struct split_dwarf *split, Dwarf_Die *die, address
 
 		if (attribute.form == DW_FORM_rnglistx)
 			offset = header + number_at(split->lists, header + size * offset, size);
-		(split->version >= 5 ? read_list : read_old_list)(split, cursor_in(split->lists, offset),
-								  ranges);
+		(split->version >= 5 ? read_list : read_old_list)(
+			split, cursor_in(split->lists, offset), ranges);
 	}
 }

@@ -10,8 +10,8 @@
 /* Without what compilers add to the parts and copies of a function: .cold, [clone .isra.0] */
 static char *plain_name(const char *name)
 {
-	auto_mem char *bare = xstrndup(name, is_mangled(name) && strchr(name, '$') ? strlen(name)
-										  : strcspn(name, "."));
+	auto_mem char *bare = xstrndup(
+		name, is_mangled(name) && strchr(name, '$') ? strlen(name) : strcspn(name, "."));
 
 	return (is_mangled(bare) ? demangle_unbounded(bare) : NULL) ?: take(bare);
 }

@@ -216,7 +216,8 @@ static void name_in_shelved_file(struct frame_names *names, const struct code_fi
 		file.binary = binary_new(file.object);
 	else
 		note("%s has no names: it could not be kept open, and has since changed or gone; "
-		     "raise 'ulimit -n'", file.path);
+		     "raise 'ulimit -n'",
+		     file.path);
 	name_in_file(names, &file, frames, count, lookup, named);
 	binary_free(file.binary);
 	code_file_close(&file);
@@ -241,7 +242,8 @@ static void name_by_file(struct frame_names *names, const code_file_list *files,
 		while (end < wanted.size && frame_file(wanted.items[end].word) == number)
 			end++;
 		if (file && file->shelved)
-			name_in_shelved_file(names, file, &wanted.items[first], end - first, lookup, named);
+			name_in_shelved_file(names, file, &wanted.items[first], end - first, lookup,
+					     named);
 		else if (file)
 			name_in_file(names, file, &wanted.items[first], end - first, lookup, named);
 	}

@@ -24,7 +24,8 @@ uint16_t callee_writes(int fd, uint64_t offset, int64_t *budget)
 		offset = pending.items[--pending.size];
 		if (intern_add(&seen, &offset, sizeof(offset)) < count)
 			continue;
-		if (--*budget < 0 || count == MAX_CALLEE_INSTRUCTIONS || offset >= FRAME_OFFSET_LIMIT)
+		if (--*budget < 0 || count == MAX_CALLEE_INSTRUCTIONS ||
+		    offset >= FRAME_OFFSET_LIMIT)
 			return X86_ALL_REGISTERS;
 		if (offset < text.start || offset + X86_MAX_BYTES > text.end) {
 			text_read(&text, offset, offset + READ_BYTES);

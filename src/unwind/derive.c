@@ -3,8 +3,8 @@
  * leads. So each piece of code is followed on an assumption: that it starts a function, or that it
  * is a case of a jump nearby. The result is kept only where the code bears it out: all paths agree
  * on the stack's height, and they lead to a return or a tail call with the return address on top,
- * or to a call with the stack aligned as the ABI demands. A wrong assumption is off by an odd number
- * of words there.
+ * or to a call with the stack aligned as the ABI demands. A wrong assumption is off by an odd
+ * number of words there.
  *
  * The tests hold these rules against the CFI of real libraries.
  */
@@ -29,7 +29,7 @@ enum byte_mark {
 	MARK_CALLED = 1 << 0,
 	MARK_DEAD_END = 1 << 1, /* a call or jump after which the function does not go on */
 	MARK_SETTLED = 1 << 2,	/* the instruction here has its rule */
-	MARK_COVERED = 1 << 3, /* by such an instruction */
+	MARK_COVERED = 1 << 3,	/* by such an instruction */
 };
 
 /* How a path arrives at an instruction. */
@@ -191,21 +191,23 @@ static void follow(struct analysis *code, uint32_t id)
 		leave_at(code, id, &after, HEIGHT_AT_ENTRY);
 	} else if (effect == X86_JUMP_THROUGH_SLOT ||
 		   (effect == X86_JUMP && !is_inside(code, target))) {
-		code->nodes.items[id].is_verified =
-			height == HEIGHT_AT_ENTRY && code->style == CODE_OF_ANY_KIND &&
-			(effect != X86_JUMP || code->is_called);
+		code->nodes.items[id].is_verified = height == HEIGHT_AT_ENTRY &&
+						    code->style == CODE_OF_ANY_KIND &&
+						    (effect != X86_JUMP || code->is_called);
 	} else if (is_call(&node.instruction) || effect == X86_INDIRECT_JUMP) {
-		code->nodes.items[id].is_verified |= effect != X86_INDIRECT_JUMP && after.is_aligned &&
-						     is_aligned(height) &&
+		code->nodes.items[id].is_verified |= effect != X86_INDIRECT_JUMP &&
+						     after.is_aligned && is_aligned(height) &&
 						     code->style != CODE_WITH_FRAMES;
-		/* What follows a jump through a table is its first case, unless it is a tail call. */
+		/* What follows a jump through a table is its first case, unless it is a tail call.
+		 */
 		if (!has_mark(code, node.offset, MARK_DEAD_END) &&
 		    (effect != X86_INDIRECT_JUMP || height != HEIGHT_AT_ENTRY))
 			vector_push(&code->doubtful, id);
 	} else if (effect <= X86_JUMP) {
 		/* A retpoline replaces its return address. */
-		if (effect == X86_STORE && after.frame.heights[node.instruction.base] ==
-						   (int64_t)node.instruction.number + HEIGHT_AT_ENTRY)
+		if (effect == X86_STORE &&
+		    after.frame.heights[node.instruction.base] ==
+			    (int64_t)node.instruction.number + HEIGHT_AT_ENTRY)
 			return;
 		after.frame = frame_after(code, &node);
 		height = after.frame.heights[X86_SP];
@@ -243,11 +245,13 @@ static void follow_doubtful(struct analysis *code, uint32_t id)
 	     (may_be_function || has_mark(code, next, MARK_SETTLED))))
 		return;
 	/*
-	 * Some call does not return, and the blame may have gone to a later one. Alignment would not
-	 * show a way into a function that calls its helpers unaligned, nor one with arguments pushed.
+	 * Some call does not return, and the blame may have gone to a later one. Alignment would
+	 * not show a way into a function that calls its helpers unaligned, nor one with arguments
+	 * pushed.
 	 */
 	if (code->has_dead_ends &&
-	    (may_be_function || (node->arrival.doubt && doubt->arrival.frame.heights[X86_SP] != height)))
+	    (may_be_function ||
+	     (node->arrival.doubt && doubt->arrival.frame.heights[X86_SP] != height)))
 		after.is_aligned = false;
 
 	uint32_t reached = arrive(code, id, end_of(node), &after);
@@ -317,7 +321,8 @@ static void add_jump(struct analysis *code, const struct node *node)
 	size_t at = first_jump_after(code, node->offset), moved = code->jumps.size - at;
 
 	vector_resize(&code->jumps, code->jumps.size + 1);
-	memmove(&code->jumps.items[at + 1], &code->jumps.items[at], moved * sizeof(struct table_jump));
+	memmove(&code->jumps.items[at + 1], &code->jumps.items[at],
+		moved * sizeof(struct table_jump));
 	code->jumps.items[at] = (struct table_jump){ node->offset, node->arrival.frame };
 	code->budget -= (int64_t)moved / 16;
 }
@@ -351,7 +356,7 @@ static void settle(struct analysis *code)
 		    frame->heights[X86_SP] != HEIGHT_AT_ENTRY)
 			add_jump(code, node);
 		if (end_of(node) <= code->chunk->start || node->offset >= code->chunk->end ||
- (code->style == CODE_WITH_FRAMES && x86_frame_has_frame_pointer(frame)))
+		    (code->style == CODE_WITH_FRAMES && x86_frame_has_frame_pointer(frame)))
 			continue;
 
 		struct unwind_rule rule = x86_frame_rule(frame);

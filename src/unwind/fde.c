@@ -262,7 +262,9 @@ static inline bool parse_fde(struct fde_reader *reader, uint64_t position,
 		address += reader->section->extent.address + position + header->header_size;
 	if (cie->has_augmentation)
 		cursor_skip(cursor, cursor_leb128(cursor));
-	*fde = (struct fde){ .cie = index, .is_eh_frame = reader->section->is_eh_frame, .is_rough = is_rough };
+	*fde = (struct fde){ .cie = index,
+			     .is_eh_frame = reader->section->is_eh_frame,
+			     .is_rough = is_rough };
 	/* Linkers leave the FDEs of discarded functions at address 0. */
 	if (cursor->failed || !address || !size ||
 	    !layout_code_offset(reader->layout, address, size, &fde->start))

@@ -29,7 +29,7 @@ struct fde {
 	bool is_eh_frame;
 	bool is_too_long;   /* so its instructions were not read */
 	bool is_trampoline; /* it returns from a signal handler */
-	bool is_rough;	    /* Free Pascal's, which leave out epilogues and all that assembly does */
+	bool is_rough; /* Free Pascal's, which leave out epilogues and all that assembly does */
 };
 
 struct fde_list {

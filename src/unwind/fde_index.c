@@ -104,10 +104,12 @@ static void index_eh_frame(struct fde_table *table, const struct layout *layout)
 static bool unpack(struct frame_section *section, const struct elf_file *elf)
 {
 	uint64_t packed_size = section->extent.size;
-	uint64_t limit = MIN(MAX_SECTION_SIZE, ALWAYS_UNPACKED_BYTES + MAX_PACKING_RATIO * packed_size);
+	uint64_t limit =
+		MIN(MAX_SECTION_SIZE, ALWAYS_UNPACKED_BYTES + MAX_PACKING_RATIO * packed_size);
 	auto_mem void *packed = elf_file_load(elf, section->extent.offset, packed_size);
 
-	section->bytes = compressed_section_unpack(packed, packed_size, limit, &section->extent.size);
+	section->bytes =
+		compressed_section_unpack(packed, packed_size, limit, &section->extent.size);
 	return section->bytes;
 }
 

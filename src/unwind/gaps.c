@@ -161,7 +161,8 @@ static void set_frames(struct chunk *chunk, struct nearby_symbols *symbols, cons
 	else
 		set_framed_functions(chunk, symbols, text, start, end);
 	if (ARCH_X86_64 && !is_padding(text, start, end))
-		derive_rules(chunk, text, start, end, has_frames ? CODE_WITH_FRAMES : CODE_OF_ANY_KIND);
+		derive_rules(chunk, text, start, end,
+			     has_frames ? CODE_WITH_FRAMES : CODE_OF_ANY_KIND);
 }
 
 /* musl, Go and arm64's vdso return from signal handlers through code without CFI. */
@@ -216,7 +217,8 @@ static void set_coroutine_start(struct chunk *chunk, const struct text *text, ui
 {
 	static const char boost[] = "\x55\xff\xe3"; /* push %rbp; jmp *%rbx; then xor %rdi, %rdi */
 
-	/* From makecontext() it seems to lie in the padding before: mov %rbx, %rsp; mov (%rsp), %rdi */
+	/* From makecontext() it seems to lie in the padding before: mov %rbx, %rsp; mov (%rsp),
+	 * %rdi */
 	if (text_has(text, skip_endbr(text, end), "\x48\x89\xdc\x48\x8b\x3c\x24"))
 		chunk_set_kind(chunk, end - 1, end, RULE_END);
 	for (uint64_t at = start; (at = text_find(text, at, end, boost)) < end; at++) {
@@ -296,7 +298,9 @@ static void set_lazy_plt(struct chunk *chunk, struct text *text, struct extent p
 
 	for (uint64_t run = offset; offset < end;) {
 		struct x86_instruction instruction = text_decode(text, offset);
-		int next = instruction.effect >= X86_JUMP ? 0 : pushes + (instruction.effect == X86_PUSH);
+		int next = instruction.effect >= X86_JUMP
+				   ? 0
+				   : pushes + (instruction.effect == X86_PUSH);
 
 		offset += instruction.size;
 		/* A retpoline has called this: mov %r11, (%rsp); ret */

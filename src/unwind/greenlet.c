@@ -18,7 +18,8 @@ void set_greenlet_roots(struct chunk *chunk, struct nearby_symbols *symbols,
 	if (!starts_with(basename(symbols->object->path), "_greenlet."))
 		return;
 	vector_for_each(fde, &list->fdes) {
-		if (nearby_symbols_find(symbols, fde->start, &symbol) && is_first_function(symbol.name))
+		if (nearby_symbols_find(symbols, fde->start, &symbol) &&
+		    is_first_function(symbol.name))
 			chunk_set_kind(chunk, fde->start, fde->end, RULE_END);
 	}
 }

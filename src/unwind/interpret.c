@@ -287,7 +287,8 @@ static __attribute__((noinline)) uint16_t rare_rule_id(struct chunk *chunk,
 	struct unwind_rule rule = translate(&machine->state, machine->cie->return_register);
 
 	/* Runtimes mark a function so to keep debuggers going where it changes stacks. */
-	if (machine->cie->is_signal_frame && rule.kind >= RULE_REGISTER && rule.kind <= RULE_TWO_LOADS)
+	if (machine->cie->is_signal_frame && rule.kind >= RULE_REGISTER &&
+	    rule.kind <= RULE_TWO_LOADS)
 		rule.flags |= RULE_SWITCHES_STACK;
 	return chunk_rule_id(chunk, rule);
 }

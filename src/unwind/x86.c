@@ -39,11 +39,11 @@ static const char *const results[2][16] = {
 /* An instruction's parts. */
 struct encoding {
 	const uint8_t *next;
-	uint8_t rex;	    /* also from VEX and EVEX */
-	bool is_vector;	    /* it has one of those */
-	bool is_short;	    /* its operands have 16 bits */
-	bool is_unusual;    /* it has a segment, or addresses of 32 bits */
-	bool repeats;	    /* the prefix f3 */
+	uint8_t rex;	 /* also from VEX and EVEX */
+	bool is_vector;	 /* it has one of those */
+	bool is_short;	 /* its operands have 16 bits */
+	bool is_unusual; /* it has a segment, or addresses of 32 bits */
+	bool repeats;	 /* the prefix f3 */
 	uint8_t map, opcode;
 	uint8_t extension; /* of the opcode: the three bits that `reg` comes from */
 	uint8_t reg, rm;   /* `rm` is X86_NO_REGISTER for memory */
@@ -143,7 +143,8 @@ static char form_of(const struct encoding *in)
 	if (in->map == 3)
 		return 'B';
 	if (!in->is_vector)
-		return (char)(in->map == 2 ? 'm' : forms[in->map][in->opcode >> 4][in->opcode & 15]);
+		return (char)(in->map == 2 ? 'm'
+					   : forms[in->map][in->opcode >> 4][in->opcode & 15]);
 	if (in->map != 1)
 		return in->map == 2 || in->map == 5 || in->map == 6 ? 'm' : 'x';
 	if (in->opcode == 0x77)
@@ -180,9 +181,14 @@ static char result_of(const struct encoding *in)
 	uint8_t opcode = in->opcode;
 
 	if (in->map == 2 && opcode >= 0xf0)
-		return in->is_vector && opcode == 0xf3 ? 't' : in->is_vector && opcode == 0xf6 ? 'u' : 'r';
+		return in->is_vector && opcode == 0xf3	 ? 't'
+		       : in->is_vector && opcode == 0xf6 ? 'u'
+							 : 'r';
 	if (in->map == 3)
-		return (opcode & 0xfc) == 0x14 ? 'm' : (opcode & 0xfc) == 0x60 ? 'c' : opcode == 0xf0 ? 'r' : '.';
+		return (opcode & 0xfc) == 0x14	 ? 'm'
+		       : (opcode & 0xfc) == 0x60 ? 'c'
+		       : opcode == 0xf0		 ? 'r'
+						 : '.';
 	if (in->map == 2 || in->map == 6)
 		return '.';
 	if (in->map && opcode == 0x7e)
@@ -255,7 +261,9 @@ static uint16_t written_by(const struct encoding *in)
 static struct x86_instruction doing(enum x86_effect effect, uint8_t reg, uint8_t base,
 				    int32_t number)
 {
-	return (struct x86_instruction){ .effect = effect, .reg = reg, .base = base, .number = number };
+	return (struct x86_instruction){
+		.effect = effect, .reg = reg, .base = base, .number = number
+	};
 }
 
 static struct x86_instruction only(enum x86_effect effect, int32_t number)
@@ -280,7 +288,9 @@ static struct x86_instruction effect_of_wide(const struct encoding *in)
 	if (in->opcode == 0x8b && has_register)
 		return doing(X86_SUM, in->reg, in->rm, 0);
 	if (has_base && is_one_of(in->opcode, "\x89\x8b\x8d"))
-		return doing(in->opcode == 0x89 ? X86_STORE : in->opcode == 0x8b ? X86_LOAD : X86_SUM,
+		return doing(in->opcode == 0x89	  ? X86_STORE
+			     : in->opcode == 0x8b ? X86_LOAD
+						  : X86_SUM,
 			     in->reg, in->base, in->displacement);
 	return only(X86_OTHER, 0);
 }

@@ -33,6 +33,11 @@ static const char *const problems[JIT_PROBLEM_COUNT] = {
 			  "names in all): restart the process, or profile fewer at once",
 	[JIT_TOO_SLOW] = "takes more than the limit of 3 s, and a tenth of the time, to read: "
 			 "restart the process, or have it write the file less often",
+	[JIT_SHARED] =
+		"is also that of a process with the same pid in another container: give each "
+		"its own /tmp",
+	[JIT_REUSED] = "was taken over by a later process with the same pid, before we could read "
+		       "it: have it written earlier, or give each run its own /tmp",
 };
 
 const struct jit_runtime *jit_runtime_of_file(const char *name)

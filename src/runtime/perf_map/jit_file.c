@@ -32,7 +32,7 @@ void jit_file_deinit(struct jit_file *file)
 bool jit_file_given_up(const struct jit_file *file)
 {
 	return file->problem == JIT_DAMAGED || file->problem == JIT_TOO_LARGE ||
-	       file->problem == JIT_TOO_SLOW;
+	       file->problem == JIT_TOO_SLOW || file->problem == JIT_SHARED;
 }
 
 static void give_up(struct jit_file *file, enum jit_problem problem)

@@ -21,6 +21,8 @@ enum jit_problem {
 	JIT_DAMAGED,
 	JIT_TOO_LARGE,
 	JIT_TOO_SLOW,
+	JIT_SHARED, /* with a namesake that runs at the same time */
+	JIT_REUSED, /* by a namesake that came later */
 	JIT_UNSEEN, /* the process was gone, or closed to us, before we could look */
 	JIT_PROBLEM_COUNT,
 };

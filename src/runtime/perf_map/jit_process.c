@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
@@ -12,6 +13,11 @@
 #include "base/text.h"
 #include "elf/held_file.h"
 #include "runtime/perf_map/jit_advice.h"
+#include "runtime/perf_map/jit_namesakes.h"
+#include "runtime/perf_map/jit_tmp.h"
+
+#define MAX_GENERATIONS 4
+#define PARENT_MAPPINGS 16384
 
 void jit_process_init(struct jit_process *process, pid_t pid, const struct task_stat *stat)
 {
@@ -28,12 +34,15 @@ void jit_process_init(struct jit_process *process, pid_t pid, const struct task_
 
 void jit_process_deinit(struct jit_process *process)
 {
-	auto_close int tmp_fd = take_fd(process->tmp_fd);
 	auto_close int dump_handle = take_fd(process->dump_handle);
 
 	jit_file_deinit(&process->map);
 	jit_file_deinit(&process->dump);
-	process->inspected = false;
+	jit_tmp_release(take_fd(process->tmp_fd));
+	if (process->parent)
+		jit_process_deinit(process->parent);
+	free(take(process->parent));
+	process->inspected = process->has_sought_parent = false;
 }
 
 static char *proc_path(const struct jit_process *process, const char *name)
@@ -161,17 +170,45 @@ static void read_mappings(struct jit_process *process, int root_fd, size_t limit
 	}
 }
 
-void jit_process_inspect(struct jit_process *process, size_t mappings)
+bool jit_process_identify(struct jit_process *process)
 {
 	auto_close int root_fd = open_root(process);
 
 	if (root_fd < 0 || !read_status(process))
-		return;
+		return false;
 	process->inspected = true;
-	cleanup_fd(&process->tmp_fd);
-	process->tmp_fd = open_handle_in_root(root_fd, "tmp", O_DIRECTORY);
-	if (mappings)
-		read_mappings(process, root_fd, mappings);
+	jit_tmp_release(take_leaving(
+		process->tmp_fd, jit_tmp_share(open_handle_in_root(root_fd, "tmp", O_DIRECTORY))));
+	return true;
+}
+
+/* A fork has its parent's code, which the parent's files list. */
+static void find_parent(struct jit_process *process, int generations)
+{
+	struct task_stat stat;
+
+	if (take_leaving(process->has_sought_parent, true) || !process->stat.is_fork ||
+	    !generations || !task_stat_of_process(process->stat.parent, &stat) ||
+	    !stat.stack_start || stat.stack_start != process->stat.stack_start ||
+	    stat.start_ns > process->stat.start_ns)
+		return;
+	process->parent = xmalloc(sizeof(*process->parent));
+	jit_process_init(process->parent, process->stat.parent, &stat);
+	find_parent(process->parent, generations - 1);
+	jit_process_inspect(process->parent, PARENT_MAPPINGS);
+}
+
+void jit_process_inspect(struct jit_process *process, size_t mappings)
+{
+	if (!jit_process_identify(process))
+		return;
+	if (mappings) {
+		auto_close int root_fd = open_root(process);
+
+		if (root_fd >= 0)
+			read_mappings(process, root_fd, mappings);
+	}
+	jit_namesakes_add(process, false);
 }
 
 static bool is_empty_file(const struct stat *status)
@@ -218,14 +255,68 @@ static void find_map(struct jit_process *process, bool gone)
 			   : open_regular_file_for(entry.st_uid, process->tmp_fd, basename(path)));
 }
 
+/* Whether the file has something that we have not read. */
+static bool has_news(const struct jit_process *process, const struct jit_file *file,
+		     struct stat *now)
+{
+	auto_mem char *name = xasprintf("perf-%d.map", process->own_pid);
+
+	if (jit_file_given_up(file) || (file->is_dump ? fstat(process->dump_handle, now)
+						      : fstatat(process->tmp_fd, name, now, 0)) < 0)
+		return false;
+	return file->fd < 0 ? now->st_size > 0
+			    : !same_file(now, &file->seen) || now->st_size != file->seen.st_size ||
+				      memcmp(&now->st_mtim, &file->seen.st_mtim,
+					     sizeof(now->st_mtim)) != 0;
+}
+
+/* Whether what is new in the file may be a namesake's. */
+static bool is_in_doubt(const struct jit_process *process, struct jit_file *file, bool gone)
+{
+	struct stat now;
+
+	if (file->problem == JIT_REUSED)
+		return true;
+	if (process->own_pid == process->pid || !has_news(process, file, &now))
+		return false;
+	if (gone || (file->fd < 0 && !file->problem))
+		jit_namesakes_search(process);
+	if (gone && jit_has_successor(process, file, &now)) {
+		file->problem = JIT_REUSED;
+	} else if (jit_has_rival(process, file)) {
+		jit_file_deinit(file);
+		file->problem = JIT_SHARED;
+	}
+	return file->problem == JIT_REUSED || file->problem == JIT_SHARED;
+}
+
+static void read_parents_files(struct jit_process *parent, size_t spare_bytes)
+{
+	struct task_stat now;
+	enum jit_fate fate = jit_process_fate(parent, &now);
+
+	if (fate != JIT_REPLACED)
+		jit_process_read(parent, fate == JIT_EXITED, spare_bytes);
+}
+
 void jit_process_read(struct jit_process *process, bool gone, size_t spare_bytes)
 {
 	if (!process->inspected)
 		return;
-	find_map(process, gone);
-	find_dump(process);
-	jit_file_read(&process->map, gone, spare_bytes / 2);
-	jit_file_read(&process->dump, gone, spare_bytes / 2);
+	jit_namesakes_add(process, true);
+	if (!gone)
+		process->running_ns = monotonic_ns();
+	find_parent(process, MAX_GENERATIONS);
+	if (process->parent)
+		read_parents_files(process->parent, spare_bytes /= 2);
+	if (!is_in_doubt(process, &process->map, gone)) {
+		find_map(process, gone);
+		jit_file_read(&process->map, gone, spare_bytes / 2);
+	}
+	if (!is_in_doubt(process, &process->dump, gone)) {
+		find_dump(process);
+		jit_file_read(&process->dump, gone, spare_bytes / 2);
+	}
 }
 
 /* The map comes first: V8 writes it at once, and its jitdump up to megabytes late. */
@@ -234,12 +325,19 @@ struct jit_answer jit_process_find(const struct jit_process *process, uint64_t a
 {
 	struct jit_answer answer = jit_table_find(&process->map.table, address, span);
 
-	return answer.verdict ? answer : jit_table_find(&process->dump.table, address, span);
+	if (!answer.verdict)
+		answer = jit_table_find(&process->dump.table, address, span);
+	if (answer.verdict || !process->parent)
+		return answer;
+	/* From the fork on, since the child may go on writing to the file that it inherited. */
+	span.first_ns = MIN(span.first_ns, process->since_ns);
+	return jit_process_find(process->parent, address, span);
 }
 
 size_t jit_process_bytes(const struct jit_process *process)
 {
-	return jit_table_bytes(&process->map.table) + jit_table_bytes(&process->dump.table);
+	return jit_table_bytes(&process->map.table) + jit_table_bytes(&process->dump.table) +
+	       (process->parent ? jit_process_bytes(process->parent) : 0);
 }
 
 enum jit_fate jit_process_fate(const struct jit_process *process, struct task_stat *now)

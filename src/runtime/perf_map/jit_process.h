@@ -20,6 +20,10 @@ struct jit_process {
 	const struct jit_runtime *runtime; /* or NULL */
 
 	struct jit_file map, dump;
+	uint64_t running_ns; /* when its files were last read while it ran */
+	/* Our own reading of the files of the process that it is a fork of; or NULL. */
+	struct jit_process *parent;
+	bool has_sought_parent;
 };
 
 /* `stat` is zeroed if the process has gone. */
@@ -27,8 +31,9 @@ void jit_process_init(struct jit_process *process, pid_t pid, const struct task_
 /* Closes its files and forgets what it learnt. It can be inspected again. */
 void jit_process_deinit(struct jit_process *process);
 
-/* Learns its user and its /tmp. In up to so many mappings it looks for its runtime and its jitdump.
- */
+/* Learns its user, its own pid and its /tmp. False if it has gone. */
+bool jit_process_identify(struct jit_process *process);
+/* The same, and in up to so many mappings it looks for its runtime and its jitdump. */
 void jit_process_inspect(struct jit_process *process, size_t mappings);
 
 /* Reads what is new in its files. Their tables may grow by `spare_bytes`. */
