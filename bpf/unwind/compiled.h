@@ -8,7 +8,7 @@
 #include "unwind/jit.h"
 #include "unwind/mappings.h"
 
-/* Each is called at anonymous code, and returns WALK_GOES_ON if it has stepped to the caller. */
+/* Each is called at anonymous code, and returns whether it has moved the walk to a native frame. */
 GLOBAL int ruby_pass_compiled(struct cpu_state *cpu);
 GLOBAL int php_pass_compiled(struct cpu_state *cpu);
 
@@ -18,11 +18,9 @@ static __always_inline enum walk_end pass_compiled(struct cpu_state *cpu)
 	bool has_php = settings.runtimes >> RUNTIME_PHP & 1;
 	__u64 pc = cpu->unwind.pc;
 
-	if (!(has_ruby || has_php) ||
-	    ((pc < cpu->mapping.start || pc >= cpu->mapping.end) && find_mapping(cpu, pc)) ||
-	    cpu->mapping.bias != FRAME_ANONYMOUS)
-		return WALK_NOT_JIT;
-	if (has_ruby && ruby_pass_compiled(cpu) == WALK_GOES_ON)
-		return WALK_GOES_ON;
-	return has_php ? php_pass_compiled(cpu) : WALK_NOT_JIT;
+	if ((has_ruby || has_php) &&
+	    ((pc >= cpu->mapping.start && pc < cpu->mapping.end) || !find_mapping(cpu, pc)) &&
+	    cpu->mapping.bias == FRAME_ANONYMOUS && !(has_ruby && ruby_pass_compiled(cpu)) && has_php)
+		php_pass_compiled(cpu);
+	return WALK_NOT_JIT;
 }

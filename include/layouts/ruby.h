@@ -31,4 +31,9 @@ struct ruby_layout {
 };
 
 /* The flags of a code_record. */
-#define RUBY_SINGLETON_METHOD 1
+enum ruby_code {
+	RUBY_SINGLETON_METHOD = 1,
+	/* Top levels, where the record has no name. */
+	RUBY_MAIN,
+	RUBY_REQUIRED,
+};

@@ -8,7 +8,7 @@
 GLOBAL int php_pass_compiled(struct cpu_state *cpu)
 {
 	if (!cpu || !walker_is_loaded(RUNTIME_PHP))
-		return WALK_NOT_JIT;
+		return false;
 
 	const struct runtime_binding *bound = &cpu->spaces[masked(cpu->space, SPACES)].runtime;
 	struct mm_struct *mm = (void *)cpu->mm;
@@ -20,9 +20,9 @@ GLOBAL int php_pass_compiled(struct cpu_state *cpu)
 	if (bound->kind != RUNTIME_PHP ||
 	    !runtime_layout_at(bound->layout, struct php_layout)->is_hybrid ||
 	    !find_area(cpu, cpu->unwind.pc) || !(cpu->area.flags & VM_SHARED))
-		return WALK_NOT_JIT;
+		return false;
 	cpu->unwind.pc = bound->addresses[PHP_DISPATCH];
 	if (cpu->depth == cpu->first_user && !frame_is_kernel(cpu->key.sampled))
 		cpu->key.sampled = frame_at(cpu, cpu->unwind.pc);
-	return WALK_NOT_JIT;
+	return true;
 }

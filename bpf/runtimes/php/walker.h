@@ -2,6 +2,7 @@
 /* PHP: following the executor's list of frames. */
 #pragma once
 
+#include "runtimes/fibers.h"
 #include "runtimes/php/compiled.h"
 #include "runtimes/texts.h"
 
@@ -13,6 +14,7 @@
 struct php_walk {
 	__u64 frame;
 	bool is_innermost;
+	bool is_resumer; /* of a fiber: its native frames are on another stack */
 	/* Of the frame in hand. */
 	__u64 op, function, name, class, file, ops, op_count;
 	__u32 info, first_line, flags;
@@ -149,6 +151,7 @@ GLOBAL int php_begin(struct cpu_state *cpu)
 	if (cpu->key.task.tid != cpu->key.task.pid && !cpu->runtime.was_met)
 		return STEP_DONE;
 	walk->is_innermost = true;
+	walk->is_resumer = false;
 	walk->frame = runtime_read_word(cpu, cpu->runtime.binding.addresses[PHP_GLOBALS] +
 						     php_layout(cpu)->globals_frame);
 	return walk->frame ? STEP_GOES_ON : STEP_DONE;
@@ -173,16 +176,20 @@ GLOBAL int php_step(struct cpu_state *cpu)
 	if (!php_read_function(cpu))
 		return STEP_FAILED;
 
-	bool is_top = walk->info & layout->top_call;
+	if (walk->type == PHP_INTERNAL && !walk->name) {
+		/* One without a name stands in for a missing constructor, or starts a fiber. */
+		walk->is_resumer |= !walk->is_innermost;
+		if (walk->is_resumer)
+			runtime_reach_fiber_start(cpu, cpu->end == WALK_NO_UNWIND_DATA);
+		return walk->frame ? STEP_GOES_ON : STEP_DONE;
+	}
 
-	/* Below a fiber's first frame come those of its resumer, which are on another stack. */
-	if (walk->type == PHP_INTERNAL && !walk->name)
-		return walk->frame && !is_top ? STEP_GOES_ON : STEP_DONE;
-
+	bool ends_group =
+		walk->info & layout->top_call && walk->type != PHP_INTERNAL && !walk->is_resumer;
 	__u32 line = php_line(cpu);
 
 	if (!runtime_push_frame(cpu, php_find_code(cpu), line) ||
-	    (is_top && walk->type != PHP_INTERNAL && !runtime_push_loop_anchor(cpu)))
+	    (ends_group && !runtime_push_loop_anchor(cpu)))
 		return STEP_FAILED;
 	walk->is_innermost = false;
 	return walk->frame ? STEP_GOES_ON : STEP_DONE;

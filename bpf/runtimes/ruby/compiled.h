@@ -12,43 +12,50 @@
 #define YJIT_STUB_BYTES 48
 #define ZJIT_MAX_FRAME_BYTES 4096
 
-/* ZJIT keeps a frame pointer, and its methods return to its own code. */
+/* ZJIT keeps a frame pointer. Its methods return to its own code, in the end to a trampoline. */
 static __always_inline bool is_zjit_frame(struct cpu_state *cpu)
 {
 	struct unwind_state *state = &cpu->unwind;
 	__u64 caller;
 
+	if (!state->interrupted && *frame_slot(cpu, cpu->depth - 1) & FRAME_ANONYMOUS)
+		return true;
 	return !unwind_recover(&cpu->stack, &state->fp, &state->fp_at) &&
 	       state->fp - state->sp < ZJIT_MAX_FRAME_BYTES &&
 	       stack_read(&cpu->stack, state->fp + 8, &caller) &&
 	       caller - cpu->mapping.start < cpu->mapping.end - cpu->mapping.start;
 }
 
+/* Finding the mapping is also what binds a process to its runtime. */
+static __always_inline bool is_in_ruby(struct cpu_state *cpu, __u64 address)
+{
+	const struct runtime_binding *bound = &cpu->spaces[masked(cpu->space, SPACES)].runtime;
+
+	return !find_mapping(cpu, address) && bound->kind == RUNTIME_RUBY &&
+	       bound->loop - cpu->mapping.start < cpu->mapping.end - cpu->mapping.start;
+}
+
 GLOBAL int ruby_pass_compiled(struct cpu_state *cpu)
 {
-	if (!cpu || !walker_is_loaded(RUNTIME_RUBY) || !ARCH_X86_64)
-		return WALK_NOT_JIT;
+	if (!cpu || !walker_is_loaded(RUNTIME_RUBY) || !ARCH_X86_64 || is_zjit_frame(cpu))
+		return false;
 
-	const struct runtime_binding *bound = &cpu->spaces[masked(cpu->space, SPACES)].runtime;
 	struct unwind_state *state = &cpu->unwind;
+	__u64 sp = state->sp + YJIT_FRAME_BYTES, caller;
 
-	if ((bound->kind && bound->kind != RUNTIME_RUBY) || is_zjit_frame(cpu))
-		return WALK_NOT_JIT;
-	for (__u64 stub = 0; stub <= YJIT_STUB_BYTES; stub += YJIT_STUB_BYTES) {
-		__u64 caller, sp = state->sp + stub + YJIT_FRAME_BYTES;
-
-		/* Finding the mapping is also what binds a process to its runtime. */
-		if (!stack_read(&cpu->stack, sp - 8, &caller) || find_mapping(cpu, caller) ||
-		    bound->kind != RUNTIME_RUBY ||
-		    bound->loop - cpu->mapping.start >= cpu->mapping.end - cpu->mapping.start)
-			continue;
-		if (cpu->depth == cpu->first_user && !frame_is_kernel(cpu->key.sampled))
-			cpu->key.sampled = caller - 1 + cpu->mapping.bias;
-		/* The frame before must not be reused as a direct callee of the next. */
-		step_of(cpu, cpu->depth - 1)->rule.cfa_offset = 0;
-		state->bx_at = sp - YJIT_FRAME_BYTES;
-		unwind_enter_caller(state, sp, caller);
-		return WALK_GOES_ON;
+	if (!stack_read(&cpu->stack, sp - 8, &caller))
+		return false;
+	if (!is_in_ruby(cpu, caller)) {
+		sp += YJIT_STUB_BYTES;
+		if (state->interrupted || !stack_read(&cpu->stack, sp - 8, &caller) ||
+		    !is_in_ruby(cpu, caller))
+			return false;
 	}
-	return WALK_NOT_JIT;
+	if (cpu->depth == cpu->first_user && !frame_is_kernel(cpu->key.sampled))
+		cpu->key.sampled = caller - 1 + cpu->mapping.bias;
+	/* The frame before must not be reused as a direct callee of the next. */
+	step_of(cpu, cpu->depth - 1)->rule.cfa_offset = 0;
+	state->bx_at = sp - YJIT_FRAME_BYTES;
+	unwind_enter_caller(state, sp, caller);
+	return true;
 }

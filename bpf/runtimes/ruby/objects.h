@@ -39,7 +39,7 @@ struct ruby_walk {
 	__u64 class, definition, method_id; /* of its method, or 0 */
 	__u64 label, path, position;
 	__u64 lines, line_index;
-	__u32 line_count, first_line;
+	__u32 type, line_count, first_line;
 	struct ruby_variable_search variables;
 };
 
@@ -56,7 +56,7 @@ GLOBAL __u64 ruby_read_value(struct cpu_state *cpu, __u64 value)
 	return object_field(cpu, __u64, 0);
 }
 
-/* Makes a string a part of the code. Returns false if it is none. */
+/* Makes a string a part of the code. Returns false if it is none, or its text cannot be read. */
 GLOBAL int ruby_take_string(struct cpu_state *cpu, enum code_part part, __u64 string)
 {
 	if (!ruby_is_loaded(cpu))
@@ -72,6 +72,8 @@ GLOBAL int ruby_take_string(struct cpu_state *cpu, enum code_part part, __u64 st
 		text = object_field(cpu, __u64, layout->string_pointer);
 	else if (layout->string_length_shift)
 		length = flags >> (layout->string_length_shift & 63) & 31;
+	if (!runtime_read_object(cpu, text, 1))
+		return false;
 	runtime_set_part(cpu, part, text, length, CODE_IN_UTF8);
 	return true;
 }

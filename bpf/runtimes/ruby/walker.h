@@ -2,6 +2,7 @@
 /* Ruby: finding the thread's execution context, and going through its control frames. */
 #pragma once
 
+#include "runtimes/fibers.h"
 #include "runtimes/ruby/compiled.h"
 #include "runtimes/ruby/objects.h"
 
@@ -24,6 +25,8 @@
 #define RUBY_METHOD_ENTRY (6 << 12 | RUBY_INTERNAL)
 #define RUBY_DEFINITION_TYPE_MASK 0xf
 #define RUBY_DEFINED_BY_DEF 0
+#define RUBY_ISEQ_TOP 0
+#define RUBY_ISEQ_MAIN 7
 
 /* The index from a position to its entry in the table of lines: see succ_index_lookup(). */
 #define RUBY_DIRECT_POSITIONS 54
@@ -133,6 +136,7 @@ GLOBAL __u64 ruby_read_iseq(struct cpu_state *cpu)
 	__u64 code = object_field(cpu, __u64, layout->body_code);
 	__u64 size = object_field(cpu, __u32, layout->body_size);
 
+	walk->type = object_field(cpu, __u32, 0);
 	walk->label = object_field(cpu, __u64, layout->body_label);
 	walk->path = object_field(cpu, __u64, layout->body_path);
 	walk->first_line =
@@ -204,9 +208,14 @@ GLOBAL int ruby_describe_frame(struct cpu_state *cpu)
 	if (walk->class && (runtime_read_word(cpu, walk->definition) & RUBY_DEFINITION_TYPE_MASK) !=
 				   RUBY_DEFINED_BY_DEF)
 		walk->class = 0;
+	/* A top level's label is a literal of libruby, whose page a forked worker has not mapped. */
+	if (!ruby_take_string(cpu, CODE_NAME, walk->label)) {
+		if (walk->type != RUBY_ISEQ_TOP && walk->type != RUBY_ISEQ_MAIN)
+			return false;
+		cpu->runtime.code.flags = walk->type == RUBY_ISEQ_TOP ? RUBY_REQUIRED : RUBY_MAIN;
+	}
 	/* The path is a string, or an array of it and the real path. */
-	return ruby_take_string(cpu, CODE_NAME, walk->label) &&
-	       ruby_take_string(cpu, CODE_FILE, ruby_array_item(cpu, walk->path, 0) ?: walk->path);
+	return ruby_take_string(cpu, CODE_FILE, ruby_array_item(cpu, walk->path, 0) ?: walk->path);
 }
 
 static __always_inline bool ruby_push_frame(struct cpu_state *cpu)
@@ -264,5 +273,9 @@ GLOBAL int ruby_step(struct cpu_state *cpu)
 
 	if (!(walk->flags & RUBY_IS_FLAGS) || (is_shown && !ruby_push_frame(cpu)))
 		return STEP_FAILED;
-	return walk->frame < walk->end ? STEP_GOES_ON : STEP_DONE;
+	if (walk->frame < walk->end)
+		return STEP_GOES_ON;
+	/* A fiber's first function has a return address of 0. */
+	runtime_reach_fiber_start(cpu, cpu->end == WALK_BAD_RETURN_ADDRESS && cpu->unwind.pc == -1ULL);
+	return STEP_DONE;
 }

@@ -56,6 +56,9 @@ static void detect(const struct elf_file *elf, struct detection *found)
 /* As in the backtraces of Ruby 3.4: "block (2 levels) in Class#method". */
 static char *name_of(const struct code_record *code)
 {
+	if (code->flags == RUBY_MAIN || code->flags == RUBY_REQUIRED)
+		return xstrdup(code->flags == RUBY_MAIN ? "<main>" : "<top (required)>");
+
 	auto_mem char *label = copied_code_text(code, CODE_NAME);
 	auto_mem char *class = copied_code_text(code, CODE_SCOPE);
 	const char *space = strrchr(label, ' '), *method = space ? space + 1 : label;
@@ -64,7 +67,7 @@ static char *name_of(const struct code_record *code)
 	if (!*class || *class == '#')
 		return take(label);
 	return xasprintf("%.*s%s%c%s", (int)(method - label), label, class,
-			 code->flags & RUBY_SINGLETON_METHOD ? '.' : '#', method);
+			 code->flags == RUBY_SINGLETON_METHOD ? '.' : '#', method);
 }
 
 const struct runtime_ops ruby_runtime = {
