@@ -8,8 +8,11 @@
 #include "runtimes/interpreter.h"
 
 #define YJIT_FRAME_BYTES 32
-/* The stub that compiles a branch when it is first taken saves six more words. */
-#define YJIT_STUB_BYTES 48
+/* Around some calls it pushes registers, which hold values and never a return address. */
+#define YJIT_MAX_PUSHED_WORDS 12
+/* call *%reg */
+#define INDIRECT_CALL 0xd0ff
+#define INDIRECT_CALL_MASK 0xf8ff
 #define ZJIT_MAX_FRAME_BYTES 4096
 
 /* ZJIT keeps a frame pointer. Its methods return to its own code, in the end to a trampoline. */
@@ -26,13 +29,15 @@ static __always_inline bool is_zjit_frame(struct cpu_state *cpu)
 	       caller - cpu->mapping.start < cpu->mapping.end - cpu->mapping.start;
 }
 
-/* Finding the mapping is also what binds a process to its runtime. */
-static __always_inline bool is_in_ruby(struct cpu_state *cpu, __u64 address)
+/* Whether Ruby may have entered compiled code here. This also binds a process to its runtime. */
+static __always_inline bool returns_to_ruby(struct cpu_state *cpu, __u64 address)
 {
 	const struct runtime_binding *bound = &cpu->spaces[masked(cpu->space, SPACES)].runtime;
 
 	return !find_mapping(cpu, address) && bound->kind == RUNTIME_RUBY &&
-	       bound->loop - cpu->mapping.start < cpu->mapping.end - cpu->mapping.start;
+	       bound->loop - cpu->mapping.start < cpu->mapping.end - cpu->mapping.start &&
+	       runtime_read_object(cpu, address - 2, 2) &&
+	       (object_field(cpu, __u16, 0) & INDIRECT_CALL_MASK) == INDIRECT_CALL;
 }
 
 GLOBAL int ruby_pass_compiled(struct cpu_state *cpu)
@@ -41,15 +46,14 @@ GLOBAL int ruby_pass_compiled(struct cpu_state *cpu)
 		return false;
 
 	struct unwind_state *state = &cpu->unwind;
-	__u64 sp = state->sp + YJIT_FRAME_BYTES, caller;
+	__u64 sp, caller;
 
-	if (!stack_read(&cpu->stack, sp - 8, &caller))
-		return false;
-	if (!is_in_ruby(cpu, caller)) {
-		sp += YJIT_STUB_BYTES;
-		if (state->interrupted || !stack_read(&cpu->stack, sp - 8, &caller) ||
-		    !is_in_ruby(cpu, caller))
+	for (int pushed = 0;; pushed++) {
+		sp = state->sp + YJIT_FRAME_BYTES + 8 * pushed;
+		if (pushed > YJIT_MAX_PUSHED_WORDS || !stack_read(&cpu->stack, sp - 8, &caller))
 			return false;
+		if (sp % 16 == 0 && returns_to_ruby(cpu, caller))
+			break;
 	}
 	if (cpu->depth == cpu->first_user && !frame_is_kernel(cpu->key.sampled))
 		cpu->key.sampled = caller - 1 + cpu->mapping.bias;

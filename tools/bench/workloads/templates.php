@@ -20,8 +20,8 @@ function render(int $round): string
 
 function work(float $seconds): void
 {
-    $cpu_time = fn () => getrusage()["ru_utime.tv_sec"] + getrusage()["ru_utime.tv_usec"] / 1e6;
-    for ($deadline = $cpu_time() + $seconds, $round = 0; $cpu_time() < $deadline; $round++)
+    // A system call would attract Excimer's samples.
+    for ($deadline = microtime(true) + $seconds, $round = 0; microtime(true) < $deadline; $round++)
         render($round % 50);
 }
 
