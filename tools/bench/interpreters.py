@@ -2,6 +2,7 @@
 
 A workload warms up, stops itself, and then runs its function `work` for some seconds. Given a path,
 it does so under that profiler, and writes each function's total there.
+Those that sample go by the wall clock, since timers of CPU time fire only at the scheduler's ticks.
 """
 import json
 import re

@@ -46,20 +46,23 @@ GLOBAL int ruby_pass_compiled(struct cpu_state *cpu)
 		return false;
 
 	struct unwind_state *state = &cpu->unwind;
-	__u64 sp, caller;
+	/* The frame's end. It is not on our stack, which finding a mapping all but fills. */
+	volatile __u64 *end = &cpu->cursor;
+	__u64 caller;
 
-	for (int pushed = 0;; pushed++) {
-		sp = state->sp + YJIT_FRAME_BYTES + 8 * pushed;
-		if (pushed > YJIT_MAX_PUSHED_WORDS || !stack_read(&cpu->stack, sp - 8, &caller))
+	*end = (state->sp + YJIT_FRAME_BYTES + 15) & -16;
+	for (int tries = 0;; tries++) {
+		if (tries > YJIT_MAX_PUSHED_WORDS / 2 || !stack_read(&cpu->stack, *end - 8, &caller))
 			return false;
-		if (sp % 16 == 0 && returns_to_ruby(cpu, caller))
+		if (returns_to_ruby(cpu, caller))
 			break;
+		*end += 16;
 	}
 	if (cpu->depth == cpu->first_user && !frame_is_kernel(cpu->key.sampled))
 		cpu->key.sampled = caller - 1 + cpu->mapping.bias;
 	/* The frame before must not be reused as a direct callee of the next. */
 	step_of(cpu, cpu->depth - 1)->rule.cfa_offset = 0;
-	state->bx_at = sp - YJIT_FRAME_BYTES;
-	unwind_enter_caller(state, sp, caller);
+	state->bx_at = *end - YJIT_FRAME_BYTES;
+	unwind_enter_caller(state, *end, caller);
 	return true;
 }

@@ -24,7 +24,7 @@ require "stackprof" if ARGV[1]
 work(0.5)
 Process.kill(:STOP, Process.pid)
 if ARGV[1]
-  profile = StackProf.run(mode: :cpu, interval: 1000, ignore_gc: true) { work(ARGV[0].to_f) }
+  profile = StackProf.run(mode: :wall, interval: 500, ignore_gc: true) { work(ARGV[0].to_f) }
   totals = Hash.new(0)
   profile[:frames].each_value do |frame|
     totals[frame[:name]] = [totals[frame[:name]], frame[:total_samples]].max

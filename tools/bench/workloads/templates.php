@@ -29,8 +29,8 @@ work(0.5);
 posix_kill(getmypid(), SIGSTOP);
 if (isset($argv[2])) {
     $profiler = new ExcimerProfiler;
-    $profiler->setPeriod(0.001);
-    $profiler->setEventType(EXCIMER_CPU);
+    $profiler->setPeriod(0.0005);
+    $profiler->setEventType(EXCIMER_REAL);
     $profiler->start();
 }
 work((float)$argv[1]);
