@@ -20,7 +20,8 @@ static __always_inline enum walk_end pass_compiled(struct cpu_state *cpu)
 
 	if ((has_ruby || has_php) &&
 	    ((pc >= cpu->mapping.start && pc < cpu->mapping.end) || !find_mapping(cpu, pc)) &&
-	    cpu->mapping.bias == FRAME_ANONYMOUS && !(has_ruby && ruby_pass_compiled(cpu)) && has_php)
+	    cpu->mapping.bias == FRAME_ANONYMOUS && !(has_ruby && ruby_pass_compiled(cpu)) &&
+	    has_php)
 		php_pass_compiled(cpu);
 	return WALK_NOT_JIT;
 }

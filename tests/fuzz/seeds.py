@@ -105,8 +105,17 @@ def elf():
             state = { "xdebugpy", 0x030d0000, { [41] = 200 } };
         __attribute__((cold)) void fail(int);
         void _PyEval_EvalFrameDefault(int error) { if (error) { fail(1); fail(error); } }""")
+    interpreters = [shell(f"gcc -O2 -shared -fPIC -s {LINK} -x c -o out code", code=code) for code in (
+        b"""int ruby_api_version[3] = { 3, 4 }; static volatile long symbols[4] = { 250 };
+            static __attribute__((noinline)) long look_up(long id) { return symbols[0] + id; }
+            long rb_id2str(long id) { __asm__ volatile(".skip 200, 0x90"); return look_up(id); }
+            long rb_iseq_eval(long iseq) { return look_up(iseq); }""",
+        b"""long executor_globals = 1;
+            const char *execute_ex(void) { return "X-Powered-By: PHP/8.3.1"; }""",
+        b"""char PL_revision = 5, PL_version = 38; int PL_thr_key, PL_opargs[320] = { [9] = 2560 };
+            void Perl_runops_standard(void) {}""")]
     return [library(), library("-fuse-ld=lld -fcf-protection=none"), go_program(), python,
-            listing_python,
+            listing_python, *interpreters,
             without_sections(library("-s")), without_sections(library("-s -Wl,--hash-style=sysv")),
             shell("objcopy --add-gnu-debuglink=program --add-section .gnu_debugdata=packed"
                   " --add-section .gnu_debugaltlink=link --add-section .debug_info=link"
@@ -151,6 +160,12 @@ def demangle():
     return [b"_ZN3geo4GridIdLi3EE5relaxEv.cold", b"_ZZ4mainENKUlT_E_clIiEEDaS_.llvm.123@plt",
             b"_ZN4core3fmt5write17h0123456789abcdefE", b"_RNvMCs1_3appNtB2_4Grid5relax",
             b"_RINvCs1_3app3runFG_RL0_hEuE", b"_RNvCs1_3appu8gdel_5qa"]
+
+
+@target
+def method_name():
+    return [b"\x01block in total\nShop::Cart\ncart.rb\n", b"\x28__ANON__\nCaf\xe9\nlib/A.pm\n",
+            b"\x0a{closure}\n\n/a.php\n", b"\x42run\nclass@anonymous\0/a.php:3$0\n/a.php\n"]
 
 
 @target

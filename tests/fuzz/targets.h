@@ -14,6 +14,7 @@
 	X(line_reply)   \
 	X(go_table)     \
 	X(demangle)     \
+	X(method_name)  \
 	X(python_code)  \
 	X(v8_heap)      \
 	X(perf_map)     \

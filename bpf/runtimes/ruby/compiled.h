@@ -52,7 +52,8 @@ GLOBAL int ruby_pass_compiled(struct cpu_state *cpu)
 
 	*end = (state->sp + YJIT_FRAME_BYTES + 15) & -16;
 	for (int tries = 0;; tries++) {
-		if (tries > YJIT_MAX_PUSHED_WORDS / 2 || !stack_read(&cpu->stack, *end - 8, &caller))
+		if (tries > YJIT_MAX_PUSHED_WORDS / 2 ||
+		    !stack_read(&cpu->stack, *end - 8, &caller))
 			return false;
 		if (returns_to_ruby(cpu, caller))
 			break;

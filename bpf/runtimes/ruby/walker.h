@@ -208,7 +208,8 @@ GLOBAL int ruby_describe_frame(struct cpu_state *cpu)
 	if (walk->class && (runtime_read_word(cpu, walk->definition) & RUBY_DEFINITION_TYPE_MASK) !=
 				   RUBY_DEFINED_BY_DEF)
 		walk->class = 0;
-	/* A top level's label is a literal of libruby, whose page a forked worker has not mapped. */
+	/* A top level's label is a literal of libruby, whose page a forked worker has not mapped.
+	 */
 	if (!ruby_take_string(cpu, CODE_NAME, walk->label)) {
 		if (walk->type != RUBY_ISEQ_TOP && walk->type != RUBY_ISEQ_MAIN)
 			return false;
@@ -276,6 +277,7 @@ GLOBAL int ruby_step(struct cpu_state *cpu)
 	if (walk->frame < walk->end)
 		return STEP_GOES_ON;
 	/* A fiber's first function has a return address of 0. */
-	runtime_reach_fiber_start(cpu, cpu->end == WALK_BAD_RETURN_ADDRESS && cpu->unwind.pc == -1ULL);
+	runtime_reach_fiber_start(cpu,
+				  cpu->end == WALK_BAD_RETURN_ADDRESS && cpu->unwind.pc == -1ULL);
 	return STEP_DONE;
 }
