@@ -51,6 +51,7 @@ static const struct field event_fields[] = {
 	EVENT_FIELD(running_ns, FIELD_64_BITS),
 	EVENT_FIELD(throttled, FIELD_64_BITS),
 	EVENT_FIELD(unsampled, FIELD_64_BITS),
+	EVENT_FIELD(idle, FIELD_64_BITS),
 	EVENT_FIELD(has_times, FIELD_FLAG),
 	EVENT_FIELD(first_time_ns, FIELD_64_BITS),
 	EVENT_FIELD(last_time_ns, FIELD_64_BITS),
