@@ -67,7 +67,7 @@ static char suffix_of(struct text_span name)
 static bool is_marker(struct text_span name)
 {
 	return span_equals(name, TRUNCATED_NAME) || span_equals(name, STACK_UNAVAILABLE_NAME) ||
-	       span_equals(name, GUEST_NAME) || equals(name, SLEEPING_NAME) ||
+	       span_equals(name, GUEST_NAME) || span_equals(name, SLEEPING_NAME) ||
 	       span_equals(name, UNINTERRUPTIBLE_NAME) || span_equals(name, RUNNABLE_NAME) ||
 	       span_equals(name, FOLDED_NAME);
 }

@@ -161,7 +161,7 @@ static struct named_frame name_marker(struct frame_names *names, uint64_t word)
 					       [FRAME_TRUNCATED] = TRUNCATED_NAME,
 					       [FRAME_STACK_UNAVAILABLE] = STACK_UNAVAILABLE_NAME,
 					       [FRAME_FOLDED] = FOLDED_NAME,
-					       [FRAME_GUEST] = "[guest]" };
+					       [FRAME_GUEST] = GUEST_NAME };
 
 	if (word == FRAME_UNKNOWN || word >= ARRAY_SIZE(markers))
 		return name_finding(names, (struct finding){ .mapping = { .path = "[unknown]" },

@@ -235,7 +235,7 @@ def test_a_cpu_that_comes_online_or_back_is_sampled(guest):
         assert result.row(cpu=1, symbol=symbol)["self_samples"] > 0
 
 
-@pytest.mark.parametrize("guest", ["x86-6.1", "x86-6.12"], indirect=True)
+@pytest.mark.parametrize("guest", [guest for guest in GUESTS if guest != "arm64"], indirect=True)
 def test_a_clock_keeps_only_the_interrupt_work_of_idle_cpus(guest):
     result = recorded(guest, "changes")
     assert result.folded.share("halt|idle", among="^swapper") < 10, result.folded
