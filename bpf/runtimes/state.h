@@ -17,9 +17,9 @@
 struct jit_walk {
 	__u64 registers[UNWIND_REGISTER_BYTES / 8]; /* at the gap */
 	__u32 gap;				    /* its index in the frames, or 0 */
-	__u8 gap_end;				    /* enum walk_end */
-	__u8 kind;				    /* enum runtime_kind */
-	bool goes_on;				    /* the last step was the JIT's */
+	__u8 gap_end, later_end; /* enum walk_end: at that, and at any further out */
+	__u8 kind;		 /* enum runtime_kind */
+	bool goes_on;		 /* the last step was the JIT's */
 };
 
 /* All that a step of a walk changes, so that it can be undone. */

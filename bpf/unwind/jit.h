@@ -116,26 +116,33 @@ static __always_inline void restart_for_new_jit(struct cpu_state *cpu)
 
 /*
  * Where native code cannot be walked, or only by user space, the runtime may know its next frame.
- * The walk goes on from there, after a gap. There is at most one.
+ * The walk goes on from there, after a gap. User space can fill only the first.
  */
 static __always_inline void leave_gap(struct cpu_state *cpu)
 {
 	struct jit_walk *jit = &cpu->runtime.walk.jit;
 
-	if (cpu->end <= WALK_MAX_STACK || jit->gap || cpu->depth == cpu->first_user ||
+	if (cpu->end <= WALK_MAX_STACK || cpu->depth == cpu->first_user ||
 	    cpu->depth + 2 >= cpu->depth_limit || cpu->depth + 2 >= MAX_FRAMES)
 		return;
 	/* Such a thread is walked again once the rules are there. */
 	if (cpu->end == WALK_RULES_NOT_LOADED && cpu->stack.is_remote && !control.flush_is_last)
 		return;
-	copy_registers(jit->registers, &cpu->unwind);
+	if (!jit->gap)
+		copy_registers(jit->registers, &cpu->unwind);
 	if (!(FOR_EACH_JIT(RESCUE_JIT) false)) {
 		copy_registers(&cpu->unwind, jit->registers);
 		return;
 	}
-	jit->gap = cpu->depth;
-	jit->gap_end = cpu->end;
-	*frame_slot(cpu, cpu->depth++) = gap_word(cpu->unwind.sp, WALK_GOES_ON);
+	if (jit->gap) {
+		jit->later_end = cpu->end;
+		*frame_slot(cpu, cpu->depth++) = FRAME_TRUNCATED;
+	} else {
+		jit->gap = cpu->depth;
+		jit->gap_end = cpu->end;
+		jit->later_end = WALK_GOES_ON;
+		*frame_slot(cpu, cpu->depth++) = gap_word(cpu->unwind.sp, WALK_GOES_ON);
+	}
 	cpu->last.reusable = 0;
 	cpu->end = WALK_GOES_ON;
 }
@@ -147,7 +154,7 @@ static __always_inline void return_to_gap(struct cpu_state *cpu)
 
 	if (!has_jit(cpu) || !jit->gap)
 		return;
-	*frame_slot(cpu, jit->gap) |= gap_word(0, cpu->end);
+	*frame_slot(cpu, jit->gap) |= gap_word(0, jit->later_end ?: cpu->end);
 	cpu->runtime_depth = cpu->depth - jit->gap;
 	cpu->end = jit->gap_end;
 	copy_registers(&cpu->unwind, jit->registers);

@@ -55,7 +55,7 @@ def levels_in_java(bench: Bench) -> list[str | Path]:
         static int {LEVELS[-1]}() {{ for (long i = 0; i < rounds; i++) state++; return state; }}
         public static void main(String[] arguments) throws Exception {{
             for (int i = 0; i < 50000; i++) {LEVELS[0]}();
-            new ProcessBuilder("sh", "-c", "kill -STOP $PPID").start().waitFor();
+            new ProcessBuilder("sh", "-c", "sleep 1; kill -STOP $PPID").start();
             rounds = Long.MAX_VALUE; {LEVELS[0]}(); }} }}""")
     output_of([installed("javac"), bench.scratch / "L.java"])
     return ["-Xmx32m", "-Xbatch", "-XX:-Inline", "-cp", bench.scratch, "L"]
