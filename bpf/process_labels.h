@@ -2,7 +2,7 @@
 /* The labels that are read from a process's own memory. */
 #pragma once
 
-#include "labels.h"
+#include "published_labels.h"
 
 /* As in /proc, a title that has overwritten the arguments' last NUL runs on to its own. */
 static __always_inline void label_command_line(struct cpu_state *cpu, struct mm_struct *mm)
@@ -25,14 +25,20 @@ GLOBAL int add_process_labels(struct cpu_state *cpu)
 
 	struct task_struct *task = (void *)cpu->task;
 
-	if (settings.cmdline && !(BPF_CORE_READ(task, flags) & PF_KTHREAD))
-		label_command_line(cpu, BPF_CORE_READ(task, mm));
+	if (BPF_CORE_READ(task, flags) & PF_KTHREAD)
+		return 0;
+
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+
+	if (settings.cmdline)
+		label_command_line(cpu, mm);
+	add_published_labels(cpu, mm);
 	return 0;
 }
 
 static __always_inline bool wants_process_labels(void)
 {
-	return settings.cmdline;
+	return settings.cmdline || control.has_label_sources;
 }
 
 static long try_remote_labels(__u32 attempt __attribute__((unused)), struct walk_context *walk)

@@ -24,12 +24,14 @@ struct go_string {
 	__u64 address, size;
 };
 
-/* The runtime's record of a thread, if `goroutine` really is one: its first goroutine points back. */
+/* The runtime's record of a thread, if `goroutine` really is one: its first goroutine points back.
+ */
 static __always_inline __u64 go_thread_of(struct cpu_state *cpu, __u64 goroutine)
 {
 	__u64 thread = runtime_read_word(cpu, goroutine + GO_THREAD_OF_GOROUTINE);
 
-	return thread && runtime_read_word(cpu, runtime_read_word(cpu, thread) + GO_THREAD_OF_GOROUTINE) == thread
+	return thread && runtime_read_word(cpu, runtime_read_word(cpu, thread) +
+							GO_THREAD_OF_GOROUTINE) == thread
 		       ? thread
 		       : 0;
 }
@@ -40,7 +42,10 @@ GLOBAL __u64 find_go_thread(struct cpu_state *cpu)
 	if (!cpu || !settings.may_read_user)
 		return 0;
 
-	__u64 thread = ARCH_ARM64 ? 0 : go_thread_of(cpu, runtime_read_word(cpu, runtime_thread_pointer(cpu) - 8));
+	__u64 thread =
+		ARCH_ARM64 ? 0
+			   : go_thread_of(cpu,
+					  runtime_read_word(cpu, runtime_thread_pointer(cpu) - 8));
 
 	/* Only a walk fetches the registers. */
 	if (thread || cpu->end == WALK_NO_CALL_GRAPH || cpu->end == WALK_KERNEL_ONLY)
@@ -68,7 +73,8 @@ static long add_go_label(__u32 index, struct go_label_walk *walk)
 			return false;
 		bucket += GO_BUCKET_SLOTS + slot * sizeof(*pair);
 		runtime_read(cpu, &pair[0], sizeof(*pair), bucket);
-		runtime_read(cpu, &pair[1], sizeof(*pair), bucket + GO_BUCKET_SLOTS * sizeof(*pair));
+		runtime_read(cpu, &pair[1], sizeof(*pair),
+			     bucket + GO_BUCKET_SLOTS * sizeof(*pair));
 	}
 	if (!label_pair(cpu, pair[0].address, pair[0].size, pair[1].address, pair[1].size))
 		return true;
@@ -117,7 +123,8 @@ static __always_inline __u64 tls_block(struct cpu_state *cpu, const struct tls_p
 
 	__u64 vector = runtime_read_word(cpu, pointer + place->vector);
 
-	if (place->stride == GLIBC_VECTOR_STRIDE && runtime_read_word(cpu, vector - GLIBC_VECTOR_STRIDE) < place->module)
+	if (place->stride == GLIBC_VECTOR_STRIDE &&
+	    runtime_read_word(cpu, vector - GLIBC_VECTOR_STRIDE) < place->module)
 		return 0;
 	pointer = runtime_read_word(cpu, vector + (__u64)place->module * place->stride);
 	return pointer + 1 ? pointer : 0;

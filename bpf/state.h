@@ -143,6 +143,7 @@ struct wait {
 
 struct sample_labels {
 	__u64 size, id;
+	__u64 unread; /* of a list that is being copied */
 	__u8 bytes[SAMPLE_LABEL_BYTES + LABEL_SLACK];
 	struct cached_record records[LABEL_CACHE_SLOTS];
 };

@@ -7,6 +7,8 @@ enum label_key {
 	KEY_CUT,     /* there was no room for some labels */
 	KEY_ARGUMENTS,
 	KEY_TITLE,
+	KEY_PROCESS_CONTEXT,
+	KEY_THREAD_CONTEXT,
 	KEY_PYTHON_GIL,
 	KEY_PYTHON_THREAD,
 	KEY_PYTHON_TASK,

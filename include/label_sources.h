@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Where a process keeps the labels that it publishes. User space finds that out, and BPF reads them. */
+/* Where a process keeps the labels that it publishes. User space finds that out, and BPF reads
+ * them. */
 #pragma once
 
 #include "arch.h"

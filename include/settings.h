@@ -92,6 +92,7 @@ struct control {
 	 */
 	__u64 files_limit;
 	__u64 time_origin_ns;
+	__u64 has_label_sources;
 	__u64 tracing; /* tracepoints have no counter to switch them on and off */
 	/* A flush counts open intervals up to `flush_ns`. The first only starts their clocks. */
 	__u64 flush_ns;

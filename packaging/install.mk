@@ -3,6 +3,7 @@
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 MANDIR ?= $(PREFIX)/share/man
+INCLUDEDIR ?= $(PREFIX)/include
 DOCDIR ?= $(PREFIX)/share/doc/bpfprof
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 BASHDIR ?= $(PREFIX)/share/bash-completion/completions
@@ -32,14 +33,16 @@ install: check-prefix $(BUILD)/bpfprof
 		$(INSTALL_DATA) /dev/stdin '$(DESTDIR)$(UNITDIR)/bpfprof.service'
 	$(INSTALL_DATA) packaging/bpfprof.bash '$(DESTDIR)$(BASHDIR)/bpfprof'
 	$(INSTALL_DATA) packaging/_bpfprof '$(DESTDIR)$(ZSHDIR)/_bpfprof'
+	$(INSTALL_DATA) include/bpfprof/labels.h '$(DESTDIR)$(INCLUDEDIR)/bpfprof/labels.h'
 	$(INSTALL_DATA) packaging/copyright '$(DESTDIR)$(DOCDIR)/copyright'
 	for file in $(DOCUMENTS); do $(INSTALL_DATA) $$file '$(DESTDIR)$(DOCDIR)'/$$file || exit; done
 
 uninstall: check-prefix
 	$(RM) '$(DESTDIR)$(BINDIR)/bpfprof' '$(DESTDIR)$(MANDIR)/man1/bpfprof.1' \
 		'$(DESTDIR)$(UNITDIR)/bpfprof.service' '$(DESTDIR)$(BASHDIR)/bpfprof' \
-		'$(DESTDIR)$(ZSHDIR)/_bpfprof' \
+		'$(DESTDIR)$(ZSHDIR)/_bpfprof' '$(DESTDIR)$(INCLUDEDIR)/bpfprof/labels.h' \
 		$(foreach name,copyright $(DOCUMENTS),'$(DESTDIR)$(DOCDIR)/$(name)')
+	[ ! -d '$(DESTDIR)$(INCLUDEDIR)/bpfprof' ] || find '$(DESTDIR)$(INCLUDEDIR)/bpfprof' -type d -empty -delete
 	[ ! -d '$(DESTDIR)$(DOCDIR)' ] || find '$(DESTDIR)$(DOCDIR)' -type d -empty -delete
 
 deb: $(BUILD)/bpfprof

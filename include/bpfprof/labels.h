@@ -65,8 +65,8 @@ static inline void bpfprof_labels_init(struct bpfprof_labels *labels)
 }
 
 /* Zeros mean no span. */
-static inline void bpfprof_labels_set_span(struct bpfprof_labels *labels, const uint8_t trace_id[16],
-					   const uint8_t span_id[8])
+static inline void bpfprof_labels_set_span(struct bpfprof_labels *labels,
+					   const uint8_t trace_id[16], const uint8_t span_id[8])
 {
 	bpfprof_labels_mark_(labels, 0);
 	memcpy(labels->trace_id, trace_id, sizeof(labels->trace_id));
@@ -75,8 +75,8 @@ static inline void bpfprof_labels_set_span(struct bpfprof_labels *labels, const 
 }
 
 /*
- * `key` is an index into the published keys. A value of NULL removes the label. Returns -1, with the
- * label removed, if the value has more than 255 bytes or there is no room for it.
+ * `key` is an index into the published keys. A value of NULL removes the label. Returns -1, with
+ * the label removed, if the value has more than 255 bytes or there is no room for it.
  */
 static inline int bpfprof_labels_set(struct bpfprof_labels *labels, uint8_t key, const char *value)
 {
@@ -115,7 +115,8 @@ static inline struct bpfprof_labels *bpfprof_attach(struct bpfprof_labels *label
 	return previous;
 }
 
-/* Protobuf, written backwards: puts a field's tag and length before the bytes from `at` to `end`. */
+/* Protobuf, written backwards: puts a field's tag and length before the bytes from `at` to `end`.
+ */
 static inline uint8_t *bpfprof_field_(uint8_t *at, const uint8_t *end, int field)
 {
 	size_t size = (size_t)(end - at);
@@ -147,9 +148,12 @@ static inline uint8_t *bpfprof_payload_(uint8_t *end, const char *service, const
 
 	while (key_count--)
 		at = bpfprof_field_(bpfprof_text_(at, keys[key_count]), at, 1);
-	end = bpfprof_attribute_(bpfprof_field_(at, end, 5), end, 2, "threadlocal.attribute_key_map");
-	end = bpfprof_attribute_(bpfprof_text_(end, "tlsdesc_v1_dev"), end, 2, "threadlocal.schema_version");
-	return bpfprof_field_(bpfprof_attribute_(bpfprof_text_(end, service), end, 1, "service.name"), end, 1);
+	end = bpfprof_attribute_(bpfprof_field_(at, end, 5), end, 2,
+				 "threadlocal.attribute_key_map");
+	end = bpfprof_attribute_(bpfprof_text_(end, "tlsdesc_v1_dev"), end, 2,
+				 "threadlocal.schema_version");
+	return bpfprof_field_(
+		bpfprof_attribute_(bpfprof_text_(end, service), end, 1, "service.name"), end, 1);
 }
 
 /* Names the service, and up to 256 keys of up to 255 bytes. Returns 0, or -1 with errno set. */
@@ -159,7 +163,7 @@ static inline int bpfprof_publish(const char *service, const char *const *keys, 
 		char signature[8];
 		uint32_t version, payload_size;
 		uint64_t published_ns, payload;
-	} *header;
+	} * header;
 	size_t size = 512, longest = strlen(service);
 	struct timespec now;
 
@@ -179,17 +183,21 @@ static inline int bpfprof_publish(const char *service, const char *const *keys, 
 
 	if (fd >= 0)
 		close(fd);
-	if (start == MAP_FAILED || madvise(start, size, MADV_DONTFORK) || clock_gettime(CLOCK_BOOTTIME, &now))
+	if (start == MAP_FAILED || madvise(start, size, MADV_DONTFORK) ||
+	    clock_gettime(CLOCK_BOOTTIME, &now))
 		return -1;
 
-	uint8_t *end = (uint8_t *)start + size, *payload = bpfprof_payload_(end, service, keys, key_count);
+	uint8_t *end = (uint8_t *)start + size,
+		*payload = bpfprof_payload_(end, service, keys, key_count);
 
 	header = (struct header *)start;
 	memcpy(header->signature, "OTEL_CTX", sizeof(header->signature));
 	header->version = 2;
 	header->payload_size = (uint32_t)(end - payload);
 	header->payload = (uintptr_t)payload;
-	__atomic_store_n(&header->published_ns, (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec, __ATOMIC_RELEASE);
+	__atomic_store_n(&header->published_ns,
+			 (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
+			 __ATOMIC_RELEASE);
 #ifdef PR_SET_VMA
 	/* It fails for a file's mapping, but other profilers watch for the call. */
 	prctl(PR_SET_VMA, PR_SET_VMA_ANON_NAME, start, size, "OTEL_CTX");

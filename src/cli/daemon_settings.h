@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 struct history_settings {
+	bool series;
 	const char *store;
 	const char *since, *until;
 };

@@ -25,8 +25,11 @@ const struct option_group time_option_group = {
 		{ "time", 0, "RANGES",
 		  "only these seconds from the start: 1.5,2 or 1.5, or 10%-20%; several between spaces",
 		  .apply = set_ranges },
-		{ "time-quantum", 0, "TIME", "widen the profile's slices of time to this",
+		{ "time-quantum", 0, "TIME",
+		  "widen the profile's slices of time to this; the step of --series",
 		  .apply = set_quantum },
+		{ "series", 0, NULL, "with --store: the cores that each row used over time",
+		  SETS(history.series, true) },
 		{ 0 },
 	},
 };

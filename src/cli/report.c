@@ -4,6 +4,7 @@
 #include "cli/history.h"
 #include "cli/inputs.h"
 #include "cli/options_time.h"
+#include "cli/series.h"
 #include "cli/subcommand.h"
 #include "report/output.h"
 
@@ -61,8 +62,11 @@ static int run_report(struct settings *settings)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	if (outputs_open(settings->output_paths.items, settings->output_paths.size,
-			 settings->stdout_format, &outputs, &err) < 0 ||
-	    load(settings, &profile, &err) < 0 || choose_event(settings, profile, &err) < 0)
+			 settings->stdout_format, &outputs, &err) < 0)
+		return fail(&err);
+	if (settings->history.series)
+		return series_report(settings, outputs, &err) < 0 ? fail(&err) : EXIT_SUCCESS;
+	if (load(settings, &profile, &err) < 0 || choose_event(settings, profile, &err) < 0)
 		return fail(&err);
 	outputs_note_left_out(outputs, profile, &settings->report);
 	if (outputs_write(outputs, profile, &settings->report, &err) < 0)

@@ -9,6 +9,7 @@
 #include "base/thread.h"
 #include "collect/files.h"
 #include "collect/fold.h"
+#include "published/publishers.h"
 
 #define DRAIN_INTERVAL_NS (250 * NS_PER_MS)
 /* New code wakes us at every sample, and each drain makes all CPUs send their stacks anew. */
@@ -147,6 +148,7 @@ struct collector *collector_start(const struct collector_options *options)
 	collector->decoder = (struct decoder){ .events = options->events,
 					       .kernel = options->kernel,
 					       .runtimes = collector->runtimes,
+					       .publishers = publishers_new(options->sampler),
 					       .cgroups = &collector->cgroups,
 					       .aggregate = &collector->aggregate };
 	/* Our own programs are loaded by now, and may be sampled. */
@@ -162,6 +164,7 @@ static void stop_thread(struct collector *collector)
 {
 	eventfd_write(collector->stop_fd, 1);
 	thread_join(&collector->thread);
+	publishers_stop(collector->decoder.publishers);
 }
 
 void collector_free(struct collector *collector)
@@ -169,6 +172,7 @@ void collector_free(struct collector *collector)
 	if (!collector)
 		return;
 	stop_thread(collector);
+	publishers_free(collector->decoder.publishers);
 	files_free(collector->files);
 	runtimes_free(collector->runtimes);
 	aggregate_deinit(&collector->aggregate);

@@ -10,7 +10,8 @@
 void decode_process_context(struct label_draft *draft, const struct sent_label *label)
 {
 	struct publishers *publishers = draft->decoder->publishers;
-	const struct process_context *context = publishers_lock_context(publishers, draft->pid, label->number);
+	const struct process_context *context =
+		publishers_lock_context(publishers, draft->pid, label->number);
 
 	if (context && context->service)
 		draft_text(draft, LABEL_SERVICE, context->service);
@@ -30,7 +31,8 @@ static void add_id(struct label_draft *draft, const char *key, const uint8_t *by
 }
 
 /* Returns false if any had to be left out. */
-static bool add_attributes(struct label_draft *draft, const struct process_context *context, struct cursor attributes)
+static bool add_attributes(struct label_draft *draft, const struct process_context *context,
+			   struct cursor attributes)
 {
 	bool is_whole = true;
 
@@ -58,8 +60,9 @@ void decode_thread_context(struct label_draft *draft, const struct sent_label *l
 
 	memcpy(&head, bytes, sizeof(head));
 
-	bool is_whole = add_attributes(draft, publishers_lock_context(publishers, draft->pid, draft->stack_start),
-				       (struct cursor){ bytes + sizeof(head), bytes + label->size, false });
+	bool is_whole = add_attributes(
+		draft, publishers_lock_context(publishers, draft->pid, draft->stack_start),
+		(struct cursor){ bytes + sizeof(head), bytes + label->size, false });
 
 	publishers_unlock(publishers);
 	if (!is_whole || sizeof(head) + head.size > label->size)

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "collect/sample_labels.h"
+#include "published/publishers.h"
 #include "runtime/interleave.h"
 
 struct task_on_cpu {
@@ -128,6 +129,8 @@ static uint32_t add_labels(struct pass *pass, struct task_on_cpu key)
 
 	if (id == pass->labels.size) {
 		runtimes_notice(pass->to->runtimes, key.task.pid);
+		if (pass->to->publishers)
+			publishers_notice(pass->to->publishers, key.task.pid);
 		vector_push(&pass->labels,
 			    decode_labels(
 				    pass->to, &key.task, key.cpu,

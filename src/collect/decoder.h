@@ -16,6 +16,7 @@ struct decoder {
 	struct kernel_code *kernel;
 	struct runtimes *runtimes;
 	struct cgroups *cgroups;
+	struct publishers *publishers; /* or NULL */
 	struct aggregate *aggregate;
 	uint32_t first_slice; /* of the aggregate, as BPF numbers them */
 	rule_finder *find_rule;

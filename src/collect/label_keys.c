@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "collect/sample_labels.h"
+#include "collect/context_labels.h"
 #include "profile/labels.h"
 #include "runtime/jvm/jvm.h"
 #include "runtime/python/labels.h"
@@ -41,6 +41,8 @@ const struct label_kind label_kinds[LABEL_KEY_COUNT] = {
 	[KEY_CUT] = { .decode = decode_cut },
 	[KEY_ARGUMENTS] = { .decode = decode_arguments },
 	[KEY_TITLE] = { .decode = decode_title },
+	[KEY_PROCESS_CONTEXT] = { .decode = decode_process_context },
+	[KEY_THREAD_CONTEXT] = { .decode = decode_thread_context },
 	[KEY_WAIT] = { .decode = decode_wait },
 	[KEY_LOCK] = { LABEL_LOCK, LABEL_ADDRESS_UNIT },
 	[KEY_LOCK_PLACE] = { .decode = decode_lock_place },

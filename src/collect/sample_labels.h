@@ -15,7 +15,8 @@ struct sent_label {
 struct label_draft {
 	const struct decoder *decoder;
 	pid_t pid;
-	const char *comm; /* as the kernel had it */
+	uint64_t stack_start; /* of a process with a context */
+	const char *comm;     /* as the kernel had it */
 	VECTOR(struct raw_label) labels;
 };
 

@@ -69,6 +69,11 @@ void sampler_want_runtimes(struct sampler *sampler, uint32_t runtimes);
 /* Any thread may ask. */
 bool sampler_is_loading(struct sampler *sampler);
 
+/* NULL removes it. Returns whether the process has one now. Any thread may call it. */
+struct label_source;
+bool sampler_set_label_source(struct sampler *sampler, pid_t pid,
+			      const struct label_source *source);
+
 /* What the memory budget leaves beside the kernel maps. */
 size_t sampler_heap_budget(const struct sampler *sampler);
 

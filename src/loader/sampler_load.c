@@ -291,6 +291,7 @@ static int connect_maps(struct sampler *sampler, const event_list *events)
 		sampler->program_fds[event] = bpf_program__fd(program_of(sampler, events, event));
 	sampler->inspect_fd = bpf_program__fd(skeleton->progs.inspect_self);
 	sampler->files_fd = bpf_map__fd(skeleton->maps.files);
+	sampler->label_sources_fd = bpf_map__fd(skeleton->maps.label_sources);
 	sampler->control = &skeleton->bss->control;
 	sampler->inspection = &skeleton->bss->inspection;
 	sampler->runtime_tables = &skeleton->bss->runtime_tables;

@@ -21,7 +21,7 @@ struct sampler {
 	VECTOR(int) tracepoint_fds;
 	struct walkers walkers;
 	struct probe_hooks *probes;
-	int inspect_fd, files_fd, btf_fd;
+	int inspect_fd, files_fd, label_sources_fd, btf_fd;
 	struct shared_map cpus, buffers, rules;
 	struct control *control;
 	struct inspection *inspection;

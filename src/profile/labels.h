@@ -22,6 +22,9 @@
 /* Only until a profile is finished. */
 #define LABEL_LOCK_PLACE "lock.place"
 #define LABEL_SITE "alloc.site"
+#define LABEL_SERVICE "service"
+#define LABEL_TRACE_ID "trace_id"
+#define LABEL_SPAN_ID "span_id"
 #define LABEL_CUT "labels" /* TRUNCATED_NAME, if a sample had more than there was room for */
 #define LABEL_TIME "time"  /* only in a profile that is split by time (profile/time_view.h) */
 /* Only in files. */

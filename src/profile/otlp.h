@@ -3,10 +3,6 @@
 
 #include "profile/otlp_dictionary.h"
 
-#define LABEL_SERVICE "service"
-#define LABEL_TRACE_ID "trace_id"
-#define LABEL_SPAN_ID "span_id"
-
 #define OTLP_SERVICE_KEY "service.name"
 #define OTLP_HOST_KEY "host.name"
 

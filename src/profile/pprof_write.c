@@ -6,9 +6,9 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/param.h>
-#include <zlib.h>
 
 #include "base/alloc.h"
+#include "base/gzip_stream.h"
 #include "base/intern.h"
 #include "base/search.h"
 #include "pprof.pb-c.h"
@@ -17,9 +17,6 @@
 #include "profile/save.h"
 #include "profile/stacks.h"
 
-#define BLOCK_SIZE (64 << 10)
-#define GZIP_LEVEL 4
-#define GZIP_WINDOW (MAX_WBITS + 16)
 #define RANGE_ALIGNMENT 0x1000ULL
 #define MAX_LABEL_SIZE 48 /* four tags and four varints */
 
@@ -40,8 +37,7 @@ struct pprof_writer {
 	const struct profile_event *events;
 	uint32_t event_count;
 	FILE *out;
-	z_stream gzip;
-	VECTOR(uint8_t) pending, packed_sample;
+	VECTOR(uint8_t) packed_part, packed_sample;
 	VECTOR(uint64_t) location_ids, slices;
 	struct packed_label *labels; /* as in the profile; each is packed when it is first used */
 	VECTOR(ProtobufCBinaryData) sample_labels;
@@ -56,29 +52,11 @@ struct pprof_writer {
 	struct address_range *ranges;
 };
 
-static void compress_pending(struct pprof_writer *writer, int flush)
-{
-	uint8_t block[BLOCK_SIZE];
-
-	writer->gzip.next_in = writer->pending.items;
-	writer->gzip.avail_in = writer->pending.size;
-	do {
-		writer->gzip.next_out = block;
-		writer->gzip.avail_out = sizeof(block);
-		deflate(&writer->gzip, flush);
-		fwrite(block, 1, sizeof(block) - writer->gzip.avail_out, writer->out);
-	} while (!writer->gzip.avail_out);
-	writer->pending.size = 0;
-}
-
 static void emit(struct pprof_writer *writer, const Pprof__Profile *part)
 {
-	vector_reserve(&writer->pending,
-		       writer->pending.size + pprof__profile__get_packed_size(part));
-	writer->pending.size +=
-		pprof__profile__pack(part, writer->pending.items + writer->pending.size);
-	if (writer->pending.size >= BLOCK_SIZE)
-		compress_pending(writer, Z_NO_FLUSH);
+	vector_reserve(&writer->packed_part, pprof__profile__get_packed_size(part));
+	fwrite_unlocked(writer->packed_part.items, 1,
+			pprof__profile__pack(part, writer->packed_part.items), writer->out);
 }
 
 /* Adds one item to a repeated field of the Profile. */
@@ -469,7 +447,6 @@ static void write_all(struct pprof_writer *writer)
 	auto_mem char *comment = notes_to_comment(writer->notes);
 
 	EMIT_ONE(writer, comment, string_id(writer, comment));
-	compress_pending(writer, Z_FINISH);
 }
 
 void profile_write_pprof(const struct profile *profile, const struct profile_event *only_event,
@@ -481,12 +458,13 @@ void profile_write_pprof(const struct profile *profile, const struct profile_eve
 	auto_mem uint32_t *function_ids = xcalloc(profile->function_count + 1UL, sizeof(uint32_t));
 	auto_mem struct address_range *ranges = xcalloc(profile->mapping_count, sizeof(*ranges));
 	auto_mem struct packed_label *labels = xcalloc(profile->label_count, sizeof(*labels));
+	auto_fclose FILE *gzip = gzip_stream_open(out);
 	json_auto_t *notes = notes_new(profile);
 	struct pprof_writer writer = {
 		.profile = profile,
 		.events = only_event ?: profile->events,
 		.event_count = only_event ? 1 : profile->event_count,
-		.out = out,
+		.out = gzip,
 		.values = values,
 		.labels = labels,
 		.notes = notes,
@@ -496,12 +474,8 @@ void profile_write_pprof(const struct profile *profile, const struct profile_eve
 		.ranges = ranges,
 	};
 
-	if (deflateInit2(&writer.gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
-		must_have(NULL);
 	write_all(&writer);
-	deflateEnd(&writer.gzip);
-	vector_deinit(&writer.pending);
+	vector_deinit(&writer.packed_part);
 	vector_deinit(&writer.packed_sample);
 	vector_deinit(&writer.location_ids);
 	vector_deinit(&writer.slices);

@@ -23,14 +23,16 @@ unsigned int go_minor_version(const struct elf_file *elf)
 	uint64_t text;
 
 	if (!section || !elf->is_64_bit ||
-	    !elf_file_read(elf, section->sh_offset, &info, MIN(section->sh_size, sizeof(info) - 1)) ||
+	    !elf_file_read(elf, section->sh_offset, &info,
+			   MIN(section->sh_size, sizeof(info) - 1)) ||
 	    memcmp(info.magic, BUILD_INFO_MAGIC, sizeof(info.magic)) != 0)
 		return 0;
 	if (!(info.flags & STRINGS_ARE_INLINE) &&
 	    !(elf_file_read_address(elf, info.version_address, &text, sizeof(text)) &&
 	      elf_file_read_address(elf, text, info.version, strlen("go1.17"))))
 		return 0;
-	return starts_with(info.version, "go1.") ? strtoul(info.version + strlen("go1."), NULL, 10) : 0;
+	return starts_with(info.version, "go1.") ? strtoul(info.version + strlen("go1."), NULL, 10)
+						 : 0;
 }
 
 struct go_label_layout go_label_layout(unsigned int minor)

@@ -29,7 +29,9 @@ static int open_of_process(pid_t pid, const char *name)
 	struct stat status;
 
 	/* A device can be mapped too, and opening one has effects. */
-	return !stat(path, &status) && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+	return !stat(path, &status) && S_ISREG(status.st_mode)
+		       ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
+		       : -1;
 }
 
 void inspect_program(pid_t pid, struct inspection_state *state)
@@ -47,7 +49,8 @@ static void read_mappings(pid_t pid, struct mappings *mappings)
 	auto_fclose FILE *file = fopen(path, "re");
 	size_t size = 0;
 
-	for (int count = 0; file && count < MAX_MAPPINGS && getline(&line, &size, file) > 0; count++) {
+	for (int count = 0; file && count < MAX_MAPPINGS && getline(&line, &size, file) > 0;
+	     count++) {
 		const char *name = strpbrk(line, "/[") ?: "";
 		char *rest;
 		struct code_range range = { .start = strtoull(line, &rest, 16) };
@@ -73,19 +76,23 @@ static struct tls_place find_in_program(pid_t pid)
 	return elf ? tls_in_program(elf, THREAD_CONTEXT_SYMBOL) : (struct tls_place){ 0 };
 }
 
-static struct tls_place find_thread_context(pid_t pid, int memory_fd, const struct mappings *mappings)
+static struct tls_place find_thread_context(pid_t pid, int memory_fd,
+					    const struct mappings *mappings)
 {
 	struct tls_place place = find_in_program(pid);
 
 	for (size_t i = 0; i < mappings->code.size && !place.is_known; i++) {
 		const struct code_range *range = &mappings->code.items[i];
-		auto_mem char *name = xasprintf("map_files/%" PRIx64 "-%" PRIx64, range->start, range->end);
+		auto_mem char *name =
+			xasprintf("map_files/%" PRIx64 "-%" PRIx64, range->start, range->end);
 		auto_close int fd = open_of_process(pid, name);
 		auto_free(elf_file) struct elf_file *elf = fd < 0 ? NULL : elf_file_new(fd);
 
 		if (elf)
-			place = tls_in_library(&(struct loaded_library){ elf, range->start - range->offset, memory_fd, mappings->is_musl },
-					       THREAD_CONTEXT_SYMBOL);
+			place = tls_in_library(
+				&(struct loaded_library){ elf, range->start - range->offset,
+							  memory_fd, mappings->is_musl },
+				THREAD_CONTEXT_SYMBOL);
 	}
 	return place;
 }
@@ -108,7 +115,8 @@ struct process_context *inspect_contexts(pid_t pid, struct inspection_state *sta
 	auto_close int memory_fd = state->context_address ? open_of_process(pid, "mem") : -1;
 
 	if (memory_fd >= 0)
-		context = process_context_read(memory_fd, state->context_address, state->context_ns);
+		context =
+			process_context_read(memory_fd, state->context_address, state->context_ns);
 	if (context) {
 		state->context_ns = context->published_ns;
 		state->has_threads = context->has_threads;

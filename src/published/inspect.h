@@ -1,4 +1,5 @@
-/* Looking at one process for labels that it publishes. Any of it may wait for the process's memory. */
+/* Looking at one process for labels that it publishes. Any of it may wait for the process's memory.
+ */
 #pragma once
 
 #include <sys/types.h>

@@ -39,7 +39,8 @@ struct context_header {
 
 bool is_process_context_mapping(const char *name)
 {
-	return starts_with(name, "/memfd:" SIGNATURE) || starts_with(name, "[anon:" SIGNATURE "]") ||
+	return starts_with(name, "/memfd:" SIGNATURE) ||
+	       starts_with(name, "[anon:" SIGNATURE "]") ||
 	       starts_with(name, "[anon_shmem:" SIGNATURE "]");
 }
 
@@ -53,7 +54,8 @@ static bool next_field(struct cursor *message, uint64_t number, struct cursor *f
 						       : cursor_leb128(message);
 		const uint8_t *start = message->next;
 
-		if (type != WIRE_VARINT && cursor_skip(message, size) && tag == (number << 3 | WIRE_BYTES)) {
+		if (type != WIRE_VARINT && cursor_skip(message, size) &&
+		    tag == (number << 3 | WIRE_BYTES)) {
 			*found = (struct cursor){ start, message->next, false };
 			return true;
 		}
@@ -87,10 +89,12 @@ static void read_attributes(struct process_context *context, struct cursor messa
 		if (!strcmp(key, "service.name") && !context->service) {
 			context->service = take(text);
 		} else if (!strcmp(key, "threadlocal.schema_version")) {
-			context->has_threads = !strcmp(text, "tlsdesc_v1_dev") || !strcmp(text, "tls_v1");
+			context->has_threads =
+				!strcmp(text, "tlsdesc_v1_dev") || !strcmp(text, "tls_v1");
 		} else if (!strcmp(key, "threadlocal.attribute_key_map") && !context->keys.size) {
 			value = first_field(value, VALUE_ARRAY);
-			while (context->keys.size < MAX_KEYS && next_field(&value, ARRAY_VALUES, &item))
+			while (context->keys.size < MAX_KEYS &&
+			       next_field(&value, ARRAY_VALUES, &item))
 				vector_push(&context->keys, text_of(item, VALUE_STRING));
 		}
 	}
@@ -111,8 +115,9 @@ struct process_context *process_context_read(int memory_fd, uint64_t address, ui
 	struct context_header header, again;
 
 	if (pread(memory_fd, &header, sizeof(header), address) != sizeof(header) ||
-	    memcmp(header.signature, SIGNATURE, sizeof(header.signature)) != 0 || header.version != VERSION ||
-	    !header.published_ns || header.published_ns == known_ns || header.payload_size > MAX_PAYLOAD_BYTES)
+	    memcmp(header.signature, SIGNATURE, sizeof(header.signature)) != 0 ||
+	    header.version != VERSION || !header.published_ns || header.published_ns == known_ns ||
+	    header.payload_size > MAX_PAYLOAD_BYTES)
 		return NULL;
 
 	auto_mem uint8_t *payload = xmalloc(header.payload_size);

@@ -1,4 +1,5 @@
-/* OpenTelemetry's process context: a protobuf message that a process points to from a named mapping. */
+/* OpenTelemetry's process context: a protobuf message that a process points to from a named
+ * mapping. */
 #pragma once
 
 #include <stdbool.h>

@@ -22,10 +22,13 @@ struct tls_place tls_in_program(const struct elf_file *elf, const char *name)
 	if (!segment || ELF64_ST_TYPE(symbol.st_info) != STT_TLS)
 		return (struct tls_place){ 0 };
 
-	/* The block keeps the segment's alignment: after the control block on arm64, before it on x86. */
+	/* The block keeps the segment's alignment: after the control block on arm64, before it on
+	 * x86. */
 	uint64_t mask = MAX(segment->p_align, 1) - 1;
-	uint64_t start = ARCH_ARM64 ? ARM64_CONTROL_BLOCK_BYTES + ((segment->p_vaddr - ARM64_CONTROL_BLOCK_BYTES) & mask)
-				    : -(segment->p_memsz + (-(segment->p_vaddr + segment->p_memsz) & mask));
+	uint64_t start =
+		ARCH_ARM64 ? ARM64_CONTROL_BLOCK_BYTES +
+				     ((segment->p_vaddr - ARM64_CONTROL_BLOCK_BYTES) & mask)
+			   : -(segment->p_memsz + (-(segment->p_vaddr + segment->p_memsz) & mask));
 
 	return (struct tls_place){ .offset = start + symbol.st_value, .is_known = true };
 }
@@ -34,7 +37,9 @@ static struct tls_place in_module(const struct loaded_library *library, const ui
 {
 	return (struct tls_place){ .module = index[0],
 				   .offset = index[1],
-				   .vector = !ARCH_ARM64 ? 8 : library->is_musl ? -8 : 0,
+				   .vector = !ARCH_ARM64	? 8
+					     : library->is_musl ? -8
+								: 0,
 				   .stride = library->is_musl ? 8 : 16,
 				   .is_known = index[0] && index[0] < MAX_MODULES };
 }
@@ -49,23 +54,28 @@ enum tls_access {
 static enum tls_access access_of(const Elf64_Rela *relocation)
 {
 	switch (ELF64_R_TYPE(relocation->r_info)) {
-	case ARCH_ARM64 ? R_AARCH64_TLS_TPREL : R_X86_64_TPOFF64:
+	case ARCH_ARM64 ? R_AARCH64_TLS_TPREL:
+	R_X86_64_TPOFF64:
 		return ACCESS_OFFSET;
-	case ARCH_ARM64 ? R_AARCH64_TLS_DTPMOD : R_X86_64_DTPMOD64:
+	case ARCH_ARM64 ? R_AARCH64_TLS_DTPMOD:
+	R_X86_64_DTPMOD64:
 		return ACCESS_MODULE;
-	case ARCH_ARM64 ? R_AARCH64_TLSDESC : R_X86_64_TLSDESC:
+	case ARCH_ARM64 ? R_AARCH64_TLSDESC:
+	R_X86_64_TLSDESC:
 		return ACCESS_DESCRIPTOR;
 	default:
 		return ACCESS_NONE;
 	}
 }
 
-static bool read_words(const struct loaded_library *library, uint64_t address, uint64_t *words, ssize_t count)
+static bool read_words(const struct loaded_library *library, uint64_t address, uint64_t *words,
+		       ssize_t count)
 {
 	return pread(library->memory_fd, words, 8 * count, address) == 8 * count;
 }
 
-static struct tls_place follow(const struct loaded_library *library, enum tls_access access, uint64_t slot)
+static struct tls_place follow(const struct loaded_library *library, enum tls_access access,
+			       uint64_t slot)
 {
 	uint64_t words[2] = { 0 };
 
@@ -77,10 +87,12 @@ static struct tls_place follow(const struct loaded_library *library, enum tls_ac
 		return in_module(library, words);
 	if ((int64_t)words[1] < LARGEST_STATIC_OFFSET)
 		return (struct tls_place){ .offset = words[1], .is_known = words[1] };
-	return read_words(library, words[1], words, 2) ? in_module(library, words) : (struct tls_place){ 0 };
+	return read_words(library, words[1], words, 2) ? in_module(library, words)
+						       : (struct tls_place){ 0 };
 }
 
-static bool is_of_symbol(const struct elf_file *elf, const Elf64_Shdr *table, const Elf64_Rela *relocation, const char *name)
+static bool is_of_symbol(const struct elf_file *elf, const Elf64_Shdr *table,
+			 const Elf64_Rela *relocation, const char *name)
 {
 	const Elf64_Shdr *symbols = elf_file_section_at(elf, table->sh_link);
 	const Elf64_Shdr *names = symbols ? elf_file_section_at(elf, symbols->sh_link) : NULL;
@@ -89,8 +101,11 @@ static bool is_of_symbol(const struct elf_file *elf, const Elf64_Shdr *table, co
 	Elf64_Sym symbol;
 
 	return names &&
-	       elf_file_read(elf, symbols->sh_offset + ELF64_R_SYM(relocation->r_info) * sizeof(symbol), &symbol, sizeof(symbol)) &&
-	       elf_file_read(elf, names->sh_offset + symbol.st_name, text, size) && !memcmp(text, name, size);
+	       elf_file_read(elf,
+			     symbols->sh_offset + ELF64_R_SYM(relocation->r_info) * sizeof(symbol),
+			     &symbol, sizeof(symbol)) &&
+	       elf_file_read(elf, names->sh_offset + symbol.st_name, text, size) &&
+	       !memcmp(text, name, size);
 }
 
 /* What is added to the file's addresses. */
@@ -113,11 +128,14 @@ struct tls_place tls_in_library(const struct loaded_library *library, const char
 		return (struct tls_place){ 0 };
 	for (size_t t = 0; t < ARRAY_SIZE(tables); t++) {
 		const Elf64_Shdr *table = elf_file_section_named(elf, tables[t]);
-		auto_mem Elf64_Rela *items = elf_file_load_section(elf, table, MAX_RELOCATION_BYTES);
+		auto_mem Elf64_Rela *items =
+			elf_file_load_section(elf, table, MAX_RELOCATION_BYTES);
 
 		for (size_t i = 0; items && i < table->sh_size / sizeof(*items); i++) {
-			if (access_of(&items[i]) && tries-- > 0 && is_of_symbol(elf, table, &items[i], name))
-				return follow(library, access_of(&items[i]), bias_of(library) + items[i].r_offset);
+			if (access_of(&items[i]) && tries-- > 0 &&
+			    is_of_symbol(elf, table, &items[i], name))
+				return follow(library, access_of(&items[i]),
+					      bias_of(library) + items[i].r_offset);
 		}
 	}
 	return (struct tls_place){ 0 };

@@ -17,16 +17,17 @@ enum report_format {
 	FORMAT_OTLP,
 	FORMAT_LLVM_PROFILE,
 	FORMAT_BOLT,
+	FORMAT_CSV,
 	FORMAT_END,
 };
 
 /* For the help, which is constant. A test holds these to the table. */
 #define FORMAT_CHOICES \
-	"table folded json pprof html svg speedscope firefox perf-script otlp llvm-profile bolt"
+	"table folded json pprof html svg speedscope firefox perf-script otlp llvm-profile bolt csv"
 #define FORMAT_NAMES_IN_WORDS \
-	"table, folded, json, pprof, html, svg, speedscope, firefox, perf-script, otlp, llvm-profile or bolt"
+	"table, folded, json, pprof, html, svg, speedscope, firefox, perf-script, otlp, llvm-profile, bolt or csv"
 #define FORMAT_SUFFIXES_IN_WORDS \
-	".txt, .folded, .json, .pb.gz, .pprof, .html, .svg, .speedscope.json, .firefox.json.gz, .perf-script, .otlp, .llvm-profile or .fdata"
+	".txt, .folded, .json, .pb.gz, .pprof, .html, .svg, .speedscope.json, .firefox.json.gz, .perf-script, .otlp, .llvm-profile, .fdata or .csv"
 
 enum format_ability {
 	FORMAT_COMPARES = 1 << 0,  /* it can hold a diff */
@@ -38,6 +39,7 @@ enum format_ability {
 	FORMAT_DOWNLOAD = 1 << 6, /* it is for another program, and not for a browser */
 	FORMAT_TIMELINE = 1 << 7, /* it needs slices of time */
 	FORMAT_LINES = 1 << 8,	  /* it holds source lines, whatever the options are */
+	FORMAT_SERIES = 1 << 9,	  /* it can hold report --series */
 };
 
 struct format_info {

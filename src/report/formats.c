@@ -18,7 +18,7 @@ static const struct {
 	[FORMAT_TABLE] = { { "table",
 			     { ".txt" },
 			     PLAIN_TEXT,
-			     FORMAT_COMPARES | FORMAT_REPEATS | FORMAT_COUNTS },
+			     FORMAT_COMPARES | FORMAT_REPEATS | FORMAT_COUNTS | FORMAT_SERIES },
 			   report_table },
 	[FORMAT_FOLDED] = { { "folded",
 			      { ".folded" },
@@ -28,7 +28,7 @@ static const struct {
 	[FORMAT_JSON] = { { "json",
 			    { ".json" },
 			    "application/json",
-			    FORMAT_COMPARES | FORMAT_REPEATS | FORMAT_COUNTS },
+			    FORMAT_COMPARES | FORMAT_REPEATS | FORMAT_COUNTS | FORMAT_SERIES },
 			  report_json },
 	[FORMAT_PPROF] = { { "pprof",
 			     { ".pb.gz", ".pprof" },
@@ -67,6 +67,11 @@ static const struct {
 				  report_llvm_profile },
 	[FORMAT_BOLT] = { { "bolt", { ".fdata" }, PLAIN_TEXT, FORMAT_ONE_EVENT | FORMAT_DOWNLOAD },
 			  report_bolt },
+	[FORMAT_CSV] = { { "csv",
+			   { ".csv" },
+			   "text/csv; charset=utf-8",
+			   FORMAT_SERIES | FORMAT_DOWNLOAD },
+			 report_csv },
 };
 
 const struct format_info *format_info(enum report_format format)

@@ -37,7 +37,9 @@ def shares(saved, key, *options):
 
 def assert_tenants(saved, function="^serve$"):
     tenants = shares(saved, "tenant", "--focus", function)
-    assert set(tenants) == {"acme", "globex"} and 70 < tenants["acme"] < 80, tenants
+    # A sample that meets a context while it is being changed has no labels.
+    assert set(tenants) <= {"acme", "globex", "[none]"} and tenants["[none]"] < 1, tenants
+    assert 70 < tenants["acme"] < 80, tenants
 
 
 def tenants_program(flags=""):
@@ -56,7 +58,7 @@ def test_two_tenants_through_one_function(shop):
 
 def test_ids_and_the_service(shop):
     for key, value in [("trace_id", b"0123456789abcdef".hex()), ("span_id", "01020304050607ff"),
-                       ("service.name", "shop"), ("app.pid", "forged")]:
+                       ("service", "shop"), ("app.pid", "forged")]:
         assert list(shares(shop, key, "--focus", "^serve$")) == [value]
     assert "forged" not in shares(shop, "pid")
 
@@ -66,8 +68,8 @@ def test_ids_and_the_service(shop):
     (["tenant=acme", "tenant=globex"], {"acme", "globex"}),
     (["tenant!=acme", "tenant", "tenant!=nobody"], {"globex"}),
     (["tenant=[none]"], {"[none]"}),
-    (["tenant=globex", "service.name=shop", "comm=tenants"], {"globex"}),
-    (["tenant=globex", "service.name=other"], set()),
+    (["tenant=globex", "service=shop", "comm=tenants"], {"globex"}),
+    (["tenant=globex", "service=other"], set()),
 ])
 def test_filters(shop, filters, values):
     assert set(shares(shop, "tenant", *(f"--label={text}" for text in filters))) == values
@@ -147,8 +149,9 @@ def test_endless_values_become_other_within_the_budget():
 
 
 @pytest.mark.parametrize("go", [
-    "system", "go", *(pytest.param(f"runtimes/go-{version}", marks=pytest.mark.long)
-                      for version in OTHER_GO_VERSIONS)])
+    "system", pytest.param("go", marks=pytest.mark.long),
+    *(pytest.param(f"runtimes/go-{version}", marks=pytest.mark.long)
+      for version in OTHER_GO_VERSIONS)])
 def test_go_labels(go):
     path = shutil.which("go") if go == "system" else shutil.which(ROOT / "build" / go / "bin/go")
     if not path:

@@ -1,6 +1,6 @@
 /*
- * Two tenants, at 75% and 25%, through one function: `tenants MS [traces | asleep]`. As a library it
- * is a plugin. Under `traces` every request has a new trace id.
+ * Two tenants, at 75% and 25%, through one function: `tenants MS [traces | asleep]`. As a library
+ * it is a plugin. Under `traces` every request has a new trace id.
  */
 #include "spin.h"
 #include <bpfprof/labels.h>
@@ -50,7 +50,8 @@ static KEEP void run(int ms, const char *mode)
 		abort();
 	wait_to_be_found();
 	bpfprof_labels_init(&labels);
-	bpfprof_labels_set_span(&labels, (const uint8_t *)"0123456789abcdef", (const uint8_t *)"\1\2\3\4\5\6\7\377");
+	bpfprof_labels_set_span(&labels, (const uint8_t *)"0123456789abcdef",
+				(const uint8_t *)"\1\2\3\4\5\6\7\377");
 	bpfprof_labels_set(&labels, TENANT, "nobody");
 	bpfprof_labels_set(&labels, ROUTE, "=</script>\x1b[2J;\xff");
 	bpfprof_labels_set(&labels, PID, "forged");
