@@ -35,12 +35,20 @@ GLOBAL int read_operand(struct operand_value *value, const struct operand *opera
 
 	if (!tables)
 		return false;
+
+	/* An argument that was given a type is read as that. */
+	__u64 size = operand->size, is_signed = operand->is_signed;
+
 	if (operand->kind == OPERAND_ARGUMENT)
 		operand = &tables->lists[masked(arguments, MAX_ARGUMENT_LISTS)]
 				   .arguments[masked(operand->offset, MAX_PROBE_ARGUMENTS)];
+	if (!size) {
+		size = operand->size;
+		is_signed = operand->is_signed;
+	}
 
 	__u64 number = operand->value, kind = operand->kind;
-	__u64 bytes = masked(operand->size - 1, 8) + 1, unused_bits = 64 - 8 * bytes;
+	__u64 bytes = masked(size - 1, 8) + 1, unused_bits = 64 - 8 * bytes;
 
 	if (kind == OPERAND_TID)
 		number = visible_id(bpf_get_current_task_btf());
@@ -54,9 +62,8 @@ GLOBAL int read_operand(struct operand_value *value, const struct operand *opera
 	     bpf_probe_read_user(&number, bytes, (void *)number + operand->value)))
 		return false;
 	number <<= unused_bits;
-	value->is_signed = operand->is_signed;
-	value->number =
-		operand->is_signed ? (__u64)((__s64)number >> unused_bits) : number >> unused_bits;
+	value->is_signed = is_signed;
+	value->number = is_signed ? (__u64)((__s64)number >> unused_bits) : number >> unused_bits;
 	return true;
 }
 

@@ -9,7 +9,6 @@
 #include "sources/probe.h"
 
 #define MAP_ANONYMOUS 0x20
-#define RETURN_ADDRESS_BYTES (ARCH_X86_64 ? 8 : 0)
 
 struct allocator_call {
 	__u64 sp;	      /* at its entry; 0 while there is none */

@@ -115,11 +115,13 @@ static __always_inline void on_return(void *context, union probe_cookie cookie,
 {
 	const __u64 *registers = context;
 	__u32 event = masked(cookie.event, MAX_EVENTS);
+	bool has_returned = cookie.flags & PROBE_AFTER_RETURN;
 	struct call_key key = owner_of_call(registers, cookie, level);
 	struct caller_totals *totals = bpf_map_lookup_elem(&call_totals, &key);
 
 	if (level == PROBE_OF_PROGRAM)
-		key.place = place_of_call(registers, cookie);
+		key.place = place_of_call(registers, cookie) -
+			    (has_returned ? RETURN_ADDRESS_BYTES : 0);
 	else if (level == PROBE_OF_KERNEL && totals && totals->depth)
 		key.place = totals->depth--;
 
@@ -135,7 +137,9 @@ static __always_inline void on_return(void *context, union probe_cookie cookie,
 	if (!control.tracing)
 		return;
 	/* The call was abandoned, and this is another function that ends in the same code. */
-	if (level == PROBE_OF_PROGRAM && call.return_address != return_address_of(registers)) {
+	if (level == PROBE_OF_PROGRAM &&
+	    call.return_address !=
+		    (has_returned ? registers[SAVED_PC] : return_address_of(registers))) {
 		count_drop(event, DROP_NO_RETURN);
 		return;
 	}
@@ -161,9 +165,10 @@ static __always_inline void on_return(void *context, union probe_cookie cookie,
 	} else {
 		take_no_kernel_frames(cpu);
 	}
-	/* The registers that a walk needs are again what they were at the entry. */
+	/* Until it returns, the registers that a walk needs are again those of the entry. */
 	if (level == PROBE_OF_PROGRAM) {
-		cpu->hit.pc = call.entry;
+		cpu->key.sampled = call.entry;
+		cpu->hit.pc = has_returned ? call.return_address - 1 : call.entry;
 		cpu->hit.sp = registers[SAVED_SP];
 	}
 	sample_probe(context, cpu, event, level, own_ns);

@@ -4,6 +4,9 @@
 
 #include "sources/tracepoint.h"
 
+/* What a return takes off the stack. */
+#define RETURN_ADDRESS_BYTES (ARCH_X86_64 ? 8 : 0)
+
 /* A multi-probe's program can only jump to another. */
 WALKER_SLOT(uprobe_walker);
 

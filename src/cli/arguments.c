@@ -35,7 +35,9 @@ static void parser_add(struct parser *parser, const struct option_spec *spec)
 {
 	vector_push(&parser->long_options,
 		    (struct option){ .name = spec->name,
-				     .has_arg = spec->value ? required_argument : no_argument });
+				     .has_arg = spec->value	       ? required_argument
+						: spec->optional_value ? optional_argument
+								       : no_argument });
 	vector_push(&parser->specs, spec);
 	vector_push(&parser->names, spec->name);
 	if (spec->letter)

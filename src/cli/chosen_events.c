@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/suggest.h"
+#include "cli/options_sources.h"
 #include "event/machine.h"
 
 /* Someone who named no frequency should not be refused because the kernel lowered its limit. */
@@ -32,8 +33,21 @@ static int refuse_harmful(const event_list *events, struct error *err)
 	return 0;
 }
 
-int chosen_events_parse(const struct settings *settings, event_list *events, struct error *err)
+/* The filter is part of what the event measures, so profiles with another do not pair up. */
+static void set_filter(struct event *event, const char *filter)
 {
+	auto_mem char *base = (char *)event->desc.base;
+
+	event->filter = xstrdup(filter);
+	event->desc.base = xasprintf("%s if %s", base, filter);
+	event_set_precision(event, event->attr.precise_ip);
+}
+
+int chosen_events_parse(struct settings *settings, event_list *events, struct error *err)
+{
+	if (!settings->events.size && source_options_add_events(settings))
+		vector_push(&settings->events, DEFAULT_EVENT);
+
 	/* To perf, --event is the long form of -e; without -e it can mean nothing else. */
 	const string_list *texts =
 		settings->events.size ? &settings->events : &settings->shown_events;
@@ -45,12 +59,18 @@ int chosen_events_parse(const struct settings *settings, event_list *events, str
 	if (!defaults.frequency && !defaults.period)
 		defaults.frequency = default_frequency();
 
-	if (!texts->size)
-		return event_list_parse(events, DEFAULT_EVENT, &defaults, err);
+	if (!texts->size && event_list_parse(events, DEFAULT_EVENT, &defaults, err) < 0)
+		return -1;
 	for (size_t i = 0; i < texts->size; i++) {
+		size_t first = events->size;
+
 		if (event_list_parse(events, texts->items[i], &defaults, err) < 0)
 			return -1;
+		for (size_t j = first; settings->filters[i] && j < events->size; j++)
+			set_filter(&events->items[j], settings->filters[i]);
 	}
+	if (source_options_apply(settings, &defaults, events, err) < 0)
+		return -1;
 	return refuse_harmful(events, err);
 }
 

@@ -1,5 +1,6 @@
 #include "cli/config.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -182,6 +183,9 @@ static int read_value(const struct config_line *line, struct entry *entry, struc
 			return error_usage(err, "'%s' needs a value: write '%s = %s'", line->key,
 					   line->key, spec->value);
 		entry->value = kept(line->value);
+	} else if (spec->optional_value && !entry->option.negated && line->value &&
+		   isdigit((unsigned char)*line->value) && strcmp(line->value, "0")) {
+		entry->value = kept(line->value);
 	} else if (line->value && !is_among(line->value, WORDS("true", "yes", "on", "1"))) {
 		if (!is_among(line->value, WORDS("false", "no", "off", "0")))
 			return error_usage(err, "'%s' is true or false, not '%.100s'", line->key,
@@ -197,7 +201,7 @@ static bool is_harmless(struct named_option option)
 	const char *value = option.spec->value ?: "";
 
 	return (option.group == &output_option_group || option.group == &event_option_group) &&
-	       !is_among(value, WORDS("FILE", "DIR", "PATH", "URL"));
+	       !is_among(value, WORDS("PLACE", "FILE", "DIR", "PATH", "URL"));
 }
 
 static int gather(void *context, const struct config_line *line, struct error *err)

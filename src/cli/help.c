@@ -64,8 +64,8 @@ static void print_synopsis(const struct subcommand *subcommand, FILE *out)
 static void print_option(const struct option_spec *option, FILE *out)
 {
 	const char letter[] = { '-', option->letter, ',', '\0' };
-	auto_mem char *term = xasprintf("%3s --%s%s%s", option->letter ? letter : "", option->name,
-					option->value ? " " : "", option->value ?: "");
+	auto_mem char *term = xasprintf("%3s --%s%s%s%s", option->letter ? letter : "", option->name,
+					option->value ? " " : option->optional_value ? "[=" : "", option->value ?: option->optional_value ?: "", option->optional_value ? "]" : "");
 
 	print_entry(term, option->help, out);
 }

@@ -10,6 +10,7 @@
 #include "event/counters.h"
 #include "event/listing.h"
 #include "event/vendor.h"
+#include "source/sources.h"
 
 static const struct {
 	const char *word, *short_word, *title;
@@ -110,8 +111,30 @@ static int take_pattern(struct settings *settings, char *const *words,
 	return 1;
 }
 
+static int list_probes(const char *pattern)
+{
+	auto_names name_list names = { 0 };
+	struct error err;
+
+	if (sources_list(pattern, &names, &err) < 0)
+		return fail(&err);
+	for (size_t i = 0; i < names.size; i++) {
+		auto_mem char *printable = text_printable(names.items[i]);
+
+		if (!i || strcmp(names.items[i], names.items[i - 1]))
+			printf("  %-50s [Probe]\n", printable);
+	}
+	if (!fflush(stdout))
+		return EXIT_SUCCESS;
+	note("cannot write the list: %s", strerror(errno));
+	return EXIT_FAILURE;
+}
+
 static int run(struct settings *settings)
 {
+	if (settings->operands.size && sources_can_list(settings->operands.items[0]))
+		return list_probes(settings->operands.items[0]);
+
 	auto_catalog struct catalog catalog = catalog_of_this_machine();
 	const char *pattern = settings->operands.size ? settings->operands.items[0] : "";
 	enum event_kind only = kind_named(pattern);
@@ -147,8 +170,9 @@ static int run(struct settings *settings)
 
 const struct subcommand list_subcommand = {
 	.name = "list",
-	.operands = "[PATTERN | hw | sw | cache | pmu | vendor | tracepoint]",
-	.summary = "show the events of this machine",
+	.operands = "[PATTERN | hw | sw | cache | pmu | vendor | tracepoint | PROBE]",
+	.summary =
+		"show the events of this machine, or the probes of uprobe:FILE, usdt:FILE or kprobe",
 	.groups = (const struct option_group *const[]){ &general_option_group, NULL },
 	.take_operands = take_pattern,
 	.run = run,

@@ -78,6 +78,8 @@ static void print_group(const struct option_group *group, FILE *out)
 		print_between("\\fB\\-\\-", option->name, "\\fR", out);
 		if (option->value)
 			print_between(" \\fI", option->value, "\\fR", out);
+		if (option->optional_value)
+			print_between("[=\\fI", option->optional_value, "\\fR]", out);
 		print_between("\n", option->help, "\n", out);
 	}
 }

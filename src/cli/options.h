@@ -14,6 +14,8 @@ struct option_spec {
 	bool flag_value;
 	/* Values to complete, between spaces. Without them, completion goes by the value's name. */
 	const char *choices;
+	/* The name of a value that may follow an '='. Without one, `apply` gets NULL. */
+	const char *optional_value;
 };
 
 #define SETS(member, to) .flag_offset = offsetof(struct settings, member), .flag_value = (to)

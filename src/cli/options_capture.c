@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/suggest.h"
 #include "cli/options.h"
+#include "cli/options_sources.h"
 #include "event/machine.h"
 
 static bool parse_from_one_to(const char *text, uint64_t most, uint64_t *number)
@@ -95,10 +96,30 @@ const struct option_group event_option_group = {
 		  "events in perf's syntax, such as cycles:upp; see 'bpfprof list' "
 		  "(default " DEFAULT_EVENT ")",
 		  .apply = add_events },
+		{ "filter", 0, "TEST",
+		  "keep the hits of the -e before it that pass, such as 'fd == 1 && count > 99'",
+		  .apply = option_set_filter },
 		{ "off-cpu", 0, NULL, "add the event off-cpu: the time that threads were blocked",
 		  SETS(off_cpu, true) },
 		{ "wall", 0, NULL, "sample the event wall: running and blocked time in one",
 		  SETS(wall, true) },
+		{ "wakers", 0, NULL,
+		  "add the event wakeup: blocked time by the stack that ended it",
+		  SETS(wakers, true) },
+		{ "heap", 0, NULL,
+		  "add the events alloc and live, sampled every SIZE bytes (default 512K; 1 is exact)",
+		  .apply = option_set_heap, .optional_value = "SIZE" },
+		{ "no-preload", 0, NULL,
+		  "for --heap, probe a command's allocator and leave LD_PRELOAD alone; far slower",
+		  SETS(recorder.sources.without_preload, true) },
+		{ "data", 0, NULL,
+		  "keep what page faults and memory events touched, as -s data does",
+		  SETS(recorder.sources.data, true) },
+		{ "latency", 0, "PLACE",
+		  "add the event latency: the time in calls of FILE:FUNCTION, a system call or a kernel function",
+		  .apply = option_add_latency },
+		{ "min-latency", 0, "TIME", "keep only the calls that took this long, such as 10ms",
+		  .apply = option_set_min_latency },
 		{ "freq", 'F', "HZ",
 		  "samples a second, or max (default " TEXT_OF(
 			  DEFAULT_FREQUENCY) ", but less in the daemon)",

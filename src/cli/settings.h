@@ -18,9 +18,12 @@ struct settings {
 	bool help, version, verbose, verify;
 
 	/* Kept as text until all options are read, since -F and others apply to every event. */
-	string_list events;	  /* -e */
-	string_list shown_events; /* --event */
-	bool off_cpu, wall;
+	string_list events;		 /* -e */
+	string_list shown_events;	 /* --event */
+	const char *filters[MAX_EVENTS]; /* of `events`, or NULL */
+	const char *latencies[MAX_EVENTS];
+	size_t latency_count;
+	bool off_cpu, wall, heap, wakers;
 	struct event_defaults event_defaults; /* frequency and period are 0 unless given */
 	struct target_options targets;
 	struct recorder_options recorder;

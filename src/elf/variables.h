@@ -18,6 +18,7 @@ void variables_add(struct variables *variables, const struct elf_file *elf);
 /* With those of its debug file. */
 struct variables variables_of(const struct object_file *object);
 void variables_deinit(struct variables *variables);
+#define auto_variables __attribute__((cleanup(variables_deinit)))
 
 /* NULL unless one holds the address. */
 const struct variable *variables_find(const struct variables *variables, uint64_t address);

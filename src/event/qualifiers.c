@@ -139,6 +139,26 @@ static int set_max_stack(struct event *event, const struct term *term, struct er
 	return 0;
 }
 
+static int set_weight(struct event *event, const struct term *term, struct error *err)
+{
+	if (!term->value)
+		return error_usage(err, "the term 'weight' needs a value: write weight=FIELD");
+	free(event->weight);
+	event->weight = xstrdup(term->value);
+	return 0;
+}
+
+static int set_unit(struct event *event, const struct term *term, struct error *err)
+{
+	const char *unit = term->value ?: "";
+
+	event->desc.unit = event_unit_named(strcmp(unit, "ns") ? unit : "nanoseconds");
+	if (event->desc.unit == UNIT_OTHER || !event->weight)
+		return error_usage(err, "the term 'unit' is that of a weight before it: write "
+					"weight=FIELD,unit=bytes or unit=ns");
+	return 0;
+}
+
 /* It sizes perf's copy of the stack. Stacks are walked in place, however large they are. */
 static int check_stack_size(struct event *event __attribute__((unused)), const struct term *term,
 			    struct error *err)
@@ -164,6 +184,8 @@ static const struct qualifier {
 	{ "period", set_rate, NULL },
 	{ "freq", set_rate, NULL },
 	{ "name", set_name, NULL },
+	{ "weight", set_weight, NULL },
+	{ "unit", set_unit, NULL },
 	{ "time", set_time, NULL },
 	{ "call-graph", set_call_graph, NULL },
 	{ "max-stack", set_max_stack, NULL },

@@ -10,6 +10,7 @@
 #include "event/generic.h"
 #include "event/placement.h"
 #include "event/qualifiers.h"
+#include "event/source_names.h"
 #include "event/tracefs.h"
 #include "event/vendor.h"
 
@@ -93,7 +94,7 @@ static int refuse_special_pmu(const struct event_search *search, const struct pm
 		return error_usage(
 			search->err,
 			"the PMU %s is not supported: name a tracepoint "
-			"as SUBSYSTEM:EVENT, after making it with 'perf probe' if need be",
+			"as SUBSYSTEM:EVENT, or write uprobe:FILE:FUNCTION or kprobe:FUNCTION",
 			pmu->name);
 	if (pmu->type == PERF_TYPE_BREAKPOINT)
 		return error_usage(search->err,
@@ -195,6 +196,7 @@ static int find_tracepoints(const struct event_search *search, const char *subsy
 
 		if (tracefs_describe(tracefs, *name, &id, &event->hook, search->err) < 0)
 			return -1;
+		event->place = xstrdup(*name);
 		event->attr.type = PERF_TYPE_TRACEPOINT;
 		event->attr.config = id;
 		event->attr.sample_period = 1;
@@ -277,6 +279,27 @@ static int find_breakpoint(const struct event_search *search)
 	return take_modifiers(search, rest);
 }
 
+static int find_source(const struct event_search *search)
+{
+	const char *place;
+	enum event_source source = source_named(search->spelling->head, &place);
+
+	if (!source)
+		return UNKNOWN;
+	if (set_config_words(search, NULL) < 0)
+		return -1;
+
+	struct event *event = add_event(search, search->spelling->head);
+
+	event->hook = HOOK_SOURCE;
+	event->source = source;
+	event->place = xstrdup(place);
+	event->attr.type = PERF_TYPE_SOFTWARE;
+	event->attr.config = PERF_COUNT_SW_DUMMY;
+	event->attr.sample_period = source != SOURCE_WAKEUP;
+	return take_modifiers(search, "");
+}
+
 static int refuse_pmu(const struct event_search *search)
 {
 	auto_vector VECTOR(const char *) names = { 0 };
@@ -341,6 +364,8 @@ int resolve(struct catalog *catalog, const struct spelling *spelling, const term
 			      ? find_breakpoint(&search)
 			      : find_generic(&search, name, rest);
 
+	if (outcome == UNKNOWN)
+		outcome = find_source(&search);
 	if (outcome == UNKNOWN && spelling->tail && !*rest)
 		outcome = find_pmu(&search);
 	if (outcome == UNKNOWN)

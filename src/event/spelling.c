@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "event/source_names.h"
 #include "event/sysfs.h"
 
 /* The first `stop` outside quotes, or the end of the text. */
@@ -79,7 +80,7 @@ static const char *end_of_head(const char *text)
 int spelling_read(const char **cursor, struct spelling *spelling, struct error *err)
 {
 	const char *start = *cursor + strspn(*cursor, BLANKS);
-	const char *head_end = end_of_head(start);
+	const char *head_end = source_head_end(start) ?: end_of_head(start);
 
 	spelling->head = text_trimmed_between(start, head_end);
 	if (*head_end != '/') {

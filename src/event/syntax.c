@@ -71,7 +71,7 @@ static int check_role(const struct event_parser *parser, const struct event *eve
 				   "'%s' counts for a whole package or device and "
 				   "cannot be sampled: use 'bpfprof stat'",
 				   event->requested);
-	if (event->counting && (event->hook == HOOK_SWITCH || event->adds_blocked))
+	if (event->counting && (!event_has_counter(event) || event->adds_blocked))
 		return error_usage(parser->err,
 				   "'%s' has no counter: sample it with "
 				   "'bpfprof record'",
@@ -104,6 +104,8 @@ static int complete(const struct event_parser *parser, struct event *event,
 	}
 	event->kernel_stack = event->call_graph != CALL_GRAPH_NO && !event->drop_kernel;
 	event->never_precise = parser->catalog->ignores_precise && event_is_hardware(event);
+	if (!event_has_counter(event))
+		event_set_precision(event, 0);
 	place_on_ibs(event, parser->catalog);
 	return check_role(parser, event);
 }

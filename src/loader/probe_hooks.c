@@ -128,6 +128,12 @@ static int attach_kernel_site(struct probe_hooks *hooks, const struct kernel_sit
 								 site->function, &options)
 			       : attach_syscall(hooks->skeleton->progs.syscall_hit, site);
 
+	if (!link && site->is_optional && errno != EACCES && errno != EPERM) {
+		if (site->cookie.role != ROLE_RETURN)
+			note("the kernel places no probe on %s (%s), so it is left out",
+			     site->function, strerror(errno));
+		return 0;
+	}
 	if (!link)
 		return error_set(err, errno, "the kernel places no probe on %s (%s): %s",
 				 site->function ?: "a system call", strerror(errno),
@@ -275,7 +281,7 @@ void probe_hooks_free(struct probe_hooks *hooks)
 
 struct sweep {
 	struct probe_hooks *hooks;
-	bool all, quietly;
+	bool all;
 	struct intern pids;
 	VECTOR(bool) ended; /* of `pids` */
 	held_block_list *blocks;
@@ -328,16 +334,16 @@ static bool visit_call(struct sweep *sweep, const void *key,
 
 	if (!is_swept(sweep, call->pid))
 		return false;
-	__atomic_fetch_add(&control->drops[call->event % MAX_EVENTS][DROP_NO_RETURN],
-			   !sweep->quietly, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&control->drops[call->event % MAX_EVENTS][DROP_NO_RETURN], 1,
+			   __ATOMIC_RELAXED);
 	return true;
 }
 
-void probe_hooks_sweep_calls(struct probe_hooks *hooks, bool all, bool quietly)
+void probe_hooks_sweep_calls(struct probe_hooks *hooks)
 {
 	if (hooks && hooks->plan->settings.timed)
-		sweep_map(&(struct sweep){ .hooks = hooks, .all = all, .quietly = quietly },
-			  hooks->skeleton->maps.open_calls, visit_call);
+		sweep_map(&(struct sweep){ .hooks = hooks }, hooks->skeleton->maps.open_calls,
+			  visit_call);
 }
 
 static bool visit_block(struct sweep *sweep, const void *key, const void *value)

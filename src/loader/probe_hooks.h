@@ -18,8 +18,8 @@ int probe_hooks_attach(struct sampler_bpf *skeleton, const struct probe_plan *pl
 void probe_hooks_free(struct probe_hooks *hooks);
 DEFINE_AUTO_FREE(probe_hooks)
 
-/* Forgets the timed calls that cannot end any more, or all. Unless `quietly` they count as lost. */
-void probe_hooks_sweep_calls(struct probe_hooks *hooks, bool all, bool quietly);
+/* Counts as lost the timed calls of processes that have ended. */
+void probe_hooks_sweep_calls(struct probe_hooks *hooks);
 
 struct held_block {
 	struct block_key key;

@@ -15,11 +15,13 @@ const char *const event_kind_names[EVENT_KIND_COUNT] = {
 	[EVENT_CPU_TIME] = "cpu-time",
 	[EVENT_OFF_CPU_TIME] = "off-cpu-time",
 	[EVENT_WALL_TIME] = "wall-time",
+	[EVENT_HELD] = "held",
 };
 
 static const char *const unit_names[] = {
 	[UNIT_COUNT] = "count",
 	[UNIT_NANOSECONDS] = "nanoseconds",
+	[UNIT_BYTES] = "bytes",
 	[UNIT_OTHER] = "",
 };
 
@@ -43,7 +45,19 @@ static enum event_measure kind_of(const char *base)
 		return EVENT_CPU_TIME;
 	if (!strcasecmp(base, "off-cpu"))
 		return EVENT_OFF_CPU_TIME;
+	if (!strcasecmp(base, "live"))
+		return EVENT_HELD;
 	return strcasecmp(base, "wall") ? EVENT_OCCURRENCES : EVENT_WALL_TIME;
+}
+
+static enum event_unit unit_of(enum event_measure kind, const char *base)
+{
+	if (kind == EVENT_HELD || !strcasecmp(base, "alloc"))
+		return UNIT_BYTES;
+	return kind != EVENT_OCCURRENCES || !strcasecmp(base, "wakeup") ||
+			       starts_with(base, "latency:")
+		       ? UNIT_NANOSECONDS
+		       : UNIT_COUNT;
 }
 
 static uint32_t exclusions_of(const char *modifiers)
@@ -117,9 +131,18 @@ static char *read_terms(const char *start, const char *end, char **label)
 	return kept;
 }
 
+/* A probe's place may have slashes of its own, and then its terms have none. */
+static const char *start_of_terms(const char *event, const char *close)
+{
+	bool has_path = starts_with(event, "uprobe:") || starts_with(event, "usdt:") ||
+			starts_with(event, "latency:");
+
+	return has_path && close ? memrchr(event, '/', close - event) ?: close : strchr(event, '/');
+}
+
 struct event_desc event_desc_new(const char *event, const char *modifiers)
 {
-	const char *open = strchr(event, '/'), *close = strrchr(event, '/');
+	const char *close = strrchr(event, '/'), *open = start_of_terms(event, close);
 	bool has_terms = open != close && !close[1];
 	char *head = has_terms ? text_trimmed_between(event, open) : xstrdup(event);
 	char *label = xstrdup("");
@@ -132,7 +155,7 @@ struct event_desc event_desc_new(const char *event, const char *modifiers)
 				   .precision = precision_of(modifiers) };
 
 	desc.kind = kind_of(desc.base);
-	desc.unit = desc.kind == EVENT_OCCURRENCES ? UNIT_COUNT : UNIT_NANOSECONDS;
+	desc.unit = unit_of(desc.kind, desc.base);
 	return desc;
 }
 

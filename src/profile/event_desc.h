@@ -10,12 +10,14 @@ enum event_measure {
 	EVENT_CPU_TIME,
 	EVENT_OFF_CPU_TIME,
 	EVENT_WALL_TIME,
+	EVENT_HELD, /* at the profile's end, so that of a later profile replaces it */
 	EVENT_KIND_COUNT,
 };
 
 enum event_unit {
 	UNIT_COUNT,
 	UNIT_NANOSECONDS,
+	UNIT_BYTES,
 	UNIT_OTHER, /* known only by its name */
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "source/sources.h"
 #include "target/targets.h"
 
 #define DEFAULT_MAX_STACK 4096
@@ -13,6 +14,7 @@ struct recorder_options {
 	uint64_t max_memory; /* 0: sized from the CPUs and the rate */
 	uint64_t quantum_ns; /* of the slices of time; 0: none */
 	const char *program; /* that the targets will launch, or NULL */
+	struct source_options sources;
 	bool strict;
 	bool cmdline;
 	bool idle;

@@ -26,6 +26,7 @@ struct probed_file {
 struct kernel_site {
 	char *function; /* NULL for a system call's tracepoint */
 	uint64_t tracepoint;
+	bool is_optional; /* it is one of a glob's, some of which the kernel may bar */
 	union probe_cookie cookie;
 };
 

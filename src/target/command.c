@@ -91,7 +91,16 @@ static _Noreturn void wait_then_exec(char *const *argv, bool stdout_to_stderr, i
 	_exit(failure_status(code));
 }
 
-int command_fork(char *const *argv, bool stdout_to_stderr, struct command **ret, struct error *err)
+static void preload_first(const char *library)
+{
+	const char *others = getenv("LD_PRELOAD");
+	auto_mem char *all = xasprintf("%s%s%s", library, others ? ":" : "", others ?: "");
+
+	setenv("LD_PRELOAD", all, true);
+}
+
+int command_fork(char *const *argv, bool stdout_to_stderr, const char *preload,
+		 struct command **ret, struct error *err)
 {
 	int ends[2];
 
@@ -109,6 +118,8 @@ int command_fork(char *const *argv, bool stdout_to_stderr, struct command **ret,
 	if (pid == 0) {
 		close(ours);
 		signal(SIGCHLD, inherited);
+		if (preload)
+			preload_first(preload);
 		wait_then_exec(argv, stdout_to_stderr, theirs);
 	}
 

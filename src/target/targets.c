@@ -39,12 +39,20 @@ static bool names_tasks(const struct target_options *options)
 	return options->pids.size || options->tids.size;
 }
 
+bool target_options_sample_command(const struct target_options *options)
+{
+	return options->command && !options->all && !names_tasks(options) && !options->cpus.size &&
+	       !options->cgroup && !options->user;
+}
+
 bool targets_already_running(const struct targets *targets)
 {
-	const struct target_options *options = targets->options;
+	return !target_options_sample_command(targets->options);
+}
 
-	return !options->command || options->all || names_tasks(options) || options->cpus.size ||
-	       options->cgroup || options->user;
+const struct target_options *targets_options(const struct targets *targets)
+{
+	return targets->options;
 }
 
 static rlim_t raise_descriptor_limit(void)
@@ -116,7 +124,7 @@ int targets_open(const struct target_options *options, struct targets **ret, str
 	*targets = (struct targets){ .options = options, .cgroup_fd = -1 };
 	/* First, so that it inherits nothing of what follows. */
 	if (options->command && command_fork(options->command, options->command_stdout_to_stderr,
-					     &targets->command, err) < 0)
+					     options->preload, &targets->command, err) < 0)
 		return -1;
 	targets->descriptor_limit = raise_descriptor_limit();
 

@@ -18,7 +18,11 @@ struct target_options {
 	const char *user;
 	char *const *command; /* ends in NULL; sampled itself only if there is no other target */
 	bool command_stdout_to_stderr;
+	const char *preload; /* a library for the command, or NULL */
 };
+
+/* Whether there is a command, and it is the target. */
+bool target_options_sample_command(const struct target_options *options);
 
 /*
  * The targets, for the BPF program to select where the counters cannot. A tracepoint's program has
@@ -60,6 +64,8 @@ int targets_open_counters(struct targets *targets, event_list *events, bool stri
  */
 int targets_open_exact_counters(struct targets *targets, event_list *events, struct counters **ret,
 				struct error *err);
+
+const struct target_options *targets_options(const struct targets *targets);
 
 /* At most this many CPUs run the targets at once. */
 size_t targets_cpu_count(const struct targets *targets);
