@@ -88,6 +88,10 @@ static __always_inline void add_user_frames(struct cpu_state *cpu, struct task_s
 	cpu->is_32_bit = is_32_bit_mode(cpu->unwind.saved[SAVED_MODE]);
 	follow_files_limit(cpu);
 	enter_address_space(cpu, task);
+	if (bpf_core_field_exists(task->utask) && task->utask) {
+		leave_probe_page(cpu);
+		sampled = cpu->key.sampled;
+	}
 	if (!frame_is_kernel(sampled))
 		cpu->key.sampled = frame_at(
 			cpu, sampled == SAMPLED_AT_USER_PC ? cpu->unwind.saved[SAVED_PC] : sampled);

@@ -78,8 +78,9 @@ struct file_identity {
 	__u64 inode, size;
 	__u64 mtime_ns, ctime_ns;
 	__u32 device, generation;
+	__u64 member; /* in an archive: one more than the offset at which code is mapped */
 };
-_Static_assert(sizeof(struct file_identity) == 40, "implicit padding");
+_Static_assert(sizeof(struct file_identity) == 48, "implicit padding");
 
 struct file_entry {
 	/*
@@ -87,14 +88,17 @@ struct file_entry {
 	 * replaced entry's memory at once, even while a program still holds a pointer to it.
 	 */
 	__u64 checked_number;
-	__u64 acknowledged;
+	__u32 acknowledged;
+	__u32 is_archive; /* so each mapping of it has an entry of its own */
 	__u64 last_reporter;
 	struct runtime_binding runtime;
 };
 
 SHARED_INLINE __u64 file_check(const struct file_identity *file)
 {
-	return (file->inode + file->ctime_ns + file->device) * 0x9e3779b97f4a7c15ULL >> 32 << 32;
+	return (file->inode + file->ctime_ns + file->device + file->member) *
+		       0x9e3779b97f4a7c15ULL >>
+	       32 << 32;
 }
 
 #define FILE_PATH_BYTES 4096
@@ -103,14 +107,14 @@ SHARED_INLINE __u64 file_check(const struct file_identity *file)
 struct file_record {
 	struct record header;
 	struct file_identity identity;
-	__u64 start, end; /* of the task's mapping */
+	__u64 start, end, offset; /* of the task's mapping */
 	__u32 number, tid;
 	__u32 path_bytes;
 	__u32 bytes_below_root; /* the part of the path that lies inside the task's root directory
 				 */
 				/* Then the path: NUL-terminated components, from the file up. */
 };
-_Static_assert(sizeof(struct file_record) == 80, "implicit padding");
+_Static_assert(sizeof(struct file_record) == 96, "implicit padding");
 
 #define SNAPSHOT_MAPPINGS 64
 #define SNAPSHOT_STACK_BYTES (128 * 1024)

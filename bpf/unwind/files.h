@@ -36,6 +36,7 @@ static __always_inline void identify_file(struct file_identity *identity, struct
 	identity->ctime_ns = INODE_TIME_NS(inode, ctime);
 	identity->device = BPF_CORE_READ(inode, i_sb, s_dev);
 	identity->generation = BPF_CORE_READ(inode, i_generation);
+	identity->member = 0;
 }
 
 static __always_inline struct mount *mount_of(struct vfsmount *mnt)
@@ -116,6 +117,7 @@ GLOBAL int report_file(struct cpu_state *cpu, __u32 number)
 	walk->record.header = record->header;
 	walk->record.start = cpu->area.start;
 	walk->record.end = cpu->area.end;
+	walk->record.offset = cpu->area.offset;
 	walk->record.number = number;
 	walk->record.tid = cpu->key.task.tid;
 	bpf_probe_read_kernel(record, size, &walk->record);
@@ -153,9 +155,13 @@ static __always_inline __u32 number_file(struct cpu_state *cpu)
 
 	identify_file(&identity, (void *)cpu->area.file);
 
-	struct file_entry *entry =
-		bpf_map_lookup_elem(&files, &identity) ?: add_file(cpu, &identity);
+	struct file_entry *entry = bpf_map_lookup_elem(&files, &identity);
 
+	if (entry && entry->is_archive) {
+		identity.member = cpu->area.offset + 1;
+		entry = bpf_map_lookup_elem(&files, &identity);
+	}
+	entry = entry ?: add_file(cpu, &identity);
 	if (!entry)
 		return 0;
 

@@ -150,8 +150,9 @@ static void open_file(struct files *files, const struct file_record *record)
 		return;
 	mapped_file_open(&found, sampler, record);
 	if (found.fd >= 0)
-		object = object_file_open(take_fd(found.fd),
-					  &(struct binary_origin){ found.path, found.root_fd });
+		object = object_file_open_mapped(
+			take_fd(found.fd), &(struct binary_origin){ found.path, found.root_fd },
+			record->offset);
 	if (object && !mapped_file_matches(sampler, object_file_fd(object), &file->identity))
 		object_file_free(take(object));
 	if (object && runtimes_detect(files->options.runtimes, object_file_fd(object), found.path,

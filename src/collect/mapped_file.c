@@ -37,6 +37,7 @@ bool mapped_file_matches(struct sampler *sampler, int fd, const struct file_iden
 	 */
 	if (found.ctime_ns != sampled->ctime_ns && !fstat(fd, &status) && !status.st_nlink)
 		found.ctime_ns = sampled->ctime_ns;
+	found.member = sampled->member;
 	return !memcmp(&found, sampled, sizeof(found));
 }
 

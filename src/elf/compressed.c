@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <string.h>
 #include <zlib.h>
+#include <zstd.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -28,7 +29,9 @@ uint8_t *compressed_section_unpack(const void *bytes, size_t size, size_t limit,
 	uLongf got = header.ch_size;
 
 	size -= sizeof(header);
-	if (uncompress(unpacked, &got, packed, size))
+	if (header.ch_type == ELFCOMPRESS_ZSTD)
+		got = ZSTD_decompress(unpacked, got, packed, size);
+	else if (uncompress(unpacked, &got, packed, size))
 		return NULL;
 	*unpacked_size = header.ch_size;
 	return got == header.ch_size ? take(unpacked) : NULL;
