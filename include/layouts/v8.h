@@ -62,8 +62,10 @@ struct v8_record {
 struct v8_script {
 	__u64 heap;
 	__u64 address;
+	__u64 counter;	   /* the address of the heap's count of full collections, or 0 */
+	__u32 collections; /* while it has this value, the script is sure to be there */
 	__u32 id;
-	__u32 type; /* that of any Script */
+	__u64 type; /* that of any Script */
 };
 
 /*
@@ -81,7 +83,7 @@ struct v8_function_record {
 		__u8 width, is_cut;
 	} pieces[V8_PIECES];
 };
-_Static_assert(sizeof(struct v8_function_record) == 112, "implicit padding");
+_Static_assert(sizeof(struct v8_function_record) == 128, "implicit padding");
 
 #define V8_MAX_INLINED 32
 

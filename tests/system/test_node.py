@@ -123,13 +123,15 @@ def test_stacks_are_whole_and_named(node):
     assert "JIT frames" not in result.stderr
 
 
-def test_names_stay_right_while_the_collector_moves_and_replaces_code(node):
-    result = profile("-s", "symbol,srcline", "--", node, "--expose-gc", "--stress-compaction",
-                     SCRIPTS / "churn.js", "0.6")
+@pytest.mark.parametrize("flags", [
+    [], pytest.param(["--stress-compaction", "--always-sparkplug"], marks=LONG)])
+def test_names_stay_right_while_the_collector_moves_and_replaces_code(node, flags):
+    result = profile("-s", "symbol,srcline", "--", node, "--expose-gc", *flags,
+                     SCRIPTS / "churn.js", 30)
     folded = stacks_of(result)
     pairs = {pair for stack in folded.stacks
              for pair in re.findall(r";witness(\d);made(\d+)", stack)}
-    assert len(pairs) >= 4 and all(int(made) % 3 == int(witness) for witness, made in pairs), pairs
+    assert len(pairs) >= 15 and all(int(made) % 3 == int(witness) for witness, made in pairs), pairs
     assert folded.share(r";witness\d;made\d+;spin", among=r";witness\d;.*;spin") > 99
     lines = [(int(row["symbol"][4:]), int(row["srcline"].split(":")[1])) for row in result.rows
              if re.fullmatch(r"made\d+", row["symbol"]) and row["total"] > 1e6

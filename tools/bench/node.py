@@ -20,8 +20,8 @@ RATE = 1000
 HOTTEST = 10
 NATIVE = f"{DEPTH} native frames"
 NAMELESS = re.compile(r";\[anon|;Builtins_InterpreterEntryTrampoline;(?![^;]*_\[k\])")
-# V8's profiler gives these samples no stack.
-NOT_COMPARED = re.compile(r"Heap::CollectGarbage|CpuProfiler")
+# V8's profiler gives a collection no stack, and does not see itself start and stop.
+NOT_COMPARED = re.compile(r"Heap::CollectGarbage|;main_\[js\];post_")
 
 Stacks = Counter[tuple[str, ...]]
 
@@ -45,7 +45,7 @@ def cost(bench: Bench) -> list[Target]:
     with bpf_statistics():
         rounds = interleave(bench.rounds(5), {
             name: partial(microseconds_per_sample, name, Bpfprof(bench), command, bench.seconds(5),
-                          [level + "_[j]" * (name != NATIVE) for level in CHAIN])
+                          [level + "_[j]" * (name != NATIVE) for level in CHAIN], "-t")
             for name, command in commands.items()})
     times = {name: Figure(values) for name, values in rounds.items()}
     print_table(f"Microseconds of BPF time for a sample at {DEPTH} frames of JavaScript",

@@ -16,7 +16,6 @@ struct v8_frame {
 
 struct v8_walk {
 	__u64 epoch; /* see v8_read_epoch() */
-	__u64 heap;
 	__u32 epoch_attempts, steps_left;
 
 	/* The frame in hand. */

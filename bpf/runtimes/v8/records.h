@@ -49,6 +49,7 @@ GLOBAL int v8_read_epoch(struct cpu_state *cpu, __u64 object)
 
 	const struct v8_layout *layout = v8_layout(cpu);
 	struct v8_walk *walk = v8_walk(cpu);
+	struct v8_script *script = &walk->function.script;
 	__u64 page = object - object % V8_PAGE_BYTES;
 
 	walk->epoch_attempts++;
@@ -65,12 +66,14 @@ GLOBAL int v8_read_epoch(struct cpu_state *cpu, __u64 object)
 	/* Drawn at random for each heap, in multiples of 4 GiB. */
 	__u64 region = v8_field(cpu, counts + 16);
 
-	walk->heap = heap;
+	script->heap = heap;
 	if (state > V8_LAST_HEAP_STATE || full > v8_field32(cpu, counts + 4) || !region ||
 	    (__u32)region || region >> 48)
 		return 0;
-	walk->heap = heap ^ region << 16;
-	walk->epoch = hash_word(hash_word(cpu->runtime.code_seed, walk->heap),
+	script->heap = heap ^ region << 16;
+	script->counter = heap + layout->heap_collections;
+	script->collections = state == V8_HEAP_IS_COMPACTING ? full - 1 : full;
+	walk->epoch = hash_word(hash_word(cpu->runtime.code_seed, script->heap),
 				2ULL * full + (state == V8_HEAP_IS_COMPACTING));
 	walk->epoch_attempts = V8_EPOCH_ATTEMPTS;
 	return 0;
@@ -155,7 +158,6 @@ GLOBAL int v8_store_function(struct cpu_state *cpu)
 	struct v8_walk *walk = v8_walk(cpu);
 
 	walk->function.head.count = walk->text.count;
-	walk->function.script.heap = walk->heap;
 	__builtin_memset(walk->function.reserved, 0, sizeof(walk->function.reserved));
 	walk->query.end = sizeof(walk->function);
 	v8_repeat(V8_PIECES, v8_measure_piece, cpu);

@@ -30,7 +30,7 @@ GLOBAL int v8_enter(struct cpu_state *cpu)
 	struct v8_walk *walk = v8_walk(cpu);
 
 	walk->epoch = hash_word(cpu->runtime.code_seed, cpu->counters.sequence + cpu->task);
-	walk->heap = walk->epoch_attempts = 0;
+	walk->function.script.heap = walk->function.script.counter = walk->epoch_attempts = 0;
 	walk->steps_left = V8_MAX_STEPS;
 	walk->leaf = walk->is_guessed = 0;
 	walk->query.phase = V8_IDLE;

@@ -8,6 +8,8 @@
 #include "runtime/v8/script_reader.h"
 
 #define NO_SCRIPT UINT32_MAX
+/* After a full collection a script cannot be read until a later sample says where it is. */
+#define MAX_ATTEMPTS 32
 
 /* A heap numbers its scripts, and never uses a number again. */
 struct script_key {
@@ -58,9 +60,6 @@ struct naming {
 	uint64_t drain;
 	VECTOR(char) key;
 };
-
-/* A script that was moved before it could be read is at a new address in later samples. */
-#define MAX_ATTEMPTS 8
 
 static struct segment empty_segment(struct script_reader *reader)
 {

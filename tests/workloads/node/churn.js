@@ -5,7 +5,7 @@ const vm = require('vm');
 
 /** @type {(milliseconds: number) => void} */
 function spin(milliseconds) {
-  for (const end = performance.now() + milliseconds; performance.now() < end;) {
+  for (const end = process.cpuUsage().user + 1000 * milliseconds; process.cpuUsage().user < end;) {
     for (let i = 0; i < 5000; i++) Math.sqrt(i);
   }
 }
@@ -17,9 +17,9 @@ const witnesses = [
   function witness2(f) { f(spin); },
 ];
 
-for (let n = 1000, end = Date.now() + 1000 * Number(process.argv[2]); Date.now() < end; n++) {
+for (let n = 1000; n < 1000 + Number(process.argv[2]); n++) {
   const lines = ['', '', ''];
-  lines[n % 3] = 'spin(3);';
+  lines[n % 3] = 'spin(4);';
   witnesses[n % 3](vm.runInThisContext(`(function made${n}(spin) {\n${lines.join('\n')}\n})`,
     { filename: 'made.js' }));
   global.gc();
