@@ -210,7 +210,8 @@ def pprof():
                b"\x1a\x0a\x08\1\x10\x10\x18\x70\x28\4\x30\4"
                b"\x22\x0c\x08\1\x10\1\x18\x20\x22\4\x08\1\x10\x09" b"\x2a\4\x08\1\x10\4"
                b"\x32\0\x32\3cpu\x32\5count\x32\3pid\x32\4main")
-    return [ours, gzip.decompress(ours), foreign, gzip.compress(foreign, mtime=0) * 2]
+    timed = gzip.decompress((TESTS / "fixtures/format-1-slices.pb.gz").read_bytes())
+    return [ours, gzip.decompress(ours), foreign, gzip.compress(foreign, mtime=0) * 2, timed]
 
 
 @target
@@ -295,6 +296,37 @@ def times():
 @target
 def piece_name():
     return [path.name.encode() for path in sorted(TESTS.glob("fixtures/store-1/*.pb.gz"))]
+
+
+@target
+def time_ranges():
+    return [b"1.5,2 3,", b",200ms:rest", b"10%/2,30%-40%:", b"rest:0%-5%"]
+
+
+@target
+def process_context():
+    def field(number, body):
+        return bytes([number << 3 | 2, len(body)]) + body
+
+    def attribute(number, key, value):
+        return field(number, field(1, key) + field(2, value))
+
+    return [field(1, attribute(1, b"service.name", field(1, b"shop")) + b"\x10\1")
+            + attribute(2, b"threadlocal.schema_version", field(1, b"tls_v1"))
+            + attribute(2, b"threadlocal.attribute_key_map", field(5, field(1, field(1, b"key"))))]
+
+
+@target
+def thread_context():
+    return [bytes(range(24)) + b"\1\0\x09\0" b"\0\4acme\1\1/"]
+
+
+@target
+def publisher():
+    source = b"""__thread void *context; void *get(void) { return context; }
+        char info[64] __attribute__((section(".go.buildinfo"))) =
+            "\\xff Go buildinf:\\10\\2ten and six more\\6go1.24";"""
+    return [shell(f"gcc -O2 -shared -fPIC {LINK} -x c -o out in", **{"in": source})]
 
 
 @target

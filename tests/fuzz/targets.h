@@ -30,6 +30,10 @@
 	X(quantity)     \
 	X(times)        \
 	X(piece_name)   \
+	X(time_ranges) \
+	X(process_context) \
+	X(thread_context) \
+	X(publisher) \
 	X(cgroup_path)  \
 	X(push_headers) \
 	X(push_labels)  \
