@@ -146,7 +146,8 @@ GLOBAL int add_thread_context(struct cpu_state *cpu, const struct tls_place *pla
 
 static __always_inline void add_published_labels(struct cpu_state *cpu, struct mm_struct *mm)
 {
-	const struct label_source *source = bpf_map_lookup_elem(&label_sources, &cpu->key.task.pid);
+	__u32 pid = cpu->key.task.pid; /* Linux 6.1 wants a key on the stack */
+	const struct label_source *source = bpf_map_lookup_elem(&label_sources, &pid);
 
 	if (!source || source->stack_start != BPF_CORE_READ(mm, start_stack))
 		return;

@@ -10,11 +10,13 @@
 
 bool fuzz_process_context(const uint8_t *data, size_t size)
 {
-	auto_free(process_context) struct process_context *context = process_context_parse(data, size);
+	auto_free(process_context) struct process_context *context =
+		process_context_parse(data, size);
 
 	vector_for_each(key, &context->keys)
 		has_text(*key);
-	return context->service && has_text(context->service) && context->has_threads && context->keys.size;
+	return context->service && has_text(context->service) && context->has_threads &&
+	       context->keys.size;
 }
 
 bool fuzz_thread_context(const uint8_t *data, size_t size)
@@ -27,7 +29,8 @@ bool fuzz_thread_context(const uint8_t *data, size_t size)
 	struct label_draft draft = { .decoder = &decoder };
 
 	aggregate_init(&aggregate);
-	decode_thread_context(&draft, &(struct sent_label){ .bytes = (const char *)data, .size = size });
+	decode_thread_context(&draft,
+			      &(struct sent_label){ .bytes = (const char *)data, .size = size });
 
 	bool has_labels = draft.labels.size;
 
@@ -60,7 +63,8 @@ bool fuzz_time_ranges(const uint8_t *data, size_t size)
 	for (int side = 0; side < 2 && is_valid; side++) {
 		auto_free(profile) struct profile *part = NULL;
 
-		report_view_time_of_side(&empty, &(struct report_options){ .time_ranges = text }, side, &part, &err);
+		report_view_time_of_side(&empty, &(struct report_options){ .time_ranges = text },
+					 side, &part, &err);
 		assert(!part || part->duration_ns <= empty.duration_ns);
 	}
 	return is_valid;

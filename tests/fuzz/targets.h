@@ -6,40 +6,40 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define FUZZ_TARGETS(X) \
-	X(elf)          \
-	X(cfi)          \
-	X(dwarf)        \
-	X(line_table)   \
-	X(line_reply)   \
-	X(go_table)     \
-	X(demangle)     \
-	X(method_name)  \
-	X(python_code)  \
-	X(v8_heap)      \
-	X(perf_map)     \
-	X(jitdump)      \
-	X(kallsyms)     \
-	X(pprof)        \
-	X(folded)       \
-	X(perf_data)    \
-	X(perf_script)  \
-	X(config)       \
-	X(arguments)    \
-	X(event)        \
-	X(quantity)     \
-	X(times)        \
-	X(piece_name)   \
-	X(time_ranges) \
+#define FUZZ_TARGETS(X)    \
+	X(elf)             \
+	X(cfi)             \
+	X(dwarf)           \
+	X(line_table)      \
+	X(line_reply)      \
+	X(go_table)        \
+	X(demangle)        \
+	X(method_name)     \
+	X(python_code)     \
+	X(v8_heap)         \
+	X(perf_map)        \
+	X(jitdump)         \
+	X(kallsyms)        \
+	X(pprof)           \
+	X(folded)          \
+	X(perf_data)       \
+	X(perf_script)     \
+	X(config)          \
+	X(arguments)       \
+	X(event)           \
+	X(quantity)        \
+	X(times)           \
+	X(piece_name)      \
+	X(time_ranges)     \
 	X(process_context) \
-	X(thread_context) \
-	X(publisher) \
-	X(cgroup_path)  \
-	X(push_headers) \
-	X(push_labels)  \
-	X(address)      \
-	X(token)        \
-	X(metric_label) \
+	X(thread_context)  \
+	X(publisher)       \
+	X(cgroup_path)     \
+	X(push_headers)    \
+	X(push_labels)     \
+	X(address)         \
+	X(token)           \
+	X(metric_label)    \
 	X(printable)
 
 /* Returns whether the parser made sense of the input, as it must of every seed. */
