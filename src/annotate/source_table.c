@@ -89,8 +89,8 @@ static uint32_t find_end(const struct source *source, uint32_t heading, uint32_t
 	size_t indent = indent_of(text_at(source, heading));
 	uint32_t end = line;
 
-	for (uint32_t at = MAX(line, heading + 1); at <= source->line_count && at - line < MAX_SEARCHED_LINES;
-	     at++) {
+	for (uint32_t at = MAX(line, heading + 1);
+	     at <= source->line_count && at - line < MAX_SEARCHED_LINES; at++) {
 		const char *text = text_at(source, at), *code = text + strspn(text, " \t");
 
 		if (!*code)

@@ -19,31 +19,35 @@ from startup import BASELINE_COMMIT, baseline
 
 APPS = ("web", "documentation", "tests")
 RATE = 1000
+# Its default. At 1 kHz it falls behind on a busy machine, and then disagrees with itself.
+PY_SPY_RATE_FOR_SHARES = 100
 HOTTEST = 10
 
 # A function's name without its class, and its file's without the directory.
 Function = tuple[str, str]
 
 
-def py_spy(bench: Bench, pid: int) -> Process:
+def py_spy(bench: Bench, pid: int, rate: int) -> Process:
     program = bench.bpfprof.parent / "runtimes/py-spy/bin/py-spy"
     if not program.exists():
         raise Unmeasurable("py-spy is missing: run tools/fetch-runtimes --long")
-    return Process([program, "record", "-r", str(RATE), "-f", "raw", "-p", str(pid),
+    return Process([program, "record", "-r", str(rate), "-f", "raw", "-p", str(pid),
                     "-o", bench.scratch / "py-spy.txt"], bench.scratch / "py-spy.log")
 
 
 def seconds_of(bench: Bench, app: str, ours: bool, theirs: bool) -> float:
+    """Under both tools it runs for longer, so that their shares are precise."""
+    seconds, their_rate = (25, PY_SPY_RATE_FOR_SHARES) if ours and theirs else (3, RATE)
     printed = bench.scratch / "seconds"
     command: Command = [installed("python3"), WORKLOADS / "python_apps.py", app,
-                        str(bench.seconds(8) * 8)]
+                        str(bench.seconds(seconds) * 8)]
     tool = peers.bpfprof(bench, "--frames", "managed", "-s", "dso,symbol",
                          "-o", str(bench.scratch / "ours.json"), frequency=RATE)
     with held_back(command, printed) as workload, ExitStack() as stack:
         recorder = stack.enter_context(peers.sampling(tool, workload.pid)) if ours else None
         # It cannot attach to a process that is stopped.
         workload.send(signal.SIGCONT)
-        spy = stack.enter_context(py_spy(bench, workload.pid)) if theirs else None
+        spy = stack.enter_context(py_spy(bench, workload.pid, their_rate)) if theirs else None
         workload.finish()
         if recorder:
             recorder.finish()
@@ -84,7 +88,7 @@ def compare(bench: Bench, app: str) -> tuple[float, float]:
 def real_programs(bench: Bench) -> list[Target]:
     rows, targets = [], []
     for app in bench.chosen(APPS):
-        whole, gap = map(Figure, zip(*(compare(bench, app) for _ in range(bench.rounds(3)))))
+        whole, gap = map(Figure, zip(*(compare(bench, app) for _ in range(bench.rounds(1)))))
         alone, ours, theirs = map(Figure, interleave(bench.rounds(5), {
             tools: partial(seconds_of, bench, app, *tools)
             for tools in ((False, False), (True, False), (False, True))}).values())
