@@ -24,7 +24,7 @@ struct perl_layout {
 	__u32 op_handler, op_type;
 	__u32 statement_class, class_mask; /* in PL_opargs, which gives the statement_type */
 	__u32 statement_type, statement_line, statement_file, statement_serial;
-	__u32 value_flags, value_array;
+	__u32 value_flags, value_array, array_type;
 	__u32 code_type, code_package, code_start, code_name, code_flags, code_depth;
 	__u32 code_is_named, code_is_anonymous;
 	__u32 glob_name, glob_package;

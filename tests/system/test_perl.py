@@ -67,6 +67,12 @@ def test_code_that_takes_the_place_of_other_code_has_its_own_name(result):
     assert_new_code_has_its_own_name(result.folded, 30)
 
 
+def test_global_destruction_is_whole():
+    """Perl has no current statement by then."""
+    folded = profile("--", interpreter("perl"), "-e", "@all = map { bless {} } 1 .. 400000").folded
+    assert folded.share("^perl;_start;", among="perl_destruct") >= 95, folded
+
+
 def test_a_thread_that_waits_throughout_has_its_frames(perl):
     folded = attached(perl, SCRIPT, "wait_for_input", event="off-cpu")[0].folded
     assert folded.ms(r"^perl;(?!\[trunc).*;\(main\);main::wait_for_input;.*read") >= 250, folded

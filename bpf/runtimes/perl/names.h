@@ -125,6 +125,10 @@ GLOBAL int perl_read_statement(struct cpu_state *cpu)
 	const struct perl_layout *layout = perl_layout(cpu);
 	struct perl_walk *walk = perl_walk(cpu);
 
+	/* There is none once the current one has been freed. */
+	walk->id = walk->file = walk->line = 0;
+	if (!walk->statement)
+		return true;
 	if (!runtime_read_object(cpu, walk->statement, layout->statement_serial + 4))
 		return false;
 	walk->file = object_field(cpu, __u64, layout->statement_file);

@@ -34,7 +34,7 @@ GLOBAL int perl_begin(struct cpu_state *cpu)
 		       : STEP_DONE;
 }
 
-/* An interpreter is known by a stack that it shares with its stack of contexts. */
+/* An interpreter is known by an array that it shares with its stack of contexts. */
 GLOBAL int perl_search(struct cpu_state *cpu)
 {
 	if (!perl_is_loaded(cpu))
@@ -51,8 +51,9 @@ GLOBAL int perl_search(struct cpu_state *cpu)
 		walk->statement = object_field(cpu, __u64, layout->interpreter_statement);
 		walk->info = object_field(cpu, __u64, layout->interpreter_stack_info);
 		walk->has_started =
-			stack && walk->statement && stack != walk->info &&
-			runtime_read_word(cpu, walk->info + layout->info_stack) == stack;
+			stack && runtime_read_word(cpu, walk->info + layout->info_stack) == stack &&
+			runtime_read_object(cpu, stack, layout->value_flags + 4) &&
+			object_field(cpu, __u8, layout->value_flags) == layout->array_type;
 	}
 	return thread_search_judge(cpu, &walk->search, walk->has_started);
 }
