@@ -35,6 +35,7 @@ def test_names(result):
         main::everything;Shop::Cart::大きさ;main::spin
         main::everything;main::lexical;main::spin
         main::everything;(main::descend;){301}main::spin
+        main::everything;\(require\);main::spin
         main::everything;main::guarded;main::spin
         main::everything;\(eval\);main::spin""")
 
@@ -73,7 +74,9 @@ def test_global_destruction_is_whole():
     assert folded.share("^perl;_start;", among="perl_destruct") >= 95, folded
 
 
-def test_a_thread_that_waits_throughout_has_its_frames(perl):
+@pytest.mark.parametrize("version", ["5.44", *long("system", "5.32")])
+def test_a_thread_that_waits_throughout_has_its_frames(version):
+    perl = interpreter("perl", version)
     folded = attached(perl, SCRIPT, "wait_for_input", event="off-cpu")[0].folded
     assert folded.ms(r"^perl;(?!\[trunc).*;\(main\);main::wait_for_input;.*read") >= 250, folded
 
@@ -89,7 +92,7 @@ def test_a_container():
     assert folded.ms(r"^app;.*;\(main\);main::everything;\(eval\);main::spin") >= 40, folded
 
 
-@pytest.mark.parametrize("minor", [30, 37, 46])
+@pytest.mark.parametrize("minor", [46, *long(30, 37)])
 def test_an_unknown_version_has_native_frames_and_a_note(minor):
     perl = interpreter("perl")
     symbols = subprocess.check_output(["nm", "-D", perl], text=True)

@@ -66,6 +66,7 @@ def test_a_forked_worker_is_named():
     assert_calls(recorded(*command()).folded, r"\{main\};Shop\\everything;Shop\\in_child;Shop\\spin")
 
 
+@pytest.mark.parametrize("version", ["8.5", *long("system", "7.4", "8.0", "8.1")])
 def test_waits_are_under_the_functions_that_wait(version):
     folded = attached(*command(version), "wait_for_input", event="off-cpu")[0].folded
     assert folded.ms(r"^php;(?!\[trunc).*;\{main\};Shop\\wait_for_input;fgets;") >= 250, folded
@@ -107,7 +108,7 @@ def request(address, script):
         assert b"served" in connection.makefile("rb").read()
 
 
-@pytest.mark.parametrize("opcache", [0, 1])
+@pytest.mark.parametrize("opcache", [0, *long(1)])
 def test_names_outlive_a_request_and_its_worker(opcache):
     """Each request puts other functions where those of the last one were."""
     servers = sorted(Path("/usr/sbin").glob("php-fpm*"))

@@ -83,11 +83,13 @@ def test_code_that_takes_the_place_of_other_code_has_its_own_name(result):
     assert_new_code_has_its_own_name(result.folded, 30)
 
 
+@pytest.mark.parametrize("version", ["4.0", *long("system", "3.2", "3.3", "3.4")])
 def test_waits_are_under_the_methods_that_wait(version):
     folded = profile("--", *command(version), "nap", event="off-cpu").folded
     assert folded.ms(r";<main>;Object#nap;Kernel#sleep;.*\[sleeping\]$") >= 299, folded
 
 
+@pytest.mark.parametrize("version", ["system", *long("3.2", "3.3", "3.4", "4.0")])
 def test_a_thread_that_waits_throughout_has_its_frames(version):
     folded = attached(*command(version), "wait_for_input", event="off-cpu")[0].folded
     assert folded.ms(r"^ruby;(?!\[trunc).*;<main>;Object#wait_for_input;IO#read;") >= 250, folded

@@ -66,6 +66,7 @@ sub everything {
     replace_code();
     fork ? wait : (in_child(), exit);
     guarded();
+    { local @INC = sub { \"main::spin(0.06); 1" }; require Made }
     eval "spin(0.06)";
     if ($Config{useithreads}) {
         require threads;
