@@ -167,7 +167,7 @@ int annotate(const struct profile *whole, const struct report_options *options,
 	     const struct annotate_request *request, FILE *out, struct error *err)
 {
 	auto_frame_view struct frame_view view = { 0 };
-	const struct profile *profile = frame_view_of(&view, whole, options->frames);
+	const struct profile *profile = frame_view_of(&view, whole, options);
 	const struct profile_event *event;
 
 	if (report_find_event(profile, options->event, &event, err) < 0)

@@ -100,10 +100,10 @@ static int load(const struct settings *settings, size_t operand, struct profile 
 	return 0;
 }
 
-static int write_diff(const void *diff, enum report_format format, bool colour, FILE *out,
+static int write_diff(const void *diff, enum report_format format, struct screen screen, FILE *out,
 		      struct error *err)
 {
-	return diff_write(diff, format, colour, out, err);
+	return diff_write(diff, format, screen, out, err);
 }
 
 static int run(struct settings *settings)
@@ -131,6 +131,8 @@ static int run(struct settings *settings)
 	if (history_wanted(settings) && !settings->report.time_ranges)
 		history_note_overlap(before, after);
 	diff_note_doubts(diff);
+	if (!settings->report.no_pager)
+		outputs_use_pager(outputs);
 	if (outputs_write_with(outputs, write_diff, diff, &err) < 0)
 		return fail(&err);
 	return diff_note_regressions(diff) ? EXIT_REGRESSION : EXIT_SUCCESS;

@@ -27,6 +27,23 @@ static int finish_stdout(void)
 	return fail(&err);
 }
 
+/* `bpfprof help [COMMAND]`. */
+static int print_help(const char *word)
+{
+	const struct subcommand *subcommand = word ? subcommand_find(word) : &default_subcommand;
+	const char *nearest = subcommand ? NULL : subcommand_nearest(word);
+
+	if (subcommand) {
+		help_print(subcommand, stdout);
+		return finish_stdout();
+	}
+	if (nearest)
+		note("there is no command '%.100s': did you mean '%s'?", word, nearest);
+	else
+		note("there is no command '%.100s': 'bpfprof help' lists them", word);
+	return EXIT_USAGE;
+}
+
 int main(int argc, char **argv)
 {
 	auto_free(settings) struct settings *settings = settings_new();
@@ -42,6 +59,8 @@ int main(int argc, char **argv)
 		manual_print(stdout);
 		return finish_stdout();
 	}
+	if (argc > 1 && !strcmp(argv[1], "help"))
+		return print_help(argv[2]);
 	if (arguments_parse(argc, argv, &subcommand, settings, &err) < 0)
 		return fail(&err);
 

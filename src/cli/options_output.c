@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "report/selection.h"
+#include "report/task_filter.h"
 
 static int add_output(struct settings *settings, const char *value,
 		      struct error *err __attribute__((unused)))
@@ -108,6 +109,30 @@ static int set_ignore(struct settings *settings, const char *value, struct error
 	return selection_check_pattern("--ignore", value, err);
 }
 
+static int set_hidden(struct settings *settings, const char *value, struct error *err)
+{
+	settings->report.hidden = value;
+	return selection_check_pattern("--hide", value, err);
+}
+
+static int set_collapsed(struct settings *settings, const char *value, struct error *err)
+{
+	settings->report.collapsed = value;
+	return selection_check_pattern("--collapse", value, err);
+}
+
+#define TASK_FILTER_SETTER(name, filter)                                                 \
+	static int name(struct settings *settings, const char *value, struct error *err) \
+	{                                                                                \
+		return task_filter_parse(filter, value, &settings->report.filters, err); \
+	}
+
+TASK_FILTER_SETTER(set_pids, FILTER_PIDS)
+TASK_FILTER_SETTER(set_tids, FILTER_TIDS)
+TASK_FILTER_SETTER(set_cgroups, FILTER_CGROUPS)
+TASK_FILTER_SETTER(set_units, FILTER_UNITS)
+TASK_FILTER_SETTER(set_containers, FILTER_CONTAINERS)
+
 static int add_label_filter(struct settings *settings, const char *value, struct error *err)
 {
 	return report_parse_label(value, &settings->report, err);
@@ -160,6 +185,14 @@ const struct option_group output_option_group = {
 		  .apply = set_graph, .choices = "graph flat fractal none caller callee" },
 		{ "show-graph", 'g', NULL, "the same as --graph graph", .apply = show_graph },
 		{ "comms", 0, "NAME,...", "only samples of these commands", .apply = set_comms },
+		{ "pids", 0, "PID,...", "only samples of these processes", .apply = set_pids },
+		{ "tids", 0, "TID,...", "only samples of these threads", .apply = set_tids },
+		{ "cgroups", 0, "PATH,...", "only samples in or below these cgroups",
+		  .apply = set_cgroups },
+		{ "units", 0, "UNIT,...", "only samples of these systemd units",
+		  .apply = set_units },
+		{ "containers", 0, "ID,...", "only samples of the containers whose ids start so",
+		  .apply = set_containers },
 		{ "dsos", 0, "NAME,...", "only samples taken in these files", .apply = set_dsos },
 		{ "symbols", 0, "NAME,...", "only samples taken in these functions",
 		  .apply = set_symbols },
@@ -189,8 +222,17 @@ const struct option_group output_option_group = {
 		  .apply = set_value, .choices = "period samples" },
 		{ "frames", 0, "KIND",
 		  "all (default); managed: only interpreted and JIT-compiled code, which takes the time "
-		  "of its native callees; native: the reverse",
-		  .apply = set_frames, .choices = "all managed native" },
+		  "of its native callees; native: the reverse; app: no start-up code, standard library or kernel",
+		  .apply = set_frames, .choices = "all managed native app" },
+		{ "hide", 0, "REGEX",
+		  "take matching functions out of stacks; their callers get their time",
+		  .apply = set_hidden },
+		{ "collapse", 0, "REGEX", "fold all that matching functions call into them",
+		  .apply = set_collapsed },
+		{ "full-names", 0, NULL, "on a terminal, keep C++ and Rust names whole",
+		  SETS(report.full_names, true) },
+		{ "no-pager", 0, NULL, "on a terminal, do not send the table through $PAGER",
+		  SETS(report.no_pager, true) },
 		{ "no-inline", 0, NULL, "leave out inlined frames",
 		  SETS(report.inline_frames, false) },
 		{ "no-demangle", 0, NULL, "keep C++ and Rust names mangled",

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "cli/intervals.h"
+#include "cli/last_profile.h"
 #include "cli/operands.h"
 #include "cli/progress.h"
 #include "cli/session.h"
@@ -27,6 +28,9 @@ static int sample_and_report(struct session *session, void *outputs, struct erro
 {
 	const struct settings *settings = session->settings;
 
+	session->is_interactive = !settings->output_paths.size &&
+				  outputs_stdout_format(outputs) == FORMAT_TABLE &&
+				  isatty(STDOUT_FILENO);
 	if (session_start_recorder(session, err) < 0)
 		return -1;
 
@@ -43,6 +47,12 @@ static int sample_and_report(struct session *session, void *outputs, struct erro
 
 	auto_free(profile) struct profile *profile = session_finish_recorder(session);
 
+	if (session->is_interactive)
+		last_profile_save(profile);
+	/* A command that still runs shares the terminal. */
+	if (!settings->report.no_pager &&
+	    (!settings->targets.command || targets_exited(session->targets)))
+		outputs_use_pager(outputs);
 	outputs_note_left_out(outputs, profile, &settings->report);
 	return outputs_write(outputs, profile, &settings->report, err);
 }

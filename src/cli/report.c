@@ -3,10 +3,15 @@
 
 #include "cli/history.h"
 #include "cli/inputs.h"
+#include "cli/last_profile.h"
 #include "cli/options_time.h"
 #include "cli/series.h"
+#include "cli/signals.h"
 #include "cli/subcommand.h"
 #include "report/output.h"
+#include "report/time_ranges.h"
+#include "tui/live.h"
+#include "tui/terminal.h"
 
 static int take_file(struct settings *settings, char *const *words,
 		     bool after_dashes __attribute__((unused)),
@@ -25,6 +30,14 @@ static int load(const struct settings *settings, struct profile **ret, struct er
 	if (settings->operands.size)
 		return load_inputs(settings, settings->operands.items, settings->operands.size, ret,
 				   err);
+
+	auto_mem char *last =
+		isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? last_profile_path() : NULL;
+
+	if (last && !access(last, F_OK)) {
+		note("showing the last run, from %s", last);
+		return load_inputs(settings, (const char *[]){ last }, 1, ret, err);
+	}
 	if (isatty(STDIN_FILENO))
 		return error_usage(
 			err,
@@ -51,12 +64,37 @@ static int choose_event(struct settings *settings, const struct profile *profile
 	return 0;
 }
 
+static int browse(struct settings *settings, struct error *err)
+{
+	auto_free(profile) struct profile *profile = NULL, *in_time = NULL;
+	struct signals signals;
+
+	if (settings->output_paths.size || settings->stdout_format || settings->history.series)
+		return error_usage(
+			err,
+			"--tui writes no report: leave out -o, --format and --series, or save with its key s");
+	if (terminal_check(err) < 0 || load(settings, &profile, err) < 0 ||
+	    choose_event(settings, profile, err) < 0 ||
+	    report_view_time(profile, &settings->report, &in_time, err) < 0 ||
+	    signals_init(&signals, err) < 0)
+		return -1;
+
+	int result = live_browse(in_time ? take(in_time) : take(profile),
+				 &(struct live_options){ &settings->report, .quit_fd = signals.fd },
+				 err);
+
+	signals_deinit(&signals);
+	return result;
+}
+
 static int run_report(struct settings *settings)
 {
 	auto_free(outputs) struct outputs *outputs = NULL;
 	auto_free(profile) struct profile *profile = NULL;
 	struct error err;
 
+	if (settings->report.browses)
+		return browse(settings, &err) < 0 ? fail(&err) : EXIT_SUCCESS;
 	if (history_wanted(settings))
 		gethostname(settings->report.host, HOST_NAME_MAX);
 	signal(SIGPIPE, SIG_IGN);
@@ -64,6 +102,8 @@ static int run_report(struct settings *settings)
 	if (outputs_open(settings->output_paths.items, settings->output_paths.size,
 			 settings->stdout_format, &outputs, &err) < 0)
 		return fail(&err);
+	if (!settings->report.no_pager)
+		outputs_use_pager(outputs);
 	if (settings->history.series)
 		return series_report(settings, outputs, &err) < 0 ? fail(&err) : EXIT_SUCCESS;
 	if (load(settings, &profile, &err) < 0 || choose_event(settings, profile, &err) < 0)
@@ -74,9 +114,24 @@ static int run_report(struct settings *settings)
 	return EXIT_SUCCESS;
 }
 
+static const struct option_group browsing_option_group = {
+	"Browsing",
+	(const struct option_spec[]){
+		{ "tui", 0, NULL, "browse the profile with the keys of top",
+		  SETS(report.browses, true) },
+		{ 0 },
+	},
+};
+
 static const struct option_group *const groups[] = {
-	&history_option_group, &time_option_group,    &output_option_group,
-	&symbol_option_group,  &general_option_group, NULL,
+
+	&history_option_group,
+	&time_option_group,
+	&output_option_group,
+	&symbol_option_group,
+	&browsing_option_group,
+	&general_option_group,
+	NULL,
 };
 
 const struct subcommand report_subcommand = {

@@ -3,6 +3,7 @@
 #include "cli/chosen_events.h"
 #include "cli/options_time.h"
 #include "cli/subcommand.h"
+#include "recorder/advice.h"
 #include "target/command.h"
 
 bool session_stdout_is_data(const struct outputs *outputs)
@@ -25,12 +26,15 @@ int session_start_recorder(struct session *session, struct error *err)
 	settings->recorder.program =
 		settings->targets.command ? settings->targets.command[0] : NULL;
 	gethostname(settings->report.host, HOST_NAME_MAX);
-	settings->recorder.source_lines = settings_need_lines(settings);
+	settings->recorder.source_lines = settings_need_lines(settings) || session->is_interactive;
 	settings->report.max_sum_bytes = settings->recorder.max_memory ?: DEFAULT_SUM_BYTES;
 	if (recorder_open(&settings->recorder, &session->events, session->targets,
 			  &session->recorder, err) < 0 ||
 	    chosen_events_select(settings, &session->events, err) < 0)
 		return -1;
+	/* There the report says it. */
+	if (!session->is_interactive)
+		advise_on_replaced_events(&session->events);
 	return recorder_start(session->recorder, err);
 }
 

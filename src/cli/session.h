@@ -10,6 +10,7 @@ struct session {
 	event_list events;
 	struct targets *targets;
 	struct signals signals;	   /* its descriptor is the one to wake recorder_run() with */
+	bool is_interactive;	   /* its only output is a table on a terminal */
 	struct recorder *recorder; /* while it samples */
 };
 

@@ -141,8 +141,8 @@ int diff_new(const struct diff_input *before, const struct diff_input *after,
 	/* Two builds may not inline the same calls. */
 	diff->report.join_inlined = true;
 	alignment_init(&diff->alignment,
-		       frame_view_of(&diff->views[BEFORE], before->profile, diff->report.frames),
-		       frame_view_of(&diff->views[AFTER], after->profile, diff->report.frames));
+		       frame_view_of(&diff->views[BEFORE], before->profile, &diff->report),
+		       frame_view_of(&diff->views[AFTER], after->profile, &diff->report));
 	if (pair_events(diff, err) < 0)
 		return -1;
 	drop_one_sided_keys(&diff->report, before->profile, after->profile);
@@ -186,7 +186,7 @@ static struct flame_side flame_side(const struct diff *diff, enum diff_side side
 				    diff->events.items->sides[side], diff->titles[side] };
 }
 
-int diff_write(const struct diff *diff, enum report_format format, bool colour, FILE *out,
+int diff_write(const struct diff *diff, enum report_format format, struct screen screen, FILE *out,
 	       struct error *err)
 {
 	const struct flame_side before = flame_side(diff, BEFORE), after = flame_side(diff, AFTER);
@@ -194,7 +194,7 @@ int diff_write(const struct diff *diff, enum report_format format, bool colour, 
 	if (format == FORMAT_FOLDED)
 		return diff_folded(diff, out, err);
 	if (format == FORMAT_TABLE)
-		diff_table(diff, colour, out);
+		diff_table(diff, screen, out);
 	else if (format == FORMAT_JSON)
 		diff_json(diff, out);
 	else if (format == FORMAT_SVG)

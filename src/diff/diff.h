@@ -29,7 +29,7 @@ DEFINE_AUTO_FREE(diff)
 int diff_check_format(enum report_format format, struct error *err);
 
 /* Errors of the stream are left in it, for the caller to name. */
-int diff_write(const struct diff *diff, enum report_format format, bool colour, FILE *out,
+int diff_write(const struct diff *diff, enum report_format format, struct screen screen, FILE *out,
 	       struct error *err);
 
 /* Notes on stderr what makes the comparison doubtful. */

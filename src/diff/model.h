@@ -66,6 +66,6 @@ bool diff_compares(const struct diff *diff, enum diff_side side, const struct pr
 /* Fills in the rows of all events. */
 void diff_compare_rows(struct diff *diff);
 
-void diff_table(const struct diff *diff, bool colour, FILE *out);
+void diff_table(const struct diff *diff, struct screen screen, FILE *out);
 void diff_json(const struct diff *diff, FILE *out);
 int diff_folded(const struct diff *diff, FILE *out, struct error *err);

@@ -16,7 +16,7 @@ struct diff_table {
 	const struct diff *diff;
 	const struct diff_event *event;
 	struct columns columns;
-	bool colour;
+	struct screen screen;
 	FILE *out;
 };
 
@@ -85,7 +85,7 @@ static void print_titles(const struct diff_table *table)
 static void print_change(const struct diff_table *table, const struct diff_measure *measure,
 			 int width)
 {
-	bool coloured = table->colour && diff_beyond_noise(table->event, measure);
+	bool coloured = table->screen.colour && diff_beyond_noise(table->event, measure);
 
 	if (coloured)
 		fputs(measure->change > 0 ? RED : BLUE, table->out);
@@ -123,6 +123,16 @@ static void print_row(struct diff_table *table, const struct diff_row *row)
 	fputc('\n', table->out);
 }
 
+static size_t figures_width(const struct diff_table *table)
+{
+	const struct report_options *report = &table->diff->report;
+
+	return strlen("#  Before    After   Change") +
+	       (table->event->has_intervals ? 2 * COLUMN_GAP + INTERVAL_WIDTH : 0) +
+	       (report->children ? strlen("  Total change") : 0) +
+	       (report->show_samples ? COLUMN_GAP + SAMPLES_WIDTH : 0);
+}
+
 static void print_event(struct diff_table *table)
 {
 
@@ -138,17 +148,18 @@ static void print_event(struct diff_table *table)
 		table->columns.row_keys = row->keys;
 		columns_measure(&table->columns, &row->row);
 	}
+	columns_fit(&table->columns, &table->screen, figures_width(table));
 	print_titles(table);
 	for (size_t i = 0; i < table->event->rows.size && !ferror(table->out); i++)
 		print_row(table, &table->event->rows.items[i]);
 }
 
-void diff_table(const struct diff *diff, bool colour, FILE *out)
+void diff_table(const struct diff *diff, struct screen screen, FILE *out)
 {
 	vector_for_each(event, &diff->events) {
 		if (event != diff->events.items)
 			fputc('\n', out);
 		print_event(&(struct diff_table){
-			.diff = diff, .event = event, .colour = colour, .out = out });
+			.diff = diff, .event = event, .screen = screen, .out = out });
 	}
 }

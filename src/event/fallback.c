@@ -205,6 +205,17 @@ static void become_clock(struct event *event)
 	event_set_precision(event, 0);
 }
 
+/* As perf does. At the usual perf_event_paranoid anyone may count their own programs in user mode.
+ */
+static void keep_to_user_mode(struct event *event)
+{
+	size_t length = strlen(event->modifiers);
+
+	snprintf(event->modifiers + length, sizeof(event->modifiers) - length, "u");
+	event->drop_kernel = event->replaced = true;
+	event_set_precision(event, event->attr.precise_ip);
+}
+
 static bool is_cycles(const struct event *event)
 {
 	return event->attr.type == PERF_TYPE_HARDWARE &&
@@ -225,6 +236,10 @@ static int open_nearest(struct event *event, const struct event_opener *opener, 
 		become_clock(event);
 		if (!strict && fit_rate(event, opener->max_sample_rate, strict, err) < 0)
 			return -1;
+		fd = open_most_precise(event, opener);
+	}
+	if (event->counting && fd == -EACCES && !strpbrk(event->modifiers, "uk")) {
+		keep_to_user_mode(event);
 		fd = open_most_precise(event, opener);
 	}
 	if (fd < 0)

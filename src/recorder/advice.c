@@ -27,6 +27,15 @@ static bool first_time(bool *given)
 	return first;
 }
 
+void advise_on_replaced_events(const event_list *events)
+{
+	vector_for_each(event, events) {
+		if (event->replaced)
+			note("this machine cannot sample '%s': using '%s' instead (--strict fails instead)",
+			     event->requested, event->name);
+	}
+}
+
 void advise_before_sampling(const event_list *events)
 {
 	struct kernel_version kernel = kernel_version_running();
@@ -34,9 +43,6 @@ void advise_before_sampling(const event_list *events)
 
 	vector_for_each(event, events) {
 		wants_stacks |= event->call_graph != CALL_GRAPH_NO;
-		if (event->replaced)
-			note("this machine cannot sample '%s': using '%s' instead (--strict fails instead)",
-			     event->requested, event->name);
 	}
 	if (wants_stacks && !kernel_has(KERNEL_SAFE_USER_READS))
 		note("reading user memory can deadlock Linux %u.%u.%u, so user stacks are only their "

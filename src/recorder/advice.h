@@ -11,5 +11,6 @@ struct advice {
 };
 
 void advise_before_sampling(const event_list *events);
+void advise_on_replaced_events(const event_list *events);
 void advise_on_profile(struct advice *given, const struct profile *profile,
 		       const event_list *events, bool kernel_hidden);

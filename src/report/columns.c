@@ -3,16 +3,17 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistr.h>
-#include <uniwidth.h>
 
 #include "base/text.h"
 #include "profile/labels.h"
 #include "profile/language.h"
+#include "report/fitting.h"
+#include "report/short_name.h"
 
 /* Only the last column, which pushes nothing aside, may be wider. */
 #define WIDEST_COLUMN 60
-#define ELLIPSIS "..."
+#define NARROWEST_COLUMN 7
+#define NARROWEST_LAST_COLUMN 22
 
 static const char *const titles[SORT_KEY_COUNT] = {
 	[SORT_COMM] = "Command",
@@ -75,19 +76,15 @@ static void cell_deinit(struct cell *cell)
 	free(cell->owned);
 }
 
-static size_t text_width(const char *text, size_t length)
-{
-	return u8_width((const uint8_t *)text, length, "UTF-8");
-}
-
-static void cell_init(struct cell *cell, const struct row_keys *keys,
+static void cell_init(struct cell *cell, const struct columns *columns,
 		      const struct histogram_row *row, enum sort_key key)
 {
-	struct key_value value = row_value(keys, row, key);
+	struct key_value value = row_value(columns->row_keys, row, key);
+	auto_mem char *shortened = NULL;
 	size_t plain = 0;
 
 	/* Scripts that read perf's tables know only its marks. */
-	if (!row_keys_options(keys)->colour)
+	if (!row_keys_options(columns->row_keys)->screen.width)
 		value.language = LANGUAGE_NONE;
 	cell->mark = key == SORT_SYMBOL ? code_mark(value.kind, value.language) : "";
 	cell->text = value.text;
@@ -95,8 +92,11 @@ static void cell_init(struct cell *cell, const struct row_keys *keys,
 		snprintf(cell->digits, sizeof(cell->digits), "%" PRId32, value.number);
 		cell->text = value.number == TASK_UNKNOWN ? "-" : cell->digits;
 	}
-	if (value.inlined)
-		cell->text = cell->owned = xasprintf("%s" INLINED_MARK, value.text);
+	if (columns->shortens_names && value.text && (key == SORT_SYMBOL || key == SORT_PARENT))
+		shortened = short_name(value.text);
+	if (value.inlined || shortened)
+		cell->text = cell->owned = xasprintf("%s%s", shortened ?: value.text,
+						     value.inlined ? INLINED_MARK : "");
 	while (cell->text[plain] >= ' ' && cell->text[plain] <= '~')
 		plain++;
 	cell->width = plain;
@@ -104,34 +104,18 @@ static void cell_init(struct cell *cell, const struct row_keys *keys,
 		auto_mem char *earlier = cell->owned;
 
 		cell->text = cell->owned = text_printable(cell->text);
-		cell->width = text_width(cell->text, strlen(cell->text));
+		cell->width = text_width(cell->text);
 	}
 	cell->width += strlen(cell->mark);
 }
 
-/* Cuts out the middle: paths differ at their ends, and templates at both. */
-static void cell_shorten(struct cell *cell, size_t width)
+static void cell_shorten(struct cell *cell, size_t width, enum kept_part kept)
 {
-	const uint8_t *start = (const uint8_t *)cell->text, *head = start, *next;
-	const uint8_t *tail = start + strlen(cell->text);
-	size_t used = strlen(cell->mark) + strlen(ELLIPSIS);
-	size_t head_limit = used + (width - used) / 2;
-	ucs4_t c;
-
-	while ((next = u8_next(&c, head)) && used + uc_width(c, "UTF-8") <= head_limit) {
-		used += uc_width(c, "UTF-8");
-		head = next;
-	}
-	while ((next = u8_prev(&c, tail, head)) && used + uc_width(c, "UTF-8") <= width) {
-		used += uc_width(c, "UTF-8");
-		tail = next;
-	}
-
-	char *shortened = xasprintf("%.*s" ELLIPSIS "%s", (int)(head - start), start, tail);
+	char *shortened = text_fitted(cell->text, width - strlen(cell->mark), kept);
 
 	free(cell->owned);
 	cell->text = cell->owned = shortened;
-	cell->width = used;
+	cell->width = strlen(cell->mark) + text_width(shortened);
 }
 
 static bool is_numeric(enum sort_key key)
@@ -169,7 +153,7 @@ void columns_init(struct columns *columns, const struct row_keys *keys)
 
 		if (!options->keys_chosen && !profile_knows(row_keys_profile(keys), key))
 			continue;
-		columns->widths[columns->count] = text_width(title, strlen(title));
+		columns->widths[columns->count] = text_width(title);
 		columns->keys[columns->count++] = key;
 	}
 }
@@ -180,10 +164,38 @@ void columns_measure(struct columns *columns, const struct histogram_row *row)
 	     column++) {
 		auto_cell struct cell cell = { 0 };
 
-		cell_init(&cell, columns->row_keys, row, columns->keys[column]);
+		cell_init(&cell, columns, row, columns->keys[column]);
 		columns->widths[column] =
 			MAX(columns->widths[column], MIN(cell.width, WIDEST_COLUMN));
 	}
+}
+
+/* The widest of the others gives way, until the last has half of the room. */
+void columns_fit(struct columns *columns, const struct screen *screen, size_t used)
+{
+	size_t room = screen->width - MIN(screen->width, used + COLUMN_GAP * columns->count),
+	       others = 0;
+
+	if (!screen->width || !columns->count)
+		return;
+	for (unsigned int i = 0; i + 1 < columns->count; i++)
+		others += columns->widths[i];
+	while (others > room * 2 / 5) {
+		size_t *widest = NULL;
+
+		for (unsigned int i = 0; i + 1 < columns->count; i++) {
+			if (!is_numeric(columns->keys[i]) &&
+			    columns->widths[i] > (widest ? *widest : NARROWEST_COLUMN))
+				widest = &columns->widths[i];
+		}
+		if (!widest)
+			break;
+		--*widest;
+		others--;
+	}
+	columns->shortens_names = !row_keys_options(columns->row_keys)->full_names;
+	if (columns->shortens_names)
+		columns->last_width = MAX(room - MIN(room, others), NARROWEST_LAST_COLUMN);
 }
 
 static void print_spaces(size_t count, FILE *out)
@@ -196,12 +208,17 @@ static void print_cell(const struct columns *columns, unsigned int column, struc
 		       FILE *out)
 {
 	bool on_the_right = is_numeric(columns->keys[column]);
+	enum kept_part kept = columns->shortens_names && columns->keys[column] == SORT_SYMBOL
+				      ? KEEP_END
+				      : KEEP_BOTH_ENDS;
 	size_t padding = 0;
 
 	if (is_padded(columns, column)) {
 		if (cell->width > columns->widths[column])
-			cell_shorten(cell, columns->widths[column]);
+			cell_shorten(cell, columns->widths[column], kept);
 		padding = columns->widths[column] - cell->width;
+	} else if (columns->last_width && cell->width > columns->last_width) {
+		cell_shorten(cell, columns->last_width, kept);
 	}
 	print_spaces(COLUMN_GAP + (on_the_right ? padding : 0), out);
 	fputs_unlocked(cell->mark, out);
@@ -216,7 +233,7 @@ void columns_print_titles(const struct columns *columns, FILE *out)
 			sort_key_title(row_keys_options(columns->row_keys), columns->keys[column]);
 		auto_cell struct cell cell = { .mark = "",
 					       .text = title,
-					       .width = text_width(title, strlen(title)) };
+					       .width = text_width(title) };
 
 		print_cell(columns, column, &cell, out);
 	}
@@ -227,7 +244,7 @@ void columns_print_row(const struct columns *columns, const struct histogram_row
 	for (unsigned int column = 0; column < columns->count; column++) {
 		auto_cell struct cell cell = { 0 };
 
-		cell_init(&cell, columns->row_keys, row, columns->keys[column]);
+		cell_init(&cell, columns, row, columns->keys[column]);
 		print_cell(columns, column, &cell, out);
 	}
 }

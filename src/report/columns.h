@@ -11,11 +11,16 @@ struct columns {
 	enum sort_key keys[SORT_KEY_COUNT];
 	size_t widths[SORT_KEY_COUNT];
 	unsigned int count;
+	size_t last_width; /* 0: it has no bound */
+	bool shortens_names;
 };
 
 void columns_init(struct columns *columns, const struct row_keys *keys);
 /* Call it for each row before printing any. */
 void columns_measure(struct columns *columns, const struct histogram_row *row);
+/* Then this, which does nothing for a file or a pipe. The figures before the columns take `used`.
+ */
+void columns_fit(struct columns *columns, const struct screen *screen, size_t used);
 
 /* Each cell comes after a gap, and no newline follows. */
 void columns_print_titles(const struct columns *columns, FILE *out);

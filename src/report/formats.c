@@ -150,7 +150,7 @@ int report_write(const struct profile *profile, const struct report_options *opt
 	if (!format_can(format, FORMAT_SAVES)) {
 		if (report_view_time(profile, options, &in_time, err) < 0)
 			return -1;
-		profile = frame_view_of(&view, in_time ?: profile, options->frames);
+		profile = frame_view_of(&view, in_time ?: profile, options);
 	}
 	return formats[format].write(profile, options, out, err);
 }

@@ -4,18 +4,22 @@
 
 #include "base/alloc.h"
 #include "report/choices.h"
+#include "report/frame_rules.h"
+#include "report/report.h"
 
 /* What stands for a node's stack. */
 struct stand_in {
 	uint32_t caller; /* for its callees: the nearest node that is shown, or NO_NODE */
 	bool has_code;	 /* some frame up to that one is no marker */
+	bool is_collapsed;
 };
 
 int frame_choice_parse(const char *text, enum frame_choice *choice, struct error *err)
 {
-	static const char *const names[] = {
-		[FRAMES_ALL] = "all", [FRAMES_MANAGED] = "managed", [FRAMES_NATIVE] = "native"
-	};
+	static const char *const names[] = { [FRAMES_ALL] = "all",
+					     [FRAMES_MANAGED] = "managed",
+					     [FRAMES_NATIVE] = "native",
+					     [FRAMES_APP] = "app" };
 	int value = report_choose(
 		text, &(struct choices){ "kind of frames", names, ARRAY_SIZE(names), NULL }, err);
 
@@ -71,11 +75,13 @@ static uint32_t add_marker(struct frame_view *view, const char *name)
 /* The node at which a stack ends. One that is left without code ends at the marker. */
 static uint32_t end_of(const struct stand_in *stand_ins, uint32_t node)
 {
-	return node != NO_NODE && stand_ins[node].has_code ? stand_ins[node].caller : node;
+	return node != NO_NODE && (stand_ins[node].has_code || stand_ins[node].is_collapsed)
+		       ? stand_ins[node].caller
+		       : node;
 }
 
 /* Nodes keep their numbers. One that is hidden becomes the marker, which few samples refer to. */
-static struct stand_in *hide_nodes(struct frame_view *view, const bool *is_hidden, uint32_t marker)
+static struct stand_in *hide_nodes(struct frame_view *view, const uint8_t *fates, uint32_t marker)
 {
 	struct profile *profile = &view->profile;
 	struct stand_in *stand_ins = xcalloc(profile->node_count + 1, sizeof(*stand_ins));
@@ -83,18 +89,21 @@ static struct stand_in *hide_nodes(struct frame_view *view, const bool *is_hidde
 	view->nodes = xcalloc(profile->node_count + 1, sizeof(*view->nodes));
 	for (uint32_t id = 0; id < profile->node_count; id++) {
 		struct tree_node node = profile->nodes[id];
-		struct stand_in above = node.parent == NO_NODE ? (struct stand_in){ NO_NODE, false }
-							       : stand_ins[node.parent];
+		struct stand_in above = node.parent == NO_NODE
+						? (struct stand_in){ .caller = NO_NODE }
+						: stand_ins[node.parent];
 
-		if (profile->mappings[profile->frames[node.value].mapping].kind == CODE_MARKER) {
-			node.parent = end_of(stand_ins, node.parent);
-			above.caller = id;
-		} else if (is_hidden[node.value]) {
+		if (above.is_collapsed || fates[node.value] == FRAME_HIDDEN) {
 			node.parent = above.caller;
 			node.value = marker;
+		} else if (profile->mappings[profile->frames[node.value].mapping].kind ==
+			   CODE_MARKER) {
+			node.parent = end_of(stand_ins, node.parent);
+			above.caller = id;
+			above.is_collapsed = fates[node.value] == FRAME_COLLAPSED;
 		} else {
 			node.parent = above.caller;
-			above = (struct stand_in){ id, true };
+			above = (struct stand_in){ id, true, fates[node.value] == FRAME_COLLAPSED };
 		}
 		view->nodes[id] = node;
 		stand_ins[id] = above;
@@ -125,23 +134,44 @@ static void move_samples(struct frame_view *view, const struct stand_in *stand_i
 	}
 }
 
-const struct profile *frame_view_of(struct frame_view *view, const struct profile *profile,
-				    enum frame_choice choice)
+/* Returns each frame's enum frame_fate. The view's frames get the lines that stay. */
+static uint8_t *apply_rules(struct frame_view *view, const struct profile *profile,
+			    const struct report_options *options)
 {
-	frame_view_deinit(view);
-	if (choice == FRAMES_ALL)
-		return profile;
-
-	auto_mem bool *is_hidden = xcalloc(profile->frame_count + 1, sizeof(*is_hidden));
+	uint8_t *fates = xcalloc(profile->frame_count + 1UL, 1);
+	struct frame_rules rules;
+	size_t line_count = 0;
 
 	for (uint32_t i = 0; i < profile->frame_count; i++)
-		is_hidden[i] =
-			frame_is_managed(profile, &profile->frames[i]) == (choice == FRAMES_NATIVE);
+		line_count += profile->frames[i].line_count;
+
+	struct profile_line *room = view->lines = xcalloc(line_count + 1, sizeof(*room));
+
+	frame_rules_init(&rules, profile, options);
+	for (uint32_t i = 0; i < profile->frame_count; i++) {
+		fates[i] = frame_rules_apply(&rules, &view->frames[i], room);
+		room += profile->frames[i].line_count;
+	}
+	frame_rules_deinit(&rules);
+	return fates;
+}
+
+const struct profile *frame_view_of(struct frame_view *view, const struct profile *profile,
+				    const struct report_options *options)
+{
+	static const char *const markers[] = { [FRAMES_ALL] = HIDDEN_NAME,
+					       [FRAMES_MANAGED] = NATIVE_CODE_NAME,
+					       [FRAMES_NATIVE] = MANAGED_CODE_NAME,
+					       [FRAMES_APP] = SYSTEM_CODE_NAME };
+
+	frame_view_deinit(view);
+	if (!report_changes_frames(options))
+		return profile;
 	view->profile = *profile;
 
-	uint32_t marker =
-		add_marker(view, choice == FRAMES_NATIVE ? MANAGED_CODE_NAME : NATIVE_CODE_NAME);
-	auto_mem struct stand_in *stand_ins = hide_nodes(view, is_hidden, marker);
+	uint32_t marker = add_marker(view, markers[options->frames]);
+	auto_mem uint8_t *fates = apply_rules(view, profile, options);
+	auto_mem struct stand_in *stand_ins = hide_nodes(view, fates, marker);
 
 	move_samples(view, stand_ins);
 	return &view->profile;
@@ -154,6 +184,7 @@ void frame_view_deinit(struct frame_view *view)
 	free(view->mappings);
 	free(view->functions);
 	free(view->frames);
+	free(view->lines);
 	free(view->nodes);
 	*view = (struct frame_view){ 0 };
 }

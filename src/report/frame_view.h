@@ -1,4 +1,4 @@
-/* --frames: a profile as it looks with some frames taken out, and their time given to callers. */
+/* A profile as it looks with some frames taken out, and their time given to their callers. */
 #pragma once
 
 #include "base/error.h"
@@ -7,11 +7,16 @@
 /* Markers, for stacks that have none of the frames that are shown. */
 #define NATIVE_CODE_NAME "[native code]"
 #define MANAGED_CODE_NAME "[managed code]"
+#define SYSTEM_CODE_NAME "[system code]"
+#define HIDDEN_NAME "[hidden]"
+
+struct report_options;
 
 enum frame_choice {
 	FRAMES_ALL,
 	FRAMES_MANAGED,
 	FRAMES_NATIVE,
+	FRAMES_APP,
 };
 
 int frame_choice_parse(const char *text, enum frame_choice *choice, struct error *err);
@@ -27,6 +32,7 @@ struct frame_view {
 	struct profile_mapping *mappings;
 	struct profile_function *functions;
 	struct profile_frame *frames;
+	struct profile_line *lines;
 	struct tree_node *nodes;
 	struct profile_line marker_line;
 };
@@ -36,4 +42,4 @@ void frame_view_deinit(struct frame_view *view);
 
 /* The result is the profile itself, or lasts as long as both do and the view is not moved. */
 const struct profile *frame_view_of(struct frame_view *view, const struct profile *profile,
-				    enum frame_choice choice);
+				    const struct report_options *options);

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "report/short_name.h"
+
 #define MARGIN "            "
 #define STEP 11
 /* Deeper branches get their level in figures, or the blanks would grow with its square. */
@@ -11,6 +13,7 @@
 struct drawing {
 	struct call_graphs *graphs;
 	FILE *out;
+	bool shortens_names;
 	char indent[sizeof(MARGIN) + 3 + (size_t)STEP * MAX_STEPS];
 	size_t margin;
 };
@@ -19,10 +22,13 @@ static void print_functions(const struct drawing *drawing, const struct graph_br
 			    size_t indent)
 {
 	for (uint32_t i = 0; i < branch->length; i++) {
+		const char *name =
+			call_graphs_function(drawing->graphs, branch->functions[i])->shown;
+		auto_mem char *shortened = drawing->shortens_names ? short_name(name) : NULL;
+
 		if (i)
 			fwrite_unlocked(drawing->indent, 1, indent, drawing->out);
-		fputs_unlocked(call_graphs_function(drawing->graphs, branch->functions[i])->shown,
-			       drawing->out);
+		fputs_unlocked(shortened ?: name, drawing->out);
 		putc_unlocked('\n', drawing->out);
 	}
 }
@@ -70,9 +76,12 @@ static void print_flat(const struct drawing *drawing, const branch_list *branche
 }
 
 void graph_print(struct call_graphs *graphs, const struct histogram_row *row, enum graph_kind kind,
-		 uint64_t whole, FILE *out)
+		 uint64_t whole, bool shortens_names, FILE *out)
 {
-	struct drawing drawing = { .graphs = graphs, .out = out, .margin = strlen(MARGIN) };
+	struct drawing drawing = { .graphs = graphs,
+				   .out = out,
+				   .shortens_names = shortens_names,
+				   .margin = strlen(MARGIN) };
 	auto_vector branch_list branches = { 0 };
 
 	call_graphs_of_row(graphs, row, &branches);

@@ -1,4 +1,6 @@
-/* The comment lines above a table. Scripts rely on the first four. */
+/* Scripts rely on the first four lines. */
+#include "report/header.h"
+
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -7,7 +9,6 @@
 #include "base/text.h"
 #include "profile/labels.h"
 #include "report/counts.h"
-#include "report/formats.h"
 #include "report/histogram.h"
 
 /* As perf does it: 40999 is 40K. */
@@ -157,8 +158,44 @@ static void print_slicing(const struct slicing *slicing, FILE *out)
 			(double)slicing->to_ns / NS_PER_SECOND);
 }
 
+static void print_sampling(const struct profile *profile, const struct profile_event_info *info,
+			   FILE *out)
+{
+	if (info->throttled)
+		fprintf(out,
+			"# Throttled: %" PRIu64
+			" times; lower the rate, or raise kernel.perf_event_max_sample_rate\n",
+			info->throttled);
+	print_multiplexing(info, out);
+	print_unit(info, out);
+	print_slicing(&profile->slicing, out);
+}
+
+static void print_gaps(const struct profile *profile, const struct profile_event *event, FILE *out)
+{
+	const struct profile_event_info *info = &event->info;
+
+	if (info->folded)
+		fprintf(out,
+			"# Folded stacks: %" PRIu64 " (%.2f%% of the samples) end in " FOLDED_NAME
+			"; raise --max-memory\n",
+			info->folded, percent_of(info->folded, event->reported));
+	print_folded_labels(profile, event, out);
+	print_unsampled(info, out);
+	print_idle(info, out);
+	fputs("#\n", out);
+}
+
+void report_event_remarks(const struct profile *profile, const struct profile_event *event,
+			  FILE *out)
+{
+	print_loss_reasons(event, out);
+	print_sampling(profile, &event->info, out);
+	print_gaps(profile, event, out);
+}
+
 void report_event_header(const struct profile *profile, const struct profile_event *event,
-			 FILE *out)
+			 const struct screen *screen, FILE *out)
 {
 	const struct profile_event_info *info = &event->info;
 	auto_mem char *name = text_printable(info->name);
@@ -182,24 +219,9 @@ void report_event_header(const struct profile *profile, const struct profile_eve
 	if (info->replaced)
 		fprintf(out, "# Event replaced: '%s' was requested, '%s' was used\n", requested,
 			name);
-	if (info->precise_ip || info->desc.precision)
+	if ((info->precise_ip || info->desc.precision) && !(info->replaced && screen->width))
 		fprintf(out, "# Precise level: %" PRIu32 "\n", info->precise_ip);
-	if (info->throttled)
-		fprintf(out,
-			"# Throttled: %" PRIu64
-			" times; lower the rate, or raise kernel.perf_event_max_sample_rate\n",
-			info->throttled);
-	print_multiplexing(info, out);
-	print_unit(info, out);
-	print_slicing(&profile->slicing, out);
+	print_sampling(profile, info, out);
 	print_stack_quality(profile, event, out);
-	if (info->folded)
-		fprintf(out,
-			"# Folded stacks: %" PRIu64 " (%.2f%% of the samples) end in " FOLDED_NAME
-			"; raise --max-memory\n",
-			info->folded, percent_of(info->folded, event->reported));
-	print_folded_labels(profile, event, out);
-	print_unsampled(info, out);
-	print_idle(info, out);
-	fputs("#\n", out);
+	print_gaps(profile, event, out);
 }

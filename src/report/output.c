@@ -10,6 +10,8 @@
 #include "base/alloc.h"
 #include "base/atomic_file.h"
 #include "base/vector.h"
+#include "report/frame_rules.h"
+#include "report/pager.h"
 #include "report/selection.h"
 #include "report/sink.h"
 
@@ -19,6 +21,7 @@ struct output {
 	int fd;	       /* open from the first report on */
 	bool can_undo; /* the file is ours alone, so a report that failed can be cut off again */
 	bool closed;   /* its reader has gone */
+	bool is_paged;
 };
 
 struct outputs {
@@ -178,9 +181,10 @@ bool outputs_all_closed(const struct outputs *outputs)
 	return true;
 }
 
-static bool wants_colour(int fd)
+void outputs_use_pager(struct outputs *outputs)
 {
-	return isatty(fd) && !*(getenv("NO_COLOR") ?: "") && strcmp(getenv("TERM") ?: "", "dumb");
+	vector_for_each(output, &outputs->list)
+		output->is_paged = !output->path && output->format == FORMAT_TABLE;
 }
 
 struct document {
@@ -191,15 +195,18 @@ struct document {
 static int write_report(struct output *output, int fd, const struct document *document,
 			struct error *err)
 {
+	struct screen screen = screen_of(fd);
+	struct pager pager =
+		output->is_paged && screen.width ? pager_start(fd) : (struct pager){ .fd = fd };
 	struct sink sink;
 
-	sink_open(&sink, fd);
+	sink_open(&sink, pager.fd);
 
-	int rc = document->write(document->subject, output->format, wants_colour(fd), sink.stream,
-				 err);
+	int rc = document->write(document->subject, output->format, screen, sink.stream, err);
 	int failure = sink_close(&sink);
 
-	output->closed = failure == EPIPE;
+	pager_finish(&pager);
+	output->closed = failure == EPIPE || (pager.pid && failure == EINTR);
 	if (failure && !output->closed)
 		return cannot_write(output, failure, err);
 	return rc;
@@ -305,13 +312,13 @@ struct profile_subject {
 	const struct report_options *options;
 };
 
-static int write_profile(const void *subject, enum report_format format, bool colour, FILE *out,
-			 struct error *err)
+static int write_profile(const void *subject, enum report_format format, struct screen screen,
+			 FILE *out, struct error *err)
 {
 	const struct profile_subject *report = subject;
 	struct report_options options = *report->options;
 
-	options.colour = colour;
+	options.screen = screen;
 	return report_write(report->profile, &options, format, out, err);
 }
 
@@ -324,8 +331,8 @@ void outputs_note_left_out(const struct outputs *outputs, const struct profile *
 		only_saved &= format_can(output->format, FORMAT_SAVES);
 		only_one_event &= format_can(output->format, FORMAT_ONE_EVENT);
 	}
-	if (only_saved &&
-	    (selection_is_filtered(options) || options->frames || options->time_ranges))
+	if (only_saved && (selection_is_filtered(options) || report_changes_frames(options) ||
+			   options->time_ranges))
 		note("a saved profile is always whole: give the filters when you report it");
 	if (only_one_event && profile->event_count > 1 && !options->event)
 		note("folded stacks, SVG, timelines and compilers' profiles hold one event, here '%.100s': choose another, such as '%.100s', with --event",
@@ -340,7 +347,8 @@ int outputs_write(struct outputs *outputs, const struct profile *profile,
 	if (!options->intervals) {
 		auto_frame_view struct frame_view view = { 0 };
 
-		selection_note_unmatched(frame_view_of(&view, profile, options->frames), options);
+		frame_rules_note_unmatched(profile, options);
+		selection_note_unmatched(frame_view_of(&view, profile, options), options);
 	}
 	return outputs_write_with(outputs, write_profile,
 				  &(struct profile_subject){ profile, options }, err);

@@ -15,6 +15,9 @@ int outputs_open(const char *const *paths, size_t path_count, enum report_format
 void outputs_free(struct outputs *outputs);
 DEFINE_AUTO_FREE(outputs)
 
+/* Lets the next table that goes to a terminal go through a pager. */
+void outputs_use_pager(struct outputs *outputs);
+
 /* What stdout will carry, or FORMAT_NONE. */
 enum report_format outputs_stdout_format(const struct outputs *outputs);
 
@@ -33,9 +36,9 @@ int outputs_write(struct outputs *outputs, const struct profile *profile,
 void outputs_note_left_out(const struct outputs *outputs, const struct profile *profile,
 			   const struct report_options *options);
 
-/* Errors of the stream are left in it. `colour` says that it is a terminal that wants some. */
-typedef int output_writer(const void *subject, enum report_format format, bool colour, FILE *out,
-			  struct error *err);
+/* Errors of the stream are left in it. `screen` is zeroed unless it is a terminal. */
+typedef int output_writer(const void *subject, enum report_format format, struct screen screen,
+			  FILE *out, struct error *err);
 
 /* As outputs_write(), for a subject other than a profile. */
 int outputs_write_with(struct outputs *outputs, output_writer *writer, const void *subject,

@@ -9,6 +9,7 @@
 #include "profile/profile.h"
 #include "report/format_table.h"
 #include "report/frame_view.h"
+#include "report/screen.h"
 #include "symbol/search_options.h"
 
 #define MAX_LABEL_SORT_KEYS 6
@@ -66,9 +67,19 @@ struct graph_options {
 #define DEFAULT_SUM_BYTES (256 << 20)
 #define DEFAULT_PARENT "^sys_|^do_page_fault"
 
+enum task_filter {
+	FILTER_PIDS,
+	FILTER_TIDS,
+	FILTER_CGROUPS,
+	FILTER_UNITS,
+	FILTER_CONTAINERS,
+	TASK_FILTERS,
+};
+
 /* Which samples are shown (report/selection.h). NULL lets all pass. */
 struct report_filters {
 	const char *comms, *dsos, *symbols;    /* names between commas */
+	const char *tasks[TASK_FILTERS];       /* as task_filter_parse() checked them */
 	const char *focus, *ignore;	       /* valid extended regular expressions */
 	const char *labels[MAX_LABEL_FILTERS]; /* as report_parse_label() checked them */
 	bool exclude_other;		       /* -x */
@@ -99,17 +110,24 @@ struct report_options {
 	bool intervals;	      /* the report is one of a series */
 	size_t max_sum_bytes; /* for a sum of intervals, which folds its rarest stacks beyond it */
 	enum frame_choice frames;
-	struct search_options search; /* for the outputs that read binaries */
-	char host[HOST_NAME_MAX + 1]; /* where the samples were taken, or "" */
+	const char *hidden, *collapsed; /* valid extended regular expressions, or NULL */
+	struct search_options search;	/* for the outputs that read binaries */
+	char host[HOST_NAME_MAX + 1];	/* where the samples were taken, or "" */
 	bool inline_frames;
 	bool join_inlined; /* a function is one row, inlined or not */
 	bool demangle;
-	bool colour; /* outputs_write() decides this for each output */
+	bool full_names, no_pager, browses; /* on a terminal */
+	struct screen screen;		    /* outputs_write() decides this for each output */
 };
 
 struct report_options report_options_default(void);
 
 bool report_has_key(const struct report_options *options, enum sort_key key);
+
+static inline bool report_changes_frames(const struct report_options *options)
+{
+	return options->frames || options->hidden || options->collapsed;
+}
 
 /* Whether the report shows anything that comes from DWARF: inlined frames or source lines. */
 bool report_needs_lines(const struct report_options *options);

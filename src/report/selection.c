@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "profile/labels.h"
 #include "report/label_filter.h"
+#include "report/task_filter.h"
 
 #define PATTERN_FLAGS (REG_EXTENDED | REG_NOSUB)
 
@@ -161,7 +162,7 @@ static unsigned int wanted_matches(const struct report_filters *filters)
 	return (filters->comms ? MATCH_COMM : 0) | (filters->dsos ? MATCH_DSO : 0) |
 	       (filters->symbols ? MATCH_SYMBOL : 0) | (filters->focus ? MATCH_FOCUS : 0) |
 	       (filters->exclude_other ? MATCH_PARENT : 0) |
-	       (filters->labels[0] ? MATCH_LABELS : 0);
+	       (filters->labels[0] || task_filter_is_set(filters) ? MATCH_LABELS : 0);
 }
 
 bool selection_is_filtered(const struct report_options *options)
@@ -189,7 +190,8 @@ static struct filter *filter_new(const struct profile *profile,
 		if (name_list_has(&filter->comms,
 				  name_or_unknown(label_text(profile, i, LABEL_COMM))))
 			filter->label_matches[i] = MATCH_COMM;
-		if (filters->labels[0] && label_filter_passes(filters, profile, i))
+		if (filter->wanted & MATCH_LABELS && label_filter_passes(filters, profile, i) &&
+		    task_filter_passes(filters, profile, i))
 			filter->label_matches[i] |= MATCH_LABELS;
 	}
 	match_stacks(filter, profile, options);
@@ -295,6 +297,7 @@ void selection_note_unmatched(const struct profile *profile, const struct report
 	struct report_options with_parent = *options;
 
 	label_filter_note_unmatched(profile, options);
+	task_filter_note_unmatched(profile, &options->filters);
 	/* So that the pattern is tried, even where it only splits rows. */
 	with_parent.filters.exclude_other |= report_has_key(options, SORT_PARENT);
 	if (!profile_has_samples(profile) || !selection_is_filtered(&with_parent))

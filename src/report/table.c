@@ -9,7 +9,9 @@
 #include "report/counts.h"
 #include "report/formats.h"
 #include "report/graph_text.h"
+#include "report/header.h"
 #include "report/side_by_side.h"
+#include "report/summary.h"
 
 #define FIGURE_WIDTH 9
 
@@ -35,6 +37,7 @@ struct table {
 
 	struct columns columns;
 	int samples_width;
+	bool has_summary;
 };
 
 static void measure(struct table *table)
@@ -49,6 +52,15 @@ static void measure(struct table *table)
 	table->samples_width =
 		COLUMN_GAP + MAX((int)strlen(table->event_count > 1 ? "Samples 1" : "Samples"),
 				 snprintf(NULL, 0, "%" PRIu64, most_samples));
+
+	const struct report_options *options = table->options;
+	size_t each_event = FIGURE_WIDTH * (1 + options->children) +
+			    table->samples_width * options->show_samples;
+	size_t ratios = !table->ratio ? 0
+				      : strlen("  Self ratio") +
+						options->children * strlen("  Total ratio");
+
+	columns_fit(&table->columns, &options->screen, table->event_count * each_event + ratios);
 }
 
 /* Several events are told apart by number: their names are too long for a column. */
@@ -84,7 +96,7 @@ static void print_percent(const struct table *table, uint64_t weight, uint64_t w
 {
 	double percent = percent_of(weight, whole);
 	unsigned int hundredths = lround(100 * percent);
-	bool coloured = table->options->colour && percent >= WARM_PERCENT;
+	bool coloured = table->options->screen.colour && percent >= WARM_PERCENT;
 	char text[FIGURE_WIDTH + 1] = "    0.00%";
 
 	for (int at = FIGURE_WIDTH - 2; hundredths && at >= 0; at--) {
@@ -154,7 +166,8 @@ static void print_rows(struct table *table)
 
 		print_row(table, cells);
 		if (graphs)
-			graph_print(graphs, cells, kind, graphed->weight, table->out);
+			graph_print(graphs, cells, kind, graphed->weight,
+				    table->columns.shortens_names, table->out);
 	}
 }
 
@@ -187,7 +200,12 @@ static void print_table(struct table *table)
 	for (uint32_t i = 0; i < table->event_count; i++) {
 		const struct selection *selection = table->histograms[i]->selection;
 
-		report_event_header(row_keys_profile(table->keys), &table->events[i], table->out);
+		if (table->has_summary)
+			report_event_remarks(row_keys_profile(table->keys), &table->events[i],
+					     table->out);
+		else
+			report_event_header(row_keys_profile(table->keys), &table->events[i],
+					    &table->options->screen, table->out);
 		if (selection->samples.size && selection_is_filtered(table->options))
 			fprintf(table->out, "# The filters keep %.2f%% of the event%s\n#\n",
 				percent_of(selection->weight, selection->unfiltered),
@@ -227,6 +245,8 @@ static void print_each_event(struct table table)
 		table.row_count = histogram->rows.size;
 		if (i)
 			fputc('\n', table.out);
+		table.has_summary = !i && report_has_summary(table.options) &&
+				    report_summary(profile, table.events, table.options, table.out);
 		print_table(&table);
 	}
 }

@@ -160,7 +160,7 @@ static int add_profile(struct series *series, const struct profile *profile,
 		       const struct profile_event *event, struct span span, struct error *err)
 {
 	auto_frame_view struct frame_view view = { 0 };
-	const struct profile *shown = frame_view_of(&view, profile, series->options->frames);
+	const struct profile *shown = frame_view_of(&view, profile, series->options);
 	auto_free(row_keys) struct row_keys *keys = row_keys_new(shown, series->options);
 	auto_free(histogram) struct histogram *histogram =
 		histogram_new_whole(keys, &shown->events[event - profile->events]);

@@ -45,5 +45,5 @@ static inline bool series_shows_self(const struct series *series)
 }
 
 /* An output_writer for the formats with FORMAT_SERIES. */
-int series_write(const void *subject, enum report_format format, bool colour, FILE *out,
+int series_write(const void *subject, enum report_format format, struct screen screen, FILE *out,
 		 struct error *err);

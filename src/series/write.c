@@ -162,7 +162,7 @@ static void print_csv(const struct series *series, FILE *out)
 }
 
 int series_write(const void *subject, enum report_format format,
-		 bool colour __attribute__((unused)), FILE *out,
+		 struct screen screen __attribute__((unused)), FILE *out,
 		 struct error *err __attribute__((unused)))
 {
 	if (format == FORMAT_TABLE)

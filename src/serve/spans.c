@@ -112,7 +112,7 @@ static int write_report(struct query *query, FILE *out, struct error *err)
 		     &(struct diff_input){ after, after_title.text },
 		     &(struct diff_options){ .report = &query->options }, &diff, err) < 0)
 		return -1;
-	return diff_write(diff, query->format, false, out, err);
+	return diff_write(diff, query->format, (struct screen){ 0 }, out, err);
 }
 
 int route_report(struct exchange *exchange, struct error *err)

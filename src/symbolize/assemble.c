@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/alloc.h"
+#include "event/machine.h"
 #include "kernel/entry_code.h"
 #include "profile/labels.h"
 #include "symbolize/label_names.h"
@@ -200,6 +201,13 @@ static void add_loss(struct profile_builder *builder, uint32_t event, const char
 		profile_builder_add_loss(builder, event, reason, count);
 }
 
+/* The kernel counts samples between its ticks, and an idle CPU has none, so there any clock is
+ * stopped. */
+static bool may_be_throttled_while_busy(const struct event *event)
+{
+	return !event_is_clock(event) || 2 * event_expected_rate(event) > machine_max_sample_rate();
+}
+
 static void add_event(struct profile_builder *builder, const struct event *event,
 		      const struct event_totals *totals, const struct counter_reading *reading,
 		      const uint64_t *walk_ends, uint64_t folded)
@@ -207,7 +215,7 @@ static void add_event(struct profile_builder *builder, const struct event *event
 	auto_mem char *attributes = event_attributes(event);
 	struct profile_event_info info = {
 		.attributes = attributes,
-		.throttled = reading->throttled,
+		.throttled = may_be_throttled_while_busy(event) ? reading->throttled : 0,
 		.name = event->name,
 		.requested = event->requested,
 		.replaced = event->replaced,

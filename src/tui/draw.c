@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "report/columns.h"
+#include "report/short_name.h"
 #include "tui/keys.h"
 #include "tui/pen.h"
 #include "tui/terminal.h"
@@ -47,7 +48,7 @@ static void draw_summary(const struct view *view)
 	struct pen pen = { SUMMARY_LINE, 0 };
 
 	attrset(A_REVERSE);
-	pen_print(&pen, "%s%s", view->ended ? "TARGETS EXITED  " : "",
+	pen_print(&pen, "%s%s", view->ended && !view->is_saved ? "TARGETS EXITED  " : "",
 		  view->paused ? "PAUSED  " : "");
 	if (view->profile && event) {
 		pen_print(&pen, "%" PRIu64 " samples, %" PRIu64 " lost, in %.1f s of %s",
@@ -141,8 +142,12 @@ static char *cell_text(const struct view *view, size_t line, enum sort_key key)
 
 	if (!value.text)
 		return value.number == TASK_UNKNOWN ? xstrdup("-") : xasprintf("%d", value.number);
+
+	auto_mem char *shortened =
+		key == SORT_SYMBOL && !view->options.full_names ? short_name(value.text) : NULL;
+
 	return xasprintf("%s%s", key == SORT_SYMBOL ? code_mark(value.kind, value.language) : "",
-			 value.text);
+			 shortened ?: value.text);
 }
 
 /* The last column gets the rest of the line. To leave it enough, others may get a width of 0. */

@@ -287,7 +287,8 @@ static void choose(struct view *view, int key)
 		view_next_window(view);
 		break;
 	case 'z':
-		recent_clear(&view->recent);
+		if (!view->ended)
+			recent_clear(&view->recent);
 		view_say(view, view->ended ? "Nothing more will be sampled" : "Starting afresh");
 		break;
 	case ' ':

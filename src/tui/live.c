@@ -80,3 +80,20 @@ int live_run(struct recorder *recorder, const struct live_options *options, stru
 	view_deinit(&view);
 	return 0;
 }
+
+int live_browse(struct profile *profile, const struct live_options *options, struct error *err)
+{
+	auto_free(profile) struct profile *saved = profile;
+	struct terminal *terminal;
+	struct view view;
+
+	if (terminal_open(options->quit_fd, &terminal, err) < 0)
+		return -1;
+	view_init(&view, options->report);
+	view.ended = view.is_saved = true;
+	view_add_cut(&view, take(saved));
+	show(NULL, terminal, &view, 0);
+	terminal_free(terminal);
+	view_deinit(&view);
+	return 0;
+}

@@ -13,3 +13,5 @@ struct live_options {
 /* Runs until the user quits, and returns the profile last shown. The recorder must have started. */
 int live_run(struct recorder *recorder, const struct live_options *options, struct profile **ret,
 	     struct error *err);
+/* The same for a saved profile, which it takes. */
+int live_browse(struct profile *profile, const struct live_options *options, struct error *err);

@@ -276,7 +276,7 @@ void view_catch_up(struct view *view)
 	forget_results(view);
 	profile_free(view->profile);
 	view->profile = sum;
-	view->shown = frame_view_of(&view->frames, sum, view->options.frames);
+	view->shown = frame_view_of(&view->frames, sum, &view->options);
 	view_update(view);
 }
 

@@ -39,7 +39,8 @@ struct view {
 	const struct profile *shown; /* the same, under --frames */
 	struct frame_view frames;
 	uint64_t lost_since_start;
-	bool ended; /* the targets have exited */
+	bool ended;    /* the targets have exited */
+	bool is_saved; /* it shows one saved profile */
 	VECTOR(char *) notes;
 
 	/* Choices. */

@@ -59,7 +59,7 @@ static void compare(const struct profile *profile, const struct report_options *
 	struct error err;
 
 	if (diff_new(&input, &input, &(struct diff_options){ .report = options }, &diff, &err) == 0)
-		diff_write(diff, FORMAT_TABLE, false, out, &err);
+		diff_write(diff, FORMAT_TABLE, (struct screen){ 0 }, out, &err);
 }
 
 /* The input's size chooses among the options. */
@@ -76,6 +76,8 @@ static bool read_and_show(const uint8_t *data, size_t size)
 	compare(profile, &options);
 	options.graph.kind = size >> 2 & 3;
 	options.counts = size & 16;
+	options.screen = size & 64 ? (struct screen){ 40, 24, false } : (struct screen){ 0 };
+	options.frames = size & 128 ? FRAMES_APP : FRAMES_ALL;
 	options.side_by_side = size & 32;
 	for (enum report_format format = FORMAT_TABLE; format < FORMAT_END; format++)
 		show(profile, &options, format);

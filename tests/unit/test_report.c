@@ -114,7 +114,7 @@ TEST(colour_and_an_empty_table)
 		sketch_profile("app", (const char *[]){ "a", "b", NULL });
 	struct report_options options = report_options_default();
 
-	options.colour = true;
+	options.screen.colour = true;
 	auto_mem char *coloured = sketch_report(profile, options, FORMAT_TABLE);
 	options.percent_limit = 50.5;
 	auto_mem char *empty = sketch_report(profile, options, FORMAT_TABLE);
