@@ -26,7 +26,7 @@ PROGRAMS = {
     "poller": f"poller.c {NO_FP}",
     "kernel_time": f"kernel_time.c {NO_FP}",
     "occurrences": f"occurrences.c {NO_FP}",
-    "deferred": f"deferred.c {NO_FP} -DROUNDS=4 -DFILES=500",
+    "deferred": f"deferred.c {NO_FP}",
     "entries": f"entries.c {NO_FP}",
     "waits": f"waits.c {NO_FP}",
     "chain": f"chain.c {FP}",

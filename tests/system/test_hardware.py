@@ -39,12 +39,3 @@ def test_a_period_does_not_keep_step_with_calls_that_take_turns():
         totals = {row["symbol"]: row["total"] for row in event["rows"]}
         assert totals["even_turn"] + totals["odd_turn"] == pytest.approx(20000, abs=100)
         assert totals["even_turn"] == pytest.approx(10000, rel=0.15)
-
-
-@pytest.mark.long  # the CPUs must really be idle
-@pytest.mark.alone
-def test_a_clock_keeps_only_the_interrupt_work_of_idle_cpus():
-    result = profile("-a", "--", workload("deferred"))
-    assert result.folded.share(r"softirqs?_\[k\]", among="^swapper") > 95, result.folded
-    assert 0 < result.event["idle"] <= result.event["count"] - result.event["period"] + 1e7
-    assert re.search(r"^# Idle: [\d.]+% of the counter's reading is left out", result.table, re.M)

@@ -2,10 +2,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#ifndef ROUNDS
-#define ROUNDS 20
-#define FILES 2000
-#endif
+#define ROUNDS 8
+#define FILES 500
 
 int main(void)
 {
