@@ -65,3 +65,39 @@ def test_derived_rules_equal_the_compilers(name, tmp_path):
     outcomes, wrong = compare(system_file(name), tmp_path)
     assert not wrong[:10]
     assert outcomes["same"] > 0.9 * outcomes.total()
+
+
+def rules_at_labels(source, tmp_path):
+    """Of a function without CFI that no call leads to."""
+    need("gcc", "nm")
+    (tmp_path / "a.s").write_text(source.replace(";", "\n") + "\n")
+    output("gcc", "-shared", "-nostdlib", "-o", "a.so", "a.s", cwd=tmp_path)
+    offsets, rules = our_rules(tmp_path / "a.so")
+    return [rules[bisect.bisect(offsets, int(address, 16) - code_bias(tmp_path / "a.so")) - 1]
+            for address in re.findall(r"(\w+) t here", output("nm", "-n", tmp_path / "a.so"))]
+
+
+def test_instructions_of_every_shape_are_measured(tmp_path):
+    """Their last bytes would read as pushes."""
+    shapes = ["vpternlogd $0x50, 0x50505050(%rax,%rbx), %zmm1, %zmm2{%k1}", "vzeroupper",
+              "vpshufd $0x50, %zmm17, %zmm20", "vpaddw 0x50(%r13), %ymm1, %ymm2", "kmovq %k1, %k2",
+              "movabs $0x5050505050505050, %rax", "movabs 0x5050505050505050, %al", "mov %al, %ah",
+              "testw $0x5050, 0x50(%rsp)", "notb 0x50(%rax)", "pextrb $0x50, %xmm1, %eax",
+              "lock cmpxchg16b 0x50505050(%rip)", "shld $0x50, %eax, %ecx", "fldt 0x50(%rax)",
+              "crc32q 0x50(,%rax,8), %rcx", "rorx $0x50, %rax, %rcx", "movq %xmm4, %xmm5"]
+    body = "".join(f"{shape};here{n}:;" for n, shape in enumerate(shapes))
+    assert rules_at_labels(f"push %r12;{body}pop %r12;ret", tmp_path) == (
+        ["r7+16 c-8 u u"] * len(shapes))
+
+
+@pytest.mark.parametrize("source, expected", [
+    ("push %rbx;mulx %rax, %rbx, %rcx;here:;pop %rbx;ret", "r7+16 c-8 u c-16"),
+    ("vmovd %xmm0, %ebp;here:;ret", "r7+8 c-8 lost u"),
+    ("mov %rbp, -8(%rsp);xor %ebp, %ebp;here:;mov -8(%rsp), %rbp;ret", "r7+8 c-8 c-16 u"),
+    ("push %rax;here:;ret", "none"),
+    ("here:;pop %rax;ret", "none"),
+    ("jz 1f;push %rax;1:;here:;ret", "none"),
+    ("here:;inc %eax;jmp *%rcx", "none"),
+    ("sub %rax, %rsp;here:;add %rax, %rsp;ret", "none")])
+def test_only_what_the_code_bears_out_is_derived(source, expected, tmp_path):
+    assert rules_at_labels(source, tmp_path) == [expected]

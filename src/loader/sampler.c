@@ -196,14 +196,15 @@ bool sampler_identify(struct sampler *sampler, int fd, struct file_identity *ide
 }
 
 void sampler_acknowledge_file(struct sampler *sampler, const struct file_identity *identity,
-			      uint32_t number, struct runtime_binding runtime)
+			      uint32_t number, struct runtime_binding runtime, bool is_archive)
 {
 	struct file_entry entry = { .checked_number = file_check(identity) | number,
 				    .acknowledged = true,
+ .is_archive = is_archive,
 				    .runtime = runtime };
 
 	bpf_map_update_elem(sampler->files_fd, identity, &entry, BPF_EXIST);
-	if (runtime.kind)
+	if (runtime.kind || (is_archive && !identity->member))
 		__atomic_fetch_add(&sampler->control->files_changed, 1, __ATOMIC_SEQ_CST);
 }
 

@@ -82,7 +82,7 @@ bool sampler_identify(struct sampler *sampler, int fd, struct file_identity *ide
 
 /* Stops the reports of a file. */
 void sampler_acknowledge_file(struct sampler *sampler, const struct file_identity *identity,
-			      uint32_t number, struct runtime_binding runtime);
+			      uint32_t number, struct runtime_binding runtime, bool is_archive);
 /* No sample after the next drain has the file's number. If it runs again it gets a new one. */
 void sampler_evict_file(struct sampler *sampler, const struct file_identity *identity);
 

@@ -46,6 +46,8 @@ static void hide(Elf_Scn *section)
 
 	if (gelf_getshdr(section, &header)) {
 		header.sh_type = SHT_NOBITS;
+		/* libdw goes by the names to tell whether a file is a .dwo file. */
+		header.sh_name = 0;
 		gelf_update_shdr(section, &header);
 	}
 }

@@ -182,12 +182,9 @@ static void forget_names(struct dwarf_reader *reader)
 
 static const char *name_of_inlined(struct dwarf_reader *reader, Dwarf_Die *call)
 {
-	Dwarf_Attribute attribute;
 	Dwarf_Die origin;
 
-	return dwarf_formref_die(dwarf_attr(call, DW_AT_abstract_origin, &attribute), &origin)
-		       ? name_of(reader, &origin)
-		       : "";
+	return dwarf_follow(call, DW_AT_abstract_origin, &origin) ? name_of(reader, &origin) : "";
 }
 
 /* Names for one piece of assembly are aliases, whatever they are. */
@@ -206,9 +203,12 @@ static bool describes_twin(struct dwarf_reader *reader, uint32_t scope, const ch
 
 static uint32_t start_line_of(struct dwarf_scope *scope)
 {
-	int line;
+	Dwarf_Attribute attribute;
+	Dwarf_Word line = 0;
 
-	return scope->die.addr && dwarf_decl_line(&scope->die, &line) == 0 ? line : 0;
+	if (scope->die.addr)
+		dwarf_formudata(dwarf_inherited(scope->die, DW_AT_decl_line, &attribute), &line);
+	return line;
 }
 
 static void answer(struct dwarf_reader *reader, struct line_table *table, size_t index)

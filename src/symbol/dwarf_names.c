@@ -11,11 +11,46 @@
 #define MAX_REFERENCES 16
 #define MAX_SCOPES 32
 
+bool dwarf_follow(Dwarf_Die *die, unsigned int name, Dwarf_Die *target)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset;
+
+	if (!dwarf_attr(die, name, &attribute))
+		return false;
+	if (attribute.form != DW_FORM_ref_sup4 && attribute.form != DW_FORM_ref_sup8)
+		return dwarf_formref_die(&attribute, target);
+
+	Dwarf *supplement = dwarf_getalt(dwarf_cu_getdwarf(attribute.cu));
+
+	attribute.form = attribute.form == DW_FORM_ref_sup4 ? DW_FORM_data4 : DW_FORM_data8;
+	return supplement && dwarf_formudata(&attribute, &offset) == 0 &&
+	       dwarf_offdie(supplement, offset, target);
+}
+
+static bool go_to_origin(Dwarf_Die *die)
+{
+	Dwarf_Die next;
+	bool found = dwarf_follow(die, DW_AT_abstract_origin, &next) ||
+		     dwarf_follow(die, DW_AT_specification, &next);
+
+	if (found)
+		*die = next;
+	return found;
+}
+
+Dwarf_Attribute *dwarf_inherited(Dwarf_Die die, unsigned int name, Dwarf_Attribute *attribute)
+{
+	for (int i = 0; i < MAX_REFERENCES && !dwarf_hasattr(&die, name) && go_to_origin(&die); i++)
+		;
+	return dwarf_attr(&die, name, attribute);
+}
+
 static const char *string_of(Dwarf_Die *die, unsigned int name)
 {
 	Dwarf_Attribute attribute;
 
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+	return dwarf_formstring(dwarf_inherited(*die, name, &attribute));
 }
 
 /* In C a linkage name is an alias from asm(), such as glibc's __GI_ names. */
@@ -30,16 +65,8 @@ static const char *mangled_name(Dwarf_Die *die)
 /* The entry that stands inside the scopes of the source. */
 static Dwarf_Die declaration_of(Dwarf_Die die)
 {
-	Dwarf_Attribute attribute;
-	Dwarf_Die next;
-
-	for (int i = 0; i < MAX_REFERENCES; i++) {
-		if (!dwarf_formref_die(dwarf_attr(&die, DW_AT_abstract_origin, &attribute)
-					       ?: dwarf_attr(&die, DW_AT_specification, &attribute),
-				       &next))
-			break;
-		die = next;
-	}
+	for (int i = 0; i < MAX_REFERENCES && go_to_origin(&die); i++)
+		;
 	return die;
 }
 

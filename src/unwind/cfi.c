@@ -120,6 +120,20 @@ static const struct chunk_functions *known_functions(struct cfi *cfi, uint64_t s
 	return functions;
 }
 
+static int compare_starts(const void *left, const void *right)
+{
+	return compare_numbers(((const struct fde *)left)->start, ((const struct fde *)right)->start);
+}
+
+/* So that their samples, too, add up under one name. */
+static void add_derived_functions(struct fde_list *list, const struct chunk *chunk)
+{
+	vector_for_each(function, &chunk->functions)
+		vector_push(&list->fdes, (struct fde){ .start = function->start, .end = function->end });
+	if (chunk->functions.size)
+		vector_sort(&list->fdes, compare_starts);
+}
+
 struct chunk *cfi_chunk(struct cfi *cfi, uint64_t offset)
 {
 	auto_free(chunk) struct chunk *chunk = chunk_new(offset);
@@ -143,6 +157,7 @@ struct chunk *cfi_chunk(struct cfi *cfi, uint64_t offset)
 	cfi->symbol_bytes = symbol_table_bytes(&cfi->symbols.table);
 	if (!object_file_unchanged(cfi->object))
 		return NULL;
+	add_derived_functions(&list, chunk);
 	known_functions(cfi, chunk->start, &list);
 	return take(chunk);
 }

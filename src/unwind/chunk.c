@@ -24,6 +24,7 @@ void chunk_free(struct chunk *chunk)
 		return;
 	vector_deinit(&chunk->rows);
 	vector_deinit(&chunk->rules);
+	vector_deinit(&chunk->functions);
 	free(chunk);
 }
 

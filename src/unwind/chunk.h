@@ -20,12 +20,17 @@ struct chunk_row {
 	uint16_t start, rule;
 };
 
+struct derived_function {
+	uint64_t start, end;
+};
+
 struct chunk {
 	uint64_t start, end; /* file offsets */
 	/* Sorted. The first starts at 0, and neighbours have different rules. */
 	VECTOR(struct chunk_row) rows;
 	VECTOR(struct unwind_rule) rules;	   /* distinct */
 	uint16_t slots[1 << CHUNK_RULE_SLOT_BITS]; /* a hash table of the rules' ids, plus 1 */
+	VECTOR(struct derived_function) functions; /* that have no FDE */
 };
 
 /* The chunk that holds the offset, with RULE_NONE throughout. */

@@ -30,6 +30,8 @@ enum byte_mark {
 	MARK_DEAD_END = 1 << 1, /* a call or jump after which the function does not go on */
 	MARK_SETTLED = 1 << 2,	/* the instruction here has its rule */
 	MARK_COVERED = 1 << 3,	/* by such an instruction */
+	MARK_RETURNS = 1 << 4, /* the code from here on can reach a return */
+	MARK_FUNCTION = 1 << 5,
 };
 
 /* How a path arrives at an instruction. */
@@ -237,11 +239,14 @@ static void follow_doubtful(struct analysis *code, uint32_t id)
 	     code->budget-- > 0 && (padding = text_decode(code->text, next)).effect == X86_NOP;)
 		next += padding.size;
 
-	bool may_be_function = next % FUNCTION_ALIGNMENT == 0 || next != end_of(node);
+	bool is_padded = next != end_of(node);
+	bool returns = node->instruction.effect == X86_CALL &&
+		       has_mark(code, end_of(node) + node->instruction.number, MARK_RETURNS);
+	bool may_be_function = next % FUNCTION_ALIGNMENT == 0 || is_padded;
 
 	/* Any function that follows would bear out a lone call, which may be another's way out. */
 	if (has_mark(code, next, MARK_CALLED) ||
-	    (height == HEIGHT_AT_ENTRY && !code->is_called &&
+	    (height == HEIGHT_AT_ENTRY && !code->is_called && !returns &&
 	     (may_be_function || has_mark(code, next, MARK_SETTLED))))
 		return;
 	/*
@@ -249,8 +254,7 @@ static void follow_doubtful(struct analysis *code, uint32_t id)
 	 * not show a way into a function that calls its helpers unaligned, nor one with arguments
 	 * pushed.
 	 */
-	if (code->has_dead_ends &&
-	    (may_be_function ||
+	if (code->has_dead_ends && (is_padded ||
 	     (node->arrival.doubt && doubt->arrival.frame.heights[X86_SP] != height)))
 		after.is_aligned = false;
 
@@ -352,6 +356,8 @@ static void settle(struct analysis *code)
 		for (uint64_t byte = node->offset; byte < MIN(end_of(node), code->end); byte++)
 			code->marks[byte - code->start] |= MARK_COVERED;
 		code->found[node->offset - code->start] = frame->heights[X86_SP];
+		if (node->instruction.effect == X86_RETURN && !node->arrival.doubt)
+			code->marks[code->nodes.items[1].offset - code->start] |= MARK_RETURNS;
 		if (node->instruction.effect == X86_INDIRECT_JUMP &&
 		    frame->heights[X86_SP] != HEIGHT_AT_ENTRY)
 			add_jump(code, node);
@@ -392,6 +398,8 @@ static bool try_frame(struct analysis *code, uint64_t offset, struct x86_frame f
 	if (is_sound) {
 		spread_verification(code);
 		settle(code);
+		if (height == HEIGHT_AT_ENTRY && has_mark(code, offset, MARK_SETTLED))
+			code->marks[offset - code->start] |= MARK_FUNCTION;
 	}
 	forget_nodes(code);
 	while (count)
@@ -465,6 +473,21 @@ static void try_all_unreached(struct analysis *code)
 	}
 }
 
+/* Each reaches to the last instruction with a rule before the next. */
+static void list_functions(const struct analysis *code)
+{
+	struct derived_function *last = NULL;
+
+	for (uint64_t offset = code->start; offset < code->end; offset++) {
+		if (has_mark(code, offset, MARK_FUNCTION)) {
+			vector_push(&code->chunk->functions, (struct derived_function){ offset, offset });
+			last = &code->chunk->functions.items[code->chunk->functions.size - 1];
+		}
+		if (last && has_mark(code, offset, MARK_COVERED))
+			last->end = offset + 1;
+	}
+}
+
 void derive_rules(struct chunk *chunk, const struct text *text, uint64_t start, uint64_t end,
 		  enum code_style style)
 {
@@ -496,6 +519,8 @@ void derive_rules(struct chunk *chunk, const struct text *text, uint64_t start, 
 			try_frame(&code, offset, x86_frame_at_entry());
 	}
 	try_all_unreached(&code);
+	if (style == CODE_OF_ANY_KIND)
+		list_functions(&code);
 	vector_deinit(&code.jumps);
 	vector_deinit(&code.nodes);
 	vector_deinit(&code.pending);

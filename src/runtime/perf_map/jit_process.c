@@ -277,13 +277,16 @@ static bool is_in_doubt(const struct jit_process *process, struct jit_file *file
 
 	if (file->problem == JIT_REUSED)
 		return true;
-	if (process->own_pid == process->pid || !has_news(process, file, &now))
+	if (process->own_pid == process->pid)
 		return false;
-	if (gone || (file->fd < 0 && !file->problem))
+
+	bool is_new = has_news(process, file, &now);
+
+	if (is_new && (gone || (file->fd < 0 && !file->problem)))
 		jit_namesakes_search(process);
-	if (gone && jit_has_successor(process, file, &now)) {
+	if (is_new && gone && jit_has_successor(process, file, &now)) {
 		file->problem = JIT_REUSED;
-	} else if (jit_has_rival(process, file)) {
+	} else if ((is_new || (file->fd >= 0 && !gone)) && jit_has_rival(process, file)) {
 		jit_file_deinit(file);
 		file->problem = JIT_SHARED;
 	}
