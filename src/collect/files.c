@@ -159,7 +159,8 @@ static void open_file(struct files *files, const struct file_record *record)
 				      record->number, &runtime))
 		sampler_want_runtimes(sampler, 1U << runtime.kind);
 	if (object || ++file->open_attempts == MAX_OPEN_ATTEMPTS)
-		sampler_acknowledge_file(sampler, &file->identity, record->number, runtime, object && object->elf && object->elf->start);
+		sampler_acknowledge_file(sampler, &file->identity, record->number, runtime,
+					 object && object->elf && object->elf->start);
 
 	if (object && !may_hold_more(files))
 		set_code(files, file, record->number, found.path, NULL,

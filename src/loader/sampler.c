@@ -200,7 +200,7 @@ void sampler_acknowledge_file(struct sampler *sampler, const struct file_identit
 {
 	struct file_entry entry = { .checked_number = file_check(identity) | number,
 				    .acknowledged = true,
- .is_archive = is_archive,
+				    .is_archive = is_archive,
 				    .runtime = runtime };
 
 	bpf_map_update_elem(sampler->files_fd, identity, &entry, BPF_EXIST);

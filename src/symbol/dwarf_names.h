@@ -10,7 +10,8 @@
  */
 char *dwarf_function_name(Dwarf_Die *function);
 
-/* libdw's own ways to do these take a reference to a supplementary file for one to the same file. */
+/* libdw's own ways to do these take a reference to a supplementary file for one to the same file.
+ */
 bool dwarf_follow(Dwarf_Die *die, unsigned int name, Dwarf_Die *target);
 /* The attribute of the entry, or else of its origin or its declaration; NULL if none has it. */
 Dwarf_Attribute *dwarf_inherited(Dwarf_Die die, unsigned int name, Dwarf_Attribute *attribute);

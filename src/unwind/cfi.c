@@ -122,14 +122,16 @@ static const struct chunk_functions *known_functions(struct cfi *cfi, uint64_t s
 
 static int compare_starts(const void *left, const void *right)
 {
-	return compare_numbers(((const struct fde *)left)->start, ((const struct fde *)right)->start);
+	return compare_numbers(((const struct fde *)left)->start,
+			       ((const struct fde *)right)->start);
 }
 
 /* So that their samples, too, add up under one name. */
 static void add_derived_functions(struct fde_list *list, const struct chunk *chunk)
 {
 	vector_for_each(function, &chunk->functions)
-		vector_push(&list->fdes, (struct fde){ .start = function->start, .end = function->end });
+		vector_push(&list->fdes,
+			    (struct fde){ .start = function->start, .end = function->end });
 	if (chunk->functions.size)
 		vector_sort(&list->fdes, compare_starts);
 }

@@ -24,7 +24,8 @@ struct chunk *cfi_chunk(struct cfi *cfi, uint64_t offset);
  */
 uint64_t cfi_next_chunk(const struct cfi *cfi, uint64_t offset);
 
-/* From the FDEs, or the instructions if the chunk's rules came first. Reads nothing if the offset's chunk has been asked for before. */
+/* From the FDEs, or the instructions if the chunk's rules came first. Reads nothing if the offset's
+ * chunk has been asked for before. */
 bool cfi_function_start(struct cfi *cfi, uint64_t offset, uint64_t *start);
 
 size_t cfi_bytes(const struct cfi *cfi);

@@ -30,7 +30,7 @@ enum byte_mark {
 	MARK_DEAD_END = 1 << 1, /* a call or jump after which the function does not go on */
 	MARK_SETTLED = 1 << 2,	/* the instruction here has its rule */
 	MARK_COVERED = 1 << 3,	/* by such an instruction */
-	MARK_RETURNS = 1 << 4, /* the code from here on can reach a return */
+	MARK_RETURNS = 1 << 4,	/* the code from here on can reach a return */
 	MARK_FUNCTION = 1 << 5,
 };
 
@@ -254,8 +254,8 @@ static void follow_doubtful(struct analysis *code, uint32_t id)
 	 * not show a way into a function that calls its helpers unaligned, nor one with arguments
 	 * pushed.
 	 */
-	if (code->has_dead_ends && (is_padded ||
-	     (node->arrival.doubt && doubt->arrival.frame.heights[X86_SP] != height)))
+	if (code->has_dead_ends &&
+	    (is_padded || (node->arrival.doubt && doubt->arrival.frame.heights[X86_SP] != height)))
 		after.is_aligned = false;
 
 	uint32_t reached = arrive(code, id, end_of(node), &after);
@@ -480,7 +480,8 @@ static void list_functions(const struct analysis *code)
 
 	for (uint64_t offset = code->start; offset < code->end; offset++) {
 		if (has_mark(code, offset, MARK_FUNCTION)) {
-			vector_push(&code->chunk->functions, (struct derived_function){ offset, offset });
+			vector_push(&code->chunk->functions,
+				    (struct derived_function){ offset, offset });
 			last = &code->chunk->functions.items[code->chunk->functions.size - 1];
 		}
 		if (last && has_mark(code, offset, MARK_COVERED))

@@ -125,6 +125,11 @@ bool fuzz_dwarf(const uint8_t *data, size_t size)
 
 	if (!text || text->sh_addr > INT64_MAX)
 		return false;
+
+	/* A second ELF file is the first's package or supplement. */
+	const uint8_t *extra = memmem(data + 1, size - 1, ELFMAG, SELFMAG);
+	auto_close int extra_fd = extra ? file_of(extra, data + size - extra) : -1;
+
 	for (uint32_t i = 0; i < MIN(text->sh_size / 2, MAX_PLACES); i++)
 		vector_push(&query.places, (struct queried_place){ .address = text->sh_addr + 2 * i,
 								   .offset = i });
@@ -132,8 +137,7 @@ bool fuzz_dwarf(const uint8_t *data, size_t size)
 	/* As there, libdw must not open the paths that it finds. */
 	getrlimit(RLIMIT_NOFILE, &usual);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, usual.rlim_max });
-	/* The file stands in for its own package. */
-	dwarf_frames_answer(&query, &(struct dwarf_files){ fd, 0, fd }, text->sh_addr);
+	dwarf_frames_answer(&query, &(struct dwarf_files){ fd, 0, extra_fd }, text->sh_addr);
 	setrlimit(RLIMIT_NOFILE, &usual);
 
 	bool answered = query.rows.size;

@@ -35,8 +35,8 @@ static KEEP void run_member(int fd, off_t start)
 	if (pread(fd, &header, sizeof(header), start) != sizeof(header))
 		err(1, "cannot read the library");
 	for (size_t i = 0; i < header.e_phnum; i++) {
-		if (pread(fd, &segment, sizeof(segment), start + header.e_phoff + i * sizeof(segment)) !=
-			    sizeof(segment) ||
+		if (pread(fd, &segment, sizeof(segment),
+			  start + header.e_phoff + i * sizeof(segment)) != sizeof(segment) ||
 		    segment.p_type != PT_LOAD || !(segment.p_flags & PF_X))
 			continue;
 

@@ -45,7 +45,8 @@ static void probe_return(const void *function, unsigned int type)
 					 .type = type,
 					 .config = 1,
 					 .uprobe_path = (uintptr_t) "/proc/self/exe",
-					 .probe_offset = (const char *)function - __executable_start };
+					 .probe_offset =
+						 (const char *)function - __executable_start };
 
 	if (syscall(SYS_perf_event_open, &probe, 0, -1, -1, 0) < 0)
 		err(1, "cannot add a probe");

@@ -3,16 +3,16 @@
 
 volatile int sink;
 
-#define FUNCTION(name, rounds)                     \
-	INLINE void name##_inner(void)             \
-	{                                          \
-		for (int i = 0; i < (rounds); i++) \
-			sink = i;                  \
-	}                                          \
-	void name##_outer(void);                   \
+#define FUNCTION(name, rounds)                         \
+	INLINE void name##_inner(void)                 \
+	{                                              \
+		for (int i = 0; i < (rounds); i++)     \
+			sink = i;                      \
+	}                                              \
+	void name##_outer(void);                       \
 	__attribute__((noipa)) void name##_outer(void) \
-	{                                          \
-		name##_inner();                    \
+	{                                              \
+		name##_inner();                        \
 	}
 
 FUNCTION(apple, 100)
