@@ -153,12 +153,12 @@ def real_programs(bench: Bench, apps: list[str]) -> list[Target]:
 
 
 @contextmanager
-def scene(bench: Bench, name: str, ready: str, *flags: str) -> Iterator[Process]:
+def scene(bench: Bench, name: str, *flags: str) -> Iterator[Process]:
     printed = bench.scratch / "scene.txt"
     with Process([installed("java"), "-Xmx128m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
                   "-Xbatch", *flags, "-cp", bench.scratch, "com.shop.Cart", "3600000", name],
                  printed) as workload:
-        workload.wait_until(lambda: ready in printed.read_text(), "warm up")
+        workload.wait_until(lambda: "warm" in printed.read_text(), "warm up")
         workload.send(signal.SIGSTOP)
         yield workload
 
@@ -166,9 +166,9 @@ def scene(bench: Bench, name: str, ready: str, *flags: str) -> Iterator[Process]
 def memory(bench: Bench) -> list[Target]:
     output_of([installed("javac"), "-encoding", "UTF-8", "-d", bench.scratch, *SCENES.iterdir()])
     methods = METHODS // 10 if bench.quick else METHODS
-    many = partial(scene, bench, "many", "warm", f"-Dmethods={methods}",
+    many = partial(scene, bench, "many", f"-Dmethods={methods}",
                    "-XX:Tier3InvocationThreshold=2")
-    churn = partial(scene, bench, "churn", "ready", "-XX:ReservedCodeCacheSize=4m")
+    churn = partial(scene, bench, "churn", "-XX:ReservedCodeCacheSize=4m")
     long = bench.seconds(60)
     bills = {"C": peers.follow(peers.bpfprof(bench), partial(held_back, levels_in_c(bench)), 1),
              f"{methods} methods": peers.follow(peers.bpfprof(bench), many, bench.seconds(20)),

@@ -9,6 +9,7 @@ public class Cart {
     static volatile boolean done;
 
     static native long viaNative(int rounds);
+    static native void scribble(long seed);
 
     static long spin(int rounds) {
         long x = sink;
@@ -59,10 +60,12 @@ public class Cart {
 
     static void shop() {
         start("waits-under-a-very-long-name-ü", () -> descend(100, Cart::waitForever));
-        while (!done) {
+        for (int round = 0; !done; round++) {
             for (int i = 0; i < 100; i++)
                 total();
             viaNative(100000);
+            if (round == 100)
+                System.out.println("warm");
         }
     }
 
@@ -138,11 +141,17 @@ public class Cart {
             .join();
     }
 
+    /** No collection may see the garbage, so this allocates nothing. */
+    static void garbage() {
+        Runnable scribbling = () -> scribble(sink);
+        while (!done)
+            descend(12, scribbling);
+    }
+
     public static void main(String[] arguments) throws Exception {
         if (System.getProperty("library") != null)
             System.load(System.getProperty("library"));
         start("timer", () -> {
-            System.out.println("ready");
             long end = System.nanoTime() + Long.parseLong(arguments[0]) * 1000000;
             while (System.nanoTime() < end)
                 LockSupport.parkNanos(end - System.nanoTime());
@@ -153,6 +162,7 @@ public class Cart {
         case "calls": calls(); break;
         case "deoptimised": deoptimised(); break;
         case "virtual": virtual(); break;
+        case "garbage": garbage(); break;
         case "churn": Churn.churn(); break;
         case "many": Churn.many(Integer.getInteger("methods")); break;
         default: throw new IllegalArgumentException(arguments[1]);

@@ -43,6 +43,7 @@ public class Churn {
 
     static void churn() throws Exception {
         Random random = new Random(1);
+        System.out.println("warm");
         for (int serial = 0; !Cart.done; serial++) {
             boolean isA = random.nextBoolean();
             Runnable made = new Loader().define((isA ? "MadeA" : "MadeB") + digits(serial % 500));
