@@ -88,7 +88,8 @@ struct walk_step {
 struct known_caller {
 	__u64 pc, sp;
 	__u64 fp;		/* 0 if its value did not matter */
-	__s32 ra_slot, fp_slot; /* from `sp` to where its callee kept these; 0: `fp` is not there */
+	__s16 ra_slot, fp_slot; /* from `sp` to where its callee kept these; 0: `fp` is not there */
+	__u32 check;		/* 0, or an interpreted frame's: see interpreted_check() */
 };
 
 /* The user frames that this CPU last counted, from the root inwards. See unwind/reuse.h. */

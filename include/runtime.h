@@ -89,6 +89,9 @@ SHARED_INLINE __u64 kept_word(enum runtime_kind kind, __u64 serial)
 						    << KEPT_PLACE_BITS);
 }
 
+/* A frame that the walk needs, and nobody wants to see. */
+#define HIDDEN_WORD kept_word(RUNTIME_NONE, 0)
+
 SHARED_INLINE enum runtime_kind kept_word_kind(__u64 word)
 {
 	return runtime_word_value(word) >> (KEPT_SERIAL_BITS + KEPT_PLACE_BITS);

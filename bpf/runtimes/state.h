@@ -36,6 +36,9 @@ struct runtime_state {
 	__u64 code_seed; /* differs for each process and buffer */
 	__u32 outcome;	 /* enum runtime_step */
 	__u32 loaded;	 /* settings.runtimes, at the last walk */
+	/* Of the known callers that are a JIT's: see jit_guard_callers(). */
+	__u64 callers_guard;
+	__u16 bytecode_slot;
 	__u16 steps;
 	bool was_met; /* by the last stack, whose callers the next may reuse */
 	struct runtime_walk walk;

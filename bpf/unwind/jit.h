@@ -7,9 +7,6 @@
 /* From NAME_unwind(), which has then changed nothing. */
 #define WALK_NOT_JIT WALK_END_COUNT
 
-#define JIT_BIT(KIND, name) | 1 << RUNTIME_##KIND
-#define JIT_KINDS (0 FOR_EACH_JIT(JIT_BIT))
-
 #define DECLARE_JIT(KIND, name)                          \
 	GLOBAL int name##_enter(struct cpu_state *cpu);  \
 	GLOBAL int name##_unwind(struct cpu_state *cpu); \
@@ -24,18 +21,12 @@ FOR_EACH_JIT(DECLARE_JIT)
 #define UNWIND_JIT(KIND, name) JIT_IS(KIND) ? name##_unwind(cpu):
 #define RESCUE_JIT(KIND, name) JIT_IS(KIND) ? name##_rescue(cpu):
 
-/* A constant to the verifier. */
-static __always_inline bool jit_is_loaded(void)
-{
-	return settings.runtimes & JIT_KINDS;
-}
-
 static __always_inline bool has_jit(const struct cpu_state *cpu)
 {
 	return jit_is_loaded() && cpu->runtime.walk.jit.kind;
 }
 
-/* `word` is a code word or a native frame, and `sp` that frame's. It is never reused. */
+/* `word` is a code word or a native frame, and `sp` that frame's. It has no step yet. */
 static __always_inline enum walk_end jit_push_frame(struct cpu_state *cpu, __u64 word, __u64 sp)
 {
 	__u64 depth = cpu->depth;
@@ -52,6 +43,14 @@ static __always_inline enum walk_end jit_push_frame(struct cpu_state *cpu, __u64
 	step_of(cpu, depth)->rule.cfa_offset = 0;
 	cpu->depth = depth + 1;
 	return WALK_GOES_ON;
+}
+
+/* Frames that were given steps are known callers only for as long as the guard stays the same. */
+static __always_inline void jit_guard_callers(struct cpu_state *cpu, __u64 guard)
+{
+	if (cpu->runtime.callers_guard != guard)
+		cpu->last.reusable = 0;
+	cpu->runtime.callers_guard = guard;
 }
 
 /* The walk goes on at a caller of JIT code, which preserves no register but these. */

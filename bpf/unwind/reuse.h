@@ -11,6 +11,54 @@
 
 #define CALLERS_PER_BATCH 16
 
+#define JIT_BIT(KIND, name) | 1 << RUNTIME_##KIND
+#define JIT_KINDS (0 FOR_EACH_JIT(JIT_BIT))
+
+/* A constant to the verifier. */
+static __always_inline bool jit_is_loaded(void)
+{
+	return settings.runtimes & JIT_KINDS;
+}
+
+/*
+ * HotSpot's interpreted frames all have much the same pc. What tells them apart is below their
+ * frame pointers: the caller's stack pointer, the method, and the place in it.
+ */
+#define CALLER_SP_SLOT 8
+#define METHOD_SLOT 24
+
+static __always_inline __u32 interpreted_check(__u64 caller_sp, __u64 method, __u64 bytecode)
+{
+	return ((caller_sp * 0xd6e8feb86659fd93ULL + method) * 0x9e3779b97f4a7c15ULL + bytecode) *
+			       0xd6e8feb86659fd93ULL >>
+		       32 |
+	       1U << 31;
+}
+
+/* A step has no other room for it than above the pc, and in the slot of a register that is lost. */
+static __always_inline void set_step_check(struct walk_step *step, __u32 check)
+{
+	step->pc |= (__u64)(check >> 16) << 48;
+	step->rule.bx_slot = check;
+}
+
+static __always_inline __u32 step_check(const struct walk_step *step)
+{
+	return jit_is_loaded() && step->pc >> 63 ? step->pc >> 48 << 16 | (__u16)step->rule.bx_slot
+						 : 0;
+}
+
+static __always_inline bool passes_check(struct cpu_state *cpu, const struct known_caller *known)
+{
+	__u64 caller_sp, method, bytecode;
+
+	return !(settings.runtimes >> RUNTIME_JVM & 1) || !known->check ||
+	       (stack_read(&cpu->stack, known->fp - cpu->runtime.bytecode_slot, &bytecode) &&
+		stack_read(&cpu->stack, known->fp - METHOD_SLOT, &method) &&
+		stack_read(&cpu->stack, known->fp - CALLER_SP_SLOT, &caller_sp) &&
+		interpreted_check(caller_sp, method, bytecode) == known->check);
+}
+
 static __always_inline struct known_caller *known_caller(struct cpu_state *cpu, __u64 index)
 {
 	return &cpu->last.callers[masked(index, REUSABLE_FRAMES)];
@@ -39,13 +87,16 @@ static long verify_callers(__u32 batch __attribute__((unused)), struct cpu_state
 		const struct known_caller *known = known_caller(cpu, index - 1);
 
 		if (!index ||
-		    !stack_read(&cpu->stack, known->sp + (ARCH_X86_64 ? -8 : known->ra_slot),
+		    !stack_read(&cpu->stack,
+				known->sp + (ARCH_X86_64 && !jit_is_loaded() ? -8 : known->ra_slot),
 				&word) ||
 		    strip_authentication(word) - 1 != known->pc)
 			return true;
 		if (known->fp_slot &&
 		    (!stack_read(&cpu->stack, known->sp + known->fp_slot, &word) ||
 		     word != known->fp))
+			return true;
+		if (!passes_check(cpu, known))
 			return true;
 		cpu->cursor = index - 1;
 	}
@@ -66,7 +117,8 @@ GLOBAL int reuse_callers(struct cpu_state *cpu)
 		cpu->last.reusable = 0;
 		return false;
 	}
-	if (fp && (unwind_recover(&cpu->stack, &state->fp, &state->fp_at) || state->fp != fp)) {
+	if (fp && (unwind_recover(&cpu->stack, &state->fp, &state->fp_at) || state->fp != fp ||
+		   !passes_check(cpu, known_caller(cpu, index)))) {
 		cpu->last.reusable = index;
 		return false;
 	}
@@ -96,12 +148,13 @@ static __always_inline void add_known_caller(struct cpu_state *cpu, __u64 index,
 	opaque(walked);
 	if (walked >= MAX_FRAMES)
 		return;
-	known->pc = step->pc;
+	known->check = step_check(step);
+	known->pc = known->check ? step->pc % (1ULL << 48) : step->pc;
 	known->sp = cpu->stack_pointers[walked];
 	known->fp = step->rule.cfa_offset < 0 ? outer->sp + step->rule.cfa_offset
 		    : step->rule.fp_slot      ? 0
 					      : outer_fp;
-	outer->ra_slot = step->rule.ra_slot;
+	outer->ra_slot = step->rule.ra_slot ?: -8;
 	outer->fp_slot = outer_fp ? step->rule.fp_slot : 0;
 	cpu->last.hashes[masked(index, REUSABLE_FRAMES)] = cpu->last.hash;
 	*slot_of_stack_pointer(cpu, known->sp) = index;

@@ -71,6 +71,8 @@ static uint32_t add_frame(struct pass *pass, pid_t pid, uint64_t word)
 
 static uint32_t add_node(struct pass *pass, uint32_t parent, pid_t pid, uint64_t word)
 {
+	if (word == HIDDEN_WORD)
+		return parent;
 	return prefix_tree_child(&pass->aggregate->stacks, parent, add_frame(pass, pid, word));
 }
 

@@ -97,7 +97,7 @@ def test_frames_have_their_file_and_line(shop):
     for method, comment in ("heavy", "the heavy call"), ("waitForever", "the wait"):
         row = max((row for row in shop.rows if row["symbol"] == f"com.shop.Cart.{method}"),
                   key=lambda row: row["total"])
-        assert (row["dso"], row["srcline"]) == ("[java]", f"Cart.java:{line_of(comment)}")
+        assert (row["dso"], row["srcline"]) == ("Cart.java", f"Cart.java:{line_of(comment)}")
 
 
 def test_a_thread_that_never_runs_has_its_frames_and_its_whole_name(shop):
@@ -201,8 +201,8 @@ def test_garbage_on_the_stack_gives_no_other_name(tier):
                    for name in names), names
 
 
-def test_native_code_without_unwind_data_keeps_its_java_callers():
-    command = java("17", native_flags="$NO_FP -fno-asynchronous-unwind-tables -fno-unwind-tables")
+def test_native_code_that_cannot_be_walked_keeps_its_java_callers():
+    command = java("17", native_flags="$NO_FP -DBAD_CFI")
     folded = plain(profile("--", *command, "400", "shop"))
     assert folded.share(r";Cart.main;Cart.shop;Cart.viaNative;\[truncated\];native_spin",
                         among="native_spin") >= 95, folded

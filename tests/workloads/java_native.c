@@ -5,7 +5,7 @@
 struct jni {
 	void *before[113];
 	void *(*get_static_method)(const struct jni **, void *, const char *, const char *);
-	void *between[21];
+	void *between[18];
 	int64_t (*call_static_long)(const struct jni **, void *, void *, ...);
 };
 
@@ -16,6 +16,10 @@ static __attribute__((noinline)) int64_t native_spin(int32_t rounds)
 {
 	volatile int64_t sum = 0;
 
+#ifdef BAD_CFI
+	/* The frame's address is an expression that nobody knows. */
+	__asm__ volatile(".cfi_escape 0x0f, 1, 0xff");
+#endif
 	while (rounds--)
 		sum += rounds;
 	return sum;

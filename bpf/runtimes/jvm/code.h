@@ -23,8 +23,8 @@ GLOBAL __u64 jvm_hash_state(struct cpu_state *cpu, __u64 address, __u64 bytes)
 		return 0;
 #pragma unroll
 	for (int i = 0; i < JVM_STATE_BYTES / 8; i++)
-		sum += hash_word(i, words[i]) * (2 * i + 1);
-	return sum | 1;
+		sum += words[i] * (hash_word(i, 0x9e3779b97f4a7c15ULL) | 1);
+	return sum ?: 1;
 }
 
 /*
@@ -42,8 +42,10 @@ GLOBAL int jvm_read_guards(struct cpu_state *cpu)
 	struct jvm_walk *walk = jvm_walk_of(cpu);
 	__u64 guard = jvm_hash_state(cpu, jvm->collected_heap, jvm->layout.heap_bytes);
 
-	if (!guard)
+	if (!guard) {
+		cpu->last.reusable = 0;
 		return false;
+	}
 	/* Shenandoah does not count its collections. */
 	if (!object_field(cpu, __u32, jvm->layout.heap_collections))
 		guard = hash_word(guard, cpu->generation);
@@ -53,6 +55,8 @@ GLOBAL int jvm_read_guards(struct cpu_state *cpu)
 		walk->code_guard = hash_word(walk->code_guard + cpu->generation,
 					     jvm_hash_state(cpu, jvm->heaps[i].state,
 							    jvm->layout.code_heap_state_bytes));
+	jit_guard_callers(cpu, walk->code_guard);
+	cpu->runtime.bytecode_slot = jvm->layout.bytecode_slot;
 	return true;
 }
 
@@ -131,6 +135,12 @@ static __always_inline __u64 jvm_bytecode_index(__u64 bytecodes, __u64 address)
 	__u64 index = address - bytecodes % (1ULL << 48);
 
 	return index < bytecodes >> 48 ? index : JVM_NO_PLACE;
+}
+
+/* A native method has none, and its frame has 0 or where they would be. */
+static __always_inline bool jvm_is_native_frame(__u64 bytecodes, __u64 address)
+{
+	return !(bytecodes >> 48) && (!address || address == bytecodes);
 }
 
 /* The caller has started walk->record. Returns the word, or 0 for what is no Method. */
@@ -329,6 +339,23 @@ static __always_inline __u64 jvm_place_in_method(struct cpu_state *cpu, bool *is
 		       : JVM_NO_PLACE;
 }
 
+/* An instruction that was interrupted has another place than the call which it may end. */
+static __always_inline __u64 jvm_frame_key(const struct unwind_state *state)
+{
+	return state->pc | (__u64)state->interrupted << 62;
+}
+
+/* For a compiled method's whole frame. */
+static __always_inline void jvm_remember_frame(struct cpu_state *cpu)
+{
+	const struct jvm_walk *walk = jvm_walk_of(cpu);
+	struct jvm_cache *cache = jvm_cache_get();
+
+	if (cache)
+		jvm_remember(cache->frames, jvm_frame_key(&cpu->unwind), walk->code_guard, walk->word,
+			     walk->blob.frame_bytes);
+}
+
 /* Sets walk->blob and walk->word for the frame in hand. */
 GLOBAL int jvm_find_blob(struct cpu_state *cpu)
 {
@@ -373,7 +400,6 @@ GLOBAL int jvm_find_blob(struct cpu_state *cpu)
 		return false;
 	walk->word |= place;
 	if (!cpu->unwind.interrupted && !is_deoptimised && blob->frame_bytes)
-		jvm_remember(cache->frames, cpu->unwind.pc, walk->code_guard, walk->word,
-			     blob->frame_bytes);
+		jvm_remember_frame(cpu);
 	return true;
 }

@@ -189,8 +189,3 @@ static __always_inline void jvm_set_caller(struct cpu_state *cpu, __u64 sp, __u6
 	walk->caller.fp = fp;
 	walk->caller.pc = pc;
 }
-
-/* In bytes below an interpreted frame's pointer. */
-#define JVM_CALLER_SP_SLOT 8
-#define JVM_LAST_SP_SLOT 16
-#define JVM_METHOD_SLOT 24

@@ -58,9 +58,9 @@ GLOBAL int jvm_top_interpreted(struct cpu_state *cpu)
 	if (r13 - sp >= 8 * JVM_NEAR_BYTES) {
 		if (fp - sp >= jvm->layout.bytecode_slot)
 			return 0;
-		r13 = jvm_stack_word(cpu, fp - JVM_CALLER_SP_SLOT);
-		if (fp - sp >= JVM_METHOD_SLOT)
-			rbx = jvm_stack_word(cpu, fp - JVM_METHOD_SLOT);
+		r13 = jvm_stack_word(cpu, fp - CALLER_SP_SLOT);
+		if (fp - sp >= METHOD_SLOT)
+			rbx = jvm_stack_word(cpu, fp - METHOD_SLOT);
 	}
 	walk->method = rbx;
 	if (fp >= sp && fp < r13 && fp - sp < jvm->layout.bytecode_slot) {
@@ -203,7 +203,7 @@ GLOBAL int jvm_top_stub(struct cpu_state *cpu)
 		return 0;
 	/* A frame pointer of its own, and not that of an interpreted frame further out. */
 	if (fp - sp < SMALLEST_PAGE &&
-	    (fp == sp || jvm_stack_word(cpu, fp - JVM_CALLER_SP_SLOT) - fp >= JVM_NEAR_BYTES) &&
+	    (fp == sp || jvm_stack_word(cpu, fp - CALLER_SP_SLOT) - fp >= JVM_NEAR_BYTES) &&
 	    (jvm_is_code(jvm, jvm_stack_word(cpu, fp + 8)) ||
 	     jvm_is_library(jvm, jvm_stack_word(cpu, fp + 8)))) {
 		jvm_set_caller(cpu, fp + 16, jvm_stack_word(cpu, fp), jvm_stack_word(cpu, fp + 8));

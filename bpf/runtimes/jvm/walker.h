@@ -71,55 +71,78 @@ GLOBAL int jvm_enter(struct cpu_state *cpu)
 	return false;
 }
 
-/* One caller that the cache has, which is most of a walk. Changes nothing if it returns false. */
+/* Lets later samples reuse the frame in hand, whose last word is below `end`. */
+static __always_inline void jvm_note_step(struct cpu_state *cpu, __u64 end, __u64 caller_sp,
+					  __u32 check)
+{
+	const struct unwind_state *state = &cpu->unwind;
+	struct walk_step *step = step_of(cpu, cpu->depth - 1);
+	__s64 size = caller_sp - (check ? end - 16 : state->sp);
+
+	if (state->interrupted || size < 16 || size > 32767)
+		return;
+	*step = (struct walk_step){ state->pc,
+				    { .cfa_offset = check ? -size : size,
+				      .ra_slot = end - 8 - caller_sp,
+				      .fp_slot = end - 16 - caller_sp } };
+	set_step_check(step, check);
+}
+
+/* One frame that the cache has. Changes nothing if it returns false. */
 static __always_inline bool jvm_known_frame(struct cpu_state *cpu, const struct jvm_process *jvm,
 					    struct jvm_cache *cache)
 {
 	const struct jvm_walk *walk = jvm_walk_of(cpu);
 	struct unwind_state *state = &cpu->unwind;
 	__u64 word, detail, end, sp, pc;
+	__u32 check = 0;
 
 	if (jvm_is_in(jvm, jvm->interpreter, state->pc)) {
-		if (unwind_recover(&cpu->stack, &state->fp, &state->fp_at) ||
+		if (state->interrupted || unwind_recover(&cpu->stack, &state->fp, &state->fp_at) ||
 		    state->fp < state->sp ||
 		    !stack_read(&cpu->stack, state->fp - jvm->layout.bytecode_slot, &pc) ||
-		    !stack_read(&cpu->stack, state->fp - JVM_METHOD_SLOT, &word) ||
-		    !jvm_recall(cache->frames, word, walk->class_guard, &word, &detail) ||
-		    !stack_read(&cpu->stack, state->fp - JVM_CALLER_SP_SLOT, &sp))
+		    !stack_read(&cpu->stack, state->fp - METHOD_SLOT, &word) ||
+		    !stack_read(&cpu->stack, state->fp - CALLER_SP_SLOT, &sp))
 			return false;
-		pc = jvm_bytecode_index(detail, pc);
-		if (pc == JVM_NO_PLACE)
+		check = interpreted_check(sp, word, pc);
+		if (!jvm_recall(cache->frames, word, walk->class_guard, &word, &detail) ||
+		    (jvm_bytecode_index(detail, pc) == JVM_NO_PLACE &&
+		     !jvm_is_native_frame(detail, pc)))
 			return false;
-		word |= pc;
+		word |= jvm_bytecode_index(detail, pc);
 		end = state->fp + 16;
 	} else {
-		if (!jvm_recall(cache->frames, state->pc, walk->code_guard, &word, &detail))
+		if (!jvm_recall(cache->frames, jvm_frame_key(state), walk->code_guard, &word, &detail))
 			return false;
 		sp = end = state->sp + detail;
 	}
 	if (!stack_read(&cpu->stack, end - 8, &pc) || !jvm_is_code(jvm, pc) ||
 	    jit_push_frame(cpu, word, state->sp))
 		return false;
+	jvm_note_step(cpu, end, sp, check);
 	unwind_enter_caller(state, sp, pc);
 	state->fp_at = end - 16;
+	state->bx_at = REGISTER_LOST;
 	return true;
 }
 
-/* Returns whether it got through a whole batch. */
+/* Frames that need no read but of the stack, which is most of a walk. */
 GLOBAL int jvm_known_frames(struct cpu_state *cpu)
 {
 	struct jvm_cache *cache = jvm_is_loaded(cpu) ? jvm_cache_get() : NULL;
 
 	if (!cache)
-		return false;
+		return NEXT_IS_UNCOMMON;
 
 	const struct jvm_process *jvm = jvm_process_of(cpu);
 
 	for (int i = 0; i < JVM_FRAMES_PER_BATCH; i++) {
+		if (!cpu->unwind.interrupted && is_known_caller(cpu, cpu->unwind.pc, cpu->unwind.sp))
+			return NEXT_IS_KNOWN;
 		if (!jvm_known_frame(cpu, jvm, cache))
-			return false;
+			return NEXT_IS_UNCOMMON;
 	}
-	return true;
+	return MORE_MAY_FOLLOW;
 }
 
 /* A frame that cannot be named ends the walk. */
@@ -145,9 +168,11 @@ static __always_inline bool jvm_place_interpreted(struct cpu_state *cpu)
 		jvm_stack_word(cpu, cpu->unwind.fp - jvm_process_of(cpu)->layout.bytecode_slot);
 	__u64 count = walk->bytecodes >> 48;
 	/* Java 8 holds the index itself during a collection. */
-	__u64 index = saved < count ? saved : jvm_bytecode_index(walk->bytecodes, saved);
+	__u64 index = saved && saved < count && jvm_process_of(cpu)->layout.version == 8
+			      ? saved
+			      : jvm_bytecode_index(walk->bytecodes, saved);
 
-	if (index == JVM_NO_PLACE && count)
+	if (index == JVM_NO_PLACE && !jvm_is_native_frame(walk->bytecodes, saved))
 		return false;
 	if (cpu->unwind.interrupted) {
 		saved = jvm_bytecode_index(walk->bytecodes,
@@ -174,14 +199,14 @@ static __always_inline enum walk_end jvm_interpreted_frame(struct cpu_state *cpu
 	}
 	if (cpu->unwind.fp < cpu->unwind.sp || cpu->unwind.fp % 8)
 		return jvm_give_up(cpu);
-	walk->method = jvm_stack_word(cpu, cpu->unwind.fp - JVM_METHOD_SLOT);
+	walk->method = jvm_stack_word(cpu, cpu->unwind.fp - METHOD_SLOT);
 	if (!jvm_find_method(cpu) || !jvm_place_interpreted(cpu))
 		return jvm_give_up(cpu);
 	if (jit_push_frame(cpu, walk->word, cpu->unwind.sp))
 		return WALK_MAX_STACK;
 	if (walk->chunk.end)
 		return jvm_leave_frozen(cpu, 0);
-	walk->caller.sp = jvm_stack_word(cpu, cpu->unwind.fp - JVM_CALLER_SP_SLOT);
+	walk->caller.sp = jvm_stack_word(cpu, cpu->unwind.fp - CALLER_SP_SLOT);
 	walk->caller.fp = jvm_stack_word(cpu, cpu->unwind.fp);
 	walk->caller.pc = jvm_stack_word(cpu, cpu->unwind.fp + 8);
 	return jvm_return_to_caller(cpu);
@@ -250,6 +275,8 @@ static __always_inline enum walk_end jvm_blob_frame(struct cpu_state *cpu, bool 
 		jvm_set_caller(cpu, cpu->unwind.sp, 0, 0);
 	} else if (blob->kind == JVM_BLOB_METHOD && blob->frame_bytes) {
 		jvm_top_compiled(cpu);
+		if (!walk->caller.sp && !runtime_lacks_page(cpu))
+			jvm_remember_frame(cpu);
 	} else {
 		jvm_top_stub(cpu);
 		if (jvm_is_library(jvm_process_of(cpu), walk->caller.pc))
@@ -273,6 +300,10 @@ static __always_inline enum walk_end jvm_leave_java(struct cpu_state *cpu)
 		return WALK_BAD_FRAME_POINTER;
 	jvm_walk_of(cpu)->outer_anchor =
 		jvm_stack_word(cpu, fp - layout->wrapper_slot) + layout->wrapper_anchor;
+	if (jit_push_frame(cpu, HIDDEN_WORD, cpu->unwind.sp))
+		return WALK_MAX_STACK;
+	*step_of(cpu, cpu->depth - 1) =
+		(struct walk_step){ cpu->unwind.pc, { .cfa_offset = -16, .ra_slot = -8, .fp_slot = -16 } };
 	jit_enter_caller(cpu, fp + 16, jvm_stack_word(cpu, fp), jvm_stack_word(cpu, fp + 8));
 	return WALK_GOES_ON;
 }
@@ -287,6 +318,9 @@ GLOBAL int jvm_unwind(struct cpu_state *cpu)
 	struct unwind_state *state = &cpu->unwind;
 
 	if (!walk->has_thread) {
+		/* Known callers may be met without this walker. */
+		if (cpu->last.reusable && !walk->class_guard)
+			jvm_read_guards(cpu);
 		jvm_find_thread(cpu);
 		/* A step of its own, or its label would be added whenever the next is retaken. */
 		if (is_remote(cpu))
@@ -300,10 +334,11 @@ GLOBAL int jvm_unwind(struct cpu_state *cpu)
 	__u64 depth = cpu->depth;
 
 	walk->met_java = true;
-	if (!state->interrupted && !state->sp_unknown && !walk->chunk.end) {
-		state->bx_at = REGISTER_LOST;
-		if (jvm_known_frames(cpu))
-			return WALK_GOES_ON;
+	switch (state->sp_unknown || walk->chunk.end ? NEXT_IS_UNCOMMON : jvm_known_frames(cpu)) {
+	case MORE_MAY_FOLLOW:
+		return WALK_GOES_ON;
+	case NEXT_IS_KNOWN:
+		return reuse_callers(cpu) ? WALK_ROOT : WALK_GOES_ON;
 	}
 	/* Compiled code does not need it. */
 	if (unwind_recover(&cpu->stack, &state->fp, &state->fp_at))
