@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 from event_support import COMMON, MACHINES, TRACING, write_tree
+from fuzz.java_seeds import address_space
 from fuzz import v8_seeds
 
 TESTS = Path(__file__).resolve().parent.parent
@@ -177,6 +178,18 @@ def python_code():
 @target
 def v8_heap():
     return v8_seeds.heaps()
+
+
+@target
+def java_record():
+    parts = [b"a/Cart$$Lambda$1+0x01f", b"\xed\xa0\x81\xed\xb0\xb7", b"Cart.java"]
+    return [bytes([21, 9, 0, *map(len, parts)]) + b"".join(parts) + b"\xff\x01\xc9\x05\x21\0",
+            bytes([8, 0, 1, 0, 13, 0]) + b"vtable chunks"]
+
+
+@target
+def java_memory():
+    return [address_space(11), address_space(21)]
 
 
 @target

@@ -17,6 +17,8 @@
 	X(method_name)     \
 	X(python_code)     \
 	X(v8_heap)         \
+	X(java_record)     \
+	X(java_memory)     \
 	X(perf_map)        \
 	X(jitdump)         \
 	X(kallsyms)        \

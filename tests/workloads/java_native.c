@@ -36,7 +36,9 @@ int64_t Java_com_shop_Cart_viaNative(const struct jni **env, void *cart, int32_t
 void Java_com_shop_Cart_scribble(const struct jni **env __attribute__((unused)),
 				 void *cart __attribute__((unused)), int64_t seed)
 {
-	enum { WORDS = 96 };
+	enum {
+		WORDS = 96
+	};
 	volatile uint64_t *words = (uint64_t *)__builtin_frame_address(0) + 2;
 	uint64_t saved[WORDS], random = seed;
 

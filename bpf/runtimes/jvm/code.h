@@ -352,8 +352,8 @@ static __always_inline void jvm_remember_frame(struct cpu_state *cpu)
 	struct jvm_cache *cache = jvm_cache_get();
 
 	if (cache)
-		jvm_remember(cache->frames, jvm_frame_key(&cpu->unwind), walk->code_guard, walk->word,
-			     walk->blob.frame_bytes);
+		jvm_remember(cache->frames, jvm_frame_key(&cpu->unwind), walk->code_guard,
+			     walk->word, walk->blob.frame_bytes);
 }
 
 /* Sets walk->blob and walk->word for the frame in hand. */

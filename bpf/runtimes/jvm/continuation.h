@@ -102,9 +102,8 @@ GLOBAL int jvm_leave_frozen(struct cpu_state *cpu, __u64 entry_offset)
 		__u64 last = fp + 8 * jvm_stack_word(cpu, fp - jvm->layout.bytecode_slot + 8);
 
 		if (last + 8 < walk->chunk.end)
-			return jvm_enter_frozen(
-				cpu, fp + 16,
-				fp + 8 * jvm_stack_word(cpu, fp - CALLER_SP_SLOT));
+			return jvm_enter_frozen(cpu, fp + 16,
+						fp + 8 * jvm_stack_word(cpu, fp - CALLER_SP_SLOT));
 	} else {
 		__u64 end = cpu->unwind.sp + walk->blob.frame_bytes;
 

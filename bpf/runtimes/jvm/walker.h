@@ -112,7 +112,8 @@ static __always_inline bool jvm_known_frame(struct cpu_state *cpu, const struct 
 		word |= jvm_bytecode_index(detail, pc);
 		end = state->fp + 16;
 	} else {
-		if (!jvm_recall(cache->frames, jvm_frame_key(state), walk->code_guard, &word, &detail))
+		if (!jvm_recall(cache->frames, jvm_frame_key(state), walk->code_guard, &word,
+				&detail))
 			return false;
 		sp = end = state->sp + detail;
 	}
@@ -137,7 +138,8 @@ GLOBAL int jvm_known_frames(struct cpu_state *cpu)
 	const struct jvm_process *jvm = jvm_process_of(cpu);
 
 	for (int i = 0; i < JVM_FRAMES_PER_BATCH; i++) {
-		if (!cpu->unwind.interrupted && is_known_caller(cpu, cpu->unwind.pc, cpu->unwind.sp))
+		if (!cpu->unwind.interrupted &&
+		    is_known_caller(cpu, cpu->unwind.pc, cpu->unwind.sp))
 			return NEXT_IS_KNOWN;
 		if (!jvm_known_frame(cpu, jvm, cache))
 			return NEXT_IS_UNCOMMON;
@@ -303,7 +305,8 @@ static __always_inline enum walk_end jvm_leave_java(struct cpu_state *cpu)
 	if (jit_push_frame(cpu, HIDDEN_WORD, cpu->unwind.sp))
 		return WALK_MAX_STACK;
 	*step_of(cpu, cpu->depth - 1) =
-		(struct walk_step){ cpu->unwind.pc, { .cfa_offset = -16, .ra_slot = -8, .fp_slot = -16 } };
+		(struct walk_step){ cpu->unwind.pc,
+				    { .cfa_offset = -16, .ra_slot = -8, .fp_slot = -16 } };
 	jit_enter_caller(cpu, fp + 16, jvm_stack_word(cpu, fp), jvm_stack_word(cpu, fp + 8));
 	return WALK_GOES_ON;
 }

@@ -13,6 +13,7 @@
 #include "runtime/jvm/kept_code.h"
 #include "runtime/jvm/processes.h"
 
+/* For code without a source file. */
 #define JAVA_OBJECT "[java]"
 #define UNKNOWN_NAME "[unknown Java frame]"
 
@@ -318,14 +319,15 @@ static struct runtime_code get(const void *closed, uint32_t index)
 	size_t size;
 	const struct line_key *first = intern_key(&segment->frames, 0, NULL);
 	const struct line_key *keys = intern_key(&segment->frames, index, &size);
+	const struct runtime_line *lines = &segment->lines.items[keys - first];
+	size_t count = size / sizeof(*keys);
 
-	/* One object for all, or a method would have a row for each that it is inlined in. */
 	return (struct runtime_code){ .language = LANGUAGE_JAVA,
 				      .is_interpreted = true,
-				      .object = JAVA_OBJECT,
+				      .object = lines[count - 1].file ?: JAVA_OBJECT,
 				      .address = keys->line,
-				      .line_count = size / sizeof(*keys),
-				      .lines = &segment->lines.items[keys - first] };
+				      .line_count = count,
+				      .lines = lines };
 }
 
 static void free_segment(void *closed)
