@@ -127,19 +127,17 @@ GLOBAL int report_file(struct cpu_state *cpu, __u32 number)
 }
 
 static __always_inline struct file_entry *add_file(struct cpu_state *cpu,
-						   const struct file_identity *identity)
+						   const struct file_identity *identity, struct file_entry *entry)
 {
 	if (control.files_full || control.files_seen >= cpu->files_limit)
 		return NULL;
 
 	__u64 serial = __sync_fetch_and_add(&control.files_seen, 1);
-	struct file_entry entry = { .checked_number =
-					    file_check(identity) |
-					    (FILE_FIRST + serial % settings.file_numbers) };
 
+	*entry = (struct file_entry){ .checked_number = file_check(identity) | (FILE_FIRST + serial % settings.file_numbers) };
 	if (serial >= cpu->files_limit)
 		return NULL;
-	if (bpf_map_update_elem(&files, identity, &entry, BPF_NOEXIST) == -E2BIG) {
+	if (bpf_map_update_elem(&files, identity, entry, BPF_NOEXIST) == -E2BIG) {
 		control.files_full = true;
 		wake_collector(cpu);
 	}
@@ -152,6 +150,8 @@ static __always_inline __u32 number_file(struct cpu_state *cpu)
 {
 	/* Linux 6.1 takes a map's key only from the stack. */
 	struct file_identity identity;
+	/* One for both uses: the deepest chain of calls has little of its 512 bytes of stack left. */
+	struct file_entry copy;
 
 	identify_file(&identity, (void *)cpu->area.file);
 
@@ -161,16 +161,17 @@ static __always_inline __u32 number_file(struct cpu_state *cpu)
 		identity.member = cpu->area.offset + 1;
 		entry = bpf_map_lookup_elem(&files, &identity);
 	}
-	entry = entry ?: add_file(cpu, &identity);
+	entry = entry ?: add_file(cpu, &identity, &copy);
 	if (!entry)
 		return 0;
 
-	struct runtime_binding runtime = entry->runtime;
+	bpf_probe_read_kernel(&copy.runtime, sizeof(copy.runtime), &entry->runtime);
+
 	__u64 number = *(volatile __u64 *)&entry->checked_number ^ file_check(&identity);
 
 	if (number >= FILE_LIMIT)
 		return 0;
-	runtime_bind(&cpu->spaces[masked(cpu->space, SPACES)].runtime, &runtime, cpu->area.start,
+	runtime_bind(&cpu->spaces[masked(cpu->space, SPACES)].runtime, &copy.runtime, cpu->area.start,
 		     cpu->area.end, cpu->area.offset);
 
 	/* Each process is a new chance for user space to reach the file. */
