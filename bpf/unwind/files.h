@@ -126,15 +126,17 @@ GLOBAL int report_file(struct cpu_state *cpu, __u32 number)
 	return true;
 }
 
-static __always_inline struct file_entry *add_file(struct cpu_state *cpu,
-						   const struct file_identity *identity, struct file_entry *entry)
+static __always_inline struct file_entry *
+add_file(struct cpu_state *cpu, const struct file_identity *identity, struct file_entry *entry)
 {
 	if (control.files_full || control.files_seen >= cpu->files_limit)
 		return NULL;
 
 	__u64 serial = __sync_fetch_and_add(&control.files_seen, 1);
 
-	*entry = (struct file_entry){ .checked_number = file_check(identity) | (FILE_FIRST + serial % settings.file_numbers) };
+	*entry = (struct file_entry){ .checked_number =
+					      file_check(identity) |
+					      (FILE_FIRST + serial % settings.file_numbers) };
 	if (serial >= cpu->files_limit)
 		return NULL;
 	if (bpf_map_update_elem(&files, identity, entry, BPF_NOEXIST) == -E2BIG) {
@@ -150,7 +152,8 @@ static __always_inline __u32 number_file(struct cpu_state *cpu)
 {
 	/* Linux 6.1 takes a map's key only from the stack. */
 	struct file_identity identity;
-	/* One for both uses: the deepest chain of calls has little of its 512 bytes of stack left. */
+	/* One for both uses: the deepest chain of calls has little of its 512 bytes of stack left.
+	 */
 	struct file_entry copy;
 
 	identify_file(&identity, (void *)cpu->area.file);
@@ -171,8 +174,8 @@ static __always_inline __u32 number_file(struct cpu_state *cpu)
 
 	if (number >= FILE_LIMIT)
 		return 0;
-	runtime_bind(&cpu->spaces[masked(cpu->space, SPACES)].runtime, &copy.runtime, cpu->area.start,
-		     cpu->area.end, cpu->area.offset);
+	runtime_bind(&cpu->spaces[masked(cpu->space, SPACES)].runtime, &copy.runtime,
+		     cpu->area.start, cpu->area.end, cpu->area.offset);
 
 	/* Each process is a new chance for user space to reach the file. */
 	__u64 reporter = cpu->generation << 32 | cpu->key.task.pid;

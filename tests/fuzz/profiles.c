@@ -35,6 +35,14 @@ static void check_same_weights(const struct profile *profile, const char *saved,
 		assert(again->events[i].weight == profile->events[i].weight);
 }
 
+/* A few bytes can rightly ask for gigabytes of timeline. */
+static bool has_long_timeline(const struct profile *profile)
+{
+	return profile->event_count &&
+	       (profile->events->reported > 10000 ||
+		slices_end(profile->events->slices, profile->events->slice_count) > 1000);
+}
+
 static void show(const struct profile *profile, const struct report_options *options,
 		 enum report_format format)
 {
@@ -79,8 +87,10 @@ static bool read_and_show(const uint8_t *data, size_t size)
 	options.screen = size & 64 ? (struct screen){ 40, 24, false } : (struct screen){ 0 };
 	options.frames = size & 128 ? FRAMES_APP : FRAMES_ALL;
 	options.side_by_side = size & 32;
-	for (enum report_format format = FORMAT_TABLE; format < FORMAT_END; format++)
-		show(profile, &options, format);
+	for (enum report_format format = FORMAT_TABLE; format < FORMAT_END; format++) {
+		if (!format_can(format, FORMAT_TIMELINE) || !has_long_timeline(profile))
+			show(profile, &options, format);
+	}
 	return true;
 }
 
