@@ -44,7 +44,8 @@ def cost(bench: Bench) -> list[Target]:
                                     "compiled": [*levels, "compiled"]}
     with bpf_statistics():
         rounds = interleave(bench.rounds(5), {
-            name: partial(microseconds_per_sample, name, Bpfprof(bench), command, bench.seconds(5),
+            name: partial(microseconds_per_sample, name, Bpfprof(bench), command,
+                          3 * bench.seconds(2),
                           [level + "_[j]" * (name != NATIVE) for level in CHAIN], "-t")
             for name, command in commands.items()})
     times = {name: Figure(values) for name, values in rounds.items()}

@@ -26,7 +26,7 @@ enum v8_cached {
 
 static __always_inline __u64 v8_id(struct cpu_state *cpu, enum v8_cached what, __u64 address)
 {
-	return hash_word(v8_walk(cpu)->epoch, address | (__u64)what << 56);
+	return hash_word(v8_walk(cpu)->epoch, address << 2 | what);
 }
 
 static __always_inline void v8_remember(struct cpu_state *cpu, __u64 id, __u64 value)

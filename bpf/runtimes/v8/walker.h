@@ -53,7 +53,7 @@ static __always_inline bool v8_runs_at(struct cpu_state *cpu, __u64 pc)
 
 static __always_inline __u64 v8_bytecode_id(struct cpu_state *cpu, __u64 bytecode, __u64 offset)
 {
-	return hash_word(hash_word(v8_walk(cpu)->epoch, bytecode), offset);
+	return hash_word(hash_word(v8_walk(cpu)->epoch, bytecode << 2), offset ^ offset >> 32);
 }
 
 /* Callers that the cache knows. Returns WALK_NOT_JIT at the first that it does not. */
@@ -343,7 +343,8 @@ static __always_inline enum walk_end v8_name_position(struct cpu_state *cpu)
 
 	if (word) {
 		v8_remember(cpu, v8_id(cpu, V8_WORD_AT_PC, cpu->unwind.pc), word);
-		v8_remember(cpu, v8_id(cpu, V8_OWNER_OF_PC, cpu->unwind.pc), owner);
+		if (walk->is_guessed || cpu->unwind.interrupted)
+			v8_remember(cpu, v8_id(cpu, V8_OWNER_OF_PC, cpu->unwind.pc), owner);
 		end = v8_place_compiled(cpu, word, owner);
 	}
 	return end == WALK_NOT_JIT ? v8_ask_by_frame(cpu, false) : end;
