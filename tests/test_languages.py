@@ -9,7 +9,8 @@ import pytest
 
 from support import BPFPROF, bpfprof
 
-TAGS = {"py": "python", "java": "java", "js": "javascript", "rb": "ruby", "php": "php", "pl": "perl"}
+TAGS = {"py": "python", "java": "java", "js": "javascript", "rb": "ruby", "php": "php",
+        "pl": "perl"}
 STACKS = "".join(f"app;_start;work_[{tag}];helper_[i] 10\n" for tag in sorted(TAGS))
 
 
@@ -31,7 +32,8 @@ def rows(saved, keys):
 
 def test_folded_stacks_have_languages_only_when_asked(saved):
     assert report(saved, "-f", "-s", "comm,language") == STACKS
-    assert report(saved, "-f") == "app;_start;work;helper_[i] 50\napp;_start;work_[j];helper_[i] 10\n"
+    assert report(saved, "-f") == ("app;_start;work;helper_[i] 50\n"
+                                   "app;_start;work_[j];helper_[i] 10\n")
 
 
 def test_language_is_a_sort_key(saved):
@@ -41,7 +43,8 @@ def test_language_is_a_sort_key(saved):
 
 
 def test_functions_of_one_name_stay_apart_by_language(saved):
-    assert {(row["symbol"], row.get("language"), row["inlined"]) for row in rows(saved, "symbol")} == {
+    assert {(row["symbol"], row.get("language"), row["inlined"])
+            for row in rows(saved, "symbol")} == {
         ("_start", None, False),
         *((symbol, name, False) for name in TAGS.values() for symbol in ("work", "helper"))}
 

@@ -26,6 +26,9 @@ static __always_inline bool jit_is_loaded(void)
  */
 #define CALLER_SP_SLOT 8
 #define METHOD_SLOT 24
+/* For V8's, the bytecode and the offset in it. */
+#define V8_SLOT_BYTECODE 32
+#define V8_SLOT_OFFSET 40
 
 static __always_inline __u32 interpreted_check(__u64 caller_sp, __u64 method, __u64 bytecode)
 {
@@ -50,8 +53,13 @@ static __always_inline __u32 step_check(const struct walk_step *step)
 
 static __always_inline bool passes_check(struct cpu_state *cpu, const struct known_caller *known)
 {
-	__u64 caller_sp, method, bytecode;
+	__u64 caller_sp, method, bytecode, offset;
 
+	if (settings.runtimes >> RUNTIME_V8 & 1 && cpu->runtime.walk.jit.kind == RUNTIME_V8)
+		return !known->check ||
+		       (stack_read(&cpu->stack, known->fp - V8_SLOT_OFFSET, &offset) &&
+			stack_read(&cpu->stack, known->fp - V8_SLOT_BYTECODE, &bytecode) &&
+			interpreted_check(0, bytecode, offset) == known->check);
 	return !(settings.runtimes >> RUNTIME_JVM & 1) || !known->check ||
 	       (stack_read(&cpu->stack, known->fp - cpu->runtime.bytecode_slot, &bytecode) &&
 		stack_read(&cpu->stack, known->fp - METHOD_SLOT, &method) &&

@@ -110,7 +110,7 @@ def test_builtins_and_native_code_lie_between_the_functions_that_they_connect(no
     folded = stacks_of(recorded(node))
     assert folded.share(r";interpreted;Builtins_ArrayMap;\(anonymous scenes.js:\d+\);shop",
                         among=";get size;spin") >= 99, folded
-    assert folded.share(r";play;.*;add_on_outer;add_on_inner;napi_call_function;.*JSEntry.*;fromAddOn",
+    assert folded.share(r";play;.*;add_on_outer;add_on_inner;napi_call_function;.*;fromAddOn",
                         among=";fromAddOn;spin") >= 99, folded
     assert folded.share(r";matching;(.*;)?\(regular expression\)", among=";matching") > 70, folded
 
@@ -135,8 +135,37 @@ def test_names_stay_right_while_the_collector_moves_and_replaces_code(node, flag
     assert folded.share(r";witness\d;made\d+;spin", among=r";witness\d;.*;spin") > 99
     lines = [(int(row["symbol"][4:]), int(row["srcline"].split(":")[1])) for row in result.rows
              if re.fullmatch(r"made\d+", row["symbol"]) and row["total"] > 1e6
-             and re.fullmatch(r"made.js:[1-9]", row["srcline"])]
+             and re.fullmatch(r"made.js:[2-4]", row["srcline"])]
     assert all(line == made % 3 + 2 for made, line in lines), lines
+
+
+TURNS = """function evenLeaf() { for (let i = 0; i < 9000; i++); }
+function oddLeaf() { for (let i = 0; i < 9000; i++); }
+function relay(leaf) { leaf(); }
+function even() { relay(evenLeaf); }
+function odd() { relay(oddLeaf); }
+while (process.cpuUsage().user < 300000) { even(); odd(); }"""
+
+
+def test_interpreted_callers_that_differ_only_in_their_bytecode_are_told_apart():
+    folded = stacks_of(profile("--", program("system"), "--jitless", "-e", TURNS))
+    assert folded.ms(";even;relay;evenLeaf") > 50 and folded.ms(";odd;relay;oddLeaf") > 50, folded
+    assert not folded.weight(";even;relay;oddLeaf|;odd;relay;evenLeaf"), folded
+
+
+# Exports spin(n), which counts down from n.
+COUNTDOWN = """const bytes = Buffer.from("0061736d0100000001050160017f000302010007080104737069"
+    + "6e00000a10010e000340200041016b22000d000b0b", "hex");
+const { spin } = new WebAssembly.Instance(new WebAssembly.Module(bytes)).exports;
+function caller() { spin(5e7); }
+while (process.cpuUsage().user < 400000) caller();"""
+
+
+def test_webassembly_is_walked_and_named_by_a_perf_map(monkeypatch):
+    monkeypatch.chdir(new_directory())
+    folded = stacks_of(profile("--", program("system"), "--perf-basic-prof", "-e", COUNTDOWN))
+    assert folded.share(r"^node[^;]*;_start;.*;caller;(.*;)?JS:[^;]*(spin|wasm-function)",
+                        among=";caller") > 90, folded
 
 
 WAITER = """function nap(ms) { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms); }

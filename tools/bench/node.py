@@ -34,7 +34,8 @@ def native_chain(bench: Bench) -> Path:
         *(f"int level_{level}(void) {{ volatile char locals[48]; locals[0] = 0;"
           f" return level_{level + 1}() + locals[0]; }}\n" for level in range(DEPTH - 1, 0, -1)),
         "int main(void) { alarm(600); raise(SIGSTOP); return level_1(); }\n"]))
-    output_of([installed("gcc"), "-O2", "-fno-inline", "-fno-ipa-pure-const", "-o", program, source])
+    output_of([installed("gcc"), "-O2", "-fno-inline", "-fno-ipa-pure-const",
+               "-o", program, source])
     return program
 
 
@@ -108,7 +109,7 @@ def compare(bench: Bench, app: str) -> tuple[float, float, float]:
     our_shares, their_shares = total_shares(stacks), total_shares(their_stacks(theirs))
     gap = max(abs(our_shares[name] - their_shares.get(name, 0))
               for name, _ in leaves.most_common(HOTTEST))
-    return (100 - 100 * counts["cut"] / counts["all"], 100 * counts["nameless"] / counts["all"], gap)
+    return 100 - 100 * counts["cut"] / counts["all"], 100 * counts["nameless"] / counts["all"], gap
 
 
 def real_programs(bench: Bench) -> list[Target]:

@@ -39,25 +39,19 @@ static __always_inline void v8_remember(struct cpu_state *cpu, __u64 id, __u64 v
  * Code, bytecode and functions move or die only in a full collection, and the heap counts those. So
  * while the epoch stays the same, an address means the same, and a frame needs no read of the heap.
  *
- * No symbol gives these offsets. Unless the words there look right, the epoch stays that of
- * v8_enter(), which lasts for one sample.
+ * No symbol gives these offsets. Unless the words there look right this returns 0, and the epoch
+ * stays that of v8_enter(), which lasts for one sample.
  */
-GLOBAL int v8_read_epoch(struct cpu_state *cpu, __u64 object)
+GLOBAL __u64 v8_epoch_of(struct cpu_state *cpu, __u64 heap)
 {
 	if (!v8_is_usable(cpu))
 		return 0;
 
 	const struct v8_layout *layout = v8_layout(cpu);
-	struct v8_walk *walk = v8_walk(cpu);
-	struct v8_script *script = &walk->function.script;
-	__u64 page = object - object % V8_PAGE_BYTES;
+	struct v8_script *script = &v8_walk(cpu)->function.script;
 
-	walk->epoch_attempts++;
-	if (layout->page_metadata)
-		page = v8_word(cpu, page + layout->page_metadata);
-
-	__u64 heap = v8_word(cpu, page + layout->page_heap);
-
+	script->heap = heap;
+	script->counter = 0;
 	if (!runtime_read_object(cpu, heap + layout->heap_state, V8_OBJECT_BYTES))
 		return 0;
 
@@ -66,16 +60,43 @@ GLOBAL int v8_read_epoch(struct cpu_state *cpu, __u64 object)
 	/* Drawn at random for each heap, in multiples of 4 GiB. */
 	__u64 region = v8_field(cpu, counts + 16);
 
-	script->heap = heap;
 	if (state > V8_LAST_HEAP_STATE || full > v8_field32(cpu, counts + 4) || !region ||
 	    (__u32)region || region >> 48)
 		return 0;
 	script->heap = heap ^ region << 16;
 	script->counter = heap + layout->heap_collections;
 	script->collections = state == V8_HEAP_IS_COMPACTING ? full - 1 : full;
-	walk->epoch = hash_word(hash_word(cpu->runtime.code_seed, script->heap),
-				2ULL * full + (state == V8_HEAP_IS_COMPACTING));
-	walk->epoch_attempts = V8_EPOCH_ATTEMPTS;
+	return hash_word(hash_word(cpu->runtime.code_seed, script->heap),
+			 2ULL * full + (state == V8_HEAP_IS_COMPACTING));
+}
+
+/* The last stack's callers may be reused only in the epoch in which they were named. */
+static __always_inline void v8_follow_heap(struct cpu_state *cpu, __u64 heap)
+{
+	v8_walk(cpu)->heap = heap;
+	v8_walk(cpu)->heap_epoch = v8_epoch_of(cpu, heap);
+	jit_guard_callers(cpu, v8_walk(cpu)->heap_epoch);
+}
+
+/* Takes the epoch of the heap that holds the object. */
+GLOBAL int v8_read_epoch(struct cpu_state *cpu, __u64 object)
+{
+	if (!v8_is_usable(cpu))
+		return 0;
+
+	const struct v8_layout *layout = v8_layout(cpu);
+	struct v8_walk *walk = v8_walk(cpu);
+	__u64 page = object - object % V8_PAGE_BYTES;
+
+	if (layout->page_metadata)
+		page = v8_word(cpu, page + layout->page_metadata);
+
+	__u64 heap = v8_word(cpu, page + layout->page_heap);
+
+	if (heap != walk->heap || !walk->heap_epoch)
+		v8_follow_heap(cpu, heap);
+	walk->epoch_attempts = walk->heap_epoch ? V8_EPOCH_ATTEMPTS : walk->epoch_attempts + 1;
+	walk->epoch = walk->heap_epoch ?: walk->epoch;
 	return 0;
 }
 

@@ -15,8 +15,6 @@
 
 #define V8_SLOT_MARKER 8
 #define V8_SLOT_CLOSURE 16
-#define V8_SLOT_BYTECODE 32
-#define V8_SLOT_OFFSET 40
 
 /* In the cache, for an instruction of the interpreter, and as the owner of one of no function. */
 #define V8_SEE_BYTECODE 1
@@ -30,10 +28,14 @@ GLOBAL int v8_enter(struct cpu_state *cpu)
 	struct v8_walk *walk = v8_walk(cpu);
 
 	walk->epoch = hash_word(cpu->runtime.code_seed, cpu->counters.sequence + cpu->task);
-	walk->function.script.heap = walk->function.script.counter = walk->epoch_attempts = 0;
+	walk->heap_epoch = walk->epoch_attempts = 0;
 	walk->steps_left = V8_MAX_STEPS;
 	walk->leaf = walk->is_guessed = 0;
 	walk->query.phase = V8_IDLE;
+	if (is_remote(cpu))
+		cpu->last.reusable = 0;
+	if (cpu->last.reusable)
+		v8_follow_heap(cpu, walk->heap);
 	return true;
 }
 
@@ -56,7 +58,10 @@ static __always_inline __u64 v8_bytecode_id(struct cpu_state *cpu, __u64 bytecod
 	return hash_word(hash_word(v8_walk(cpu)->epoch, bytecode << 2), offset ^ offset >> 32);
 }
 
-/* Callers that the cache knows. Returns WALK_NOT_JIT at the first that it does not. */
+/*
+ * Callers that the cache knows. Returns WALK_NOT_JIT at the first that it does not, or that may be
+ * reused from the last stack.
+ */
 GLOBAL int v8_walk_known_frames(struct cpu_state *cpu)
 {
 	if (!v8_is_usable(cpu))
@@ -65,20 +70,31 @@ GLOBAL int v8_walk_known_frames(struct cpu_state *cpu)
 	struct unwind_state *state = &cpu->unwind;
 
 	for (int i = 0; i < V8_FRAMES_PER_BATCH; i++) {
+		if (is_known_caller(cpu, state->pc, state->sp))
+			return WALK_NOT_JIT;
+
 		__u64 word = runtime_cache_find(cpu, v8_id(cpu, V8_WORD_AT_PC, state->pc));
 		__u64 fp = state->fp, bytecode, offset, return_address;
+		__u32 check = 0;
 
 		if (word == V8_SEE_BYTECODE) {
 			if (!stack_read(&cpu->stack, fp - V8_SLOT_OFFSET, &offset) ||
 			    !stack_read(&cpu->stack, fp - V8_SLOT_BYTECODE, &bytecode))
 				return WALK_NOT_JIT;
 			word = runtime_cache_find(cpu, v8_bytecode_id(cpu, bytecode, offset));
+			check = interpreted_check(0, bytecode, offset);
 		}
 		if (!word || fp < state->sp || fp % 8 || !stack_read(&cpu->stack, fp, &offset) ||
 		    !stack_read(&cpu->stack, fp + 8, &return_address))
 			return WALK_NOT_JIT;
 		if (jit_push_frame(cpu, word, state->sp))
 			return WALK_MAX_STACK;
+		if (ARCH_X86_64 && v8_walk(cpu)->heap_epoch) {
+			struct walk_step *step = step_of(cpu, cpu->depth - 1);
+
+			*step = (struct walk_step){ state->pc, { .cfa_offset = -16, .fp_slot = -16 } };
+			set_step_check(step, check);
+		}
 		jit_enter_caller(cpu, fp + 16, offset, return_address);
 		state->sp_unknown = ARCH_ARM64;
 	}
@@ -378,6 +394,8 @@ GLOBAL int v8_unwind(struct cpu_state *cpu)
 
 		if (end != WALK_NOT_JIT)
 			return end;
+		if (is_known_caller(cpu, state->pc, state->sp))
+			return reuse_callers(cpu) ? WALK_ROOT : WALK_GOES_ON;
 	}
 
 	bool is_ours = !v8_find_mapping(cpu, state->pc) && v8_runs_at(cpu, state->pc);
