@@ -176,7 +176,8 @@ require("fs").writeSync(1, "ready\\n");
 for (;;) serve(%d);"""
 
 
-@pytest.mark.parametrize("option, milliseconds", [("--wall", 100000), ("--off-cpu", 5)])
+@pytest.mark.parametrize("option, milliseconds", [
+    ("--wall", 100000), pytest.param("--off-cpu", 5, marks=LONG)])
 def test_a_waiting_process_has_the_same_frames(node, option, milliseconds):
     with started(node, "-e", WAITER % milliseconds) as process:
         assert process.stdout.readline() == "ready\n"

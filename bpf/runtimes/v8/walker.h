@@ -92,7 +92,8 @@ GLOBAL int v8_walk_known_frames(struct cpu_state *cpu)
 		if (ARCH_X86_64 && v8_walk(cpu)->heap_epoch) {
 			struct walk_step *step = step_of(cpu, cpu->depth - 1);
 
-			*step = (struct walk_step){ state->pc, { .cfa_offset = -16, .fp_slot = -16 } };
+			*step = (struct walk_step){ state->pc,
+						    { .cfa_offset = -16, .fp_slot = -16 } };
 			set_step_check(step, check);
 		}
 		jit_enter_caller(cpu, fp + 16, offset, return_address);
