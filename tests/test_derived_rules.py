@@ -68,7 +68,6 @@ def test_derived_rules_equal_the_compilers(name, tmp_path):
 
 
 def rules_at_labels(source, tmp_path):
-    """Of a function without CFI that no call leads to."""
     need("gcc", "nm")
     (tmp_path / "a.s").write_text(source.replace(";", "\n") + "\n")
     output("gcc", "-shared", "-nostdlib", "-o", "a.so", "a.s", cwd=tmp_path)
@@ -92,7 +91,8 @@ def test_instructions_of_every_shape_are_measured(tmp_path):
 
 @pytest.mark.parametrize("source, expected", [
     ("push %rbx;mulx %rax, %rbx, %rcx;here:;pop %rbx;ret", "r7+16 c-8 u c-16"),
-    ("vmovd %xmm0, %ebp;here:;ret", "r7+8 c-8 lost u"),
+    ("call 1f;ret;1:;vmovd %xmm0, %ebp;here:;ret", "r7+8 c-8 lost u"),
+    ("vmovd %xmm0, %ebp;here:;ret", "none"),
     ("mov %rbp, -8(%rsp);xor %ebp, %ebp;here:;mov -8(%rsp), %rbp;ret", "r7+8 c-8 c-16 u"),
     ("push %rax;here:;ret", "none"),
     ("here:;pop %rax;ret", "none"),

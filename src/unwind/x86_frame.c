@@ -73,7 +73,8 @@ static void store(struct x86_frame *frame, int32_t slot, unsigned int reg)
 		return;
 	forget_slots(frame, slot, slot);
 	for (size_t i = 0; i < ARRAY_SIZE(frame->preserved); i++) {
-		if (reg == preserved_registers[i] && frame->preserved[i].is_in_register)
+		if (reg == preserved_registers[i] && frame->preserved[i].is_in_register &&
+ frame->preserved[i].slot == HEIGHT_UNKNOWN)
 			frame->preserved[i].slot = slot;
 	}
 	/* Before the stack is aligned, such a word is only some variable's address. */
@@ -167,6 +168,15 @@ bool x86_frame_merge(struct x86_frame *frame, const struct x86_frame *other)
 bool x86_frame_has_frame_pointer(const struct x86_frame *frame)
 {
 	return frame->heights[X86_BP] == 16 && frame->preserved[0].slot == 16;
+}
+
+bool x86_frame_has_lost_register(const struct x86_frame *frame)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(frame->preserved); i++) {
+		if (!frame->preserved[i].is_in_register && frame->preserved[i].slot == HEIGHT_UNKNOWN)
+			return true;
+	}
+	return false;
 }
 
 static struct unwind_rule from_register(const struct x86_frame *frame, unsigned int reg)

@@ -37,5 +37,7 @@ bool x86_frame_merge(struct x86_frame *frame, const struct x86_frame *other);
 
 /* Whether BP points at the caller's, just below the return address. */
 bool x86_frame_has_frame_pointer(const struct x86_frame *frame);
+/* Whether the caller's BP or BX was changed without being saved. */
+bool x86_frame_has_lost_register(const struct x86_frame *frame);
 /* RULE_NONE if the CFA is not known. */
 struct unwind_rule x86_frame_rule(const struct x86_frame *frame);

@@ -2,6 +2,7 @@
 import re
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import programs
@@ -10,7 +11,7 @@ from profilers import Bpfprof
 from programs import Job
 from results import Figure, Target, at_least, print_table
 from roots import Roots
-from stacks import Frame
+from stacks import Frame, Stack
 
 TARGET_PERCENT = 99
 PATTERN = "-f lavfi -i testsrc2=s=640x360"
@@ -37,7 +38,7 @@ COMMANDS = {
     "ffmpeg, VP9": f"{FFMPEG} {PATTERN} -c:v libvpx-vp9 -f null -",
     "ffmpeg, decoding H.264": f"{FFMPEG} -stream_loop -1 -i h264.mkv -f null -",
     "ffmpeg, decoding AV1": f"{FFMPEG} -stream_loop -1 -i av1.mkv -f null -",
-    "lame": "lame --quiet -r /dev/urandom /dev/null",
+    "lame": "lame --quiet -r - /dev/null </dev/urandom",
     "flac": "flac -s -8 -c --force-raw-format --endian=little --sign=signed --channels=2 --bps=16 "
             "--sample-rate=44100 - </dev/urandom",
     "NumPy (OpenBLAS)": "python3 -c 'import numpy\na = numpy.random.rand(500, 500)\n"
@@ -67,8 +68,8 @@ EXCUSED = {"shellcheck (Haskell)"}
 
 TEXTS = {
     "pi.bc": "scale = 20000; 4 * a(1)\n",
-    "large.ml": "".join(f"let f{n} l = List.fold_left (fun a x -> a * {n} + x) 0 l\n"
-                        for n in range(5000)),
+    "large.ml": "".join(f"let f{n} l = " + " + ".join(["List.fold_left (fun a x -> a * x) 1 l"] * 20)
+                        + "\n" for n in range(300)),
     "large.sh": "#!/bin/sh\n" + 'for f in *; do [ -f "$f" ] && cat "$f"; done\n' * 3000,
     "page.html": "<body><script>for (;;) { document.body.innerHTML = '<p>a <b>b</b>'.repeat(999);"
                  " document.body.offsetHeight }</script>",
@@ -91,6 +92,12 @@ class AllRoots(Roots):
     def holds(self, frame: Frame) -> bool:
         return (super().holds(frame) or bool(OTHER_ROOTS.fullmatch(frame.name))
                 or -64 < frame.offset - self._threads.get(frame.file, -64) < 6)
+
+
+def native_stacks(profiler: Bpfprof) -> list[Stack]:
+    """Until Python's walker is loaded, a mark stands above even a whole native stack."""
+    return [replace(stack, user=[frame for frame in stack.user if frame.name != "[truncated]"])
+            for stack in profiler.stacks([])]
 
 
 def prepare(scratch: Path, commands: str) -> list[Path]:
@@ -130,15 +137,16 @@ def run(bench: Bench) -> list[Target]:
     for name in names:
         job = job_of(bench, name)
         programs.profile_launched(profiler, job)
-        whole, samples = AllRoots([*job.programs, *musl], musl).count(profiler.stacks([]))
+        whole, samples = AllRoots([*job.programs, *musl], musl).count(native_stacks(profiler))
         if samples < 100:
             raise Unmeasurable(f"{name} ran for only {samples} samples")
         share = Figure([100 * whole / (samples + profiler.lost())])
         cut = {end: count for end, count in profiler.event()["walk_ends"].items()
-               if count and end not in ("root", "frame-pointer-end", "kernel-only")}
+               if count and end not in ("root", "frame-pointer-end", "kernel-only",
+                                        "interpreter-frames-cut")}
         rows.append([name, str(samples), f"{share:.2f}", max(cut, key=cut.__getitem__, default="")])
         if name not in EXCUSED:
             targets.append(at_least(name, share, TARGET_PERCENT, "%"))
-    print_table(f"Percent of samples that reach a root, at {FREQUENCY} Hz, from the program's start.",
+    print_table(f"Percent of native stacks that reach a root, at {FREQUENCY} Hz.",
                 ["Program", "Samples", "Whole", "Commonest other end"], rows)
     return targets
