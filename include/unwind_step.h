@@ -9,7 +9,7 @@
 
 #include "unwind_rule.h"
 
-/* A frame pointer this far below the stack pointer is taken to be on another stack, as in Go. */
+/* A frame this far below the stack pointer is taken to be on another stack, as in Go. */
 #define OTHER_STACK_DISTANCE (1 << 20)
 #define MAX_STACK_SWITCHES 32
 
@@ -237,7 +237,8 @@ SHARED_INLINE enum walk_end unwind_general_step(const struct unwind_rule *rule,
 		return end;
 	/* Only a function that has made no call can do without a frame. */
 	if ((cfa < state->sp || (cfa == state->sp && !state->interrupted)) &&
-	    (!(rule->flags & RULE_SWITCHES_STACK) || ++state->stack_switches > MAX_STACK_SWITCHES))
+	    ((!(rule->flags & RULE_SWITCHES_STACK) && state->sp - cfa < OTHER_STACK_DISTANCE) ||
+	     ++state->stack_switches > MAX_STACK_SWITCHES))
 		return WALK_BAD_STACK_POINTER;
 
 	if (rule->flags & RULE_RA_IN_REGISTER)

@@ -74,7 +74,7 @@ static void store(struct x86_frame *frame, int32_t slot, unsigned int reg)
 	forget_slots(frame, slot, slot);
 	for (size_t i = 0; i < ARRAY_SIZE(frame->preserved); i++) {
 		if (reg == preserved_registers[i] && frame->preserved[i].is_in_register &&
- frame->preserved[i].slot == HEIGHT_UNKNOWN)
+		    frame->preserved[i].slot == HEIGHT_UNKNOWN)
 			frame->preserved[i].slot = slot;
 	}
 	/* Before the stack is aligned, such a word is only some variable's address. */
@@ -173,7 +173,8 @@ bool x86_frame_has_frame_pointer(const struct x86_frame *frame)
 bool x86_frame_has_lost_register(const struct x86_frame *frame)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(frame->preserved); i++) {
-		if (!frame->preserved[i].is_in_register && frame->preserved[i].slot == HEIGHT_UNKNOWN)
+		if (!frame->preserved[i].is_in_register &&
+		    frame->preserved[i].slot == HEIGHT_UNKNOWN)
 			return true;
 	}
 	return false;

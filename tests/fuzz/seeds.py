@@ -128,13 +128,25 @@ def cfi():
     only_debug = "-g1 -fno-asynchronous-unwind-tables -fno-unwind-tables"
     return [library(), without_sections(library("-s")), library(only_debug),
             library(f"{only_debug} -gz"), go_program(),
-            library("-fno-asynchronous-unwind-tables -fno-omit-frame-pointer")]
+            library("-fno-asynchronous-unwind-tables -fno-omit-frame-pointer"),
+            library("-fno-asynchronous-unwind-tables")]
+
+
+def packaged(compiler):
+    """A library with split DWARF, and then its package."""
+    return shell(f"{compiler} -O2 -fPIC -gsplit-dwarf -c a.c; gcc -shared {LINK} -o program a.o;"
+                 "llvm-dwp -o package a.dwo; cat program package >out", **{"a.c": b"""
+        int elsewhere(int);
+        static int inner(int n) { while (elsewhere(n)) n *= 3; return n; }
+        int outer(int n) { return n > 9 ? inner(n) + outer(n - 1) : n; }"""})
 
 
 @target
 def dwarf():
     return [library("-g"), library("-gdwarf-4"), library("-g -gz"), library("-g -gdwarf64"),
-            library("-g", "c++"), go_program()]
+            library("-g", "c++"), go_program(),
+            shell("objcopy --compress-debug-sections=zstd program out", program=library("-g")),
+            packaged("gcc -gdwarf-4"), packaged("clang -gdwarf-5")]
 
 
 @target
