@@ -164,10 +164,10 @@ const struct option_group output_option_group = {
 		  .apply = set_format, .choices = FORMAT_CHOICES },
 		{ "folded", 'f', NULL, "the same as --format folded", .apply = set_folded },
 		{ "sort", 's', "KEY,...",
-		  "what a row is: comm, pid, tid, dso, symbol, parent, cpu, cgroup, unit, container, srcline, language, time, cmdline, label:KEY or inclusive (default comm,dso,symbol)",
+		  "what a row is: comm, pid, tid, dso, symbol, parent, cpu, cgroup, unit, container, srcline, language, time, cmdline, caller, wait, lock, data, label:KEY or inclusive (default comm,dso,symbol)",
 		  .apply = set_sort,
 		  .choices =
-			  "comm pid tid dso symbol parent cpu cgroup unit container srcline language time cmdline inclusive" },
+			  "comm pid tid dso symbol parent cpu cgroup unit container srcline language time cmdline caller wait lock data inclusive" },
 		{ "order", 0, "COLUMN",
 		  "order rows by total, which includes callees, or by self (default total)",
 		  .apply = set_order, .choices = "total self" },

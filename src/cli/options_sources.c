@@ -105,9 +105,9 @@ static void name_only_latency(event_list *events)
 static bool sorts_by_data(const struct report_options *report)
 {
 	for (unsigned int i = 0; i < report->key_count; i++) {
-		const struct label_column *column = sort_key_label(report->keys[i]);
+		const char *label = sort_key_open_label(report, report->keys[i]);
 
-		if (column && !strcmp(column->label, LABEL_DATA))
+		if (label && !strcmp(label, LABEL_DATA))
 			return true;
 	}
 	return false;

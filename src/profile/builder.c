@@ -390,6 +390,15 @@ static void add_reason(reason_list *counts, uint32_t reason, uint64_t count)
 	vector_push(counts, (struct reason_draft){ reason, count });
 }
 
+void profile_builder_forget_samples(struct profile_builder *builder, uint32_t event)
+{
+	struct event_draft *draft = &builder->events.items[event];
+
+	free(take(draft->sample_slots));
+	draft->slot_count = draft->samples.size = draft->slices.size = draft->compacted_slices = 0;
+	draft->walk_ends.size = 0;
+}
+
 void profile_builder_add_loss(struct profile_builder *builder, uint32_t event, const char *reason,
 			      uint64_t count)
 {

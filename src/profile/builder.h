@@ -62,6 +62,9 @@ uint32_t profile_builder_event(struct profile_builder *builder,
 void profile_builder_update_event(struct profile_builder *builder, uint32_t event,
 				  const struct profile_event_info *info);
 
+/* Takes back its samples, with their slices and the ends of their walks. */
+void profile_builder_forget_samples(struct profile_builder *builder, uint32_t event);
+
 /* These add to what the event already has under the same key. This returns the sample's index. */
 uint32_t profile_builder_add_sample(struct profile_builder *builder, uint32_t event,
 				    const struct profile_sample *sample);

@@ -17,6 +17,7 @@ struct event_sum {
 	struct profile_event_info info; /* owns its strings */
 	uint64_t reported, weight;
 	bool times_unknown;
+	uint64_t held_middle_ns, held_end_ns; /* of the profile that said last what is held */
 };
 
 struct profile_merger {
@@ -264,6 +265,38 @@ static void stay_within_limit(struct profile_merger *merger)
 		add_saturating(&merger->events.items[i].info.folded, folded[i]);
 }
 
+static void forget_totals(struct profile_event_info *info, uint64_t reported)
+{
+	info->taken -= MIN(info->taken, reported);
+	info->count = info->truncated = info->folded = 0;
+}
+
+/*
+ * What is held at a later time replaces the sum, and what was held earlier is left out of `event`.
+ * Profiles of the same time, as of several machines, add up.
+ */
+static void keep_latest_held(struct profile_merger *merger, uint32_t index,
+			     const struct profile *profile, struct profile_event *event)
+{
+	struct event_sum *sum = &merger->events.items[index];
+	uint64_t middle_ns = profile->start_time_ns + profile->duration_ns / 2;
+	uint64_t end_ns = profile->start_time_ns + profile->duration_ns;
+
+	if (event->info.desc.kind != EVENT_HELD || !profile->start_time_ns)
+		return;
+	if (end_ns < sum->held_middle_ns) {
+		forget_totals(&event->info, event->reported);
+		event->sample_count = event->slice_count = event->walk_end_count = 0;
+		event->reported = event->weight = 0;
+	} else if (middle_ns > sum->held_end_ns) {
+		forget_totals(&sum->info, sum->reported);
+		profile_builder_forget_samples(merger->builder, index);
+		sum->reported = sum->weight = 0;
+		sum->held_middle_ns = middle_ns;
+		sum->held_end_ns = end_ns;
+	}
+}
+
 int profile_merger_add(struct profile_merger *merger, const struct profile *profile,
 		       struct error *err)
 {
@@ -282,10 +315,11 @@ int profile_merger_add(struct profile_merger *merger, const struct profile *prof
 					merger->options.most_values);
 
 	for (uint32_t e = 0; e < profile->event_count; e++) {
-		const struct profile_event *event = &profile->events[e];
+		struct profile_event copy = profile->events[e], *event = &copy;
 		uint32_t place =
 			places[e] == NO_PARTNER ? start_event(merger, &event->info) : places[e];
 
+		keep_latest_held(merger, place, profile, event);
 		add_times(merger, &merger->events.items[place], profile, event);
 		add_totals(merger, place, event);
 		profile_copy_samples(merger->builder, place, profile, event, label_sets, stacks,

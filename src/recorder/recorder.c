@@ -12,6 +12,7 @@
 #include "recorder/advice.h"
 #include "sandbox/sandbox.h"
 #include "settings.h"
+#include "source/live.h"
 #include "symbolize/symbolizer.h"
 
 _Static_assert(MAX_STACK_LIMIT == MAX_USER_FRAMES, "--max-stack must be what the walker can do");
@@ -33,6 +34,8 @@ struct recorder {
 	struct targets *targets;
 	bool source_lines;
 	uint64_t quantum_ns;
+	struct probe_plan *probes; /* or NULL */
+	struct live_heap live;
 	struct counters *counters;
 	struct sampler *sampler;
 	struct kernel_code *kernel;
@@ -78,10 +81,12 @@ int recorder_open(const struct recorder_options *options, event_list *events,
 	mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED_BLOCK);
 	sandbox_start();
 	if (sampler_check_machine(err) < 0 ||
+	    sources_plan(events, &options->sources, targets, &recorder->probes, err) < 0 ||
 	    targets_open_counters(targets, events, options->strict, &recorder->counters, &filter,
 				  err) < 0)
 		return -1;
 	recorder->kernel = kernel_code_new();
+	sampler_options.probes = recorder->probes;
 	sampler_options.runtimes = expected_runtimes(options, &filter);
 	if (sampler_load(&sampler_options, &recorder->sampler, err) < 0)
 		return -1;
@@ -110,6 +115,8 @@ void recorder_free(struct recorder *recorder)
 	free_kernel_side(recorder);
 	symbolizer_free(recorder->symbolizer);
 	kernel_code_free(recorder->kernel);
+	probe_plan_free(recorder->probes);
+	live_heap_deinit(&recorder->live);
 	free(recorder);
 }
 
@@ -171,6 +178,9 @@ static int warm_up(struct recorder *recorder, struct error *err)
 			  (step < WALKER_LOAD_STEPS && sampler_is_loading(recorder->sampler));
 	}
 	collector_discard(recorder->collector);
+	/* The stacks of the blocks so far have gone with the samples. */
+	probe_hooks_sweep_blocks(sampler_probes(recorder->sampler), true, &recorder->live.blocks);
+	recorder->live.blocks.size = 0;
 	return 0;
 }
 
@@ -232,6 +242,8 @@ static void hand_over(void *context, struct segment *segment)
 
 static struct profile *cut(struct recorder *recorder, bool is_last)
 {
+	probe_hooks_sweep_calls(sampler_probes(recorder->sampler));
+	probe_hooks_sweep_blocks(sampler_probes(recorder->sampler), false, &recorder->live.blocks);
 	collector_cut(recorder->collector, is_last, hand_over,
 		      &(struct handover){ recorder, read_cpu_time(recorder) });
 	if (is_last) {
@@ -243,6 +255,9 @@ static struct profile *cut(struct recorder *recorder, bool is_last)
 
 	if (!is_last)
 		collector_release_segment(recorder->collector);
+	if (recorder->probes && recorder->probes->settings.live_event)
+		profile = live_heap_settle(&recorder->live, profile,
+					   recorder->probes->settings.live_event - 1);
 	advise_on_profile(&recorder->advice, profile, recorder->events,
 			  kernel_code_hidden(recorder->kernel));
 	return profile;

@@ -16,20 +16,11 @@
 #define NARROWEST_LAST_COLUMN 22
 
 static const char *const titles[SORT_KEY_COUNT] = {
-	[SORT_COMM] = "Command",
-	[SORT_PID] = "Pid",
-	[SORT_TID] = "Tid",
-	[SORT_DSO] = "Shared Object",
-	[SORT_SYMBOL] = "Symbol",
-	[SORT_CPU] = "CPU",
-	[SORT_CGROUP] = "Cgroup",
-	[SORT_UNIT] = "Unit",
-	[SORT_CONTAINER] = "Container",
-	[SORT_PARENT] = "Parent symbol",
-	[SORT_TIME] = "Time",
-	[SORT_CMDLINE] = "Command line",
-	[SORT_SRCLINE] = "Source:Line",
-	[SORT_LANGUAGE] = "Language",
+	[SORT_COMM] = "Command",	 [SORT_PID] = "Pid",	   [SORT_TID] = "Tid",
+	[SORT_DSO] = "Shared Object",	 [SORT_SYMBOL] = "Symbol", [SORT_CPU] = "CPU",
+	[SORT_CGROUP] = "Cgroup",	 [SORT_UNIT] = "Unit",	   [SORT_CONTAINER] = "Container",
+	[SORT_PARENT] = "Parent symbol", [SORT_TIME] = "Time",	   [SORT_CMDLINE] = "Command line",
+	[SORT_SRCLINE] = "Source:Line",	 [SORT_CALLER] = "Caller", [SORT_LANGUAGE] = "Language",
 };
 
 static const char *const kind_marks[] = {

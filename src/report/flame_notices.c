@@ -9,6 +9,7 @@
 #include "report/counts.h"
 #include "report/flame_tree.h"
 #include "report/selection.h"
+#include "report/unit_columns.h"
 
 /* Every recording leaves the end of its last period unsampled. */
 #define UNSAMPLED_WORTH_TELLING 0.05
@@ -48,7 +49,10 @@ void flame_notices_add(notice_list *notices, const struct flame_side *side,
 	const struct profile_event *event = side->event;
 	const struct profile_event_info *info = &event->info;
 	double unsampled = flame_share(info->unsampled, info->count);
+	char *calls = latency_notice(side->profile, event, options);
 
+	if (calls)
+		add(notices, calls);
 	for (size_t i = 0; i < event->loss_count; i++)
 		add_count(notices, "Lost samples", event->losses[i].count, info->taken,
 			  event->losses[i].reason);

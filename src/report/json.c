@@ -5,6 +5,7 @@
 #include "report/counts.h"
 #include "report/formats.h"
 #include "report/side_by_side.h"
+#include "report/unit_columns.h"
 
 #define JSON_FORMAT_VERSION 1
 
@@ -110,6 +111,8 @@ static void print_event(const struct row_keys *keys, const struct profile_event 
 {
 	auto_free(histogram) struct histogram *histogram = histogram_new(keys, event);
 	auto_free(call_graphs) struct call_graphs *graphs = NULL;
+	auto_free(unit_columns) struct unit_columns *amounts =
+		unit_columns_new(keys, event, histogram);
 	json_t *head = event_object(event);
 	uint64_t folded_labels = samples_with_other_values(row_keys_profile(keys), event);
 
@@ -117,12 +120,14 @@ static void print_event(const struct row_keys *keys, const struct profile_event 
 		json_put(head, "folded_labels", json_count(folded_labels));
 	if (row_keys_options(keys)->graph.kind != GRAPH_NONE && event->info.has_stacks)
 		graphs = call_graphs_new(keys, histogram);
+	unit_columns_put_json(amounts, NULL, head);
 	json_put(head, "selected", json_count(histogram->selection->weight));
 	print_members(head, out);
 	fputs(", \"rows\": [", out);
 	for (size_t i = 0; i < histogram->rows.size && !ferror(out); i++) {
 		json_t *row = row_object(keys, &histogram->rows.items[i]);
 
+		unit_columns_put_json(amounts, &histogram->rows.items[i], row);
 		if (graphs)
 			json_put(row, "graph", graph_array(graphs, &histogram->rows.items[i]));
 		print_element(row, i, out);

@@ -32,6 +32,10 @@ static const char *const sort_key_names[] = {
 	[SORT_LANGUAGE] = "language",
 	[SORT_TIME] = "time",
 	[SORT_CMDLINE] = "cmdline",
+	[SORT_CALLER] = "caller",
+	[SORT_WAIT] = LABEL_WAIT,
+	[SORT_LOCK] = LABEL_LOCK,
+	[SORT_DATA] = LABEL_DATA,
 	[SORT_LABEL] = LABEL_PREFIX "KEY",
 	[SORT_INCLUSIVE] = "inclusive",
 };
@@ -58,6 +62,8 @@ const char *sort_key_name(const struct report_options *options, enum sort_key ke
 
 const char *sort_key_open_label(const struct report_options *options, enum sort_key key)
 {
+	if (key >= SORT_WAIT && key <= SORT_DATA)
+		return sort_key_names[key];
 	return key < SORT_LABEL ? NULL : sort_key_name(options, key) + strlen(LABEL_PREFIX);
 }
 

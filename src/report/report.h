@@ -31,6 +31,10 @@ enum sort_key {
 	SORT_LANGUAGE,
 	SORT_TIME,
 	SORT_CMDLINE,
+	SORT_CALLER,
+	SORT_WAIT, /* it and the next two are short for a label's key */
+	SORT_LOCK,
+	SORT_DATA,
 	SORT_LABEL, /* and those that follow: by report_options.label_keys */
 	SORT_KEY_COUNT = SORT_LABEL + MAX_LABEL_SORT_KEYS,
 };

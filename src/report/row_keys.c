@@ -9,6 +9,7 @@
 #include "base/intern.h"
 #include "profile/labels.h"
 #include "profile/language.h"
+#include "report/callers.h"
 #include "report/counting_sort.h"
 #include "report/histogram.h"
 
@@ -34,6 +35,7 @@ struct row_keys {
 	struct intern *groups; /* grows as label sets meet parents */
 	uint32_t *label_groups;
 	uint32_t *parents;  /* by node; NULL without that key */
+	uint32_t *callers;  /* likewise */
 	struct sites sites; /* labelled with codes */
 };
 
@@ -134,6 +136,8 @@ struct row_keys *row_keys_new(const struct profile *profile, const struct report
 		keys->label_groups[i] = group_of_labels(keys, i);
 	if (keys->uses[SORT_PARENT])
 		keys->parents = selection_parents(profile, options, &keys->strings);
+	if (keys->uses[SORT_CALLER])
+		keys->callers = callers_of_nodes(profile, options, &keys->strings);
 	if (keys->uses[SORT_SRCLINE])
 		sites_init_by_line(&keys->sites, profile, options, code_of_site, keys);
 	else
@@ -151,6 +155,7 @@ void row_keys_free(struct row_keys *keys)
 	intern_deinit(keys->groups);
 	free(keys->groups);
 	free(keys->parents);
+	free(keys->callers);
 	intern_deinit(&keys->codes);
 	sites_deinit(&keys->sites);
 	free(keys->label_groups);
@@ -181,12 +186,13 @@ uint32_t row_keys_group(const struct row_keys *keys, const struct profile_sample
 {
 	uint32_t group = keys->label_groups[sample->labels];
 
-	if (!keys->parents)
+	if (!keys->parents && !keys->callers)
 		return group;
 
 	struct group_key key = *(const struct group_key *)intern_key(keys->groups, group, NULL);
 
-	key.values[SORT_PARENT] = keys->parents[sample->stack];
+	key.values[SORT_PARENT] = keys->parents ? keys->parents[sample->stack] : 0;
+	key.values[SORT_CALLER] = keys->callers ? keys->callers[sample->stack] : 0;
 	return intern_add(keys->groups, &key, sizeof(key));
 }
 

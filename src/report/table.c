@@ -12,6 +12,7 @@
 #include "report/header.h"
 #include "report/side_by_side.h"
 #include "report/summary.h"
+#include "report/unit_columns.h"
 
 #define FIGURE_WIDTH 9
 
@@ -33,7 +34,8 @@ struct table {
 	uint32_t graph_event;
 	const struct histogram_row *cells; /* for each row, one for each event */
 	size_t row_count;
-	const struct side_by_side *ratio; /* or NULL */
+	const struct side_by_side *ratio;   /* or NULL */
+	const struct unit_columns *amounts; /* or NULL */
 
 	struct columns columns;
 	int samples_width;
@@ -60,7 +62,8 @@ static void measure(struct table *table)
 				      : strlen("  Self ratio") +
 						options->children * strlen("  Total ratio");
 
-	columns_fit(&table->columns, &options->screen, table->event_count * each_event + ratios);
+	columns_fit(&table->columns, &options->screen,
+		    table->event_count * each_event + ratios + unit_columns_width(table->amounts));
 }
 
 /* Several events are told apart by number: their names are too long for a column. */
@@ -87,6 +90,7 @@ static void print_titles(const struct table *table)
 	}
 	if (table->ratio)
 		fputs(options->children ? "  Total ratio  Self ratio" : "  Self ratio", table->out);
+	unit_columns_print_titles(table->amounts, table->out);
 	columns_print_titles(&table->columns, table->out);
 	fputc('\n', table->out);
 }
@@ -145,6 +149,7 @@ static void print_row(const struct table *table, const struct histogram_row *cel
 	if (table->ratio)
 		print_ratio(side_by_side_self_ratio(table->ratio, cells), strlen("  Self ratio"),
 			    table->out);
+	unit_columns_print_row(table->amounts, cells, table->out);
 	columns_print_row(&table->columns, cells, table->out);
 	putc_unlocked('\n', table->out);
 }
@@ -224,6 +229,7 @@ static void print_table(struct table *table)
 	}
 	if (table->event_count > 1)
 		fputs("#\n", table->out);
+	unit_columns_print_header(table->amounts, table->out);
 	if (table->row_count)
 		print_rows(table);
 	else
@@ -237,7 +243,10 @@ static void print_each_event(struct table table)
 	for (uint32_t i = 0; i < profile->event_count; i++) {
 		auto_free(histogram) struct histogram *histogram =
 			histogram_new(table.keys, &profile->events[i]);
+		auto_free(unit_columns) struct unit_columns *amounts =
+			unit_columns_new(table.keys, &profile->events[i], histogram);
 
+		table.amounts = amounts;
 		table.events = &profile->events[i];
 		table.histograms = &histogram;
 		table.event_count = 1;

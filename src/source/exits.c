@@ -104,13 +104,35 @@ static struct extent extent_at(const struct exit_search *search, uint64_t offset
 	return extent;
 }
 
+static bool is_stub(const struct function_file *file, const struct listed_symbol *symbol)
+{
+	return symbol && symbol >= file->list.symbols.items + file->first_stub;
+}
+
+/* A library calls its own exported functions through the PLT too. */
+static uint64_t past_stub(const struct function_file *file, uint64_t target)
+{
+	const struct listed_symbol *stub = symbol_at(file, target);
+	const char *name = is_stub(file, stub) ? function_symbol_name(file, stub) : NULL;
+	size_t length = name ? strcspn(name, "@") : 0;
+
+	for (size_t i = 0; length && i < file->first_stub; i++) {
+		const struct listed_symbol *symbol = &file->list.symbols.items[i];
+		const char *own = function_symbol_name(file, symbol);
+
+		if (!symbol->indirect && !strncmp(own, name, length) && !own[length])
+			return symbol->start;
+	}
+	return target;
+}
+
 static void follow_jump(struct exit_search *search, uint64_t from, uint64_t target)
 {
 	const struct function_file *file = search->file;
 	const struct listed_symbol *symbol = symbol_at(file, target);
 	struct extent extent = extent_at(search, target);
 
-	if (symbol && symbol >= file->list.symbols.items + file->first_stub) {
+	if (is_stub(file, symbol)) {
 		const char *name = function_symbol_name(file, symbol);
 
 		if (!fnmatch(SAFE_CALLEES, name, FNM_EXTMATCH))
@@ -152,7 +174,7 @@ static void note_instruction(struct exit_search *search, struct extent extent, u
 		return;
 	search->exits->loops |= decoded->target == search->entry;
 	if (decoded->target < extent.start || decoded->target >= extent.end)
-		follow_jump(search, at, decoded->target);
+		follow_jump(search, at, past_stub(search->file, decoded->target));
 	/* A return probe is armed even if the jump is not taken. */
 	if (!is_always && search->exits->safe_jumps.size > safe_jumps) {
 		search->exits->safe_jumps.size = safe_jumps;

@@ -44,12 +44,17 @@ KEEP static void *for_condition(void *unused)
 	return unused;
 }
 
+KEEP static void be_child(void)
+{
+	_exit(usleep(2 * DELAY_US));
+}
+
 KEEP static void for_child(void)
 {
 	pid_t child = fork();
 
 	if (!child)
-		_exit(usleep(2 * DELAY_US));
+		be_child();
 	waitpid(child, NULL, 0);
 }
 
