@@ -56,11 +56,11 @@ def assert_new_code_has_its_own_name(folded, least):
     assert len(pairs) >= least and all(maker == made for maker, made in pairs), pairs
 
 
-def attached(*command, seconds=0.3, event="cpu-clock", options=(), **how):
+def attached(*command, seconds=0.3, event="cpu-clock"):
     """The profile of a program from when it has printed a line, and that line."""
-    with started(*command, **how) as process:
+    with started(*command) as process:
         line = process.stdout.readline()
-        return profile("--no-inline", *options, "-p", process.pid, seconds, event=event), line
+        return profile("--no-inline", "-p", process.pid, seconds, event=event), line
 
 
 def patched(path, old, new):

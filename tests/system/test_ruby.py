@@ -1,5 +1,4 @@
 """Ruby's frames among the native ones."""
-import os
 import re
 import subprocess
 from pathlib import Path
@@ -23,7 +22,7 @@ def library_of(version):
 
 
 def preloading(library):
-    return {**os.environ, "LD_PRELOAD": str(library)}
+    return ("env", f"LD_PRELOAD={library}")
 
 
 @pytest.fixture(params=["system", "4.0", *long("3.2", "3.3", "3.4")])
@@ -99,8 +98,8 @@ def test_a_thread_that_waits_throughout_has_its_frames(version):
 def test_yjit_in_a_stripped_build(version):
     need_x86()
     library = build(f"strip -o libruby.so {library_of(version)}") / "libruby.so"
-    result, _ = attached(*command(version, "--yjit", "--yjit-call-threshold=1"), "compiled",
-                         env=preloading(library))
+    result, _ = attached(*preloading(library),
+                         *command(version, "--yjit", "--yjit-call-threshold=1"), "compiled")
     assert result.folded.share(r";ruby_run_node;.*\[libruby\.so\+\w+\];<main>;Object#compiled;"
                                r"Kernel#loop;block in Object#compiled;Object#arithmetic") >= 95, (
         result.folded)
@@ -112,8 +111,9 @@ def test_yjit_in_a_stripped_build(version):
 def test_c_methods_of_a_stripped_build(version):
     need_x86()
     library = build(f"strip -o libruby.so {library_of(version)}") / "libruby.so"
-    folded = profile("--", *command(version), "nap", event="off-cpu", env=preloading(library)).folded
-    assert folded.ms(r"\[libruby\.so\+\w+\];<main>;Object#nap;Kernel#sleep;") >= 299, folded
+    folded = attached(*preloading(library), *command(version), "wait_for_input",
+                      event="off-cpu")[0].folded
+    assert folded.ms(r"\[libruby\.so\+\w+\];<main>;Object#wait_for_input;IO#read;") >= 250, folded
 
 
 @pytest.mark.long
@@ -127,7 +127,8 @@ def test_zjit():
 def test_compaction_moves_no_name(version):
     folded = profile("--", *command(version), "compact").folded
     assert folded.share(";block in Object#compact;Shop::Cart#heavy;Object#spin",
-                        among="spin") >= 99, folded
+                        among=";(Object#)?spin") >= 99, folded
+    assert folded.weight(";(block in )?compact;") == 0, folded
 
 
 @pytest.mark.long
@@ -135,8 +136,8 @@ def test_the_context_is_found_behind_another_library_s_thread_locals():
     library = build("""echo '__thread char bulk[4000] __attribute__((tls_model("initial-exec")));
                              char *get(void) { return bulk; }' |
                        gcc -shared -fPIC -xc - -o libbulk.so""") / "libbulk.so"
-    folded = profile("--", *command(), "nap", event="off-cpu", env=preloading(library)).folded
-    assert folded.ms(";<main>;Object#nap;") >= 299, folded
+    folded = attached(*preloading(library), *command(), "wait_for_input", event="off-cpu")[0].folded
+    assert folded.ms(";<main>;Object#wait_for_input;") >= 250, folded
 
 
 @pytest.mark.long

@@ -12,6 +12,7 @@ enum ruby_type {
 	RUBY_ARRAY = 0x07,
 	RUBY_INTERNAL = 0x1a,
 	RUBY_INCLUDED = 0x1c, /* stands for a module among a class's ancestors */
+	RUBY_MOVED = 0x1e,
 };
 
 #define RUBY_TYPE_MASK 0x1f
@@ -40,6 +41,8 @@ struct ruby_walk {
 	__u64 label, path, position;
 	__u64 lines, line_index;
 	__u32 type, line_count, first_line;
+	bool missed_object; /* compaction locks pages, and leaves objects that say they have moved
+			     */
 	struct ruby_variable_search variables;
 };
 
@@ -50,9 +53,13 @@ struct ruby_walk {
 /* Leaves the object in cpu->runtime.object. Returns its flags, or 0 if the value is no object. */
 GLOBAL __u64 ruby_read_value(struct cpu_state *cpu, __u64 value)
 {
-	if (!ruby_is_loaded(cpu) || !value || value % 8 ||
-	    !runtime_read_object(cpu, value, RUBY_SLOT_BYTES))
+	if (!ruby_is_loaded(cpu) || value < SMALLEST_PAGE || value % 8)
 		return 0;
+	if (!runtime_read_object(cpu, value, RUBY_SLOT_BYTES) ||
+	    (object_field(cpu, __u8, 0) & RUBY_TYPE_MASK) == RUBY_MOVED) {
+		ruby_walk(cpu)->missed_object = true;
+		return 0;
+	}
 	return object_field(cpu, __u64, 0);
 }
 
@@ -147,7 +154,7 @@ GLOBAL __u64 ruby_class_variable(struct cpu_state *cpu, __u64 class, __u64 id)
 	struct ruby_variable_search *search = &ruby_walk(cpu)->variables;
 	struct cpu_state *context = cpu;
 
-	if (!runtime_read_object(cpu, class, RUBY_SLOT_BYTES))
+	if (!ruby_read_value(cpu, class))
 		return 0;
 	search->id = id;
 	search->result = 0;

@@ -82,7 +82,7 @@ GLOBAL int ruby_read_frame(struct cpu_state *cpu)
 	walk->iseq = window_field(cpu, __u64, frame + layout->frame_iseq);
 	walk->locals = window_field(cpu, __u64, frame + layout->frame_locals);
 	walk->frame = frame + layout->frame_bytes;
-	walk->class = walk->definition = walk->flags = 0;
+	walk->class = walk->definition = walk->flags = walk->missed_object = 0;
 	return true;
 }
 
@@ -235,6 +235,8 @@ static __always_inline bool ruby_push_frame(struct cpu_state *cpu)
 		if (!ruby_describe_frame(cpu))
 			return false;
 		ruby_take_class(cpu);
+		if (walk->missed_object)
+			return false;
 		position = runtime_store_code(cpu, id);
 	}
 	if (!has_iseq)
@@ -272,7 +274,8 @@ GLOBAL int ruby_step(struct cpu_state *cpu)
 					  ruby_layout(cpu)->symbols_ids
 				: kind != RUBY_KIND_DUMMY && walk->iseq;
 
-	if (!(walk->flags & RUBY_IS_FLAGS) || (is_shown && !ruby_push_frame(cpu)))
+	if (!(walk->flags & RUBY_IS_FLAGS) || walk->missed_object ||
+	    (is_shown && !ruby_push_frame(cpu)))
 		return STEP_FAILED;
 	if (walk->frame < walk->end)
 		return STEP_GOES_ON;
