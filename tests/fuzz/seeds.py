@@ -106,7 +106,8 @@ def elf():
             state = { "xdebugpy", 0x030d0000, { [41] = 200 } };
         __attribute__((cold)) void fail(int);
         void _PyEval_EvalFrameDefault(int error) { if (error) { fail(1); fail(error); } }""")
-    interpreters = [shell(f"gcc -O2 -shared -fPIC -s {LINK} -x c -o out code", code=code) for code in (
+    stripped = f"gcc -O2 -shared -fPIC -s {LINK} -x c -o out code"
+    interpreters = [shell(stripped, code=code) for code in (
         b"""int ruby_api_version[3] = { 3, 4 }; static volatile long symbols[4] = { 250 };
             static __attribute__((noinline)) long look_up(long id) { return symbols[0] + id; }
             long rb_id2str(long id) { __asm__ volatile(".skip 200, 0x90"); return look_up(id); }
@@ -177,7 +178,8 @@ def demangle():
 
 @target
 def method_name():
-    return [b"\x01block in total\nShop::Cart\ncart.rb\n", b"\x28__ANON__\nCaf\xe9\nlib/A.pm\n",
+    return [b"\x01block in total\nShop::Cart\ncart.rb\n",
+            b"\x28__ANON__\nCaf\xe9\nlib/A.pm\n",
             b"\x0a{closure}\n\n/a.php\n", b"\x42run\nclass@anonymous\0/a.php:3$0\n/a.php\n"]
 
 

@@ -56,14 +56,16 @@ def test_fibers(result, version):
 
 
 def test_frames_have_their_file_and_line(result):
-    assert hottest_line(result, r"Shop\Cart::heavy") == f"script.php:{line_of(SCRIPT, 'heavy call')}"
+    line = line_of(SCRIPT, "the heavy call")
+    assert hottest_line(result, r"Shop\Cart::heavy") == f"script.php:{line}"
     for comment in ("the first line", "the second line"):
         row = result.row(symbol=r"Shop\two_lines", srcline=f"script.php:{line_of(SCRIPT, comment)}")
         assert row["total"] > 30e6
 
 
 def test_a_forked_worker_is_named():
-    assert_calls(recorded(*command()).folded, r"\{main\};Shop\\everything;Shop\\in_child;Shop\\spin")
+    assert_calls(recorded(*command()).folded,
+                 r"\{main\};Shop\\everything;Shop\\in_child;Shop\\spin")
 
 
 @pytest.mark.parametrize("version", ["8.5", *long("system", "7.4", "8.0", "8.1")])
@@ -91,7 +93,8 @@ def test_compiled_code(version, jit):
     result, state = attached(*command(version, *loading, *OPCACHE, f"-dopcache.jit={jit}",
                                       "-dopcache.jit_buffer_size=8M"), "compiled")
     assert state == "on\n"
-    assert result.folded.share(r";zend_execute;execute_ex;\{main\};Shop\\compiled") >= 95, result.folded
+    assert result.folded.share(r";zend_execute;execute_ex;\{main\};Shop\\compiled") >= 95, (
+        result.folded)
     assert result.folded.share(r";Shop\\compiled;Shop\\arithmetic") >= 90, result.folded
 
 

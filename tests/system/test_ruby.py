@@ -119,7 +119,8 @@ def test_c_methods_of_a_stripped_build(version):
 @pytest.mark.long
 def test_zjit():
     result, _ = attached(*command("4.0", "--zjit"), "compiled", seconds=1)
-    assert result.folded.share(r";ruby_run_node;.*;Object#arithmetic(;vm_exec_core)?(;\[anon[^;]*)+$",
+    assert result.folded.share(r";ruby_run_node;.*;Object#arithmetic"
+                               r"(;vm_exec_core)?(;\[anon[^;]*)+$",
                                among=r"\]_\[j\]$") >= 95, result.folded
 
 
@@ -142,6 +143,7 @@ def test_the_context_is_found_behind_another_library_s_thread_locals():
 
 @pytest.mark.long
 def test_an_unknown_version_has_native_frames_and_a_note():
-    result = profile("--", interpreter("ruby", "2.7"), "-e", "def busy; 9_000_000.times {} end; busy")
+    result = profile("--", interpreter("ruby", "2.7"),
+                     "-e", "def busy; 9_000_000.times {} end; busy")
     assert result.stderr.count("is Ruby 2.7, so its stacks have only native frames") == 1
     assert result.folded.ms(";ruby_run_node;") > 40 and result.folded.weight("busy") == 0

@@ -39,7 +39,8 @@ WORKS = {
 
 
 def command_of(bench: Bench, work: Work, totals: Path | None) -> Command:
-    program = bench.bpfprof.parent / work.program if "/" in work.program else installed(work.program)
+    program = (bench.bpfprof.parent / work.program if "/" in work.program
+               else installed(work.program))
     if not program.exists():
         raise Unmeasurable(f"{program} is missing: run tools/fetch-runtimes")
     arguments: Command = [WORKLOADS / work.script, str(bench.seconds(8))]
