@@ -46,7 +46,8 @@ def test_reused_file_numbers_never_bring_another_files_names(monkeypatch):
     directory = new_directory()
     image = workload("plugin", f"$NO_FP -shared -fPIC -DMS={ms} -DWORK=work_xx").read_bytes()
     for number in range(count):
-        (directory / f"{number:02}.so").write_bytes(image.replace(b"work_xx", b"work_%02d" % number))
+        renamed = image.replace(b"work_xx", b"work_%02d" % number)
+        (directory / f"{number:02}.so").write_bytes(renamed)
     monkeypatch.setenv("BPFPROF_DEBUG_FILE_NUMBERS", "32")
     result = profile("--", workload("plugins"), *sorted(directory.iterdir()))
     rows = [row for row in result.rows if row["symbol"].startswith("work_")]

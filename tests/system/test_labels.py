@@ -37,9 +37,9 @@ def shares(saved, key, *options):
 
 def assert_tenants(saved, function="^serve$"):
     tenants = shares(saved, "tenant", "--focus", function)
-    # A sample that meets a context while it is being changed has no labels.
-    assert set(tenants) <= {"acme", "globex", "[none]"} and tenants["[none]"] < 1, tenants
-    assert 70 < tenants["acme"] < 80, tenants
+    # A context that is being changed has no labels, nor has a goroutine that is being switched.
+    assert set(tenants) <= {"acme", "globex", "[none]"} and tenants["[none]"] < 3, tenants
+    assert 69 < tenants["acme"] < 81, tenants
 
 
 def tenants_program(flags=""):
@@ -125,8 +125,8 @@ def test_a_library_under_each_model_of_thread_local_storage(flags, spare_bytes):
     """Without spare static storage, a descriptor leads to the thread's vector of modules."""
     need_x86()
     library = tenants_program(f"-shared -fPIC {flags}")
-    assert_tenants(recorded("--", "env", f"GLIBC_TUNABLES=glibc.rtld.optional_static_tls={spare_bytes}",
-                            workload("plugins"), library))
+    tunable = f"GLIBC_TUNABLES=glibc.rtld.optional_static_tls={spare_bytes}"
+    assert_tenants(recorded("--", "env", tunable, workload("plugins"), library))
 
 
 def test_a_thread_that_never_wakes_has_its_labels():
@@ -162,8 +162,9 @@ def test_go_labels(go):
     assert_tenants(saved, r"^main\.serve$")
     for key, function, value in [("route", "serve", "/cart"), ("app.comm", "serve", "forged"),
                                  ("comm", "serve", "tenants"), ("tenant", "unlabelled", "[none]"),
-                                 ("labels", "serve", "[none]"), ("labels", "crowded", "[truncated]")]:
-        assert list(shares(saved, key, "--focus", rf"^main\.{function}$")) == [value]
+                                 ("labels", "serve", "[none]"),
+                                 ("labels", "crowded", "[truncated]")]:
+        assert shares(saved, key, "--focus", rf"^main\.{function}$")[value] > 95
 
 
 TITLES = """

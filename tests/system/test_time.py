@@ -29,7 +29,8 @@ def burst():
     start = json.loads(report(saved, "--format", "json"))["start_time_ns"] / 1e9
     rested, stalled, recovered = (float(word) - start for word in printed.split())
     return SimpleNamespace(saved=saved, directory=directory, rested=rested, stalled=stalled,
-                           recovered=recovered, stall=f"{stalled + QUANTUM:.2f},{recovered - QUANTUM:.2f}")
+                           recovered=recovered,
+                           stall=f"{stalled + QUANTUM:.2f},{recovered - QUANTUM:.2f}")
 
 
 def report(*args):
@@ -126,18 +127,17 @@ def test_three_seconds_of_a_simple_program_are_small(tmp_path):
 @pytest.mark.long
 def test_old_slices_get_coarser_within_the_budget(tmp_path):
     saved = tmp_path / "saved.pb.gz"
-    run("-e", "cpu-clock", "-F", 10000, "--max-memory", "6M", "--time-quantum", "1ms", "-o", saved,
-        "--", workload("chain"), 15000, status=0)
+    run("-e", "cpu-clock", "-F", 15000, "--max-memory", "8M", "--time-quantum", "1ms", "-o", saved,
+        "--", workload("branches"), 4000, status=0)
     assert re.search(r"^# Time quantum: 1 ms, but up to \d+ ms in the first", report(saved), re.M)
     [event] = parse_json(report(saved, "--format", "json"))
-    assert event["samples"] == event["taken"] and "folded" not in event
+    assert event["samples"] == event["taken"] and sum(by_time(saved).values()) == event["period"]
 
 
 def test_perfs_text_has_every_sample_in_order(burst):
     result = bpfprof("report", burst.saved, "--format", "perf-script", status=0)
-    heads = [re.fullmatch(r"\S+ \d+/\d+ \[\d+\] (\d+\.\d{6}): (\d+) wall:(\n\t +[0-9a-f]+ .+ \(.+\))+",
-                          record.replace("\n\tf", "\n\t f"))
-             for record in result.stdout.split("\n\n")[:-1]]
+    record = r"\S+ \d+/\d+ \[\d+\] (\d+\.\d{6}): (\d+) wall:(\n\t *[0-9a-f]+ .+ \(.+\))+"
+    heads = [re.fullmatch(record, text) for text in result.stdout.split("\n\n")[:-1]]
     times = [float(head[1]) for head in heads]
     assert times == sorted(times) and "slices of 10 ms" in result.stderr
     assert sum(int(head[2]) for head in heads) == Folded(report(burst.saved, "-f")).total
@@ -159,8 +159,9 @@ def test_firefox_profiler_finds_the_stall(burst, tmp_path, ending):
         pytest.skip("needs tools/fetch-runtimes --long and tools/fetch-firefox-profiler")
 
     def ask(*words):
-        return subprocess.run([node, FIREFOX, *words], capture_output=True, text=True, timeout=TIMEOUT,
-                              env={**os.environ, "PROFILER_CLI_SESSION_DIR": str(sessions)}).stdout
+        variables = {**os.environ, "PROFILER_CLI_SESSION_DIR": str(sessions)}
+        return subprocess.run([node, FIREFOX, *words], capture_output=True, text=True,
+                              timeout=TIMEOUT, env=variables).stdout
 
     sessions, path = new_directory(), tmp_path / f"burst.{ending}"
     report(burst.saved, "--comms", "burst", "-o", path)
@@ -201,11 +202,13 @@ def test_dragging_over_the_tracks_selects_what_time_does(burst, page):
     def x_of(seconds):
         return page.driver.execute_script(
             "const canvas = document.getElementById('time-canvas');"
-            "const {time} = JSON.parse(document.getElementById('profile').textContent).trees[0].parts;"
+            "const data = JSON.parse(document.getElementById('profile').textContent);"
+            "const {time} = data.trees[0].parts;"
             "return 170 + (canvas.clientWidth - 170) * arguments[0] * 100 / time.end", seconds)
 
     drag(page, (x_of(burst.stalled + 0.03), 30), (x_of(burst.recovered - 0.03), 30))
-    [event] = json.loads(report(burst.saved, "--time", selection(page), "--format", "json"))["events"]
+    text = report(burst.saved, "--time", selection(page), "--format", "json")
+    [event] = json.loads(text)["events"]
     page.driver.refresh()
     assert f" {event['samples']:,} samples" in page.status()[1]
     assert "stall" in page.rows("functions") and "steady" not in page.rows("functions")

@@ -181,6 +181,27 @@ TEST(samples_can_be_added_after_folding_again_and_again)
 	}
 }
 
+TEST(old_slices_are_widened_before_any_stack_is_folded)
+{
+	struct sum_key key = hot_key(1, 0);
+	uint64_t count = 0;
+
+	subject.slicing.quantum_ns = 1000;
+	for (uint32_t time = 0; time < 50000; time++) {
+		add(&subject, key, 1, 1000);
+		vector_push(&subject.slices, (struct profile_slice){ 0, time, 1, 1, 1000 });
+	}
+	fold();
+	vector_for_each(slice, &subject.slices) {
+		assert_int_equal(slice->count, slice->length);
+		assert_in_range(slice->length * 1000ULL, 1000, slice->first * 1000ULL < subject.slicing.coarse_until_ns ? subject.slicing.coarse_ns : 1000);
+		count += slice->count;
+	}
+	assert_in_range(subject.slicing.coarse_until_ns / 1000, 40000, 49000);
+	assert_int_equal(count, 50000);
+	assert_int_equal(SAMPLES(.whole = true), 50000);
+}
+
 #define WITH_AGGREGATE(test) cmocka_unit_test_setup_teardown(test, start, end)
 
 int main(void)
@@ -189,6 +210,7 @@ int main(void)
 		WITH_AGGREGATE(nothing_is_folded_within_the_limit),
 		WITH_AGGREGATE(rare_stacks_go_to_their_callers_and_hot_ones_stay),
 		WITH_AGGREGATE(an_event_with_small_periods_is_not_folded_for_another),
+		WITH_AGGREGATE(old_slices_are_widened_before_any_stack_is_folded),
 		WITH_AGGREGATE(a_folded_wait_keeps_its_state),
 		WITH_AGGREGATE(endless_threads_lose_their_ids_and_keep_name_and_stack),
 		WITH_AGGREGATE(samples_can_be_added_after_folding_again_and_again),
