@@ -97,6 +97,7 @@ static inline int bpfprof_labels_set(struct bpfprof_labels *labels, uint8_t key,
 	if (length && fits) {
 		bytes[labels->size] = key;
 		bytes[labels->size + 1] = (uint8_t)length;
+		/* NOLINTNEXTLINE(bugprone-not-null-terminated-result): it has a length */
 		memcpy(bytes + labels->size + 2, value, length);
 		labels->size = (uint16_t)(labels->size + 2U + length);
 	}
@@ -132,6 +133,7 @@ static inline uint8_t *bpfprof_text_(uint8_t *end, const char *text)
 {
 	size_t length = strlen(text);
 
+	/* NOLINTNEXTLINE(bugprone-not-null-terminated-result): it gets a length */
 	return bpfprof_field_((uint8_t *)memcpy(end - length, text, length), end, 1);
 }
 

@@ -266,7 +266,7 @@ void aggregate_fold(struct aggregate *aggregate, size_t limit)
 		size_t sums = aggregate->keys.count, nodes = aggregate->stacks.nodes.size;
 
 		slices_coarsen(&aggregate->slices, &aggregate->slicing,
-			       MAX(limit / 2 / BYTES_PER_SLICE, 2 * sums));
+			       MAX(limit / 2 / BYTES_PER_SLICE, LEAST_SLICES_PER_SUM * sums));
 
 		size_t bytes = aggregate_bytes(aggregate);
 		struct open_values values;

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "profile/builder_state.h"
 #include "profile/cgroup_path.h"
+#include "profile/fold.h"
 #include "profile/labels.h"
 
 #define UNKNOWN_CODE "[unknown]"
@@ -376,7 +377,7 @@ void profile_builder_coarsen(struct profile_builder *builder, size_t slice_bytes
 		slices_coarsen(
 			&event->slices, &builder->slicing,
 			MAX(slice_bytes / builder->events.size / sizeof(struct profile_slice),
-			    2 * event->samples.size));
+			    LEAST_SLICES_PER_SUM * event->samples.size));
 }
 
 static void add_reason(reason_list *counts, uint32_t reason, uint64_t count)

@@ -81,7 +81,7 @@ void profile_builder_add_slice(struct profile_builder *builder, uint32_t event,
 			       struct profile_slice slice);
 /* To change them in place. */
 slice_list *profile_builder_slices(struct profile_builder *builder, uint32_t event);
-/* Coarsens old slices until they take no more than this, or there are two for a sample. */
+/* Coarsens old slices until they take no more than this, or there are few for a sample. */
 void profile_builder_coarsen(struct profile_builder *builder, size_t slice_bytes);
 
 /* Roughly the memory that it uses. */

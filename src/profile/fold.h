@@ -6,6 +6,8 @@
 /* In folding, a key keeps one value for so much of the limit, and never fewer than this. */
 #define BYTES_PER_VALUE 4096
 #define LEAST_VALUES 32
+/* With fewer, the old slices would all become one, so stacks are folded instead. */
+#define LEAST_SLICES_PER_SUM 8
 
 /*
  * Returns a builder with the profile's events, in which the rarest subtrees have become a leaf
