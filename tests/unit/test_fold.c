@@ -194,7 +194,10 @@ TEST(old_slices_are_widened_before_any_stack_is_folded)
 	fold();
 	vector_for_each(slice, &subject.slices) {
 		assert_int_equal(slice->count, slice->length);
-		assert_in_range(slice->length * 1000ULL, 1000, slice->first * 1000ULL < subject.slicing.coarse_until_ns ? subject.slicing.coarse_ns : 1000);
+		assert_in_range(slice->length * 1000ULL, 1000,
+				slice->first * 1000ULL < subject.slicing.coarse_until_ns
+					? subject.slicing.coarse_ns
+					: 1000);
 		count += slice->count;
 	}
 	assert_in_range(subject.slicing.coarse_until_ns / 1000, 40000, 49000);
