@@ -76,11 +76,39 @@ GLOBAL int is_in_target_cgroup(__u64 address)
 	return false;
 }
 
+GLOBAL int is_in_named_cgroup(__u64 address)
+{
+	struct cgroup *cgroup = (void *)address;
+
+	for (int level = 0; settings.cgroup_name[0] && cgroup && level < MAX_CGROUP_DEPTH; level++) {
+		__u64 name[CGROUP_NAME_WORDS] = { 0 }, difference = 0;
+
+		bpf_probe_read_kernel_str(name, sizeof(name), BPF_CORE_READ(cgroup, kn, name));
+		for (int i = 0; i < CGROUP_NAME_WORDS; i++)
+			difference |= name[i] ^ settings.cgroup_name[i];
+		if (!difference)
+			return true;
+		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	}
+	return false;
+}
+
+static __always_inline bool has_target_comm(struct task_struct *task)
+{
+	const __u64 *comm = (const __u64 *)task->comm;
+
+	return comm[0] == settings.comm[0] && comm[1] == settings.comm[1];
+}
+
 static __always_inline bool task_matches(struct task_struct *task, bool by_task)
 {
 	if (settings.by_uid && BPF_CORE_READ(task, cred, uid.val) != settings.uid)
 		return false;
 	if (settings.cgroup && !is_in_target_cgroup((__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp)))
+		return false;
+	if (settings.cgroup_name[0] && !is_in_named_cgroup((__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp)))
+		return false;
+	if (settings.comm[0] && !has_target_comm(task) && !has_target_comm(task->group_leader))
 		return false;
 	return !by_task || task_is_followed(task);
 }

@@ -39,11 +39,15 @@ struct event_settings {
 };
 _Static_assert(sizeof(struct event_settings) == 32, "implicit padding");
 
+#define CGROUP_NAME_WORDS 16
+
 /* Constant once loaded, so the verifier removes the code that a run does not need. */
 struct sampler_settings {
 	__u64 hash_seed;
 	__u64 quantum_ns; /* of the slices of time; 0: none */
 	__u64 cgroup;	  /* the id of the target, or 0 */
+	/* Of the targets, padded with zeros; all zeros for any. */
+	__u64 comm[2], cgroup_name[CGROUP_NAME_WORDS];
 	__u32 cpu_count;
 	__u32 buffer_bytes;
 	__u32 row_mask;
@@ -63,7 +67,7 @@ struct sampler_settings {
 	struct probe_settings probes;
 	struct event_settings events[MAX_EVENTS];
 };
-_Static_assert(sizeof(struct sampler_settings) == 112 + 32 * MAX_EVENTS, "implicit padding");
+_Static_assert(sizeof(struct sampler_settings) == 256 + 32 * MAX_EVENTS, "implicit padding");
 
 #define MAX_NESTED_LEVELS 3
 

@@ -172,6 +172,7 @@ struct pid {
 };
 
 struct kernfs_node {
+	const char *name;
 	__u64 id;
 };
 

@@ -1,7 +1,9 @@
 /* What the options of the daemon, and of reports from its store, fill in. 0 and NULL: not given. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct history_settings {
 	bool series;
@@ -11,6 +13,8 @@ struct history_settings {
 
 struct daemon_settings {
 	const char *store;
+	bool has_group;
+	gid_t group;
 	uint64_t retain_ns;
 	uint64_t max_bytes;
 	const char *listen, *token_file;

@@ -95,7 +95,7 @@ static void note_coverage(const struct store *store, const struct coverage *cove
 		note("%sleft out %zu more damaged files", prefix, unreadable->size - MAX_LISTED);
 }
 
-static int load(const char *path, struct span span, const char *role, struct profile **ret,
+static int load(const char *path, struct span span, const char *role, struct profile **ret, uint64_t *recorded_ns,
 		struct error *err)
 {
 	auto_free(store) struct store *store = NULL;
@@ -109,6 +109,9 @@ static int load(const char *path, struct span span, const char *role, struct pro
 		return role ? error_set(err, cause.code, "%s: %s", role, cause.message) : -1;
 	}
 	note_coverage(store, &coverage, role);
+	*recorded_ns = coverage.span.end_ns - coverage.span.start_ns + coverage.repeated_ns;
+	vector_for_each(gap, &coverage.gaps)
+		*recorded_ns -= MIN(*recorded_ns, gap->end_ns - gap->start_ns);
 	return 0;
 }
 
@@ -127,17 +130,17 @@ int history_load(const struct settings *settings, struct profile **ret, struct e
 				   settings->operands.items[0]);
 	if (span_parse(history->since, history->until, clock_ns(CLOCK_REALTIME), &span, err) < 0)
 		return -1;
-	return load(history->store, span, NULL, ret, err);
+	return load(history->store, span, NULL, ret, &(uint64_t){ 0 }, err);
 }
 
 int history_load_range(const struct settings *settings, const char *range, const char *role,
-		       struct profile **ret, struct error *err)
+		       struct profile **ret, uint64_t *recorded_ns, struct error *err)
 {
 	struct span span;
 
 	if (span_parse_range(range, clock_ns(CLOCK_REALTIME), &span, err) < 0)
 		return -1;
-	return load(settings->history.store, span, role, ret, err);
+	return load(settings->history.store, span, role, ret, recorded_ns, err);
 }
 
 void history_note_overlap(const struct profile *before, const struct profile *after)

@@ -12,8 +12,9 @@ bool history_wanted(const struct settings *settings);
 /* Loads the span of --since and --until, and notes what it really covers. */
 int history_load(const struct settings *settings, struct profile **ret, struct error *err);
 
-/* The same for an operand SINCE..UNTIL. `role`, such as "old", starts the note. */
+/* The same for an operand SINCE..UNTIL. `role`, such as "old", starts the note. `*recorded_ns`
+ * leaves out the gaps. */
 int history_load_range(const struct settings *settings, const char *range, const char *role,
-		       struct profile **ret, struct error *err);
+		       struct profile **ret, uint64_t *recorded_ns, struct error *err);
 /* Spans grow to whole pieces of the store, so two that were asked for apart may share one. */
 void history_note_overlap(const struct profile *before, const struct profile *after);

@@ -1,5 +1,7 @@
 #include "cli/options_daemon.h"
 
+#include <grp.h>
+
 #include <string.h>
 
 #include "base/clock.h"
@@ -13,6 +15,18 @@
 #define MIN_WINDOW_NS (100 * NS_PER_MS)
 #define MAX_WINDOW_NS (3600 * NS_PER_SECOND)
 #define MIN_BYTES (64 << 10)
+
+static int set_group(struct settings *settings, const char *value, struct error *err)
+{
+	const struct group *entry = getgrnam(value);
+	uint64_t number = entry ? entry->gr_gid : 0;
+
+	if (!entry && (!parse_unsigned(value, &number) || number >= UINT32_MAX))
+		return error_usage(err, "there is no group '%.100s': give a name or a gid", value);
+	settings->daemon.has_group = true;
+	settings->daemon.group = number;
+	return 0;
+}
 
 static int set_store(struct settings *settings, const char *value,
 		     struct error *err __attribute__((unused)))
@@ -56,6 +70,7 @@ const struct option_group daemon_option_group = {
 	(const struct option_spec[]){
 		{ "store", 0, "DIR", "keep the history in DIR, which is made if need be",
 		  .apply = set_store },
+		{ "store-group", 0, "GROUP", "let this group read the store", .apply = set_group },
 		{ "interval", 'I', "TIME",
 		  "the length of a window (default " TEXT_OF(DEFAULT_WINDOW_SECONDS) "s)",
 		  .apply = set_window },

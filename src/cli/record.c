@@ -6,6 +6,7 @@
 #include "cli/last_profile.h"
 #include "cli/operands.h"
 #include "cli/progress.h"
+#include "cli/repeat.h"
 #include "cli/session.h"
 #include "cli/subcommand.h"
 #include "report/output.h"
@@ -62,6 +63,10 @@ static int run_record(struct settings *settings)
 	auto_free(outputs) struct outputs *outputs = NULL;
 	struct error err;
 
+	if (settings->repeats && (!settings->targets.command || settings->interval_ns)) {
+		error_fill(&err, 0, true, "--repeat runs a command again: give one after --, and no -I");
+		return fail(&err);
+	}
 	if (settings->interval_ns)
 		return intervals_run(settings);
 	if (outputs_open(settings->output_paths.items, settings->output_paths.size,
@@ -69,11 +74,13 @@ static int run_record(struct settings *settings)
 		return fail(&err);
 
 	settings->targets.command_stdout_to_stderr = session_stdout_is_data(outputs);
+	if (settings->repeats)
+		return repeat_run(settings, outputs);
 	return session_run(settings, sample_and_report, outputs);
 }
 
 static const struct option_group *const groups[] = {
-	&event_option_group,  &interval_option_group, &target_option_group,
+	&event_option_group,  &interval_option_group, &target_option_group, &repeat_option_group,
 	&output_option_group, &general_option_group,  NULL,
 };
 

@@ -1,5 +1,6 @@
 #include "cli/session.h"
 
+#include "base/user.h"
 #include "cli/chosen_events.h"
 #include "cli/options_time.h"
 #include "cli/subcommand.h"
@@ -33,7 +34,7 @@ int session_start_recorder(struct session *session, struct error *err)
 	    chosen_events_select(settings, &session->events, err) < 0)
 		return -1;
 	/* There the report says it. */
-	if (!session->is_interactive)
+	if (!session->is_interactive && !session->has_told_events)
 		advise_on_replaced_events(&session->events);
 	return recorder_start(session->recorder, err);
 }
@@ -43,7 +44,11 @@ struct profile *session_finish_recorder(struct session *session)
 	auto_free(recorder) struct recorder *recorder = take(session->recorder);
 
 	signals_pass_on(&session->signals, session->targets);
-	return recorder_finish(recorder);
+
+	struct profile *profile = recorder_finish(recorder);
+
+	targets_advise_on_children(session->targets, profile);
+	return profile;
 }
 
 static void add_waiting_events(struct settings *settings)
@@ -54,6 +59,15 @@ static void add_waiting_events(struct settings *settings)
 		vector_push(&settings->events, DEFAULT_EVENT);
 	if (settings->off_cpu)
 		vector_push(&settings->events, "off-cpu");
+}
+
+static void hint_at_run_as(const struct target_options *targets)
+{
+	auto_user struct user user = { 0 };
+
+	if (target_options_sample_command(targets) && !targets->run_as && isatty(STDERR_FILENO) &&
+	    user_behind_sudo(&user) && user.name)
+		note("the command runs as root: '--run-as %s' runs it as you", user.name);
 }
 
 static int run(struct session *session, session_body *body, void *context)
@@ -73,6 +87,7 @@ static int run(struct session *session, session_body *body, void *context)
 		note("%s", err.message);
 		return missing_status;
 	}
+	hint_at_run_as(&settings->targets);
 	if (targets_open(&settings->targets, &session->targets, &err) < 0 ||
 	    signals_init(&session->signals, &err) < 0)
 		return fail(&err);

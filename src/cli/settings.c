@@ -24,6 +24,8 @@ void settings_free(struct settings *settings)
 	vector_deinit(&settings->targets.tids);
 	vector_deinit(&settings->targets.cpus);
 	vector_deinit(&settings->operands);
+	vector_deinit(&settings->sides[0]);
+	vector_deinit(&settings->sides[1]);
 	vector_deinit(&settings->report.search.debug_dirs);
 	vector_deinit(&settings->output_paths);
 	labels_clear(&settings->push.labels);

@@ -7,6 +7,7 @@
 #include "diff/model.h"
 #include "profile/labels.h"
 #include "profile/pairing.h"
+#include "profile/runs.h"
 #include "report/flame_diff.h"
 
 static void pair_all(struct diff *diff)
@@ -125,6 +126,31 @@ static int check_gate(const struct diff *diff, struct error *err)
 		"--fail-over has nothing to compare, as the filters leave no row: widen them");
 }
 
+static int check_costs(const struct diff *diff, struct error *err)
+{
+	const struct diff_event *first = diff->events.items;
+
+	if (diff_has_cost(first))
+		return 0;
+	if (!first->weights[BEFORE])
+		return error_set(err, 0, "--absolute has no total to compare with, as %.300s has no samples: profile for longer", diff->titles[BEFORE]);
+	return error_set(err, 0, "--absolute cannot compare '%.100s' with '%.100s': record both with the same event",
+			 first->sides[BEFORE]->info.name, first->sides[AFTER]->info.name);
+}
+
+bool diff_fails_gate(const struct diff *diff)
+{
+	vector_for_each(event, &diff->events) {
+		if (event->total_regressed)
+			return true;
+		vector_for_each(row, &event->rows) {
+			if (row->regressed)
+				return true;
+		}
+	}
+	return false;
+}
+
 int diff_new(const struct diff_input *before, const struct diff_input *after,
 	     const struct diff_options *options, struct diff **ret, struct error *err)
 {
@@ -136,6 +162,9 @@ int diff_new(const struct diff_input *before, const struct diff_input *after,
 
 		.column = options->report->children ? options->report->order : ORDER_SELF,
 		.has_gate = options->has_gate,
+		.is_absolute = options->is_absolute,
+		.runs = { profile_run_count(before->profile), profile_run_count(after->profile) },
+		.recorded_ns = { before->recorded_ns, after->recorded_ns },
 		.gate_points = options->gate_points
 	};
 	/* Two builds may not inline the same calls. */
@@ -149,6 +178,8 @@ int diff_new(const struct diff_input *before, const struct diff_input *after,
 	for (int side = 0; side < SIDE_COUNT; side++)
 		diff->keys[side] = row_keys_new(&diff->alignment.profiles[side], &diff->report);
 	diff_compare_rows(diff);
+	if (diff->is_absolute && check_costs(diff, err) < 0)
+		return -1;
 	if (diff->has_gate && (check_gate(diff, err) < 0 || check_all_paired(diff, err) < 0))
 		return -1;
 	*ret = take(diff);
@@ -176,7 +207,7 @@ int diff_check_format(enum report_format format, struct error *err)
 	if (format == FORMAT_NONE || format_can(format, FORMAT_COMPARES))
 		return 0;
 	return error_usage(err,
-			   "a %s file cannot hold a diff: choose table, json, folded, svg or html",
+			   "a %s file cannot hold a diff: choose table, json, folded, markdown, svg or html",
 			   format_info(format)->name);
 }
 
@@ -197,6 +228,8 @@ int diff_write(const struct diff *diff, enum report_format format, struct screen
 		diff_table(diff, screen, out);
 	else if (format == FORMAT_JSON)
 		diff_json(diff, out);
+	else if (format == FORMAT_MARKDOWN)
+		diff_markdown(diff, out);
 	else if (format == FORMAT_SVG)
 		flame_diff_svg(&before, &after, &diff->report, out);
 	else if (format == FORMAT_HTML)

@@ -8,11 +8,13 @@ struct diff;
 struct diff_input {
 	const struct profile *profile;
 	const char *title; /* a file's name, or a span of time */
+	uint64_t recorded_ns; /* of a span, whose cost is then per second; else 0 */
 };
 
 struct diff_options {
 	const struct report_options *report;
 	bool has_gate;
+	bool is_absolute; /* compare cost, in percent of the old total */
 	double gate_points; /* a row regressed if its whole interval lies above this */
 };
 
@@ -35,5 +37,6 @@ int diff_write(const struct diff *diff, enum report_format format, struct screen
 /* Notes on stderr what makes the comparison doubtful. */
 void diff_note_doubts(const struct diff *diff);
 
-/* Notes on stderr the rows that fail the gate, and returns their number. */
-size_t diff_note_regressions(const struct diff *diff);
+bool diff_fails_gate(const struct diff *diff);
+/* Notes on stderr what fails it, and a verdict on shares that the total contradicts. */
+void diff_note_regressions(const struct diff *diff);

@@ -2,19 +2,24 @@
 
 #include <math.h>
 
-double interval_critical_value(size_t count)
+double normal_critical_value(double error_rate)
 {
-	double tails = DIFF_ERROR_RATE / fmax(count, 1), low = 0, high = 10;
+	double low = 0, high = 10;
 
 	while (high - low > 1e-9) {
 		double middle = (low + high) / 2;
 
-		if (erfc(middle / M_SQRT2) > tails)
+		if (erfc(middle / M_SQRT2) > error_rate)
 			low = middle;
 		else
 			high = middle;
 	}
 	return high;
+}
+
+double interval_critical_value(size_t count)
+{
+	return normal_critical_value(DIFF_ERROR_RATE / fmax(count, 1));
 }
 
 /* The weight of the sample that a random unit of weight belongs to. */
@@ -64,4 +69,15 @@ struct interval interval_of_change(const struct observed_share *before,
 
 	return (struct interval){ 100 * (change - hypot(to.down, from.up)),
 				  100 * (change + hypot(to.up, from.down)) };
+}
+
+/* As for Poisson counts. A few samples are added, since a row with none might have had some. */
+double reach_of_sums(const struct moments rows[2], const struct moments wholes[2], double critical_value)
+{
+	double variance = 0;
+
+	for (int side = 0; side < 2; side++)
+		variance += rows[side].squares +
+			    pow(typical_weight(wholes[side].weight, wholes[side].squares) * critical_value / 2, 2);
+	return critical_value * sqrt(variance);
 }

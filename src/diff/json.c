@@ -16,7 +16,7 @@ static void print_object(json_t *object, bool whole, FILE *out)
 	json_decref(object);
 }
 
-static json_t *measure_object(const struct diff_event *event, const struct diff_measure *measure)
+static json_t *measure_object(const struct diff *diff, const struct diff_event *event, const struct diff_measure *measure)
 {
 	json_t *object = must_have(json_object());
 
@@ -25,6 +25,9 @@ static json_t *measure_object(const struct diff_event *event, const struct diff_
 
 		json_put(amounts, "percent", json_real(measure->shares[side]));
 		json_put(amounts, "weight", json_count(measure->weights[side]));
+		if (diff->is_absolute || measure == &event->total)
+			json_put(amounts, "cost", json_real(diff_cost(diff, event, side, measure->weights[side])));
+		if (measure != &event->total)
 		json_put(amounts, "samples",
 			 json_count_if(!event->sides[side]->info.counts_unknown,
 				       measure->samples[side]));
@@ -49,9 +52,9 @@ static json_t *row_object(const struct diff *diff, const struct diff_event *even
 	columns_put_json(object, row->keys, &row->row);
 	/* A row holds its function whether inlined or not. */
 	json_object_del(object, "inlined");
-	json_put(object, "self", measure_object(event, &row->columns[ORDER_SELF]));
+	json_put(object, "self", measure_object(diff, event, &row->columns[ORDER_SELF]));
 	json_put(object, "total",
-		 diff->report.children ? measure_object(event, &row->columns[ORDER_TOTAL])
+		 diff->report.children ? measure_object(diff, event, &row->columns[ORDER_TOTAL])
 				       : json_null());
 	json_put(object, "regressed", diff->has_gate ? json_boolean(row->regressed) : json_null());
 	return object;
@@ -89,6 +92,8 @@ static json_t *head_object(const struct diff *diff)
 				  : json_null());
 	json_put(head, "value",
 		 json_string(diff->report.value == VALUE_SAMPLES ? "samples" : "period"));
+	json_put(head, "absolute", json_boolean(diff->is_absolute));
+	json_put(head, "runs", json_pack("[ii]", diff->runs[BEFORE], diff->runs[AFTER]));
 	json_put(head, "order", json_string(column_names[diff->column]));
 	json_put(head, "confidence", json_real(1 - DIFF_ERROR_RATE));
 	json_put(head, "rows_compared", json_count(diff->rows_compared));
@@ -103,6 +108,8 @@ static void print_event(const struct diff *diff, const struct diff_event *event,
 	json_put(object, "name", json_string(event->sides[AFTER]->info.name));
 	for (int side = 0; side < SIDE_COUNT; side++)
 		json_put(object, side_names[side], side_object(event, side));
+	json_put(object, "total", diff_has_cost(event) ? measure_object(diff, event, &event->total) : json_null());
+	json_put(object, "total_regressed", diff->has_gate ? json_boolean(event->total_regressed) : json_null());
 	print_object(object, false, out);
 	fputs("\"rows\": [", out);
 	for (size_t i = 0; i < event->rows.size && !ferror(out); i++) {

@@ -74,11 +74,29 @@ static char *row_name(const struct diff *diff, const struct diff_row *row)
 	return text;
 }
 
-size_t diff_note_regressions(const struct diff *diff)
+static void note_total(const struct diff *diff, const struct diff_event *event)
+{
+	if (!diff->has_gate || !event->has_intervals || !diff_has_cost(event))
+		return;
+
+	auto_mem char *total = diff_total_text(diff, event);
+	const char *name = event->sides[AFTER]->info.name;
+	bool fails = diff_fails_gate(diff);
+
+	if (event->total_regressed)
+		note("regression in '%s': the total grew from %s", name, total);
+	else if (!diff->is_absolute &&
+		 (fails ? event->total.interval.high < 0 : event->total.interval.low > diff->gate_points))
+		note("the gate compares shares and %s, but the total of '%s' %s from %s: if both did the same work, add --absolute",
+		     fails ? "fails" : "passes", name, fails ? "fell" : "grew", total);
+}
+
+void diff_note_regressions(const struct diff *diff)
 {
 	size_t count = 0;
 
 	vector_for_each(event, &diff->events) {
+		note_total(diff, event);
 		vector_for_each(row, &event->rows) {
 			if (!row->regressed || count++ >= REGRESSIONS_NAMED)
 				continue;
@@ -86,13 +104,12 @@ size_t diff_note_regressions(const struct diff *diff)
 			const struct diff_measure *measure = &row->columns[diff->column];
 			auto_mem char *name = row_name(diff, row);
 
-			note("regression in '%s': %s grew from %.2f%% to %.2f%%, by at least %.2f points:%s",
+			note("regression in '%s': %s grew from %.2f%% to %.2f%%%s, by at least %.2f points:%s",
 			     event->sides[AFTER]->info.name,
 			     diff->column == ORDER_SELF ? "self" : "total", measure->shares[BEFORE],
-			     measure->shares[AFTER], measure->interval.low, name);
+			     measure->shares[AFTER], diff->is_absolute ? " of the old total" : "", measure->interval.low, name);
 		}
 	}
 	if (count > REGRESSIONS_NAMED)
 		note("%zu more rows regressed", count - REGRESSIONS_NAMED);
-	return count;
 }

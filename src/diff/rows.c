@@ -5,9 +5,12 @@
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "diff/model.h"
+#include "profile/runs.h"
 
 /* What the squares of an event's weights add up to, once they are scaled to integers. */
 #define SQUARES_RANGE 0x1p61
+/* Of the interval of the total. The gate looks at only one of its ends. */
+#define TOTAL_ERROR_RATE (2 * DIFF_ERROR_RATE)
 
 struct joiner {
 	struct diff *diff;
@@ -54,6 +57,8 @@ static void join_weights(struct joiner *joiner, enum diff_side side)
 
 	event->weights[side] = histogram->weight;
 	event->wholes[side].weight = histogram->weight;
+	event->total.weights[side] = histogram->selection->weight;
+	event->costs[side] = diff_cost_of_weight(diff, event->sides[side], side);
 	event->samples[side] = diff->report.filters.relative ? histogram->selection->count
 							     : event->sides[side]->reported;
 	vector_for_each(row, &histogram->rows) {
@@ -98,11 +103,57 @@ static void join_squares(struct joiner *joiner, enum diff_side side)
 		histogram_new_whole(diff->keys[side], &squared);
 
 	joiner->event->wholes[side].squares = histogram->weight * unit;
+	joiner->event->total.squares[side] = histogram->selection->weight * unit;
 	vector_for_each(row, &histogram->rows) {
 		struct diff_measure *columns = find_row(joiner, diff->keys[side], row)->columns;
 
 		columns[ORDER_SELF].squares[side] = row->self * unit;
 		columns[ORDER_TOTAL].squares[side] = row->total * unit;
+	}
+}
+
+/* What turns one of a side's weights into a percentage of the old total. */
+static double share_of_cost(const struct diff_event *event, enum diff_side side)
+{
+	return percent_of(1, event->weights[BEFORE]) * event->costs[side] / event->costs[BEFORE];
+}
+
+static void join_run(struct joiner *joiner, enum diff_side side, const struct profile_event *run)
+{
+	const struct diff *diff = joiner->diff;
+	auto_free(histogram) struct histogram *histogram = histogram_new_whole(diff->keys[side], run);
+	double cost = share_of_cost(joiner->event, side) * diff->runs[side];
+	double share = diff->is_absolute ? cost : percent_of(1, histogram->weight);
+
+	spread_add(&joiner->event->total.spreads[side], histogram->selection->weight * cost);
+	vector_for_each(row, &histogram->rows) {
+		struct diff_measure *columns = find_row(joiner, diff->keys[side], row)->columns;
+
+		spread_add(&columns[ORDER_SELF].spreads[side], row->self * share);
+		spread_add(&columns[ORDER_TOTAL].spreads[side], row->total * share);
+	}
+}
+
+static void join_runs(struct joiner *joiner, enum diff_side side)
+{
+	const struct profile *profile = row_keys_profile(joiner->diff->keys[side]);
+	const struct profile_event *event = joiner->event->sides[side];
+	auto_mem struct profile_sample *samples = xcalloc(event->sample_count, sizeof(*samples));
+	auto_mem uint32_t *runs = xcalloc(profile->label_set_count, sizeof(*runs));
+
+	for (uint32_t set = 0; set < profile->label_set_count; set++)
+		runs[set] = profile_run_of(profile, set);
+	for (uint32_t number = 0; number < joiner->diff->runs[side]; number++) {
+		struct profile_event run = { .info = event->info, .samples = samples };
+
+		for (const struct profile_sample *sample = event->samples; sample < event->samples + event->sample_count; sample++) {
+			if (runs[sample->labels] != number)
+				continue;
+			samples[run.sample_count++] = *sample;
+			run.weight += sample->weight;
+			run.reported += sample->count;
+		}
+		join_run(joiner, side, &run);
 	}
 }
 
@@ -115,13 +166,16 @@ static void join(struct diff *diff, struct diff_event *event)
 	event->has_intervals = !diff_lacks_counts(event);
 	for (int side = 0; side < SIDE_COUNT; side++)
 		event->has_intervals &= event->weights[side] && event->samples[side];
-	for (int side = 0; event->has_intervals && side < SIDE_COUNT; side++)
+	for (int side = 0; event->has_intervals && side < SIDE_COUNT; side++) {
 		join_squares(&joiner, side);
+		if (diff->runs[side] > 1)
+			join_runs(&joiner, side);
+	}
 	intern_deinit(&joiner.names);
 	vector_deinit(&joiner.name);
 }
 
-static void estimate(const struct diff_event *event, struct diff_measure *measure,
+static void estimate_shares(const struct diff_event *event, struct diff_measure *measure,
 		     double critical_value)
 {
 	struct observed_share observed[SIDE_COUNT];
@@ -137,6 +191,38 @@ static void estimate(const struct diff_event *event, struct diff_measure *measur
 	if (event->has_intervals)
 		measure->interval =
 			interval_of_change(&observed[BEFORE], &observed[AFTER], critical_value);
+}
+
+static void estimate_costs(const struct diff_event *event, struct diff_measure *measure,
+			   double critical_value)
+{
+	struct moments rows[SIDE_COUNT], wholes[SIDE_COUNT];
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		double scale = share_of_cost(event, side);
+
+		measure->shares[side] = measure->weights[side] * scale;
+		rows[side] = (struct moments){ measure->shares[side], measure->squares[side] * scale * scale };
+		wholes[side] = (struct moments){ event->wholes[side].weight * scale, event->wholes[side].squares * scale * scale };
+	}
+
+	double reach = reach_of_sums(rows, wholes, critical_value);
+
+	measure->change = measure->shares[AFTER] - measure->shares[BEFORE];
+	measure->interval = (struct interval){ measure->change - reach, measure->change + reach };
+}
+
+/* The spread of a few runs includes sampling noise, but may be smaller than that by chance. */
+static void estimate(const struct diff *diff, const struct diff_event *event, struct diff_measure *measure,
+		     bool as_cost, struct confidence *confidence)
+{
+	(as_cost ? estimate_costs : estimate_shares)(event, measure, confidence_normal(confidence));
+
+	double reach = spread_reach(measure->spreads, diff->runs, confidence);
+
+	if (reach)
+		measure->interval = (struct interval){ fmin(measure->interval.low, measure->change - reach),
+						       fmax(measure->interval.high, measure->change + reach) };
 }
 
 /* Rounded, so that equal changes are not told apart by the error of a subtraction. */
@@ -157,15 +243,18 @@ static int compare_rows(const void *left, const void *right, void *context)
 		       compare_numbers(a->rank, b->rank);
 }
 
-static void judge(struct diff *diff, struct diff_event *event, double critical_value)
+static void judge(struct diff *diff, struct diff_event *event, struct confidence *confidence)
 {
 	size_t kept = 0;
 
+	estimate(diff, event, &event->total, true, &(struct confidence){ .error_rate = TOTAL_ERROR_RATE });
+	event->total_regressed = diff->has_gate && diff->is_absolute && event->has_intervals &&
+				 event->total.interval.low > diff->gate_points;
 	vector_for_each(row, &event->rows) {
 		const double *totals = row->columns[ORDER_TOTAL].shares;
 
 		for (int column = 0; column < DIFF_COLUMNS; column++)
-			estimate(event, &row->columns[column], critical_value);
+			estimate(diff, event, &row->columns[column], diff->is_absolute, confidence);
 		row->regressed = diff->has_gate && event->has_intervals &&
 				 row->columns[diff->column].interval.low > diff->gate_points;
 		if (fmax(totals[BEFORE], totals[AFTER]) >= diff->report.percent_limit)
@@ -183,8 +272,8 @@ void diff_compare_rows(struct diff *diff)
 		diff->rows_compared += event->rows.size;
 	}
 
-	double critical_value = interval_critical_value(diff->rows_compared);
+	struct confidence confidence = { .error_rate = DIFF_ERROR_RATE / fmax(diff->rows_compared, 1) };
 
 	vector_for_each(event, &diff->events)
-		judge(diff, event, critical_value);
+		judge(diff, event, &confidence);
 }

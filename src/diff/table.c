@@ -40,9 +40,23 @@ static void print_side(const struct diff_table *table, enum diff_side side)
 	fprintf(table->out, "weight %" PRIu64 " of event '%s'\n", event->weight, name);
 }
 
+static void print_total(const struct diff_table *table)
+{
+	const struct diff *diff = table->diff;
+	auto_mem char *total = diff_has_cost(table->event) ? diff_total_text(diff, table->event) : NULL;
+
+	if (total)
+		fprintf(table->out, "# Total: %s%s\n", total, table->event->total_regressed ? " !" : "");
+	if (diff->runs[BEFORE] > 1 || diff->runs[AFTER] > 1)
+		fprintf(table->out, "# Runs: %u and %u. The intervals cover the noise between them.\n", diff->runs[BEFORE], diff->runs[AFTER]);
+	else if (diff->is_absolute && !diff->recorded_ns[BEFORE])
+		fputs("# With one run a side the intervals cover sampling noise alone: record with --repeat.\n", table->out);
+}
+
 static void print_header(const struct diff_table *table)
 {
 	const struct diff *diff = table->diff;
+	const char *unit = diff_cost_unit(diff, table->event);
 
 	print_side(table, BEFORE);
 	print_side(table, AFTER);
@@ -52,8 +66,13 @@ static void print_header(const struct diff_table *table)
 
 		fprintf(table->out, "# Renamed: '%s' is compared with '%s'\n", before, after);
 	}
-	fprintf(table->out, "# Shares are %s, and changes are in percentage points.\n",
-		diff->column == ORDER_SELF ? "self" : "totals");
+	print_total(table);
+	if (diff->is_absolute)
+		fprintf(table->out, "# Costs are %s, %s%s, and changes are in percent of the old total.\n",
+			diff->column == ORDER_SELF ? "self" : "totals", starts_with(unit, "per ") ? "" : "in ", unit);
+	else
+		fprintf(table->out, "# Shares are %s, and changes are in percentage points.\n",
+			diff->column == ORDER_SELF ? "self" : "totals");
 	if (table->event->has_intervals)
 		fprintf(table->out,
 			"# The intervals of all %zu rows hold together with %g%% confidence. * is beyond noise%s.\n",
@@ -99,7 +118,12 @@ static void print_row(struct diff_table *table, const struct diff_row *row)
 	const struct diff_measure *measure = &row->columns[diff->column];
 	char text[64];
 
-	fprintf(table->out, "%8.2f%%%8.2f%%", measure->shares[BEFORE], measure->shares[AFTER]);
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		if (diff->is_absolute)
+			fprintf(table->out, "%9s", diff_cost_text(diff, table->event, side, measure->weights[side]).text);
+		else
+			fprintf(table->out, "%8.2f%%", measure->shares[side]);
+	}
 	print_change(table, measure, 9);
 	if (table->event->has_intervals) {
 		snprintf(text, sizeof(text), "[%+.2f, %+.2f]", measure->interval.low,

@@ -18,16 +18,17 @@ enum report_format {
 	FORMAT_LLVM_PROFILE,
 	FORMAT_BOLT,
 	FORMAT_CSV,
+	FORMAT_MARKDOWN,
 	FORMAT_END,
 };
 
 /* For the help, which is constant. A test holds these to the table. */
 #define FORMAT_CHOICES \
-	"table folded json pprof html svg speedscope firefox perf-script otlp llvm-profile bolt csv"
+	"table folded json pprof html svg speedscope firefox perf-script otlp llvm-profile bolt csv markdown"
 #define FORMAT_NAMES_IN_WORDS \
-	"table, folded, json, pprof, html, svg, speedscope, firefox, perf-script, otlp, llvm-profile, bolt or csv"
+	"table, folded, json, pprof, html, svg, speedscope, firefox, perf-script, otlp, llvm-profile, bolt, csv or markdown"
 #define FORMAT_SUFFIXES_IN_WORDS \
-	".txt, .folded, .json, .pb.gz, .pprof, .html, .svg, .speedscope.json, .firefox.json.gz, .perf-script, .otlp, .llvm-profile, .fdata or .csv"
+	".txt, .folded, .json, .pb.gz, .pprof, .html, .svg, .speedscope.json, .firefox.json.gz, .perf-script, .otlp, .llvm-profile, .fdata, .csv or .md"
 
 enum format_ability {
 	FORMAT_COMPARES = 1 << 0,  /* it can hold a diff */

@@ -8,4 +8,4 @@ typedef int report_writer(const struct profile *profile, const struct report_opt
 
 report_writer report_table, report_folded, report_json, report_pprof, report_html, report_svg,
 	report_speedscope, report_firefox, report_perf_script, report_csv, report_otlp,
-	report_llvm_profile, report_bolt;
+	report_llvm_profile, report_bolt, report_markdown;

@@ -108,8 +108,8 @@ static int write_report(struct query *query, FILE *out, struct error *err)
 	if (!query->compares)
 		return report_write(after, &query->options, query->format, out, err);
 	if (load(query, query->base, "Bpfprof-Base-Covers", &before, &before_title, err) < 0 ||
-	    diff_new(&(struct diff_input){ before, before_title.text },
-		     &(struct diff_input){ after, after_title.text },
+	    diff_new(&(struct diff_input){ before, .title = before_title.text },
+		     &(struct diff_input){ after, .title = after_title.text },
 		     &(struct diff_options){ .report = &query->options }, &diff, err) < 0)
 		return -1;
 	return diff_write(diff, query->format, (struct screen){ 0 }, out, err);

@@ -31,18 +31,18 @@ void store_free(struct store *store)
 }
 
 /* Everything else goes through the descriptor, so the path cannot be turned elsewhere later. */
-static int open_trusted(const char *path, struct store **ret, struct error *err)
+static int open_trusted(const char *path, bool to_write, struct store **ret, struct error *err)
 {
 	auto_close int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct stat status;
 
 	if (fd < 0 && errno == EACCES)
 		return error_set(err, EACCES,
-				 "cannot open the store %s: it is private, so run as its owner",
+				 "cannot open the store %s: it is private, so run as its owner, or start the daemon with --store-group",
 				 path);
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return error_from_errno(err, "cannot open the store %s", path);
-	if (status.st_uid != geteuid())
+	if (status.st_uid != geteuid() && (to_write || status.st_uid))
 		return error_set(err, EPERM,
 				 "the store %s belongs to user %u, who could change it under us: "
 				 "run as that user, or use a directory of your own",
@@ -91,11 +91,15 @@ int store_open(const char *path, struct store **ret, struct error *err)
 {
 	auto_free(store) struct store *store = NULL;
 
-	if (open_trusted(path, &store, err) < 0 || check_version(store, err) < 0)
+	if (open_trusted(path, false, &store, err) < 0 || check_version(store, err) < 0)
 		return -1;
 	*ret = take(store);
 	return 0;
 }
+
+#define SHARED_FILE_MODE 0640
+/* New files get the directory's group. */
+#define SHARED_DIRECTORY_MODE (S_ISGID | 0750)
 
 /* With a position of its own, since threads list at the same time. */
 static DIR *open_listing(const struct store *store)
@@ -110,7 +114,10 @@ static FILE *open_draft(const struct store *store, const char *draft)
 	unlinkat(store->fd, draft, 0);
 
 	int fd = openat(store->fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	struct stat directory;
 
+	if (fd >= 0 && !fstat(store->fd, &directory) && directory.st_mode & S_IRGRP)
+		fchmod(fd, SHARED_FILE_MODE);
 	return fd < 0 ? NULL : must_have(fdopen(fd, "w"));
 }
 
@@ -195,7 +202,7 @@ int directory_claim(const char *path, struct store **ret, int *lock_fd, struct e
 
 	if (mkdir(path, 0700) < 0 && errno != EEXIST)
 		return error_from_errno(err, "cannot create the store %s", path);
-	if (open_trusted(path, &store, err) < 0)
+	if (open_trusted(path, true, &store, err) < 0)
 		return -1;
 
 	bool is_new = check_version(store, err) < 0;
@@ -212,6 +219,25 @@ int directory_claim(const char *path, struct store **ret, int *lock_fd, struct e
 		return -1;
 	*lock_fd = take_fd(lock);
 	*ret = take(store);
+	return 0;
+}
+
+int store_share(const struct store *store, gid_t group, struct error *err)
+{
+	auto_closedir DIR *listing = open_listing(store);
+	bool is_shared = listing && !fchown(store->fd, -1, group);
+	struct piece piece;
+
+	for (struct dirent *entry; is_shared && (entry = readdir(listing));) {
+		if (!piece_parse_name(entry->d_name, &piece) && strcmp(entry->d_name, VERSION_FILE) != 0)
+			continue;
+
+		auto_close int fd = openat(store->fd, entry->d_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+		is_shared = fd < 0 || (!fchown(fd, -1, group) && !fchmod(fd, SHARED_FILE_MODE));
+	}
+	if (!is_shared || fchmod(store->fd, SHARED_DIRECTORY_MODE) < 0)
+		return error_from_errno(err, "cannot give the store %s to that group", store->path);
 	return 0;
 }
 

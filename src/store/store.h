@@ -15,6 +15,9 @@ struct store {
 
 typedef VECTOR(struct span) span_list;
 
+/* For its writer: lets the group read all that it has and will have. */
+int store_share(const struct store *store, gid_t group, struct error *err);
+
 /* Refuses a directory that is no store, or that another user owns or can write. */
 int store_open(const char *path, struct store **ret, struct error *err);
 void store_free(struct store *store);

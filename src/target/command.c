@@ -75,7 +75,7 @@ int command_check(const char *program, struct error *err)
 	return failure_status(code);
 }
 
-static _Noreturn void wait_then_exec(char *const *argv, bool stdout_to_stderr, int gate)
+static _Noreturn void wait_then_exec(char *const *argv, bool stdout_to_stderr, const struct user *user, int gate)
 {
 	char go;
 
@@ -84,7 +84,10 @@ static _Noreturn void wait_then_exec(char *const *argv, bool stdout_to_stderr, i
 		_exit(EXIT_FAILURE);
 	if (stdout_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
-	execvp(argv[0], argv);
+	if (user)
+		user_set_environment(user);
+	if (!user || user_become(user))
+		execvp(argv[0], argv);
 
 	int code = errno;
 	send(gate, &code, sizeof(code), MSG_NOSIGNAL);
@@ -99,7 +102,7 @@ static void preload_first(const char *library)
 	setenv("LD_PRELOAD", all, true);
 }
 
-int command_fork(char *const *argv, bool stdout_to_stderr, const char *preload,
+int command_fork(char *const *argv, bool stdout_to_stderr, const char *preload, const struct user *user,
 		 struct command **ret, struct error *err)
 {
 	int ends[2];
@@ -120,7 +123,7 @@ int command_fork(char *const *argv, bool stdout_to_stderr, const char *preload,
 		signal(SIGCHLD, inherited);
 		if (preload)
 			preload_first(preload);
-		wait_then_exec(argv, stdout_to_stderr, theirs);
+		wait_then_exec(argv, stdout_to_stderr, user, theirs);
 	}
 
 	*ret = xmalloc(sizeof(**ret));

@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "base/user.h"
 
 /*
  * Looks for the program as execvp() will, so that a typing mistake is found before anything is
@@ -22,7 +23,7 @@ enum command_state {
 struct command;
 
 /* `argv` ends in NULL and must outlive the command. */
-int command_fork(char *const *argv, bool stdout_to_stderr, const char *preload,
+int command_fork(char *const *argv, bool stdout_to_stderr, const char *preload, const struct user *user,
 		 struct command **ret, struct error *err);
 /* A command that was never started is ended; one that was is left alone. */
 void command_free(struct command *command);

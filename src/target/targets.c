@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "event/machine.h"
+#include "target/by_name.h"
 #include "target/command.h"
 #include "target/cpu_time.h"
 #include "target/exit_watch.h"
@@ -14,12 +15,15 @@
 /* How often to try for a moment without new threads: before the filter is fixed, and after. */
 #define TRIES_BEFORE_FILTERING 3
 #define TRIES_AT_START 30
+#define IDLE_SAMPLES 50
 
 struct targets {
 	const struct target_options *options;
 	struct command *command;
 	struct exit_watch *exits;
 	struct cpu_time *cpu_time;
+	pid_list pids; /* with --tree's, as they were at first */
+	char *cgroup_name;
 	uid_t uid;
 	int cgroup_fd;
 	size_t cpu_count;
@@ -42,7 +46,7 @@ static bool names_tasks(const struct target_options *options)
 bool target_options_sample_command(const struct target_options *options)
 {
 	return options->command && !options->all && !names_tasks(options) && !options->cpus.size &&
-	       !options->cgroup && !options->user;
+	       !options->cgroup && !options->user && !target_options_go_by_name(options);
 }
 
 bool targets_already_running(const struct targets *targets)
@@ -117,14 +121,49 @@ static int watch_command_instead(struct targets *targets, struct error *err)
 	return exit_watch_add_process(targets->exits, command_pid(targets->command), err);
 }
 
+static void list_processes(const struct target_options *options, pid_list *pids)
+{
+	vector_for_each(pid, &options->pids)
+		vector_push(pids, *pid);
+	for (size_t i = 0; options->tree && i < pids->size; i++)
+		lookup_children(pids->items[i], pids);
+}
+
+static int find_by_name(struct targets *targets, struct error *err)
+{
+	const struct target_options *options = targets->options;
+
+	if (options->unit)
+		targets->cgroup_name = cgroup_name_of_unit(options->unit);
+	else if (options->container)
+		targets->cgroup_name = cgroup_name_of_container(options->container, err);
+	return options->container && !targets->cgroup_name ? -1 : 0;
+}
+
+static int check_options(const struct target_options *options, struct error *err)
+{
+	if (options->tree && !options->pids.size)
+		return error_usage(err, "--tree adds the descendants of processes: give them with -p");
+	if (options->unit && options->container)
+		return error_usage(err, "give either --unit or --container");
+	if (options->run_as && !options->command)
+		return error_usage(err, "--run-as is for a command: give one after --, or use -u to sample a user's tasks");
+	return 0;
+}
+
 int targets_open(const struct target_options *options, struct targets **ret, struct error *err)
 {
 	auto_free(targets) struct targets *targets = xmalloc(sizeof(*targets));
+	auto_user struct user user = { 0 };
 
 	*targets = (struct targets){ .options = options, .cgroup_fd = -1 };
+	if (check_options(options, err) < 0 || (options->run_as && user_find(options->run_as, &user, err) < 0))
+		return -1;
+	if (options->run_as && geteuid() && user.uid != geteuid())
+		return error_set(err, EPERM, "--run-as takes root: use sudo, or leave it out");
 	/* First, so that it inherits nothing of what follows. */
 	if (options->command && command_fork(options->command, options->command_stdout_to_stderr,
-					     options->preload, &targets->command, err) < 0)
+					     options->preload, options->run_as ? &user : NULL, &targets->command, err) < 0)
 		return -1;
 	targets->descriptor_limit = raise_descriptor_limit();
 
@@ -132,6 +171,9 @@ int targets_open(const struct target_options *options, struct targets **ret, str
 	    watch_tasks(options, &targets->exits, err) < 0)
 		return -1;
 	if (targets->command && watch_command_instead(targets, err) < 0)
+		return -1;
+	list_processes(options, &targets->pids);
+	if (find_by_name(targets, err) < 0)
 		return -1;
 	if (options->user && lookup_user(options->user, &targets->uid, err) < 0)
 		return -1;
@@ -155,6 +197,8 @@ void targets_free(struct targets *targets)
 	command_free(targets->command);
 	exit_watch_free(targets->exits);
 	cleanup_fd(&targets->cgroup_fd);
+	vector_deinit(&targets->pids);
+	free(targets->cgroup_name);
 	free(targets);
 }
 
@@ -186,9 +230,11 @@ static int list_threads(const struct targets *targets, pid_list *threads, struct
 {
 	const struct target_options *options = targets->options;
 	auto_vector pid_list users = { 0 };
+	auto_vector pid_list pids = { 0 };
 
+	list_processes(options, &pids);
 	if (names_tasks(options))
-		return lookup_threads(&options->pids, &options->tids, threads, err);
+		return lookup_threads(&pids, &options->tids, threads, err);
 	if (lookup_processes_of_user(targets->uid, &users, err) < 0)
 		return -1;
 	if (!users.size)
@@ -289,8 +335,10 @@ int targets_open_counters(struct targets *targets, event_list *events, bool stri
 	int rc;
 
 	*filter = (struct target_filter){
-		.pids = targets->options->pids.items,
-		.pid_count = targets->options->pids.size,
+		.pids = targets->pids.items,
+		.pid_count = targets->pids.size,
+		.comm = targets->options->comm,
+		.cgroup_name = targets->cgroup_name,
 		.tids = targets->options->tids.items,
 		.tid_count = targets->options->tids.size,
 		.command = targets_already_running(targets) ? 0 : command_pid(targets->command),
@@ -339,7 +387,9 @@ int targets_open_exact_counters(struct targets *targets, event_list *events, str
 	auto_free(counters) struct counters *counters = counters_new(events, false);
 	int rc;
 
-	if (!targets_already_running(targets))
+	if (target_options_go_by_name(targets->options))
+		rc = error_usage(err, "counting cannot follow --comm, --unit or --container: use -p or -G, or sample with --counts");
+	else if (!targets_already_running(targets))
 		rc = count_command(targets, counters, err);
 	else if (names_tasks(targets->options) || targets->options->user)
 		rc = count_threads_exactly(targets, counters, err);
@@ -388,6 +438,20 @@ int targets_start(struct targets *targets, struct error *err)
 struct profile_cpu_time targets_cpu_time(struct targets *targets)
 {
 	return cpu_time_read(targets->cpu_time);
+}
+
+void targets_advise_on_children(const struct targets *targets, const struct profile *profile)
+{
+	auto_vector pid_list children = { 0 };
+
+	if (targets->options->tree || !profile->event_count || profile->events->reported >= IDLE_SAMPLES ||
+	    profile->events->info.desc.kind == EVENT_OFF_CPU_TIME)
+		return;
+	vector_for_each(pid, &targets->pids)
+		lookup_children(*pid, &children);
+	if (children.size)
+		note("the processes of -p were %s, and children that they already had are left out: add --tree",
+		     profile->events->reported ? "nearly idle" : "idle");
 }
 
 struct command *targets_command(const struct targets *targets)

@@ -16,10 +16,18 @@ struct target_options {
 	cpu_list cpus;
 	const char *cgroup;
 	const char *user;
+	const char *comm, *unit, *container;
+	bool tree; /* the pids' descendants too */
+	const char *run_as; /* the command's user, or NULL */
 	char *const *command; /* ends in NULL; sampled itself only if there is no other target */
 	bool command_stdout_to_stderr;
 	const char *preload; /* a library for the command, or NULL */
 };
+
+static inline bool target_options_go_by_name(const struct target_options *options)
+{
+	return options->comm || options->unit || options->container;
+}
 
 /* Whether there is a command, and it is the target. */
 bool target_options_sample_command(const struct target_options *options);
@@ -37,6 +45,7 @@ struct target_filter {
 	const cpu_list *cpus;	     /* empty: all */
 	bool by_uid;
 	uid_t uid;
+	const char *comm, *cgroup_name; /* or NULL */
 	int cgroup_fd; /* a cgroup v2 directory, or -1 */
 };
 
@@ -89,6 +98,9 @@ int targets_start(struct targets *targets, struct error *err);
  * difference that it takes part in.
  */
 struct profile_cpu_time targets_cpu_time(struct targets *targets);
+
+/* Notes it if the targets were idle, and have children that were left out. */
+void targets_advise_on_children(const struct targets *targets, const struct profile *profile);
 
 /* The launched command, or NULL. */
 struct command *targets_command(const struct targets *targets);

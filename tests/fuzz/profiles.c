@@ -61,7 +61,7 @@ static void show(const struct profile *profile, const struct report_options *opt
 
 static void compare(const struct profile *profile, const struct report_options *options)
 {
-	const struct diff_input input = { profile, "input" };
+	const struct diff_input input = { profile, "input", 0 };
 	auto_free(diff) struct diff *diff = NULL;
 	auto_fclose FILE *out = fopen("/dev/null", "we");
 	struct error err;

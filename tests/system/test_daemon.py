@@ -1,5 +1,6 @@
 """The real daemon. tests/test_history.py takes its store through days, and through crashes."""
 import os
+import pwd
 import re
 import signal
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from daemons import FAST, daemon_on
-from harness import TIMEOUT, build, parse_json, run
+from harness import TIMEOUT, build, new_directory, parse_json, run
 from support import BPFPROF, ROOT, need, wait_until
 
 pytestmark = pytest.mark.threads
@@ -159,3 +160,22 @@ def test_the_units_capabilities_suffice(tmp_path):
         daemon.process.send_signal(signal.SIGINT)
         assert daemon.process.wait(TIMEOUT) == 0
     assert daemon.ms("_start;.*;main;main_work") > 75
+
+
+def test_a_group_may_read_the_store():
+    store, nobody = new_directory() / "store", pwd.getpwnam("nobody")
+
+    def read(status):
+        return run("report", "--store", store, "-f", user=nobody.pw_uid, group=nobody.pw_gid,
+                   extra_groups=[], status=status)
+
+    with daemon_on(store, *FAST) as daemon:
+        daemon.work("m")
+        daemon.stop()
+    assert "--store-group" in read(status=1).stderr
+    with daemon_on(store, *FAST, "--store-group", nobody.pw_gid) as daemon:
+        daemon.work("t")
+        daemon.stop()
+    stacks = read(status=0).stdout
+    assert "main_work" in stacks and "new_thread_work" in stacks
+    assert not any(path.stat().st_mode & 0o027 for path in [store, *store.iterdir()])

@@ -1,6 +1,8 @@
 """Who is sampled, and how sampling ends."""
 import os
+import pwd
 import re
+import shutil
 import signal
 import time
 from contextlib import contextmanager
@@ -131,6 +133,69 @@ def test_a_cgroup_and_those_below_it(cgroup):
     assert work_in(result) == "mf"
     assert result.row(symbol="main_work")["cgroup"] == f"/{cgroup.name}"
     assert result.row(symbol="child_work")["cgroup"] == f"/{cgroup.name}/inner"
+
+
+@pytest.fixture
+def named_cgroup(cgroup):
+    made = []
+
+    def make(name):
+        made.append(cgroup / name)
+        made[-1].mkdir()
+        return made[-1] / "cgroup.procs"
+
+    yield make
+    for directory in made:
+        directory.rmdir()
+
+
+def test_a_unit_that_starts_later(named_cgroup):
+    unit = f"shop{os.getpid()}"
+    with puppet() as target, sampling("--unit", unit) as sampler:
+        named_cgroup(f"{unit}x.service").write_text(str(target.pid))
+        target.do("t")
+        named_cgroup(f"{unit}.service").write_text(str(target.pid))
+        target.do("mf")
+        assert work_in(sampler.stop()) == "mf"
+        assert f"the unit '{unit}.service' is not running" in sampler.screen
+
+
+def test_a_container_by_the_start_of_its_id(named_cgroup):
+    start = f"abc{os.getpid():09}"
+    tasks, _ = (named_cgroup(f"docker-{start}{digit * 52}.scope") for digit in "01")
+    assert "give more of the id" in run("--container", start, "1", status=1).stderr
+    assert "no running container" in run("--container", f"{start}2", "1", status=1).stderr
+    with puppet() as target, sampling("--container", f"{start}0") as sampler:
+        target.do("t")
+        tasks.write_text(str(target.pid))
+        target.do("m")
+        assert work_in(sampler.stop()) == "m"
+
+
+def test_a_name_catches_processes_that_start_later(tmp_path):
+    name = f"p{os.getpid()}-longer-than-a-comm"
+    shutil.copy(workload("puppet"), tmp_path / name)
+    with (sampling("--comm", name) as sampler, started(tmp_path / name) as process,
+          puppet() as bystander):
+        Puppet(process).do("mt")
+        bystander.do("f")
+        assert work_in(sampler.stop()) == "mt"
+
+
+def test_a_tree_has_the_children_that_were_there():
+    with puppet("sh", "-c", '"$0"; :') as child:
+        with sampling("-p", child.pid) as parent, sampling("-p", child.pid, "--tree") as tree:
+            child.do("mf")
+            assert work_in(tree.stop()) == "mf"
+            assert "add --tree" in parent.stop().stderr
+
+
+def test_a_command_as_another_user():
+    result = profile("--run-as", "nobody", "--", "sh", "-c",
+                     f'echo "$(id -un) $(id -G) $USER" >&2; {workload("chain")} 100')
+    assert f"nobody {pwd.getpwnam('nobody').pw_gid} nobody\n" in result.stderr
+    assert 70 < result.folded.ms(";main;c;b;a(;|$)") < 140
+    assert "no-such-user" in run("--run-as", "no-such-user", "--", "true", status=1).stderr
 
 
 def test_a_user():

@@ -38,8 +38,8 @@ static struct compared compare(struct profile_builder *before, struct profile_bu
 	struct error err;
 
 	assert_int_equal(
-		diff_new(&(struct diff_input){ compared.before, "old" },
-			 &(struct diff_input){ compared.after, "new" },
+		diff_new(&(struct diff_input){ compared.before, "old", 0 },
+			 &(struct diff_input){ compared.after, "new", 0 },
 			 &(struct diff_options){ .report = &report,
 						 .has_gate = compared.before->event_count == 1 },
 			 &compared.diff, &err),

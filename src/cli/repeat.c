@@ -1,0 +1,105 @@
+#include "cli/repeat.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "cli/subcommand.h"
+#include "profile/load.h"
+#include "profile/runs.h"
+#include "profile/save.h"
+
+#define STATUS_SIGNAL_BASE 128
+
+struct run {
+	int fd; /* for its profile */
+	bool is_first;
+};
+
+static int set_repeats(struct settings *settings, const char *value, struct error *err)
+{
+	if (!parse_unsigned(value, &settings->repeats) || !settings->repeats || settings->repeats > MAX_RUNS)
+		return error_usage(err, "bad count '%.100s': --repeat takes 1 to %d runs", value, MAX_RUNS);
+	return 0;
+}
+
+const struct option_group repeat_option_group = {
+	"Runs",
+	(const struct option_spec[]){
+		{ "repeat", 0, "N", "run the command N times, so that diff knows the noise between runs",
+		  .apply = set_repeats },
+		{ 0 },
+	},
+};
+
+static int sample_and_save(struct session *session, void *context, struct error *err)
+{
+	const struct run *run = context;
+
+	session->has_told_events = !run->is_first;
+	if (session_start_recorder(session, err) < 0)
+		return -1;
+	recorder_run(session->recorder, session_deadline(session, monotonic_ns()), session->signals.fd);
+
+	auto_free(profile) struct profile *profile = session_finish_recorder(session);
+	auto_fclose FILE *out = fdopen(run->fd, "w");
+
+	if (out)
+		profile_write_pprof(profile, NULL, out);
+	return out && !fflush(out) && !ferror(out) ? 0 : error_from_errno(err, "cannot keep a run's profile");
+}
+
+/* In a process of its own, so that each command starts with our signals and limits as they were. */
+static int add_run(struct settings *settings, struct profile_merger *merger, uint32_t *count)
+{
+	auto_close int fd = memfd_create("run", MFD_CLOEXEC);
+	auto_free(profile) struct profile *profile = NULL;
+	pid_t child = fd < 0 ? -1 : fork();
+	struct error err;
+	int status;
+
+	if (!child)
+		_exit(session_run(settings, sample_and_save, &(struct run){ fd, !*count }));
+	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) {
+		error_fill_errno(&err, "cannot start a run");
+		return fail(&err);
+	}
+	if (status) {
+		note("run %u failed, so there is no report", *count + 1);
+		return WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNAL_BASE + WTERMSIG(status);
+	}
+	lseek(fd, 0, SEEK_SET);
+	if (profile_read(fd, "a run's profile", true, &profile, &err) < 0 ||
+	    profile_merger_add_runs(merger, profile, count, &err) < 0)
+		return fail(&err);
+	return EXIT_SUCCESS;
+}
+
+int repeat_run(struct settings *settings, struct outputs *outputs)
+{
+	auto_free(profile_merger) struct profile_merger *merger =
+		profile_merger_new((struct merge_options){ 0 });
+	struct error err;
+
+	signal(SIGCHLD, SIG_DFL);
+	for (uint32_t count = 0; count < settings->repeats;) {
+		int status = add_run(settings, merger, &count);
+
+		if (status)
+			return status;
+	}
+
+	auto_free(profile) struct profile *profile = profile_merger_finish(take(merger));
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	if (settings->shown_events.size)
+		settings->report.event = settings->shown_events.items[settings->shown_events.size - 1];
+	if (!settings->report.no_pager)
+		outputs_use_pager(outputs);
+	outputs_note_left_out(outputs, profile, &settings->report);
+	return outputs_write(outputs, profile, &settings->report, &err) < 0 ? fail(&err) : EXIT_SUCCESS;
+}
