@@ -80,7 +80,8 @@ GLOBAL int is_in_named_cgroup(__u64 address)
 {
 	struct cgroup *cgroup = (void *)address;
 
-	for (int level = 0; settings.cgroup_name[0] && cgroup && level < MAX_CGROUP_DEPTH; level++) {
+	for (int level = 0; settings.cgroup_name[0] && cgroup && level < MAX_CGROUP_DEPTH;
+	     level++) {
 		__u64 name[CGROUP_NAME_WORDS] = { 0 }, difference = 0;
 
 		bpf_probe_read_kernel_str(name, sizeof(name), BPF_CORE_READ(cgroup, kn, name));
@@ -106,7 +107,8 @@ static __always_inline bool task_matches(struct task_struct *task, bool by_task)
 		return false;
 	if (settings.cgroup && !is_in_target_cgroup((__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp)))
 		return false;
-	if (settings.cgroup_name[0] && !is_in_named_cgroup((__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp)))
+	if (settings.cgroup_name[0] &&
+	    !is_in_named_cgroup((__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp)))
 		return false;
 	if (settings.comm[0] && !has_target_comm(task) && !has_target_comm(task->group_leader))
 		return false;

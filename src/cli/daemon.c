@@ -32,8 +32,9 @@ static int keep_history(struct session *session, void *context, struct error *er
 	if (server_open(given->listen, given->token_file, &server, err) < 0 ||
 	    pusher_open(&session->settings->push, options->window_ns, &pusher, err) < 0 ||
 	    daemon_open(options, &daemon, err) < 0 ||
- (given->has_group && store_share(daemon_store(daemon), given->group, err) < 0) || session_start_recorder(session, err) < 0 ||
-	    pusher_start(pusher, daemon, err) < 0 || server_start(server, daemon, err) < 0)
+	    (given->has_group && store_share(daemon_store(daemon), given->group, err) < 0) ||
+	    session_start_recorder(session, err) < 0 || pusher_start(pusher, daemon, err) < 0 ||
+	    server_start(server, daemon, err) < 0)
 		return -1;
 	note("writing a window to %s every %s", options->store,
 	     duration_text(options->window_ns).text);

@@ -29,14 +29,16 @@ static int set_gate(struct settings *settings, const char *value, struct error *
 	return 0;
 }
 
-static int add_old(struct settings *settings, const char *value, struct error *err __attribute__((unused)))
+static int add_old(struct settings *settings, const char *value,
+		   struct error *err __attribute__((unused)))
 {
 	vector_push(&settings->sides[0], value);
 	settings->open_side = 1;
 	return 0;
 }
 
-static int add_new(struct settings *settings, const char *value, struct error *err __attribute__((unused)))
+static int add_new(struct settings *settings, const char *value,
+		   struct error *err __attribute__((unused)))
 {
 	vector_push(&settings->sides[1], value);
 	settings->open_side = 2;
@@ -49,8 +51,12 @@ static const struct option_group gate_option_group = {
 		{ "fail-over", 0, "POINTS",
 		  "exit with 3 if a row's share, in the column of --order, grew by more than POINTS and beyond noise; under --absolute, if its cost or the total did, by that percentage of the old total",
 		  .apply = set_gate },
-		{ "absolute", 0, NULL, "compare cost per run, or cores for spans, instead of shares", SETS(is_absolute, true) },
-		{ "old", 0, "FILE", "in place of OLD: this file and those that follow are runs of the old build", .apply = add_old },
+		{ "absolute", 0, NULL,
+		  "compare cost per run, or cores for spans, instead of shares",
+		  SETS(is_absolute, true) },
+		{ "old", 0, "FILE",
+		  "in place of OLD: this file and those that follow are runs of the old build",
+		  .apply = add_old },
 		{ "new", 0, "FILE", "the same for NEW", .apply = add_new },
 		{ 0 },
 	},
@@ -60,7 +66,8 @@ static int take_operand(struct settings *settings, char *const *words,
 			bool after_dashes __attribute__((unused)),
 			struct error *err __attribute__((unused)))
 {
-	string_list *list = settings->open_side ? &settings->sides[settings->open_side - 1] : &settings->operands;
+	string_list *list = settings->open_side ? &settings->sides[settings->open_side - 1]
+						: &settings->operands;
 
 	vector_push(list, words[0]);
 	return 1;
@@ -72,15 +79,19 @@ static int settle_sides(struct settings *settings, struct error *err)
 	size_t from_stdin = 0;
 
 	if (!settings->open_side &&
-	    (operands->size == 2 || (operands->size == 1 && strchr(settings->report.time_ranges ?: "", ':')))) {
+	    (operands->size == 2 ||
+	     (operands->size == 1 && strchr(settings->report.time_ranges ?: "", ':')))) {
 		vector_push(&settings->sides[0], operands->items[0]);
 		vector_push(&settings->sides[1], operands->items[operands->size - 1]);
 	} else if (operands->size || !settings->sides[0].size || !settings->sides[1].size) {
-		return error_usage(err, "diff compares two profiles: write 'bpfprof diff OLD NEW', or for "
-					"several runs of each 'bpfprof diff --old FILE... --new FILE...'");
+		return error_usage(
+			err, "diff compares two profiles: write 'bpfprof diff OLD NEW', or for "
+			     "several runs of each 'bpfprof diff --old FILE... --new FILE...'");
 	}
 	if (settings->open_side && history_wanted(settings))
-		return error_usage(err, "--old and --new take files: with --store, write the spans as OLD NEW");
+		return error_usage(
+			err,
+			"--old and --new take files: with --store, write the spans as OLD NEW");
 	for (size_t side = 0; side < ARRAY_SIZE(settings->sides); side++) {
 		vector_for_each(path, &settings->sides[side])
 			from_stdin += !strcmp(*path, "-");
@@ -130,7 +141,8 @@ static int load_whole(const struct settings *settings, bool is_new, const char *
 		      struct profile **ret, uint64_t *recorded_ns, struct error *err)
 {
 	if (history_wanted(settings))
-		return history_load_range(settings, operand, is_new ? "new" : "old", ret, recorded_ns, err)
+		return history_load_range(settings, operand, is_new ? "new" : "old", ret,
+					  recorded_ns, err)
 			       ?: name_inputs(settings, *ret, err);
 	return load_inputs(settings, &operand, 1, ret, err);
 }
@@ -155,12 +167,14 @@ static int load(const struct settings *settings, bool is_new, struct side *side,
 {
 	const string_list *operands = &settings->sides[is_new];
 
-	side->title = operands->size > 1 ? xasprintf("%s and %zu more", operands->items[0], operands->size - 1)
-					 : xstrdup(operands->items[0]);
+	side->title = operands->size > 1
+			      ? xasprintf("%s and %zu more", operands->items[0], operands->size - 1)
+			      : xstrdup(operands->items[0]);
 	if (operands->size == 1)
 		return load_run(settings, is_new, operands->items[0], side, err);
 
-	auto_free(profile_merger) struct profile_merger *merger = profile_merger_new((struct merge_options){ 0 });
+	auto_free(profile_merger) struct profile_merger *merger =
+		profile_merger_new((struct merge_options){ 0 });
 	uint32_t count = 0;
 
 	vector_for_each(operand, operands) {
@@ -182,8 +196,8 @@ static int write_diff(const void *diff, enum report_format format, struct screen
 
 static int run(struct settings *settings)
 {
-	const struct diff_options options = { &settings->report, settings->has_gate, settings->is_absolute,
-					      settings->gate_points };
+	const struct diff_options options = { &settings->report, settings->has_gate,
+					      settings->is_absolute, settings->gate_points };
 	auto_free(outputs) struct outputs *outputs = NULL;
 	auto_side struct side before = { 0 }, after = { 0 };
 	auto_free(diff) struct diff *diff = NULL;
@@ -194,11 +208,12 @@ static int run(struct settings *settings)
 	if (settings->shown_events.size)
 		settings->report.event =
 			settings->shown_events.items[settings->shown_events.size - 1];
-	if (settle_sides(settings, &err) < 0 || check_usage(settings, &err) < 0 || open_outputs(settings, &outputs, &err) < 0 ||
-	    load(settings, 0, &before, &err) < 0 || load(settings, 1, &after, &err) < 0 ||
+	if (settle_sides(settings, &err) < 0 || check_usage(settings, &err) < 0 ||
+	    open_outputs(settings, &outputs, &err) < 0 || load(settings, 0, &before, &err) < 0 ||
+	    load(settings, 1, &after, &err) < 0 ||
 	    diff_new(&(struct diff_input){ before.profile, before.title, before.recorded_ns },
-		     &(struct diff_input){ after.profile, after.title, after.recorded_ns }, &options, &diff,
-		     &err) < 0)
+		     &(struct diff_input){ after.profile, after.title, after.recorded_ns },
+		     &options, &diff, &err) < 0)
 		return fail(&err);
 	if (history_wanted(settings) && !settings->report.time_ranges)
 		history_note_overlap(before.profile, after.profile);

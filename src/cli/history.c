@@ -95,8 +95,8 @@ static void note_coverage(const struct store *store, const struct coverage *cove
 		note("%sleft out %zu more damaged files", prefix, unreadable->size - MAX_LISTED);
 }
 
-static int load(const char *path, struct span span, const char *role, struct profile **ret, uint64_t *recorded_ns,
-		struct error *err)
+static int load(const char *path, struct span span, const char *role, struct profile **ret,
+		uint64_t *recorded_ns, struct error *err)
 {
 	auto_free(store) struct store *store = NULL;
 	auto_coverage struct coverage coverage = { 0 };

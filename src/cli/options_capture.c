@@ -221,7 +221,9 @@ static int set_user(struct settings *settings, const char *value, struct error *
 static int set_name(const char *option, const char *value, const char **name, struct error *err)
 {
 	if (!*value || *name)
-		return error_usage(err, "%s takes one name: for several, sample with -a and filter the report", option);
+		return error_usage(
+			err, "%s takes one name: for several, sample with -a and filter the report",
+			option);
 	*name = value;
 	return 0;
 }
@@ -241,7 +243,8 @@ static int set_container(struct settings *settings, const char *value, struct er
 	return set_name("--container", value, &settings->targets.container, err);
 }
 
-static int set_run_as(struct settings *settings, const char *value, struct error *err __attribute__((unused)))
+static int set_run_as(struct settings *settings, const char *value,
+		      struct error *err __attribute__((unused)))
 {
 	settings->targets.run_as = value;
 	return 0;
@@ -253,15 +256,18 @@ const struct option_group target_option_group = {
 		{ "all-cpus", 'a', NULL, "the whole machine", SETS(targets.all, true) },
 		{ "pid", 'p', "PID,...", "these processes, and what they start",
 		  .apply = add_pids },
-		{ "tree", 0, NULL, "with -p, also the descendants that they already have", SETS(targets.tree, true) },
+		{ "tree", 0, NULL, "with -p, also the descendants that they already have",
+		  SETS(targets.tree, true) },
 		{ "tid", 't', "TID,...", "these threads, and what they start", .apply = add_tids },
 		{ "cpu", 'C', "CPUS", "only on these CPUs, such as 0,2-5", .apply = add_cpus },
 		{ "cgroup", 'G', "CGROUP", "only in this v2 cgroup and those below it",
 		  .apply = set_cgroup },
 		{ "uid", 'u', "USER", "only this user's tasks, by name or number",
 		  .apply = set_user },
-		{ "comm", 0, "NAME", "only processes or threads of this name, whenever they start", .apply = set_comm },
-		{ "unit", 0, "UNIT", "only this systemd unit, also after a restart", .apply = set_unit },
+		{ "comm", 0, "NAME", "only processes or threads of this name, whenever they start",
+		  .apply = set_comm },
+		{ "unit", 0, "UNIT", "only this systemd unit, also after a restart",
+		  .apply = set_unit },
 		{ "container", 0, "NAME-OR-ID", "only this container", .apply = set_container },
 		{ "run-as", 0, "USER", "run the command as this user", .apply = set_run_as },
 		{ 0 },

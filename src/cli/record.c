@@ -64,7 +64,8 @@ static int run_record(struct settings *settings)
 	struct error err;
 
 	if (settings->repeats && (!settings->targets.command || settings->interval_ns)) {
-		error_fill(&err, 0, true, "--repeat runs a command again: give one after --, and no -I");
+		error_fill(&err, 0, true,
+			   "--repeat runs a command again: give one after --, and no -I");
 		return fail(&err);
 	}
 	if (settings->interval_ns)
@@ -80,8 +81,13 @@ static int run_record(struct settings *settings)
 }
 
 static const struct option_group *const groups[] = {
-	&event_option_group,  &interval_option_group, &target_option_group, &repeat_option_group,
-	&output_option_group, &general_option_group,  NULL,
+	&event_option_group,
+	&interval_option_group,
+	&target_option_group,
+	&repeat_option_group,
+	&output_option_group,
+	&general_option_group,
+	NULL,
 };
 
 const struct subcommand default_subcommand = {

@@ -21,15 +21,18 @@ struct run {
 
 static int set_repeats(struct settings *settings, const char *value, struct error *err)
 {
-	if (!parse_unsigned(value, &settings->repeats) || !settings->repeats || settings->repeats > MAX_RUNS)
-		return error_usage(err, "bad count '%.100s': --repeat takes 1 to %d runs", value, MAX_RUNS);
+	if (!parse_unsigned(value, &settings->repeats) || !settings->repeats ||
+	    settings->repeats > MAX_RUNS)
+		return error_usage(err, "bad count '%.100s': --repeat takes 1 to %d runs", value,
+				   MAX_RUNS);
 	return 0;
 }
 
 const struct option_group repeat_option_group = {
 	"Runs",
 	(const struct option_spec[]){
-		{ "repeat", 0, "N", "run the command N times, so that diff knows the noise between runs",
+		{ "repeat", 0, "N",
+		  "run the command N times, so that diff knows the noise between runs",
 		  .apply = set_repeats },
 		{ 0 },
 	},
@@ -42,14 +45,17 @@ static int sample_and_save(struct session *session, void *context, struct error 
 	session->has_told_events = !run->is_first;
 	if (session_start_recorder(session, err) < 0)
 		return -1;
-	recorder_run(session->recorder, session_deadline(session, monotonic_ns()), session->signals.fd);
+	recorder_run(session->recorder, session_deadline(session, monotonic_ns()),
+		     session->signals.fd);
 
 	auto_free(profile) struct profile *profile = session_finish_recorder(session);
 	auto_fclose FILE *out = fdopen(run->fd, "w");
 
 	if (out)
 		profile_write_pprof(profile, NULL, out);
-	return out && !fflush(out) && !ferror(out) ? 0 : error_from_errno(err, "cannot keep a run's profile");
+	return out && !fflush(out) && !ferror(out)
+		       ? 0
+		       : error_from_errno(err, "cannot keep a run's profile");
 }
 
 /* In a process of its own, so that each command starts with our signals and limits as they were. */
@@ -69,7 +75,8 @@ static int add_run(struct settings *settings, struct profile_merger *merger, uin
 	}
 	if (status) {
 		note("run %u failed, so there is no report", *count + 1);
-		return WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNAL_BASE + WTERMSIG(status);
+		return WIFEXITED(status) ? WEXITSTATUS(status)
+					 : STATUS_SIGNAL_BASE + WTERMSIG(status);
 	}
 	lseek(fd, 0, SEEK_SET);
 	if (profile_read(fd, "a run's profile", true, &profile, &err) < 0 ||
@@ -97,9 +104,11 @@ int repeat_run(struct settings *settings, struct outputs *outputs)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	if (settings->shown_events.size)
-		settings->report.event = settings->shown_events.items[settings->shown_events.size - 1];
+		settings->report.event =
+			settings->shown_events.items[settings->shown_events.size - 1];
 	if (!settings->report.no_pager)
 		outputs_use_pager(outputs);
 	outputs_note_left_out(outputs, profile, &settings->report);
-	return outputs_write(outputs, profile, &settings->report, &err) < 0 ? fail(&err) : EXIT_SUCCESS;
+	return outputs_write(outputs, profile, &settings->report, &err) < 0 ? fail(&err)
+									    : EXIT_SUCCESS;
 }

@@ -11,7 +11,7 @@ struct session {
 	struct targets *targets;
 	struct signals signals;	   /* its descriptor is the one to wake recorder_run() with */
 	bool is_interactive;	   /* its only output is a table on a terminal */
-	bool has_told_events; /* in an earlier run */
+	bool has_told_events;	   /* in an earlier run */
 	struct recorder *recorder; /* while it samples */
 };
 

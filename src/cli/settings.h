@@ -28,7 +28,7 @@ struct settings {
 	struct target_options targets;
 	struct recorder_options recorder;
 	uint64_t duration_ns; /* 0: no limit */
-	uint64_t repeats; /* or 0 */
+	uint64_t repeats;     /* or 0 */
 	uint64_t interval_ns; /* -I, or 0 */
 	struct daemon_settings daemon;
 	struct push_options push;
@@ -38,7 +38,7 @@ struct settings {
 	bool has_gate;	      /* diff --fail-over */
 	bool is_absolute;
 	double gate_points;
-	string_list sides[2]; /* diff --old and --new */
+	string_list sides[2];	/* diff --old and --new */
 	unsigned int open_side; /* that takes the operands which follow, plus one */
 	struct annotate_request annotate;
 

@@ -133,9 +133,14 @@ static int check_costs(const struct diff *diff, struct error *err)
 	if (diff_has_cost(first))
 		return 0;
 	if (!first->weights[BEFORE])
-		return error_set(err, 0, "--absolute has no total to compare with, as %.300s has no samples: profile for longer", diff->titles[BEFORE]);
-	return error_set(err, 0, "--absolute cannot compare '%.100s' with '%.100s': record both with the same event",
-			 first->sides[BEFORE]->info.name, first->sides[AFTER]->info.name);
+		return error_set(
+			err, 0,
+			"--absolute has no total to compare with, as %.300s has no samples: profile for longer",
+			diff->titles[BEFORE]);
+	return error_set(
+		err, 0,
+		"--absolute cannot compare '%.100s' with '%.100s': record both with the same event",
+		first->sides[BEFORE]->info.name, first->sides[AFTER]->info.name);
 }
 
 bool diff_fails_gate(const struct diff *diff)
@@ -206,9 +211,10 @@ int diff_check_format(enum report_format format, struct error *err)
 {
 	if (format == FORMAT_NONE || format_can(format, FORMAT_COMPARES))
 		return 0;
-	return error_usage(err,
-			   "a %s file cannot hold a diff: choose table, json, folded, markdown, svg or html",
-			   format_info(format)->name);
+	return error_usage(
+		err,
+		"a %s file cannot hold a diff: choose table, json, folded, markdown, svg or html",
+		format_info(format)->name);
 }
 
 static struct flame_side flame_side(const struct diff *diff, enum diff_side side)

@@ -7,14 +7,14 @@ struct diff;
 
 struct diff_input {
 	const struct profile *profile;
-	const char *title; /* a file's name, or a span of time */
+	const char *title;    /* a file's name, or a span of time */
 	uint64_t recorded_ns; /* of a span, whose cost is then per second; else 0 */
 };
 
 struct diff_options {
 	const struct report_options *report;
 	bool has_gate;
-	bool is_absolute; /* compare cost, in percent of the old total */
+	bool is_absolute;   /* compare cost, in percent of the old total */
 	double gate_points; /* a row regressed if its whole interval lies above this */
 };
 

@@ -72,12 +72,15 @@ struct interval interval_of_change(const struct observed_share *before,
 }
 
 /* As for Poisson counts. A few samples are added, since a row with none might have had some. */
-double reach_of_sums(const struct moments rows[2], const struct moments wholes[2], double critical_value)
+double reach_of_sums(const struct moments rows[2], const struct moments wholes[2],
+		     double critical_value)
 {
 	double variance = 0;
 
 	for (int side = 0; side < 2; side++)
 		variance += rows[side].squares +
-			    pow(typical_weight(wholes[side].weight, wholes[side].squares) * critical_value / 2, 2);
+			    pow(typical_weight(wholes[side].weight, wholes[side].squares) *
+					critical_value / 2,
+				2);
 	return critical_value * sqrt(variance);
 }

@@ -32,4 +32,5 @@ struct interval interval_of_change(const struct observed_share *before,
 				   const struct observed_share *after, double critical_value);
 
 /* How far the interval of a difference of two sums of samples reaches. Both are in one unit. */
-double reach_of_sums(const struct moments rows[2], const struct moments wholes[2], double critical_value);
+double reach_of_sums(const struct moments rows[2], const struct moments wholes[2],
+		     double critical_value);

@@ -16,7 +16,8 @@ static void print_object(json_t *object, bool whole, FILE *out)
 	json_decref(object);
 }
 
-static json_t *measure_object(const struct diff *diff, const struct diff_event *event, const struct diff_measure *measure)
+static json_t *measure_object(const struct diff *diff, const struct diff_event *event,
+			      const struct diff_measure *measure)
 {
 	json_t *object = must_have(json_object());
 
@@ -26,11 +27,12 @@ static json_t *measure_object(const struct diff *diff, const struct diff_event *
 		json_put(amounts, "percent", json_real(measure->shares[side]));
 		json_put(amounts, "weight", json_count(measure->weights[side]));
 		if (diff->is_absolute || measure == &event->total)
-			json_put(amounts, "cost", json_real(diff_cost(diff, event, side, measure->weights[side])));
+			json_put(amounts, "cost",
+				 json_real(diff_cost(diff, event, side, measure->weights[side])));
 		if (measure != &event->total)
-		json_put(amounts, "samples",
-			 json_count_if(!event->sides[side]->info.counts_unknown,
-				       measure->samples[side]));
+			json_put(amounts, "samples",
+				 json_count_if(!event->sides[side]->info.counts_unknown,
+					       measure->samples[side]));
 		json_put(object, side_names[side], amounts);
 	}
 	json_put(object, "change", json_real(measure->change));
@@ -108,8 +110,10 @@ static void print_event(const struct diff *diff, const struct diff_event *event,
 	json_put(object, "name", json_string(event->sides[AFTER]->info.name));
 	for (int side = 0; side < SIDE_COUNT; side++)
 		json_put(object, side_names[side], side_object(event, side));
-	json_put(object, "total", diff_has_cost(event) ? measure_object(diff, event, &event->total) : json_null());
-	json_put(object, "total_regressed", diff->has_gate ? json_boolean(event->total_regressed) : json_null());
+	json_put(object, "total",
+		 diff_has_cost(event) ? measure_object(diff, event, &event->total) : json_null());
+	json_put(object, "total_regressed",
+		 diff->has_gate ? json_boolean(event->total_regressed) : json_null());
 	print_object(object, false, out);
 	fputs("\"rows\": [", out);
 	for (size_t i = 0; i < event->rows.size && !ferror(out); i++) {

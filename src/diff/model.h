@@ -35,7 +35,7 @@ struct diff_event {
 	const struct profile_event *sides[SIDE_COUNT];
 	struct moments wholes[SIDE_COUNT];
 	uint64_t weights[SIDE_COUNT], samples[SIDE_COUNT]; /* of 100% */
-	double costs[SIDE_COUNT]; /* of a unit of weight */
+	double costs[SIDE_COUNT];			   /* of a unit of weight */
 	struct diff_measure total; /* the cost of all that the filters keep */
 	bool has_intervals, total_regressed;
 	VECTOR(struct diff_row) rows; /* largest change first */
@@ -75,12 +75,15 @@ bool diff_compares(const struct diff *diff, enum diff_side side, const struct pr
 /* Fills in the rows of all events. */
 void diff_compare_rows(struct diff *diff);
 
-double diff_cost_of_weight(const struct diff *diff, const struct profile_event *event, enum diff_side side);
+double diff_cost_of_weight(const struct diff *diff, const struct profile_event *event,
+			   enum diff_side side);
 /* Whether both sides are in one unit, and the old one has a total to compare with. */
 bool diff_has_cost(const struct diff_event *event);
 /* In seconds or counts; for spans, in those per second. */
-double diff_cost(const struct diff *diff, const struct diff_event *event, enum diff_side side, uint64_t weight);
-struct amount diff_cost_text(const struct diff *diff, const struct diff_event *event, enum diff_side side, uint64_t weight);
+double diff_cost(const struct diff *diff, const struct diff_event *event, enum diff_side side,
+		 uint64_t weight);
+struct amount diff_cost_text(const struct diff *diff, const struct diff_event *event,
+			     enum diff_side side, uint64_t weight);
 const char *diff_cost_unit(const struct diff *diff, const struct diff_event *event);
 /* "850 ms to 510 ms per run, -40.0% [-43.1%, -36.9%]", for the caller to free. */
 char *diff_total_text(const struct diff *diff, const struct diff_event *event);

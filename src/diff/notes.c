@@ -85,8 +85,8 @@ static void note_total(const struct diff *diff, const struct diff_event *event)
 
 	if (event->total_regressed)
 		note("regression in '%s': the total grew from %s", name, total);
-	else if (!diff->is_absolute &&
-		 (fails ? event->total.interval.high < 0 : event->total.interval.low > diff->gate_points))
+	else if (!diff->is_absolute && (fails ? event->total.interval.high < 0
+					      : event->total.interval.low > diff->gate_points))
 		note("the gate compares shares and %s, but the total of '%s' %s from %s: if both did the same work, add --absolute",
 		     fails ? "fails" : "passes", name, fails ? "fell" : "grew", total);
 }
@@ -107,7 +107,8 @@ void diff_note_regressions(const struct diff *diff)
 			note("regression in '%s': %s grew from %.2f%% to %.2f%%%s, by at least %.2f points:%s",
 			     event->sides[AFTER]->info.name,
 			     diff->column == ORDER_SELF ? "self" : "total", measure->shares[BEFORE],
-			     measure->shares[AFTER], diff->is_absolute ? " of the old total" : "", measure->interval.low, name);
+			     measure->shares[AFTER], diff->is_absolute ? " of the old total" : "",
+			     measure->interval.low, name);
 		}
 	}
 	if (count > REGRESSIONS_NAMED)

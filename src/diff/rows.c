@@ -121,7 +121,8 @@ static double share_of_cost(const struct diff_event *event, enum diff_side side)
 static void join_run(struct joiner *joiner, enum diff_side side, const struct profile_event *run)
 {
 	const struct diff *diff = joiner->diff;
-	auto_free(histogram) struct histogram *histogram = histogram_new_whole(diff->keys[side], run);
+	auto_free(histogram) struct histogram *histogram =
+		histogram_new_whole(diff->keys[side], run);
 	double cost = share_of_cost(joiner->event, side) * diff->runs[side];
 	double share = diff->is_absolute ? cost : percent_of(1, histogram->weight);
 
@@ -146,7 +147,8 @@ static void join_runs(struct joiner *joiner, enum diff_side side)
 	for (uint32_t number = 0; number < joiner->diff->runs[side]; number++) {
 		struct profile_event run = { .info = event->info, .samples = samples };
 
-		for (const struct profile_sample *sample = event->samples; sample < event->samples + event->sample_count; sample++) {
+		for (const struct profile_sample *sample = event->samples;
+		     sample < event->samples + event->sample_count; sample++) {
 			if (runs[sample->labels] != number)
 				continue;
 			samples[run.sample_count++] = *sample;
@@ -176,7 +178,7 @@ static void join(struct diff *diff, struct diff_event *event)
 }
 
 static void estimate_shares(const struct diff_event *event, struct diff_measure *measure,
-		     double critical_value)
+			    double critical_value)
 {
 	struct observed_share observed[SIDE_COUNT];
 
@@ -202,8 +204,10 @@ static void estimate_costs(const struct diff_event *event, struct diff_measure *
 		double scale = share_of_cost(event, side);
 
 		measure->shares[side] = measure->weights[side] * scale;
-		rows[side] = (struct moments){ measure->shares[side], measure->squares[side] * scale * scale };
-		wholes[side] = (struct moments){ event->wholes[side].weight * scale, event->wholes[side].squares * scale * scale };
+		rows[side] = (struct moments){ measure->shares[side],
+					       measure->squares[side] * scale * scale };
+		wholes[side] = (struct moments){ event->wholes[side].weight * scale,
+						 event->wholes[side].squares * scale * scale };
 	}
 
 	double reach = reach_of_sums(rows, wholes, critical_value);
@@ -213,16 +217,17 @@ static void estimate_costs(const struct diff_event *event, struct diff_measure *
 }
 
 /* The spread of a few runs includes sampling noise, but may be smaller than that by chance. */
-static void estimate(const struct diff *diff, const struct diff_event *event, struct diff_measure *measure,
-		     bool as_cost, struct confidence *confidence)
+static void estimate(const struct diff *diff, const struct diff_event *event,
+		     struct diff_measure *measure, bool as_cost, struct confidence *confidence)
 {
 	(as_cost ? estimate_costs : estimate_shares)(event, measure, confidence_normal(confidence));
 
 	double reach = spread_reach(measure->spreads, diff->runs, confidence);
 
 	if (reach)
-		measure->interval = (struct interval){ fmin(measure->interval.low, measure->change - reach),
-						       fmax(measure->interval.high, measure->change + reach) };
+		measure->interval =
+			(struct interval){ fmin(measure->interval.low, measure->change - reach),
+					   fmax(measure->interval.high, measure->change + reach) };
 }
 
 /* Rounded, so that equal changes are not told apart by the error of a subtraction. */
@@ -247,7 +252,8 @@ static void judge(struct diff *diff, struct diff_event *event, struct confidence
 {
 	size_t kept = 0;
 
-	estimate(diff, event, &event->total, true, &(struct confidence){ .error_rate = TOTAL_ERROR_RATE });
+	estimate(diff, event, &event->total, true,
+		 &(struct confidence){ .error_rate = TOTAL_ERROR_RATE });
 	event->total_regressed = diff->has_gate && diff->is_absolute && event->has_intervals &&
 				 event->total.interval.low > diff->gate_points;
 	vector_for_each(row, &event->rows) {
@@ -272,7 +278,8 @@ void diff_compare_rows(struct diff *diff)
 		diff->rows_compared += event->rows.size;
 	}
 
-	struct confidence confidence = { .error_rate = DIFF_ERROR_RATE / fmax(diff->rows_compared, 1) };
+	struct confidence confidence = { .error_rate =
+						 DIFF_ERROR_RATE / fmax(diff->rows_compared, 1) };
 
 	vector_for_each(event, &diff->events)
 		judge(diff, event, &confidence);

@@ -25,7 +25,8 @@ static double confidence_student(struct confidence *confidence, int degrees)
 	for (int i = 0; i < BISECTIONS; i++) {
 		double middle = (low + high) / 2;
 
-		*(1 - student_within(middle, degrees) > confidence->error_rate ? &low : &high) = middle;
+		*(1 - student_within(middle, degrees) > confidence->error_rate ? &low : &high) =
+			middle;
 	}
 	return confidence->student[degrees] = sqrt(degrees) * tan(high);
 }
@@ -63,6 +64,9 @@ double spread_reach(const struct spread spreads[2], const uint32_t runs[2],
 		degrees = runs[0] + runs[1] - 2;
 	else
 		degrees = sum * sum /
-			  (errors[0] * errors[0] / (runs[0] - 1) + errors[1] * errors[1] / (runs[1] - 1));
-	return confidence_student(confidence, fmin(fmax(round(degrees), 1), MOST_DEGREES_OF_FREEDOM)) * sqrt(sum);
+			  (errors[0] * errors[0] / (runs[0] - 1) +
+			   errors[1] * errors[1] / (runs[1] - 1));
+	return confidence_student(confidence,
+				  fmin(fmax(round(degrees), 1), MOST_DEGREES_OF_FREEDOM)) *
+	       sqrt(sum);
 }

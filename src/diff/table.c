@@ -43,14 +43,19 @@ static void print_side(const struct diff_table *table, enum diff_side side)
 static void print_total(const struct diff_table *table)
 {
 	const struct diff *diff = table->diff;
-	auto_mem char *total = diff_has_cost(table->event) ? diff_total_text(diff, table->event) : NULL;
+	auto_mem char *total =
+		diff_has_cost(table->event) ? diff_total_text(diff, table->event) : NULL;
 
 	if (total)
-		fprintf(table->out, "# Total: %s%s\n", total, table->event->total_regressed ? " !" : "");
+		fprintf(table->out, "# Total: %s%s\n", total,
+			table->event->total_regressed ? " !" : "");
 	if (diff->runs[BEFORE] > 1 || diff->runs[AFTER] > 1)
-		fprintf(table->out, "# Runs: %u and %u. The intervals cover the noise between them.\n", diff->runs[BEFORE], diff->runs[AFTER]);
+		fprintf(table->out,
+			"# Runs: %u and %u. The intervals cover the noise between them.\n",
+			diff->runs[BEFORE], diff->runs[AFTER]);
 	else if (diff->is_absolute && !diff->recorded_ns[BEFORE])
-		fputs("# With one run a side the intervals cover sampling noise alone: record with --repeat.\n", table->out);
+		fputs("# With one run a side the intervals cover sampling noise alone: record with --repeat.\n",
+		      table->out);
 }
 
 static void print_header(const struct diff_table *table)
@@ -68,8 +73,10 @@ static void print_header(const struct diff_table *table)
 	}
 	print_total(table);
 	if (diff->is_absolute)
-		fprintf(table->out, "# Costs are %s, %s%s, and changes are in percent of the old total.\n",
-			diff->column == ORDER_SELF ? "self" : "totals", starts_with(unit, "per ") ? "" : "in ", unit);
+		fprintf(table->out,
+			"# Costs are %s, %s%s, and changes are in percent of the old total.\n",
+			diff->column == ORDER_SELF ? "self" : "totals",
+			starts_with(unit, "per ") ? "" : "in ", unit);
 	else
 		fprintf(table->out, "# Shares are %s, and changes are in percentage points.\n",
 			diff->column == ORDER_SELF ? "self" : "totals");
@@ -120,7 +127,9 @@ static void print_row(struct diff_table *table, const struct diff_row *row)
 
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		if (diff->is_absolute)
-			fprintf(table->out, "%9s", diff_cost_text(diff, table->event, side, measure->weights[side]).text);
+			fprintf(table->out, "%9s",
+				diff_cost_text(diff, table->event, side, measure->weights[side])
+					.text);
 		else
 			fprintf(table->out, "%8.2f%%", measure->shares[side]);
 	}

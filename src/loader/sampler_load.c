@@ -140,7 +140,8 @@ static enum idle_samples idle_samples_of(const struct event *event,
 {
 	if (options->keep_idle)
 		return IDLE_KEPT;
-	if (event->attr.exclude_idle || options->filter->by_uid || options->filter->comm || options->filter->cgroup_name)
+	if (event->attr.exclude_idle || options->filter->by_uid || options->filter->comm ||
+	    options->filter->cgroup_name)
 		return IDLE_DROPPED;
 	return event_is_clock(event) ? IDLE_INTERRUPTS_KEPT : IDLE_KEPT;
 }
@@ -189,7 +190,8 @@ static void fill_settings(struct sampler_settings *settings, const struct sample
 	};
 	settings->hash_seed = monotonic_ns();
 	snprintf((char *)settings->comm, sizeof(settings->comm), "%s", filter->comm ?: "");
-	snprintf((char *)settings->cgroup_name, sizeof(settings->cgroup_name), "%s", filter->cgroup_name ?: "");
+	snprintf((char *)settings->cgroup_name, sizeof(settings->cgroup_name), "%s",
+		 filter->cgroup_name ?: "");
 	for (size_t i = 0; i < options->events->size; i++) {
 		const struct event *event = &options->events->items[i];
 

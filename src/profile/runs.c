@@ -27,18 +27,22 @@ int profile_merger_add_runs(struct profile_merger *merger, const struct profile 
 			    uint32_t *count, struct error *err)
 {
 	uint32_t runs = profile_run_count(profile);
-	auto_mem struct profile_label *labels = xcalloc(profile->label_count + runs, sizeof(*labels));
-	auto_mem struct profile_label_set *sets = xcalloc(profile->label_set_count + 1UL, sizeof(*sets));
+	auto_mem struct profile_label *labels =
+		xcalloc(profile->label_count + runs, sizeof(*labels));
+	auto_mem struct profile_label_set *sets =
+		xcalloc(profile->label_set_count + 1UL, sizeof(*sets));
 	auto_vector VECTOR(uint32_t) members = { 0 };
 	struct profile numbered = *profile;
 
 	if (*count + runs > MAX_RUNS)
-		return error_set(err, EFBIG, "that is more than the limit of %d runs: give fewer", MAX_RUNS);
+		return error_set(err, EFBIG, "that is more than the limit of %d runs: give fewer",
+				 MAX_RUNS);
 	for (uint32_t i = 0; i < profile->label_count; i++)
 		labels[i] = profile->labels[i];
 	for (uint32_t run = 0; run < runs; run++)
 		labels[profile->label_count + run] =
-			(struct profile_label){ LABEL_RUN, .number = *count + run + 1, .unit = LABEL_ID_UNIT };
+			(struct profile_label){ LABEL_RUN, .number = *count + run + 1,
+						.unit = LABEL_ID_UNIT };
 	for (uint32_t set = 0; set < profile->label_set_count; set++) {
 		size_t first = members.size;
 

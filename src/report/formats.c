@@ -72,7 +72,11 @@ static const struct {
 			   "text/csv; charset=utf-8",
 			   FORMAT_SERIES | FORMAT_DOWNLOAD },
 			 report_csv },
-	[FORMAT_MARKDOWN] = { { "markdown", { ".md" }, PLAIN_TEXT, FORMAT_COMPARES | FORMAT_ONE_EVENT }, report_markdown },
+	[FORMAT_MARKDOWN] = { { "markdown",
+				{ ".md" },
+				PLAIN_TEXT,
+				FORMAT_COMPARES | FORMAT_ONE_EVENT },
+			      report_markdown },
 };
 
 const struct format_info *format_info(enum report_format format)

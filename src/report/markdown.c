@@ -46,14 +46,16 @@ int report_markdown(const struct profile *profile, const struct report_options *
 	auto_mem char *event_name = markdown_code(event->info.name);
 
 	hot_spots_find(&spots, profile, event, options);
-	fprintf(out, "**%s** of %s\n\n| %s | Self | Function | Main caller |\n|---:|---:|---|---|\n",
+	fprintf(out,
+		"**%s** of %s\n\n| %s | Self | Function | Main caller |\n|---:|---:|---|---|\n",
 		amount_text(&amounts, spots.weight).text, event_name, amounts.title);
 	for (size_t i = 0; i < MIN(spots.functions.size, MOST_ROWS); i++) {
 		const struct hot_function *function = &spots.functions.items[i];
 		auto_mem char *name = markdown_code(function->site.symbol);
 		auto_mem char *caller = function->caller ? markdown_code(function->caller) : NULL;
 
-		fprintf(out, "| %s | %.1f%% | %s | %s |\n", amount_text(&amounts, function->self).text,
+		fprintf(out, "| %s | %.1f%% | %s | %s |\n",
+			amount_text(&amounts, function->self).text,
 			percent_of(function->self, spots.whole), name, caller ?: "");
 	}
 	hot_spots_deinit(&spots);

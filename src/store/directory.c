@@ -37,9 +37,10 @@ static int open_trusted(const char *path, bool to_write, struct store **ret, str
 	struct stat status;
 
 	if (fd < 0 && errno == EACCES)
-		return error_set(err, EACCES,
-				 "cannot open the store %s: it is private, so run as its owner, or start the daemon with --store-group",
-				 path);
+		return error_set(
+			err, EACCES,
+			"cannot open the store %s: it is private, so run as its owner, or start the daemon with --store-group",
+			path);
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return error_from_errno(err, "cannot open the store %s", path);
 	if (status.st_uid != geteuid() && (to_write || status.st_uid))
@@ -229,10 +230,12 @@ int store_share(const struct store *store, gid_t group, struct error *err)
 	struct piece piece;
 
 	for (struct dirent *entry; is_shared && (entry = readdir(listing));) {
-		if (!piece_parse_name(entry->d_name, &piece) && strcmp(entry->d_name, VERSION_FILE) != 0)
+		if (!piece_parse_name(entry->d_name, &piece) &&
+		    strcmp(entry->d_name, VERSION_FILE) != 0)
 			continue;
 
-		auto_close int fd = openat(store->fd, entry->d_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+		auto_close int fd = openat(store->fd, entry->d_name,
+					   O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 
 		is_shared = fd < 0 || (!fchown(fd, -1, group) && !fchmod(fd, SHARED_FILE_MODE));
 	}

@@ -24,7 +24,8 @@ static size_t find_cgroups(cgroup_test *passes, const char *wanted, char **name)
 	if (!mount)
 		return 0;
 
-	FTS *tree = must_have(fts_open((char *[]){ mount, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL));
+	FTS *tree = must_have(
+		fts_open((char *[]){ mount, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL));
 
 	for (FTSENT *entry; (entry = fts_read(tree));) {
 		if (entry->fts_info != FTS_D || !passes(entry->fts_path + strlen(mount), wanted))
@@ -53,7 +54,8 @@ char *cgroup_name_of_unit(const char *unit)
 	auto_mem char *slice = xasprintf("system-%s.slice", unit);
 	char *name = NULL;
 
-	if (find_cgroups(is_of_unit, full, &name) || (!has_type && find_cgroups(is_of_unit, slice, &name)))
+	if (find_cgroups(is_of_unit, full, &name) ||
+	    (!has_type && find_cgroups(is_of_unit, slice, &name)))
 		return name;
 	note("the unit '%.200s' is not running, so it is sampled once it starts: check its name with systemctl",
 	     full);
@@ -112,9 +114,10 @@ char *cgroup_name_of_container(const char *container, struct error *err)
 
 	if (count == 1)
 		return take(name);
-	error_fill(err, ENOENT, false,
-		   count ? "the ids of several containers start with '%.100s': give more of the id"
-			 : "no running container is called '%.100s': give its name in Docker, Podman or LXC, or the start of its id",
-		   container);
+	error_fill(
+		err, ENOENT, false,
+		count ? "the ids of several containers start with '%.100s': give more of the id"
+		      : "no running container is called '%.100s': give its name in Docker, Podman or LXC, or the start of its id",
+		container);
 	return NULL;
 }

@@ -75,7 +75,8 @@ int command_check(const char *program, struct error *err)
 	return failure_status(code);
 }
 
-static _Noreturn void wait_then_exec(char *const *argv, bool stdout_to_stderr, const struct user *user, int gate)
+static _Noreturn void wait_then_exec(char *const *argv, bool stdout_to_stderr,
+				     const struct user *user, int gate)
 {
 	char go;
 
@@ -102,8 +103,8 @@ static void preload_first(const char *library)
 	setenv("LD_PRELOAD", all, true);
 }
 
-int command_fork(char *const *argv, bool stdout_to_stderr, const char *preload, const struct user *user,
-		 struct command **ret, struct error *err)
+int command_fork(char *const *argv, bool stdout_to_stderr, const char *preload,
+		 const struct user *user, struct command **ret, struct error *err)
 {
 	int ends[2];
 

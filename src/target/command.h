@@ -23,8 +23,8 @@ enum command_state {
 struct command;
 
 /* `argv` ends in NULL and must outlive the command. */
-int command_fork(char *const *argv, bool stdout_to_stderr, const char *preload, const struct user *user,
-		 struct command **ret, struct error *err);
+int command_fork(char *const *argv, bool stdout_to_stderr, const char *preload,
+		 const struct user *user, struct command **ret, struct error *err);
 /* A command that was never started is ended; one that was is left alone. */
 void command_free(struct command *command);
 DEFINE_AUTO_FREE(command)

@@ -172,7 +172,8 @@ static struct profile_cpu_time read_accounts(struct cpu_time *time)
 	struct profile_cpu_time final = { .known = true };
 
 	/* The kernel keeps no account of a user, nor of what two kinds of target have in common. */
-	if (options->user || options->tree || target_options_go_by_name(options) || by_task + !!options->cgroup + !!options->cpus.size > 1)
+	if (options->user || options->tree || target_options_go_by_name(options) ||
+	    by_task + !!options->cgroup + !!options->cpus.size > 1)
 		return UNKNOWN;
 	if (time->command && command_final_time(time->command, &final.user_ns, &final.system_ns))
 		return final;

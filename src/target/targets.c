@@ -143,11 +143,14 @@ static int find_by_name(struct targets *targets, struct error *err)
 static int check_options(const struct target_options *options, struct error *err)
 {
 	if (options->tree && !options->pids.size)
-		return error_usage(err, "--tree adds the descendants of processes: give them with -p");
+		return error_usage(err,
+				   "--tree adds the descendants of processes: give them with -p");
 	if (options->unit && options->container)
 		return error_usage(err, "give either --unit or --container");
 	if (options->run_as && !options->command)
-		return error_usage(err, "--run-as is for a command: give one after --, or use -u to sample a user's tasks");
+		return error_usage(
+			err,
+			"--run-as is for a command: give one after --, or use -u to sample a user's tasks");
 	return 0;
 }
 
@@ -157,13 +160,15 @@ int targets_open(const struct target_options *options, struct targets **ret, str
 	auto_user struct user user = { 0 };
 
 	*targets = (struct targets){ .options = options, .cgroup_fd = -1 };
-	if (check_options(options, err) < 0 || (options->run_as && user_find(options->run_as, &user, err) < 0))
+	if (check_options(options, err) < 0 ||
+	    (options->run_as && user_find(options->run_as, &user, err) < 0))
 		return -1;
 	if (options->run_as && geteuid() && user.uid != geteuid())
 		return error_set(err, EPERM, "--run-as takes root: use sudo, or leave it out");
 	/* First, so that it inherits nothing of what follows. */
-	if (options->command && command_fork(options->command, options->command_stdout_to_stderr,
-					     options->preload, options->run_as ? &user : NULL, &targets->command, err) < 0)
+	if (options->command &&
+	    command_fork(options->command, options->command_stdout_to_stderr, options->preload,
+			 options->run_as ? &user : NULL, &targets->command, err) < 0)
 		return -1;
 	targets->descriptor_limit = raise_descriptor_limit();
 
@@ -388,7 +393,9 @@ int targets_open_exact_counters(struct targets *targets, event_list *events, str
 	int rc;
 
 	if (target_options_go_by_name(targets->options))
-		rc = error_usage(err, "counting cannot follow --comm, --unit or --container: use -p or -G, or sample with --counts");
+		rc = error_usage(
+			err,
+			"counting cannot follow --comm, --unit or --container: use -p or -G, or sample with --counts");
 	else if (!targets_already_running(targets))
 		rc = count_command(targets, counters, err);
 	else if (names_tasks(targets->options) || targets->options->user)
@@ -444,7 +451,8 @@ void targets_advise_on_children(const struct targets *targets, const struct prof
 {
 	auto_vector pid_list children = { 0 };
 
-	if (targets->options->tree || !profile->event_count || profile->events->reported >= IDLE_SAMPLES ||
+	if (targets->options->tree || !profile->event_count ||
+	    profile->events->reported >= IDLE_SAMPLES ||
 	    profile->events->info.desc.kind == EVENT_OFF_CPU_TIME)
 		return;
 	vector_for_each(pid, &targets->pids)

@@ -17,8 +17,8 @@ struct target_options {
 	const char *cgroup;
 	const char *user;
 	const char *comm, *unit, *container;
-	bool tree; /* the pids' descendants too */
-	const char *run_as; /* the command's user, or NULL */
+	bool tree;	      /* the pids' descendants too */
+	const char *run_as;   /* the command's user, or NULL */
 	char *const *command; /* ends in NULL; sampled itself only if there is no other target */
 	bool command_stdout_to_stderr;
 	const char *preload; /* a library for the command, or NULL */
@@ -46,7 +46,7 @@ struct target_filter {
 	bool by_uid;
 	uid_t uid;
 	const char *comm, *cgroup_name; /* or NULL */
-	int cgroup_fd; /* a cgroup v2 directory, or -1 */
+	int cgroup_fd;			/* a cgroup v2 directory, or -1 */
 };
 
 struct targets;
