@@ -94,7 +94,7 @@ static int refuse_special_pmu(const struct event_search *search, const struct pm
 		return error_usage(
 			search->err,
 			"the PMU %s is not supported: name a tracepoint "
-			"as SUBSYSTEM:EVENT, or write uprobe:FILE:FUNCTION or kprobe:FUNCTION",
+			"as SUBSYSTEM:EVENT, such as one from 'perf probe', or write uprobe:FILE:FUNCTION or kprobe:FUNCTION",
 			pmu->name);
 	if (pmu->type == PERF_TYPE_BREAKPOINT)
 		return error_usage(search->err,

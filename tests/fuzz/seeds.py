@@ -321,6 +321,26 @@ def times():
 
 
 @target
+def hit_filter():
+    fields = (b"\n\tfield:int fd;\toffset:16;\tsize:8;\tsigned:0;"
+              b"\n\tfield:char tag[16];\toffset:24;\tsize:16;\tsigned:0;"
+              b"\n\tfield:__data_loc char[] path;\toffset:40;\tsize:4;\tsigned:0;\n")
+    return [b'!(fd >= -1 && tag != a) || path ~ "*.c" && arg2:s32 & 0x10' + fields,
+            b"comm == 'sh' || fd.ustring ~ a? || cpu < 2" + fields]
+
+
+@target
+def probed_file():
+    return [shell(f"gcc -O2 -shared -fPIC {LINK} -x c -o out in", **{"in": b"""
+        #include <sys/sdt.h>
+        static volatile long total;
+        extern int elsewhere(int);
+        int hit(int n, long *p) { STAP_PROBE4(a, b, n, p[2], 5, total); return elsewhere(n); }
+        int twice(int n) { return n ? hit(n, 0) : 2; }
+        """})]
+
+
+@target
 def piece_name():
     return [path.name.encode() for path in sorted(TESTS.glob("fixtures/store-1/*.pb.gz"))]
 

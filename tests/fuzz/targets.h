@@ -29,6 +29,8 @@
 	X(config)          \
 	X(arguments)       \
 	X(event)           \
+	X(hit_filter)      \
+	X(probed_file)     \
 	X(quantity)        \
 	X(times)           \
 	X(piece_name)      \

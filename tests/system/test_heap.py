@@ -57,7 +57,9 @@ def test_cpp_allocations_and_a_failing_new(allocator, way):
     need("g++")
     program = build(f'g++ $NO_FP -o news "$SRC/news.cc" {with_allocator(allocator)}') / "news"
     expected = {"keeps": (9896, 9896), "deletes": (7096, 0)}
-    assert by_function(exact(program, options=WAYS[way]).events, expected, "total") == expected
+    # Built as C, mimalloc aborts where it should throw.
+    command = [program, "no-failure"] if allocator == "mimalloc" else [program]
+    assert by_function(exact(*command, options=WAYS[way]).events, expected, "total") == expected
 
 
 @pytest.mark.long

@@ -61,12 +61,12 @@ def test_a_wait_for_a_cpu():
 def test_a_wait_for_a_disk():
     path = Path(os.environ["BPFPROF_BUILD"], f"synced-{os.getpid()}")
     try:
-        result = profile("-s", "wait", "--ignore", r"^\[runnable", "--", "dd", "if=/dev/zero",
+        result = profile("-s", "wait", "--", "dd", "if=/dev/zero",
                          f"of={path}", "bs=1M", "count=20", "oflag=direct", "conv=fsync",
                          event="off-cpu")
     finally:
         path.unlink()
-    assert result.rows[0]["wait"] == "disk"
+    assert [row["wait"] for row in result.rows if row["wait"] != "cpu"][0] == "disk"
 
 
 @contextmanager

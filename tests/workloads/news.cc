@@ -1,4 +1,4 @@
-// C++ allocations, one of which fails.
+// C++ allocations, one of which fails unless there is an argument.
 #include <cstdio>
 #include <new>
 
@@ -35,9 +35,10 @@ KEEP void deletes()
 	delete static_cast<page *>(sink);
 }
 
-int main()
+int main(int argc, char **)
 {
-	is_refused();
+	if (argc == 1)
+		is_refused();
 	keeps();
 	deletes();
 }
