@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, Folded, build, new_directory, profile, started
+from harness import WORKLOADS, Folded, build, new_directory, profile, run, started
 from support import ROOT, bpfprof, need
 
 SOURCE = WORKLOADS / "java/com/shop/Cart.java"
@@ -190,15 +190,13 @@ def test_frames_in_the_heap_are_marked_as_missing_under_a_concurrent_collector()
 
 
 @cases("tier", [INTERPRETED, C1], [INTERPRETED])
-def test_garbage_on_the_stack_gives_no_other_name(tier):
-    result = launched("17", "garbage", tier, SERIAL)
-    folded = plain(result)
-    names = {name for stack in folded.stacks if "Cart_scribble" in stack
-             for name in stack.split(";") if re.match(r"Cart|java\.|jdk\.", name)}
-    assert folded.weight(r"\[truncated\].*Cart_scribble") and "Cart.scribble" in names
-    if tier == INTERPRETED:
-        assert all(re.fullmatch(r"Cart.(main|garbage|descend|scribble|lambda.*|.Lambda.run)", name)
-                   for name in names), names
+def test_garbage_on_the_stack_gives_unknown_frames(tier):
+    folded = plain(launched("17", "garbage", tier, SERIAL))
+    ours = r"Cart.(main|garbage|descend|scribble|lambda[^;]*|.Lambda.run);"
+    assert folded.weight(r"\[truncated\].*Cart.scribble;.*Cart_scribble"), folded
+    # Garbage that happens to be another call's return address cannot be told from one.
+    assert folded.share(rf";(?!{ours})(Cart|java\.|jdk\.).*Cart_scribble", among="Cart_scribble"
+                        ) <= (0 if tier == INTERPRETED else 1), folded
 
 
 def test_native_code_that_cannot_be_walked_keeps_its_java_callers():
@@ -223,7 +221,8 @@ def test_a_jvm_in_a_container_is_found_among_all_processes():
                                   "-XX:-UseCompressedClassPointers"])
 def test_other_layouts_of_objects(flag):
     with warm(java("25", flag, "-Xlog:disable")) as jvm:
-        folded = plain(profile("-p", jvm.pid, "--off-cpu", "0.3", event=None))
+        folded = Folded(run("-p", jvm.pid, "--off-cpu", "--event", "off-cpu", "-f", "0.3",
+                            status=0).stdout)
     assert folded.weight(f"^(?=waits-under-a-very-long-name-ü;){NATIVE_ROOT};.*Cart.waitForever")
 
 

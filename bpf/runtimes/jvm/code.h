@@ -356,6 +356,14 @@ static __always_inline void jvm_remember_frame(struct cpu_state *cpu)
 			     walk->word, walk->blob.frame_bytes);
 }
 
+/* Whether eight bytes of code end with a call, direct or by a register. */
+static __always_inline bool jvm_ends_call(__u64 code)
+{
+	if (ARCH_ARM64)
+		return code >> 58 == 0x25 || (code >> 32 & 0xfffffc1f) == 0xd63f0000;
+	return (code >> 24 & 0xff) == 0xe8 || (code >> 48 & 0xf8ff) == 0xd0ff;
+}
+
 /* Sets walk->blob and walk->word for the frame in hand. */
 GLOBAL int jvm_find_blob(struct cpu_state *cpu)
 {
@@ -396,6 +404,9 @@ GLOBAL int jvm_find_blob(struct cpu_state *cpu)
 
 	__u64 place = jvm_place_in_method(cpu, &is_deoptimised);
 
+	if (walk->follows_method && !is_deoptimised &&
+	    !jvm_ends_call(jvm_read(cpu, cpu->unwind.pc + 1 - sizeof(__u64))))
+		return false;
 	if (!jvm_name_compiled(cpu, cache) || runtime_lacks_page(cpu))
 		return false;
 	walk->word |= place;

@@ -47,6 +47,7 @@ struct jvm_walk {
 	__u64 thread;
 	__u64 outer_anchor; /* of the Java frames beyond the native ones in hand */
 	bool has_thread, met_java;
+	bool follows_method; /* the last frame was one, and no stub, which may fake a call */
 
 	/* The frame in hand. */
 	__u64 word;

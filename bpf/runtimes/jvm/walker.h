@@ -58,7 +58,7 @@ GLOBAL int jvm_enter(struct cpu_state *cpu)
 			continue;
 		walk->slot = cpu->key.task.pid + way;
 		walk->class_guard = walk->outer_anchor = walk->chunk.end = 0;
-		walk->has_thread = walk->met_java = false;
+		walk->has_thread = walk->met_java = walk->follows_method = false;
 		return jvm->code_bytes != 0;
 	}
 
@@ -92,7 +92,7 @@ static __always_inline void jvm_note_step(struct cpu_state *cpu, __u64 end, __u6
 static __always_inline bool jvm_known_frame(struct cpu_state *cpu, const struct jvm_process *jvm,
 					    struct jvm_cache *cache)
 {
-	const struct jvm_walk *walk = jvm_walk_of(cpu);
+	struct jvm_walk *walk = jvm_walk_of(cpu);
 	struct unwind_state *state = &cpu->unwind;
 	__u64 word, detail, end, sp, pc;
 	__u32 check = 0;
@@ -121,6 +121,7 @@ static __always_inline bool jvm_known_frame(struct cpu_state *cpu, const struct 
 	    jit_push_frame(cpu, word, state->sp))
 		return false;
 	jvm_note_step(cpu, end, sp, check);
+	walk->follows_method = true;
 	unwind_enter_caller(state, sp, pc);
 	state->fp_at = end - 16;
 	state->bx_at = REGISTER_LOST;
@@ -190,6 +191,7 @@ static __always_inline enum walk_end jvm_interpreted_frame(struct cpu_state *cpu
 	struct jvm_walk *walk = jvm_walk_of(cpu);
 
 	walk->method = 0;
+	walk->follows_method = true;
 	if (cpu->unwind.interrupted)
 		jvm_top_interpreted(cpu);
 	if (walk->caller.sp) {
@@ -264,6 +266,7 @@ static __always_inline enum walk_end jvm_blob_frame(struct cpu_state *cpu, bool 
 
 	if (!jvm_find_blob(cpu))
 		return jvm_give_up(cpu);
+	walk->follows_method = blob->kind == JVM_BLOB_METHOD;
 	if (walk->chunk.end)
 		return jit_push_frame(cpu, walk->word, cpu->unwind.sp) ?: jvm_leave_frozen(cpu, 0);
 	if (!cpu->unwind.interrupted) {
@@ -304,6 +307,7 @@ static __always_inline enum walk_end jvm_leave_java(struct cpu_state *cpu)
 		jvm_stack_word(cpu, fp - layout->wrapper_slot) + layout->wrapper_anchor;
 	if (jit_push_frame(cpu, HIDDEN_WORD, cpu->unwind.sp))
 		return WALK_MAX_STACK;
+	jvm_walk_of(cpu)->follows_method = false;
 	*step_of(cpu, cpu->depth - 1) =
 		(struct walk_step){ cpu->unwind.pc,
 				    { .cfa_offset = -16, .ra_slot = -8, .fp_slot = -16 } };
