@@ -52,7 +52,8 @@ static uint32_t label_of_site(const struct report_site *site, void *context)
 	bool has_file = report_has_key(grower->options, SORT_DSO) && site->kind != CODE_MARKER &&
 			strcmp(site->dso, UNKNOWN_NAME);
 	const char *file = has_file ? site->dso : "";
-	enum flame_kind kind = site->language ? FLAME_OF_LANGUAGE(site->language) : site->kind;
+	enum flame_kind kind =
+		site->language ? FLAME_OF_LANGUAGE(site->language) : (enum flame_kind)site->kind;
 
 	return label_of(grower, site->symbol, file, kind) + site->inlined;
 }

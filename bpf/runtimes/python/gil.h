@@ -12,24 +12,24 @@
 
 #if ARCH_ARM64
 #define SYSCALL_FUTEX 98
-#define SAVED_SYSCALL 8
-#define SAVED_FIRST_ARGUMENT 0
-#define SAVED_SECOND_ARGUMENT 1
+#define REGISTER_OF_SYSCALL 8
+#define REGISTER_OF_FIRST_ARGUMENT 0
+#define REGISTER_OF_SECOND_ARGUMENT 1
 #else
 #define SYSCALL_FUTEX 202
-#define SAVED_SYSCALL 15
-#define SAVED_FIRST_ARGUMENT 14
-#define SAVED_SECOND_ARGUMENT 13
+#define REGISTER_OF_SYSCALL 15
+#define REGISTER_OF_FIRST_ARGUMENT 14
+#define REGISTER_OF_SECOND_ARGUMENT 13
 #endif
 
 /* By the futex, since a stripped interpreter has no name for the function that waits. */
 static __always_inline bool python_waits_for(const struct cpu_state *cpu, __u64 gil)
 {
 	const __u64 *saved = cpu->unwind.saved;
-	__u32 operation = saved[SAVED_SECOND_ARGUMENT] & FUTEX_CMD_MASK;
+	__u32 operation = saved[REGISTER_OF_SECOND_ARGUMENT] & FUTEX_CMD_MASK;
 
-	return saved[SAVED_FIRST_ARGUMENT] - gil < PYTHON_GIL_BYTES &&
-	       saved[SAVED_SYSCALL] == SYSCALL_FUTEX &&
+	return saved[REGISTER_OF_FIRST_ARGUMENT] - gil < PYTHON_GIL_BYTES &&
+	       saved[REGISTER_OF_SYSCALL] == SYSCALL_FUTEX &&
 	       (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET);
 }
 
