@@ -51,7 +51,7 @@ PROBES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/probes/*.c))
 FUZZ := $(BUILD)/tests/fuzz
 FUZZ_TARGETS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %/fuzzer.c %/replay.c,$(wildcard tests/fuzz/*.c)))
 
-.PHONY: all test test-long test-programs fuzz lint lint-format lint-scripts format bench clean
+.PHONY: all test test-long test-programs fuzz lint lint-format lint-scripts lint-pages format bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -138,13 +138,16 @@ TIDY_NODES ?= 30000
 format:
 	clang-format -i $(C_FILES)
 
-lint: lint-scripts lint-format $(TIDY_STAMPS)
+lint: lint-scripts lint-pages lint-format $(TIDY_STAMPS)
 
 lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
 
 lint-scripts:
 	tools/lint-scripts
+
+lint-pages:
+	tools/lint-pages
 
 $(SKELETON_USERS:%=$(BUILD)/tidy/%.ok): $(SKELETON)
 $(BUILD)/tidy/%.ok: TIDY_FLAGS = $(SOURCE_FLAGS) -Itests/workloads

@@ -36,6 +36,13 @@ def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="run the tests marked `long` instead")
 
 
+def pytest_generate_tests(metafunc):
+    if "browser" in metafunc.fixturenames:
+        tier = [] if metafunc.definition.get_closest_marker("firefox") else [pytest.mark.long]
+        metafunc.parametrize("browser", ["chromium", pytest.param("firefox", marks=tier)],
+                             indirect=True)
+
+
 def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
         marks = {mark.name for mark in item.iter_markers()}

@@ -2,7 +2,7 @@
 import itertools
 import random
 
-from browser import wait_for
+from browser import use_mouse, wait_for
 from support import bpfprof
 
 ROW_HEIGHT = 20
@@ -89,12 +89,11 @@ class Page:
     def point(self, across, row, click=False):
         """Moves to a share of the graph's width in a visible row. Returns the tooltip's lines."""
         box = self.find("#canvas").rect
-        place = {"x": box["x"] + across * box["width"], "y": box["y"] + (row + 0.5) * ROW_HEIGHT}
-        self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseMoved", **place})
+        use_mouse(self.driver,
+                  (box["x"] + across * box["width"], box["y"] + (row + 0.5) * ROW_HEIGHT))
         lines = self.texts("#tooltip:not([hidden]) > *")
-        for kind in ("mousePressed", "mouseReleased") * click:
-            self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {
-                "type": kind, "button": "left", "clickCount": 1, **place})
+        if click:
+            use_mouse(self.driver, "down", "up")
         return lines
 
     def colour(self, across, row):

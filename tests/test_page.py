@@ -1,4 +1,4 @@
-"""The HTML page, driven in Chromium."""
+"""The HTML page, driven in browsers."""
 import re
 
 import pytest
@@ -21,6 +21,7 @@ def open_page(browser, tmp_path):  # noqa: F811
     return open_
 
 
+@pytest.mark.firefox
 def test_frames_are_as_wide_as_their_shares_and_zoom_is_kept_in_the_address(open_page):
     page = open_page(STACKS)
     assert page.point(0.87, 1)[:2] == ["main", "Total 88.00% · 88"]
@@ -143,6 +144,7 @@ def test_dark_mode_and_a_narrow_screen(open_page):
     assert not is_dark()
 
 
+@pytest.mark.firefox
 def test_names_stay_text(open_page):
     page = open_page(ODD_STACKS)
     assert list(page.rows("functions")) == list(ODD_NAMES.values())

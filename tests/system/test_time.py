@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from browser import browser  # noqa: F401
+from browser import browser, use_mouse  # noqa: F401
 from harness import Folded, new_directory, parse_json, run, workload
 from picture_support import Page
 from support import ROOT, TIMEOUT, bpfprof, need, wait_until
@@ -181,10 +181,8 @@ def drag(page, start, end):
     """Between two points of the timeline, in pixels from its corner."""
     box = page.driver.execute_script(
         "return document.getElementById('time-canvas').getBoundingClientRect().toJSON()")
-    for kind, (x, y) in ("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end):
-        page.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {
-            "type": kind, "x": box["x"] + x, "y": box["y"] + y, "button": "left", "buttons": 1,
-            "clickCount": 1})
+    start, end = ((box["x"] + x, box["y"] + y) for x, y in (start, end))
+    use_mouse(page.driver, start, "down", end, "up")
 
 
 def selection(page):

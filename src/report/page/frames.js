@@ -3,13 +3,14 @@
 'use strict';
 
 class Frame {
+	depth = 0;
+
 	/** @param {Profile} profile @param {number} func @param {Frame | null} parent @param {boolean} inverted */
 	constructor(profile, func, parent, inverted) {
 		this.profile = profile;
 		this.func = func;
 		this.parent = parent;
 		this.inverted = inverted;
-		/** @type {number} */
 		this.depth = parent ? parent.depth + 1 : 0;
 		this.weight = 0;
 		this.second = 0;

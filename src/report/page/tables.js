@@ -17,10 +17,10 @@ const FIRST_CALLS = 8;
 
 /**
  * The columns that show an amount: its share, and its weight or its change.
- * @param {Profile} profile @param {string} id @param {string} title @param {(func: number) => Amount} amount
+ * @param {Profile} profile @param {string} key @param {string} name @param {(func: number) => Amount} amount
  * @returns {Column[]}
  */
-function amountColumns(profile, id, title, amount) {
+function amountColumns(profile, key, name, amount) {
 	/** @type {(id: string, title: string, style: string, value: (func: number) => number, fill: (cell: HTMLElement, value: number) => void) => Column} */
 	const column = (id, title, style, value, fill) => ({
 		id, title, style,
@@ -41,14 +41,14 @@ function amountColumns(profile, id, title, amount) {
 
 	if (!profile.compared) {
 		return [
-			column(id, title, 'number', func => shareOf(amount(func).weight, profile.whole.weight), fillShare),
+			column(key, name, 'number', func => shareOf(amount(func).weight, profile.whole.weight), fillShare),
 			column('', '', 'number amount', func => amount(func).weight,
 				(cell, weight) => cell.append(weight ? weightText(weight, profile.recordings[0].unit) : '')),
 		];
 	}
 	return [
-		column(id, `${title} after`, 'wide number share', func => profile.shares(amount(func)).after, fillShare),
-		column(`${id}-change`, `${title} ±`, 'number', func => profile.change(amount(func)),
+		column(key, `${name} after`, 'wide number share', func => profile.shares(amount(func)).after, fillShare),
+		column(`${key}-change`, `${name} ±`, 'number', func => profile.change(amount(func)),
 			(cell, change) => cell.append(element('span', changeClass(change), changeText(change)))),
 	];
 }
