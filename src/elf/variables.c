@@ -21,7 +21,8 @@ void variables_add(struct variables *variables, const struct elf_file *elf)
 					  ?: elf_file_section_of_type(elf, SHT_DYNSYM);
 	const Elf64_Shdr *strings = table ? elf_file_section_at(elf, table->sh_link) : NULL;
 	auto_mem char *symbols = elf_file_load_section(elf, table, MOST_TABLE_BYTES);
-	char *names = symbols ? elf_file_load_section(elf, strings, MOST_TABLE_BYTES) : NULL;
+	char *names =
+		symbols && strings ? elf_file_load_section(elf, strings, MOST_TABLE_BYTES) : NULL;
 	size_t size = elf_file_symbol_size(elf);
 
 	if (!names)

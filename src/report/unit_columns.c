@@ -189,7 +189,7 @@ struct octaves {
 
 static struct octaves octaves_of(const struct distribution *distribution)
 {
-	struct octaves octaves = { .first = OCTAVES };
+	struct octaves octaves = { .first = OCTAVES - 1 };
 
 	vector_for_each(bucket, &distribution->buckets) {
 		octaves.last = OCTAVES - 1 - __builtin_clzll(bucket->ns);
@@ -198,6 +198,11 @@ static struct octaves octaves_of(const struct distribution *distribution)
 		octaves.most = MAX(octaves.most, octaves.calls[octaves.last]);
 	}
 	return octaves;
+}
+
+static uint64_t start_of_octave(unsigned int octave)
+{
+	return 1ULL << octave % OCTAVES;
 }
 
 /* Rounded up, so that a single call shows. */
@@ -229,8 +234,8 @@ void unit_columns_print_header(const struct unit_columns *columns, FILE *out)
 
 	fprintf(out, "# %s\n", summary);
 	for (int octave = octaves.first; octave <= octaves.last; octave++) {
-		fprintf(out, "# %9s to %7s %10" PRIu64 "%s", TIME_TEXT(1ULL << octave),
-			TIME_TEXT(2ULL << octave), octaves.calls[octave],
+		fprintf(out, "# %9s to %7s %10" PRIu64 "%s", TIME_TEXT(start_of_octave(octave)),
+			TIME_TEXT(2 * start_of_octave(octave)), octaves.calls[octave],
 			octaves.calls[octave] ? " " : "");
 		for (int i = scaled(&octaves, octave, BAR_WIDTH); i > 0; i--)
 			fputc('*', out);
@@ -316,6 +321,7 @@ char *latency_notice(const struct profile *profile, const struct profile_event *
 
 	for (int octave = octaves.first; octave <= octaves.last; octave++)
 		end = stpcpy(end, bars[scaled(&octaves, octave, ARRAY_SIZE(bars) - 1)]);
-	return xasprintf("%s. By doublings: %s %s %s", summary, TIME_TEXT(1ULL << octaves.first),
-			 chart, TIME_TEXT(2ULL << octaves.last));
+	return xasprintf("%s. By doublings: %s %s %s", summary,
+			 TIME_TEXT(start_of_octave(octaves.first)), chart,
+			 TIME_TEXT(2 * start_of_octave(octaves.last)));
 }

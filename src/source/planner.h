@@ -37,7 +37,7 @@ int planner_find_files(struct planner *planner, const char *name, file_indexes *
 int planner_open_file(struct planner *planner, size_t index, struct function_file **ret);
 
 /* For the event in hand. A site that is there already is not added again. */
-int planner_add_site(struct planner *planner, size_t file, struct probe_site site);
+int planner_add_site(struct planner *planner, size_t index, struct probe_site site);
 /* Returns its number, for a cookie. */
 int planner_add_arguments(struct planner *planner, const struct argument_list *list);
 /* The same for the registers in which functions take theirs. */

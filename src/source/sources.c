@@ -76,12 +76,11 @@ static int note_roles(struct planner *planner, event_list *events)
 
 	for (size_t i = 0; i < events->size; i++) {
 		struct event *event = &events->items[i];
-		uint8_t *role = event->source == SOURCE_ALLOC	 ? &settings->alloc_event
-				: event->source == SOURCE_LIVE	 ? &settings->live_event
-				: event->source == SOURCE_WAKEUP ? &settings->wakeup_event
-								 : NULL;
+		uint8_t *role = event->source == SOURCE_ALLOC  ? &settings->alloc_event
+				: event->source == SOURCE_LIVE ? &settings->live_event
+							       : &settings->wakeup_event;
 
-		if (role && take_leaving(*role, i + 1))
+		if (event->source >= SOURCE_ALLOC && take_leaving(*role, i + 1))
 			return error_usage(planner->err,
 					   "the event '%s' is given twice: give it once",
 					   event->desc.base);

@@ -64,7 +64,8 @@ def test_cpp_allocations_and_a_failing_new(allocator, way):
 
 @pytest.mark.long
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc_minimal", "mimalloc", "musl", "static"])
+@pytest.mark.parametrize("allocator",
+                         ["jemalloc", "tcmalloc_minimal", "mimalloc", "musl", "static"])
 def test_other_allocators(allocator, way):
     need("musl-gcc")
     compiler = {"musl": "musl-gcc", "static": "gcc -static"}.get(allocator)

@@ -76,8 +76,8 @@ def counted_events():
 @pytest.mark.parametrize("name", COUNTS)
 def test_an_event_counts_exactly(name):
     event = counted_events()[name]
-    assert (event["period"], event["count"], event["lost"]) == (COUNTS[name][2], event["period"], {})
-    assert event["truncated"] == 0
+    assert event["period"] == event["count"] == COUNTS[name][2]
+    assert (event["lost"], event["truncated"]) == ({}, 0)
 
 
 def test_calls_stand_under_whole_stacks():
@@ -221,7 +221,8 @@ def test_a_system_call_is_timed():
 def test_the_distribution_is_in_the_table_the_json_and_the_page():
     event = timed().events("-s", "symbol")["serve"]
     rows = {row["symbol"]: row["latency"] for row in event["rows"]}
-    assert event["latency"]["calls"] == sum(b["calls"] for b in event["latency"]["histogram"]) == 214
+    buckets = event["latency"]["histogram"]
+    assert event["latency"]["calls"] == sum(bucket["calls"] for bucket in buckets) == 214
     assert event["latency"]["median_ns"] < 5e6 < 96e6 < event["latency"]["p99_ns"]
     assert [rows[name]["calls"] for name in ("quick_calls", "slow_calls", "serve")] == [200, 4, 214]
     assert 96e6 < rows["slow_calls"]["median_ns"] <= rows["slow_calls"]["max_ns"]
