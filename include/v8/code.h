@@ -121,15 +121,16 @@ static long v8_pass_bytecode(__u32 step __attribute__((unused)), v8_memory **con
 
 	if (query->count <= 1)
 		return true;
-	v8_stream_read(memory, query->next & ~7ULL, &word);
+	if (!v8_stream_read(memory, query->next & ~7ULL, &word))
+		query->end = 0;
 
 	__u64 bytecode = word >> query->next % 8 * 8 & 0xff;
 	__u8 size = ((const __u8 *)v8_object(memory))[bytecode];
 
 	if (bytecode < V8_PREFIXES)
-		size = 1 + v8_word(memory, query->bytecode_sizes + (1 + bytecode % 2) * kinds +
-						   (__u8)v8_word(memory, query->next + 1));
-	query->next += size;
+		size = v8_word(memory, query->bytecode_sizes + (1 + bytecode % 2) * kinds +
+					       (__u8)v8_word(memory, query->next + 1));
+	query->next += size + (bytecode < V8_PREFIXES);
 	query->count--;
 	if (bytecode >= kinds || !size || query->next >= query->end)
 		query->phase = V8_PLACED;

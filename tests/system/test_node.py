@@ -136,7 +136,7 @@ def test_names_stay_right_while_the_collector_moves_and_replaces_code(node, flag
     lines = [(int(row["symbol"][4:]), int(row["srcline"].split(":")[1])) for row in result.rows
              if re.fullmatch(r"made\d+", row["symbol"]) and row["total"] > 1e6
              and re.fullmatch(r"made.js:[2-4]", row["srcline"])]
-    assert all(line == made % 3 + 2 for made, line in lines), lines
+    assert [(made, line) for made, line in lines if line != made % 3 + 2] == []
 
 
 TURNS = """function evenLeaf() { for (let i = 0; i < 9000; i++); }

@@ -58,6 +58,7 @@ struct naming {
 	struct segment open;
 	struct scripts earlier; /* the last segment's, so that they need not be read again */
 	uint64_t drain;
+	bool has_counters; /* then a record without one is from a sample whose reads failed */
 	VECTOR(char) key;
 };
 
@@ -135,8 +136,9 @@ static uint32_t add_script(struct naming *naming, pid_t pid, const struct v8_scr
 
 	struct known_script *known = &scripts->known.items[id];
 
-	if (pid && known->drain != naming->drain && known->attempts < MAX_ATTEMPTS &&
-	    known->script->state == SCRIPT_UNREAD) {
+	naming->has_counters |= where->counter != 0;
+	if (pid && (where->counter || !naming->has_counters) && known->drain != naming->drain &&
+	    known->attempts < MAX_ATTEMPTS && known->script->state == SCRIPT_UNREAD) {
 		known->drain = naming->drain;
 		known->attempts++;
 		script_reader_request(naming->open.reader, known->script, pid, where);
