@@ -60,8 +60,8 @@ def address_space(version):
     statics = {"Threads::_number_of_threads": 1, "JDK_Version::_current": version,
                "CodeCache::_heaps": heaps, "AbstractInterpreter::_code": memory.words(codelets, 32),
                "Threads::_thread_list": thread,
-               **{f"SystemDictionary::_well_known_klasses[SystemDictionary::{name}_klass_knum]": klass
-                  for name in ("Object", "String", "Thread")}}
+               **{f"SystemDictionary::_well_known_klasses[SystemDictionary::{name}_klass_knum]":
+                  klass for name in ("Object", "String", "Thread")}}
     fields |= {name: memory.words(value) for name, value in statics.items()}
     fields["InstanceKlass::_fieldinfo_stream" if version >= 21 else "InstanceKlass::_fields"] = 16
 

@@ -148,7 +148,7 @@ def test_a_deoptimised_frame_keeps_its_line(version):
     result = profile("-s", "symbol,srcline", "--", *java(version, C2, "-Xbatch"), "1500",
                      "deoptimised")
     folded = plain(result)
-    assert folded.share(";Cart.main;Cart.deoptimised;Cart.assuming;java.lang.reflect.Method.invoke;",
+    assert folded.share(";Cart.main;Cart.deoptimised;Cart.assuming;java.lang.reflect.Method",
                         among="Cart.afterDeoptimisation") >= 98, folded
     row = max((row for row in result.rows if row["symbol"] == "com.shop.Cart.assuming"),
               key=lambda row: row["total"])

@@ -184,6 +184,6 @@ def memory(bench: Bench) -> list[Target]:
 
 def run(bench: Bench) -> list[Target]:
     rows = bench.chosen(["cost", "javac", "web", "memory"])
-    apps = [row for row in rows if row in ("javac", "web")][:1 if bench.quick else None]
+    apps = [row for row in rows if row in ("javac", "web")][-1 if bench.quick else 0:]
     return [*(cost(bench) if "cost" in rows else []), *(real_programs(bench, apps) if apps else []),
             *(memory(bench) if "memory" in rows else [])]

@@ -56,7 +56,9 @@ GLOBAL int jvm_top_interpreted(struct cpu_state *cpu)
 		return 0;
 	walk->method = jvm_register(cpu, JVM_METHOD_REGISTER);
 	jvm_set_linked_caller(cpu, jvm_caller_sp(cpu));
-	if (fp > sp && fp < walk->caller.sp)
+	/* Its frame may lie above that, in the unused part of an interpreted caller's. */
+	if (jvm_stack_word(cpu, fp + 8) == link &&
+	    jvm_stack_word(cpu, fp - METHOD_SLOT) == walk->method)
 		walk->caller.fp = jvm_stack_word(cpu, fp);
 	return 0;
 }
