@@ -76,7 +76,7 @@ def whole(bench: Bench, work: Work) -> float:
 def widest_gap(bench: Bench, work: Work) -> float:
     path = bench.scratch / "theirs.json"
     stacks = [pair for pair in stacks_of(bench, work, path) if work.root in pair[0]]
-    theirs = json.loads(path.read_text())
+    theirs: dict[str, float] = json.loads(path.read_text())
     selves: Counter[str] = Counter()
     totals: Counter[str] = Counter()
     for stack, weight in stacks:
