@@ -18,10 +18,15 @@ static __always_inline enum walk_end pass_compiled(struct cpu_state *cpu)
 	bool has_php = settings.runtimes >> RUNTIME_PHP & 1;
 	__u64 pc = cpu->unwind.pc;
 
-	if ((has_ruby || has_php) &&
-	    ((pc >= cpu->mapping.start && pc < cpu->mapping.end) || !find_mapping(cpu, pc)) &&
-	    cpu->mapping.bias == FRAME_ANONYMOUS && !(has_ruby && ruby_pass_compiled(cpu)) &&
-	    has_php)
+	if (!has_ruby && !has_php)
+		return WALK_NOT_JIT;
+	if ((pc < cpu->mapping.start || pc >= cpu->mapping.end) && find_mapping(cpu, pc)) {
+		/* While PHP compiles more, none of its compiled code is executable. */
+		if (has_php)
+			php_pass_compiled(cpu);
+	} else if (cpu->mapping.bias == FRAME_ANONYMOUS && !(has_ruby && ruby_pass_compiled(cpu)) &&
+		   has_php) {
 		php_pass_compiled(cpu);
+	}
 	return WALK_NOT_JIT;
 }
