@@ -87,15 +87,18 @@ def test_zstd_sections(tmp_path):
 
 
 def test_a_supplementary_file_of_dwarf_5(tmp_path):
+    def share(path):
+        run("dwz", "--dwarf-5", "-m", tmp_path / "shared", path, shutil.copy(path, tmp_path / "b"))
+
     need("dwz")
     program = compile_program(tmp_path / "program", *FEW_CALLS)
     expected = everything(program)
-    run("dwz", "--dwarf-5", "-m", tmp_path / "shared", program, shutil.copy(program, tmp_path / "b"))
+    share(program)
     assert ".debug_sup" in sections(program)
     assert has_chain(expected) and everything(program) == expected
 
     other = compile_program(tmp_path / "other", *FEW_CALLS, "-Dinnermost=strangers")
-    run("dwz", "--dwarf-5", "-m", tmp_path / "shared", other, shutil.copy(other, tmp_path / "b"))
+    share(other)
     assert not any("strangers" in answer for answer in everything(program))
 
 

@@ -16,20 +16,18 @@ static char *plain_name(const char *name)
 	return (is_mangled(bare) ? demangle_unbounded(bare) : NULL) ?: take(bare);
 }
 
-/* As a library exports a function with a reserved name, or je_malloc as malloc. */
+/* As a C library exports a function with a reserved name under any other, or je_malloc as malloc. */
 static bool is_exported_as(const char *inner, const char *exported)
 {
-	if (inner[0] == '_' && exported[0] != '_' && !strchr(inner, ':') && !strchr(exported, ':'))
-		return true;
+	if (strchr(inner, ':') || strchr(exported, ':'))
+		return false;
 	exported += strspn(exported, "_");
 
-	const char *found = strstr(inner, exported);
-	size_t length = strlen(inner), tail = strlen(exported);
+	size_t length = strlen(inner), tail = strlen(exported), prefix = length - tail;
 
-	if (!found || strchr(inner, ':'))
-		return false;
-	return inner[0] == '_' || length == tail ||
-	       (length - tail <= sizeof("abc") && found[-(found > inner)] == '_' && !found[tail]);
+	return inner[0] == '_' ||
+	       (tail <= length && prefix <= strlen("abc_") && !strcmp(inner + prefix, exported) &&
+		(!prefix || inner[prefix - 1] == '_'));
 }
 
 bool is_same_function(const char *symbol, const char *described)

@@ -20,7 +20,8 @@ def in_private_tmp(script):
 @pytest.mark.parametrize("kind", ["map", "dump"])
 def test_a_container_that_restarts_lends_no_names_to_its_last_run(kind):
     first = "run 400" if kind == "map" else "dump earlier run 400"
-    folded = in_private_tmp(f"contained first {first}; contained second {kind} later run 400").folded
+    script = f"contained first {first}; contained second {kind} later run 400"
+    folded = in_private_tmp(script).folded
     assert folded.ms("^first;.*;burn") > 300
     assert not folded.weight("^first;.*later|^second;.*earlier")
     assert folded.share(r";later_\[j\];", among="^second;.*;burn") > 90

@@ -58,7 +58,8 @@ def test_musl(flags):
     assert len(set(re.findall(r";([^;]+);compare$", "\n".join(folded.stacks), re.M))) == 2
     folded.expect(r"""
         99 100 ^callback;(_start|\[callback\+0x\w+\]);[^;]+;main;sort_(first|second)(;|$)
-        40 80 ;sort_first;qsort_r;((trinkle|sift|\[libc\.so\+0x\w+\]);){1,2}compare$""", among=";sort_|;compare")
+        40 80 ;sort_first;qsort_r;((trinkle|sift|\[libc\.so\+0x\w+\]);){1,2}compare$""",
+                  among=";sort_|;compare")
 
 
 @pytest.mark.parametrize("flags", ["-fuse-ld=lld -Wl,-z,retpolineplt",
@@ -143,8 +144,8 @@ def test_ocaml_5():
     prefix = ROOT / "build/runtimes/ocaml"
     if not prefix.exists():
         pytest.skip("needs OCaml 5: run tools/fetch-runtimes --long")
-    directory = built(f'cp "$SRC/effects.ml" .; PATH={prefix}/bin:$PATH OCAMLLIB={prefix}/lib/ocaml '
-                      'ocamlopt -g -o effects effects.ml')
+    directory = built(f'cp "$SRC/effects.ml" .; PATH={prefix}/bin:$PATH '
+                      f'OCAMLLIB={prefix}/lib/ocaml ocamlopt -g -o effects effects.ml')
     profile("--no-inline", "--", "./effects", cwd=directory).folded.expect(r"""
         44 55 ^effects;_start;.*;main;.*;caml_start_program;.*plain[^;]*;[^;]*burn
         44 55 ^effects;_start;.*;main;.*handle[^;]*;.*caml_runstack;[^;]*in_fiber[^;]*;[^;]*burn

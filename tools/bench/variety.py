@@ -68,7 +68,7 @@ EXCUSED = {"shellcheck (Haskell)"}
 
 TEXTS = {
     "pi.bc": "scale = 20000; 4 * a(1)\n",
-    "large.ml": "".join(f"let f{n} l = " + " + ".join(["List.fold_left (fun a x -> a * x) 1 l"] * 20)
+    "large.ml": "".join(f"let f{n} l = " + " + ".join(["List.fold_left (fun a x -> x) 1 l"] * 20)
                         + "\n" for n in range(300)),
     "large.sh": "#!/bin/sh\n" + 'for f in *; do [ -f "$f" ] && cat "$f"; done\n' * 3000,
     "page.html": "<body><script>for (;;) { document.body.innerHTML = '<p>a <b>b</b>'.repeat(999);"
@@ -77,6 +77,7 @@ TEXTS = {
     "site/layouts/index.html": '{{ (resources.Get "a.scss" | toCSS).Content }}',
     "site/assets/a.scss": "@for $i from 1 through 300000 { .a#{$i} { width: $i * 2px } }",
 }
+VIDEOS = {"h264.mkv": "libx264", "av1.mkv": "libaom-av1 -usage realtime -cpu-used 8"}
 # Where goroutines, Go's scheduler, musl's threads and greenlets begin.
 OTHER_ROOTS = re.compile(r"runtime\.(goexit|mstart|mcall|morestack|rt0_go)(\.abi0)?"
                          r"|greenlet::UserGreenlet::(inner_bootstrap|g_initialstub)")
@@ -106,9 +107,10 @@ def prepare(scratch: Path, commands: str) -> list[Path]:
         (scratch / name).parent.mkdir(parents=True, exist_ok=True)
         (scratch / name).write_text(text)
     shutil.copy(installed("python3"), scratch / "binary")
-    for name, codec in ("h264.mkv", "libx264"), ("av1.mkv", "libaom-av1 -usage realtime -cpu-used 8"):
+    for name, codec in VIDEOS.items():
         if name in commands:
-            output_of([installed("ffmpeg"), *f"{PATTERN} -t 1 -c:v {codec}".split(), scratch / name])
+            output_of([installed("ffmpeg"), *f"{PATTERN} -t 1 -c:v {codec}".split(),
+                       scratch / name])
     if "musl" not in commands:
         return []
     for name, flags in ("musl-static", ["-static", "-s"]), ("musl-shared", []):
