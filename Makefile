@@ -85,7 +85,8 @@ $(BUILD)/gen/heap.so: preload/heap.c include/heap_preload.h
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -D_GNU_SOURCE -Iinclude $(WARNINGS) -O2 -fPIC -fno-builtin -fno-stack-protector \
 		-fvisibility=hidden -ftls-model=initial-exec -fasynchronous-unwind-tables \
-		$(if $(filter aarch64,$(ARCH)),-mno-outline-atomics) -shared -nostdlib -Wl,-Bsymbolic -o $@ $<
+		$(if $(filter aarch64,$(ARCH)),-mno-outline-atomics) -shared -nostdlib -Wl,-Bsymbolic \
+		$(filter -fuse-ld=%,$(LDFLAGS)) -o $@ $<
 $(BUILD)/src/source/preload.o: $(BUILD)/gen/heap.so
 $(BUILD)/src/source/preload.o: private SOURCE_FLAGS += -Wa,-I$(BUILD)/gen
 

@@ -66,8 +66,10 @@ const char *diff_cost_unit(const struct diff *diff, const struct diff_event *eve
 char *diff_total_text(const struct diff *diff, const struct diff_event *event)
 {
 	const struct diff_measure *total = &event->total;
-	auto_mem char *interval = xasprintf(event->has_intervals ? " [%+.1f%%, %+.1f%%]" : "",
-					    total->interval.low, total->interval.high);
+	auto_mem char *interval = event->has_intervals
+					  ? xasprintf(" [%+.1f%%, %+.1f%%]", total->interval.low,
+						      total->interval.high)
+					  : xstrdup("");
 
 	return xasprintf("%s to %s %s, %+.1f%%%s",
 			 diff_cost_text(diff, event, BEFORE, total->weights[BEFORE]).text,
