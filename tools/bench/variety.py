@@ -113,8 +113,8 @@ def prepare(scratch: Path, commands: str) -> list[Path]:
                        scratch / name])
     if "musl" not in commands:
         return []
-    for name, flags in ("musl-static", ["-static", "-s"]), ("musl-shared", []):
-        output_of([installed("musl-gcc"), "-O2", *flags, "-o", scratch / name,
+    for name, flags in ("musl-static", "-O2 -static -s"), ("musl-shared", "-O2"):
+        output_of([installed("musl-gcc"), *flags.split(), "-o", scratch / name,
                    WORKLOADS / "libc_mix.c"])
     return [scratch / "musl-static", *Path("/lib").glob("ld-musl-*.so.1")]
 
