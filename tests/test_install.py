@@ -178,7 +178,7 @@ def subcommands():
 
 
 def options_of(subcommand):
-    return set(re.findall(r"^  (?:-\w,|   ) (--[a-z-]+)(?: |$)", help_of(subcommand), re.M))
+    return set(re.findall(r"^  (?:-\w,|   ) (--[a-z-]+)(?:[ \[]|$)", help_of(subcommand), re.M))
 
 
 def offered(*words):
@@ -216,9 +216,10 @@ def test_the_man_page_has_every_subcommand_and_option(prefix):
 
 
 def test_completion_offers_every_subcommand_and_option():
+    opposites = {"--inline", "--demangle", "--pager", "--preload"}
     assert offered("") == subcommands()
     for subcommand in subcommands():
-        assert set(offered(subcommand, "--")) - {"--inline", "--demangle"} == options_of(subcommand)
+        assert set(offered(subcommand, "--")) - opposites == options_of(subcommand)
 
 
 @pytest.mark.parametrize("option", ["--sort", "--format", "--order", "--graph", "--value",

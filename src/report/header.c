@@ -125,7 +125,7 @@ static void print_unit(const struct profile_event_info *info, FILE *out)
 {
 	auto_mem char *unit = text_printable(info->unit);
 
-	if (*unit && info->desc.unit == UNIT_OTHER)
+	if (*unit && (info->desc.unit == UNIT_OTHER || info->desc.unit == UNIT_BYTES))
 		fprintf(out, "# Unit: %s\n", unit);
 }
 
