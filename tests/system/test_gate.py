@@ -51,7 +51,7 @@ def test_an_optimisation(diff):
 def test_a_row_fails_although_the_total_stays(diff):
     moved = {"app;main;parse": 30000, "app;main;draw": 55000}
     notes = diff([BASE], [moved], "--absolute", "--fail-over", "5%", status=3).stderr
-    assert "parse" in notes and "total grew" not in notes
+    assert "parse" in notes and "the total grew" not in notes
 
 
 def test_the_interval_of_runs_is_welchs(diff):
@@ -80,14 +80,14 @@ def test_noise_between_runs_is_not_a_regression(diff):
 
 def test_markdown_keeps_names_as_text(diff):
     need("cmark-gfm")
-    name = "operator|<b>`x`</b>[a](b)"
+    name = "a|b`[link](to)`*c*"
     summary = diff([BASE], [{**BASE, f"app;main;{name}": 9000}], "--absolute", "--fail-over", "5%",
                    "--format", "markdown", status=3).stdout
     page = subprocess.run(["cmark-gfm", "-e", "table", "--unsafe"], input=summary, text=True,
                           capture_output=True, check=True).stdout
     assert "<table>" in page and "+10.6%" in page
-    assert "operator|&lt;b&gt;`x`&lt;/b&gt;[a](b)" in page
-    assert "<b>" not in page and "<a " not in page
+    assert "<code>a|b'[link](to)'*c*</code>" in page
+    assert "<em>" not in page and "<a " not in page
 
 
 @pytest.mark.parametrize("words, cause", [

@@ -195,7 +195,7 @@ def test_a_command_as_another_user():
                      f'echo "$(id -un) $(id -G) $USER" >&2; {workload("chain")} 100')
     assert f"nobody {pwd.getpwnam('nobody').pw_gid} nobody\n" in result.stderr
     assert 70 < result.folded.ms(";main;c;b;a(;|$)") < 140
-    assert "no-such-user" in run("--run-as", "no-such-user", "--", "true", status=1).stderr
+    assert "no-such-user" in run("--run-as", "no-such-user", "--", "true", status=2).stderr
 
 
 def test_a_user():
