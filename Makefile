@@ -131,7 +131,7 @@ fuzz:
 bench: all $(BUILD)/tests/probes/replay
 	BPFPROF_BUILD=$(abspath $(BUILD)) $(PYTHON) tools/bench $(BENCH)
 
-C_FILES := $(shell find bpf include preload vmlinux src tests tools -name '*.[ch]' -o -name '*.cc')
+C_FILES := $(shell find bpf docs include preload vmlinux src tests tools -name '*.[ch]' -o -name '*.cc')
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 # How far the analyzer follows a function's paths. Its own default, 225000, takes five times as long.
 TIDY_NODES ?= 30000

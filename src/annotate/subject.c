@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "base/suggest.h"
+#include "report/short_name.h"
 
 #define MAX_CANDIDATES 10
 
@@ -188,6 +189,18 @@ static int refuse_unknown(struct subjects *subjects, const struct profile *profi
 	return refuse(subjects, whole, symbol, "has no samples; the hottest functions are", err);
 }
 
+/* As a terminal shows it, and with or without the suffix of a clone, such as .isra.0. */
+static void choose_by_short_name(struct subjects *subjects, const char *symbol)
+{
+	vector_for_each(subject, &subjects->all) {
+		auto_mem char *name = short_name(subject->function->name);
+
+		if (!subject->is_managed && starts_with(name, symbol) &&
+		    strchr(".", name[strlen(symbol)]) && !ends_with(name, ".cold"))
+			vector_push(&subjects->chosen, subject);
+	}
+}
+
 int subjects_choose(struct subjects *subjects, const struct profile *profile,
 		    const struct selection *selection, const char *symbol, struct error *err)
 {
@@ -204,6 +217,8 @@ int subjects_choose(struct subjects *subjects, const struct profile *profile,
 		if (is_meant(subject, symbol))
 			vector_push(&subjects->chosen, subject);
 	}
+	if (!subjects->chosen.size)
+		choose_by_short_name(subjects, symbol);
 	if (!subjects->chosen.size)
 		return refuse_unknown(subjects, profile, selection->whole, symbol, err);
 

@@ -66,13 +66,15 @@ static void print_totals(const struct summary *summary)
 	double cpu_seconds = summary->amounts.cpu_seconds_each * spots->weight;
 	double kernel = percent_of(spots->in_kernel, spots->weight);
 	auto_mem char *span = seconds ? xasprintf("%.2f s", seconds) : xstrdup("In all");
+	/* Once frames are hidden, the leaves no longer tell the two apart. */
+	auto_mem char *modes = xasprintf(
+		report_changes_frames(summary->options) ? "" : ", %.0f%% user and %.0f%% kernel",
+		100 - kernel, kernel);
 
 	if (cpu_seconds && seconds)
-		print_line(
-			summary, true,
-			xasprintf(
-				"%s: %.2f cores busy (%.2f CPU seconds), %.0f%% user and %.0f%% kernel",
-				span, cpu_seconds / seconds, cpu_seconds, 100 - kernel, kernel));
+		print_line(summary, true,
+			   xasprintf("%s: %.2f cores busy (%.2f CPU seconds)%s", span,
+				     cpu_seconds / seconds, cpu_seconds, modes));
 	else
 		print_line(summary, true,
 			   xasprintf("%s: %s of %s", span,

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 import pytest
 
-from harness import new_directory, workload
-from support import BPFPROF, TIMEOUT, bpfprof, need_root
+from harness import build, new_directory, workload
+from support import BPFPROF, ROOT, TIMEOUT, bpfprof, need, need_root
 from test_top import ROW, pane  # noqa: F401
 
 NOBODY = 65534
@@ -142,3 +142,23 @@ def test_stat_counts_user_mode_where_that_is_all_that_is_allowed():
                          pass_fds=[program.fileno()], user=NOBODY, cwd="/")
     assert (result.returncode == 0 and "page-faults" in result.stdout) == (level <= 2), result.stderr
     assert ("page-faults:u" in result.stdout) == (level == 2)
+
+
+def test_the_tutorial():
+    need_root()
+    need("g++")
+    directory = build(f"""
+        g++ -O2 -g -o words {ROOT}/docs/words.cc
+        g++ -O2 -g -DFIXED -o words-fixed {ROOT}/docs/words.cc
+        seq 12000 >input""")
+    old, new = directory / "words.pb.gz", directory / "words-fixed.pb.gz"
+    for name in "words", "words-fixed":
+        bpfprof("-e", "cpu-clock", "-o", f"{name}.pb.gz", "--", "sh", "-c", f"exec ./{name} <input",
+                cwd=directory, status=0)
+    lines = on_terminal("report", "--frames", "app", old)
+    hottest = next(i for i, line in enumerate(lines) if "Hottest functions" in line) + 1
+    assert "count_words" in lines[hottest] and "kernel" not in lines[0]
+    listing = "\n".join(on_terminal("annotate", old, "count_words", columns=120))
+    assert float(re.search(r"([\d.]+)% .* = std::find_if", listing)[1]) > 50
+    bpfprof("diff", "--absolute", "--fail-over", "20%", old, new, status=0)
+    bpfprof("diff", "--absolute", "--fail-over", "20%", new, old, status=3)
