@@ -196,7 +196,7 @@ static void choose_by_short_name(struct subjects *subjects, const char *symbol)
 		auto_mem char *name = short_name(subject->function->name);
 
 		if (!subject->is_managed && starts_with(name, symbol) &&
-		    strchr(".", name[strlen(symbol)]) && !ends_with(name, ".cold"))
+		    strchr(".", name[strlen(symbol)]) && !strstr(name, ".cold"))
 			vector_push(&subjects->chosen, subject);
 	}
 }
