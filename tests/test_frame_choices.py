@@ -63,7 +63,8 @@ CONTAINER = "c0ffee" + "0" * 58
 TASKS = {2: (10, 10, "/system.slice/nginx.service"), 4: (10, 11, "/system.slice/nginx.service/a"),
          8: (20, 20, f"/system.slice/docker-{CONTAINER}.scope"), 16: (30, 30, "/system.slicer")}
 WITH_TASKS = pprof(
-    *((6, text.encode()) for text in ("pid", "tid", "cgroup", "id", *(t[2] for t in TASKS.values()))),
+    *((6, text.encode())
+      for text in ("pid", "tid", "cgroup", "id", *(t[2] for t in TASKS.values()))),
     *((2, message((1, 70), (2, weight), (3, message((1, 5), (3, pid), (4, 8))),
                   (3, message((1, 6), (3, tid), (4, 8))), (3, message((1, 7), (2, 9 + index)))))
       for index, (weight, (pid, tid, _)) in enumerate(TASKS.items())))

@@ -126,7 +126,8 @@ def test_rare_instructions_are_read_as_libdw_reads_them(tmp_path):
                (0x0f, 3, 0x70 + fp, 0x78, 0x06), (0x0f, 3, 0x92, bx, 16), (0x0f, 1, 0x30),
                (0x0c, fp, 16), (0x0d, bx)]
     (tmp_path / "a.s").write_text(".cfi_startproc\n" + "".join(
-        f".cfi_escape {','.join(map(str, escape))}\nnop\n" for escape in escapes) + ".cfi_endproc\n")
+        f".cfi_escape {','.join(map(str, escape))}\nnop\n"
+        for escape in escapes) + ".cfi_endproc\n")
     output("gcc", "-shared", "-nostdlib", "-o", "a.so", "a.s", cwd=tmp_path)
     assert_libdw_agrees(tmp_path / "a.so", len(escapes))
 

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "report/short_name.h"
 
 #define MAX_CANDIDATES 10

@@ -170,9 +170,9 @@ static int run(struct settings *settings)
 
 const struct subcommand list_subcommand = {
 	.name = "list",
-	.operands = "[PATTERN | hw | sw | cache | pmu | vendor | tracepoint | PROBE]",
+	.operands = "[PATTERN | KIND | PROBE]",
 	.summary =
-		"show the events of this machine, or the probes of uprobe:FILE, usdt:FILE or kprobe",
+		"show the events of this machine, or those of a KIND (hw, sw, cache, pmu, vendor, tracepoint), or the probes of uprobe:FILE, usdt:FILE or kprobe",
 	.groups = (const struct option_group *const[]){ &general_option_group, NULL },
 	.take_operands = take_pattern,
 	.run = run,

@@ -258,7 +258,8 @@ def perf_data():
     attr = struct.pack("<IIQQQ48xQ40x", 1, 128, 0, 1000, 0x3127, 0x1c0)
     records = b"".join([
         perf_record(3, 1 << 13, struct.pack("<II8s", 7, 7, b"app")),
-        perf_record(1, 1, struct.pack("<iiQQQ24s", -1, 0, 2**63, 4096, 0, b"[kernel.kallsyms]_text")),
+        perf_record(1, 1, struct.pack("<iiQQQ24s", -1, 0, 2**63, 4096, 0,
+                                      b"[kernel.kallsyms]_text")),
         perf_record(10, 2, struct.pack("<IIQQQ32x8s", 7, 7, 0x1000, 0x1000, 0, b"//anon")),
         perf_record(7, 0, struct.pack("<IIIIQ", 8, 7, 8, 7, 1)),
         perf_record(9, 1, struct.pack("<QIIQQ3Q4Q4Q", 2**63 + 8, 8, 8, 5_000_000, 1000,

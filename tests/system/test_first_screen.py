@@ -140,7 +140,8 @@ def test_stat_counts_user_mode_where_that_is_all_that_is_allowed():
     with open(BPFPROF, "rb") as program:
         result = bpfprof("stat", "--", "true", program=f"/proc/self/fd/{program.fileno()}",
                          pass_fds=[program.fileno()], user=NOBODY, cwd="/")
-    assert (result.returncode == 0 and "page-faults" in result.stdout) == (level <= 2), result.stderr
+    has_counted = result.returncode == 0 and "page-faults" in result.stdout
+    assert has_counted == (level <= 2), result.stderr
     assert ("page-faults:u" in result.stdout) == (level == 2)
 
 

@@ -113,7 +113,8 @@ def test_the_text_of_perf_script_gives_the_same(way, options, ending):
 
 
 def test_times_are_kept():
-    for source in {"input": script("pipe")}, {"input": recorded("pipe").read_bytes(), "text": False}:
+    for source in ({"input": script("pipe")},
+                   {"input": recorded("pipe").read_bytes(), "text": False}):
         early = run("report", "-f", "--time", "0%-10%", status=0, **source).stdout
         assert "heavy" in str(early) and "light" not in str(early)
 

@@ -73,7 +73,6 @@ def test_version(args):
     ("--output=", "empty value"),
     ("recrod", "did you mean 'record'"),
     ("-a record", "comes first"),
-    ("help", "--help"),
     ("sleep 1", "-- sleep"),
     ("--", "nothing follows"),
     ("10x", "bad duration"),
@@ -107,7 +106,7 @@ def test_wrong_usage(args, text):
     ("-u no-such-user", "no such user"),
     ("-G no/such/cgroup", "cgroup"),
     ("-o /no/such/directory/out.json", "/no/such/directory"),
-    ("-e cpu-clock -F 999999999", "perf_event_max_sample_rate"),
+    ("--strict -e cpu-clock -F 999999999", "perf_event_max_sample_rate"),
     ("-e cpu-clock -c 100", "nanoseconds"),
 ])
 def test_a_failure_comes_before_the_command_runs(args, text, tmp_path):

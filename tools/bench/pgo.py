@@ -20,8 +20,8 @@ def run(bench: Bench) -> list[Target]:
     plain, counts = build(bench, "plain", FLAGS), bench.scratch / "counts.llvm-profile"
     job: Command = ["report", "-g", "--percent-limit", "0.1"]
     output_of([bench.bpfprof, "-o", counts, "--", plain, *job, synthetic_profile(bench, 400_000)])
-    programs = {"-O2": plain,
-                "with the profile": build(bench, "guided", f"{FLAGS} -fprofile-sample-use={counts}")}
+    guided = build(bench, "guided", f"{FLAGS} -fprofile-sample-use={counts}")
+    programs = {"-O2": plain, "with the profile": guided}
     other_input = synthetic_profile(bench, 200_000, 48)
     costs = interleave(bench.rounds(11), {name: partial(usage_of, [program, *job, other_input])
                                           for name, program in programs.items()})

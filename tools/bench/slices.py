@@ -16,8 +16,9 @@ OPTIONS = {PLAIN: (), "--time-quantum 10ms": ("--time-quantum", "10ms"),
 def run(bench: Bench) -> list[Target]:
     rows, targets = [], []
     for job in bench.chosen([LOOP] if bench.quick else [LOOP, "clang"]):
-        workload: Workload = (partial(held_back, [deep_without_fp(bench)]) if job == LOOP
-                              else programs.real(bench, job, programs.repeated))
+        workload: Workload = partial(held_back, [deep_without_fp(bench)])
+        if job != LOOP:
+            workload = programs.real(bench, job, programs.repeated)
         seconds, warm_up = (bench.seconds(2), 0) if job == LOOP else (5, 5)
         timings = interleave(bench.rounds(5 if job == LOOP else 3), {
             name: partial(stopwatch.measure, bench, peers.bpfprof(bench, *options), workload,
