@@ -89,8 +89,9 @@ static void print_quality(const struct summary *summary)
 	uint64_t truncated = MIN(info->truncated, event->reported);
 	auto_mem char *replaced =
 		xasprintf(info->replaced ? " (no %.30s here)" : "%.0s", info->requested);
-	auto_mem char *cut = xasprintf(truncated ? ", %.1f%% of stacks truncated" : "",
-				       MAX(percent_of(truncated, event->reported), 0.1));
+	auto_mem char *cut = truncated ? xasprintf(", %.1f%% of stacks truncated",
+						   MAX(percent_of(truncated, event->reported), 0.1))
+				       : xstrdup("");
 
 	if (!info->counts_unknown)
 		print_line(summary, false,
