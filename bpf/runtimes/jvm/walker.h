@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* HotSpot's frames, which lie among the native ones. docs/java.md says how they are found. */
+/* HotSpot's frames, which lie among the native ones. docs/runtimes.md says how they are found. */
 #pragma once
 
 #include "runtimes/jvm/code.h"

@@ -1,4 +1,4 @@
-/* HotSpot: from the walker's words to names. docs/java.md says why they can be trusted. */
+/* HotSpot: from the walker's words to names. docs/runtimes.md says why they can be trusted. */
 #include "runtime/jvm/jvm.h"
 
 #include <sys/param.h>
