@@ -31,7 +31,8 @@ static const struct help_page pages[] = {
 		   { "bpfprof record -a -o all.pb.gz 10", "save the whole machine, for report" },
 		   { "bpfprof record --wall -p 1234 30", "a process, running or blocked" },
 		   { "bpfprof record -g -C 0-3 5", "four CPUs, with call graphs" }),
-	  "Stacks are always recorded, and nothing is saved without -o. " DURATION " " PRIVILEGES,
+	  "Stacks are always recorded. Without -o, the profile is kept only on a terminal, for a bare "
+	  "'bpfprof report'. " DURATION " " PRIVILEGES,
 	  COMMAND_STATUS, "usage.md" },
 	{ &report_subcommand,
 	  EXAMPLES({ "bpfprof report app.pb.gz", "the table of a saved profile" },
@@ -46,9 +47,9 @@ static const struct help_page pages[] = {
 		   { "bpfprof diff -o d.html old.pb.gz new.pb.gz", "the same as a flame graph" },
 		   { "bpfprof diff --fail-over 2 old.pb.gz new.pb.gz", "a gate for CI" },
 		   { "bpfprof diff --store hist 2h..1h 1h..now", "two spans of history" }),
-	  "OLD and NEW are pprof files or folded stacks; one may be -, for stdin. A difference "
-	  "cannot be written as pprof, speedscope or a timeline. Call graphs, --group and --counts have no "
-	  "effect on it, and --ratio is refused.",
+	  "OLD and NEW are pprof files, folded stacks or perf.data; one may be -, for stdin. The "
+	  "formats of a difference are table, json, folded, markdown, svg and html. Call graphs, "
+	  "--group and --counts have no effect on it, and --ratio is refused.",
 	  STATUS ", 3 if --fail-over finds a regression.", "diff.md" },
 	{ &annotate_subcommand,
 	  EXAMPLES({ "bpfprof annotate app.pb.gz", "the function with the most self time" },
