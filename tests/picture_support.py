@@ -7,7 +7,7 @@ from support import bpfprof
 
 ROW_HEIGHT = 20
 
-# Weights add up to 100. "main" is the command, "parse" is recursive, "alloc" has two callers.
+# Weights add up to 100. "parse" is recursive, and "alloc" has two callers.
 STACKS = """\
 main;parse;parse;alloc 30
 main;parse;read_[k] 15
@@ -62,6 +62,15 @@ class Page:
         self.driver = driver
         # An address that is new before its "#" is always loaded.
         driver.get(f"{path.as_uri()}?{next(self.visits)}#{state}")
+        self.wait_until_drawn()
+
+    def wait_until_drawn(self):
+        wait_for(self.driver, lambda: self.driver.execute_script(
+            "return document.body.ariaBusy !== 'true'"))
+
+    def reload(self):
+        self.driver.refresh()
+        self.wait_until_drawn()
 
     def find(self, selector):
         return self.driver.find_element("css selector", selector)
@@ -103,6 +112,13 @@ class Page:
             return [...canvas.getContext('2d')
                 .getImageData(arguments[0] * canvas.width, arguments[1], 1, 1).data]
             """, across, row * ROW_HEIGHT + 2)
+
+    def focused(self):
+        """The id of what has the focus, or a row's table and name."""
+        return self.driver.execute_script("""
+            const focused = document.activeElement, table = focused.closest('[id]')?.id ?? null;
+            return focused.matches('tr') ? [table, focused.querySelector('.name').textContent] : table
+            """)
 
     def status(self):
         return self.texts("#status > *")

@@ -29,7 +29,7 @@ def test_frames_are_as_wide_as_their_shares_and_zoom_is_kept_in_the_address(open
     assert page.point(0.89, 2) == []
     assert page.point(0.49, 2) == ["parse", "Total 50.00% · 50", "Self 5.00% · 5"]
     assert page.point(0.51, 2, click=True)[0] == "draw"
-    page.driver.refresh()
+    page.reload()
     assert page.point(0.70, 3)[:3] == ["blend", "inlined", "Total 25.00% · 25"]
     assert page.point(0.73, 3)[0] == "alloc"
     page.driver.back()
@@ -49,8 +49,9 @@ def test_an_address_suits_another_profile_as_far_as_it_can(open_page):
 def test_search_counts_each_stack_once(open_page):
     page = open_page(STACKS)
     plain = page.colour(0.2, 2)
+    page.press("r")
     for text, share in [("PARSE|alloc", "60.00% matched, in 2 names"), ("zzz", "No match"),
-                        ("()(a*, b[", "3.00% matched, in 1 name"), ("^par", "50.00% matched")]:
+                        ("^par", "50.00% matched")]:
         page.press(ESCAPE, "/", text)
         assert page.find("#matched").text.startswith(share)
     assert list(page.rows("functions")) == ["parse"]
@@ -79,14 +80,14 @@ def test_keyboard(open_page):
     page.press(DOWN, DOWN, RIGHT, RIGHT, LEFT, DOWN)
     assert page.status()[0] == "blend"
     page.press(UP, ENTER)
-    assert page.rows("callees") == {"blend": ["25.00%"], "alloc": ["10.00%"]}
+    assert page.rows("callees") == {"blend (inlined)": ["25.00%"], "alloc": ["10.00%"]}
     page.press(BACKSPACE)
     assert page.status()[0] == "main"
     page.press("0", "t", "?")
     assert page.status()[0] == "all"
     assert page.find("#help").is_displayed() and not page.find("#panels").is_displayed()
     page.press(ESCAPE, "t")
-    page.find("#functions tr[tabindex='0']").send_keys(DOWN)
+    page.find("#functions tr[tabindex='0']").send_keys(DOWN, DOWN)
     page.press(ENTER)
     assert page.find("#chosen .name").text == "alloc"
 
@@ -112,14 +113,15 @@ def test_table_and_calls_agree_with_the_stacks(open_page):
 
 
 def test_sorting_and_options(open_page):
+    blend = "blend (inlined)"
     page = open_page(STACKS, options=["--order", "self", "--percent-limit", "20"])
-    assert list(page.rows("functions")) == ["alloc", "blend", "parse", "draw"]
+    assert list(page.rows("functions")) == ["alloc", blend, "parse", "draw", "main"]
     assert page.point(0.95, 1)[0] == "1 frame too narrow to draw"
     page.find("#sort-total").click()
-    assert list(page.rows("functions")) == ["parse", "alloc", "draw", "blend"]
+    assert list(page.rows("functions")) == ["main", "parse", "alloc", "draw", blend]
     page.find("#sort-name").click()
     page.find("#sort-name").click()
-    assert list(page.rows("functions")) == ["parse", "draw", "blend", "alloc"]
+    assert list(page.rows("functions")) == ["parse", "main", "draw", blend, "alloc"]
 
     page = open_page(STACKS, options=["--focus", "draw"])
     assert page.status() == ["all", "Total 35.00% · 35"]
@@ -140,13 +142,13 @@ def test_dark_mode_and_a_narrow_screen(open_page):
     assert sum(page.colour(0.2, 2)) < sum(light_frame)
     assert page.driver.execute_script("return document.documentElement.scrollWidth") <= 360
     page.press("d")
-    page.driver.refresh()
+    page.reload()
     assert not is_dark()
 
 
 @pytest.mark.firefox
 def test_names_stay_text(open_page):
-    page = open_page(ODD_STACKS)
+    page = open_page(ODD_STACKS, options=["--full-names"])
     assert list(page.rows("functions")) == list(ODD_NAMES.values())
     assert page.point(0.01, 2, click=True)[0] == next(iter(ODD_NAMES))
     assert page.driver.title.endswith("bpfprof")
@@ -180,7 +182,9 @@ def test_comparison(open_page):
     assert blue > red + 50
     assert page.point(0.2, 3)[2] == "Total 25.00% → 45.00% (+20.00 points)"
     rows = page.rows("functions")
-    assert rows["idle"] == ["0.00%", "−12.00", "0.00%", "−12.00"] and list(rows)[-1] == "idle"
+    assert rows["idle"] == ["0.00%", "−12.00", "0.00%", "−12.00"]
+    assert set(list(rows)[:4]) == {"blend", "draw", "idle", "main"}
+    assert page.find("#unseen").text == "12.00% is in stacks seen only before"
     assert page.point(0.95, 1)[0] == "main"
     page.find("#widths-before").click()
     assert page.point(0.95, 1)[:2] == ["idle", "Total 12.00% → 0.00% (−12.00 points)"]
@@ -204,7 +208,7 @@ def test_many_stacks_and_deep_ones(open_page):
     wait_for(page.driver, lambda: page.point(0.3, 0))
     assert page.point(0.3, 1, click=True)[0].startswith("d40")
     zoomed = page.status()
-    page.driver.refresh()
+    page.reload()
     assert page.status() == zoomed
     page.press("i")
     assert page.point(0.3, 1)[0] == "d4095"
@@ -218,6 +222,7 @@ def test_inside_a_frame(browser, tmp_path):  # noqa: F811
     page = Page(browser, outer)
     steps = browser.execute_script("return history.length")
     browser.switch_to.frame(0)
+    page.wait_until_drawn()
     page.find("#graph").send_keys(DOWN, ENTER)
     assert page.status()[0] == "alloc"
     assert "zoom=" in browser.execute_script("return location.hash")

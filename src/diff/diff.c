@@ -8,7 +8,6 @@
 #include "profile/labels.h"
 #include "profile/pairing.h"
 #include "profile/runs.h"
-#include "report/flame_diff.h"
 
 static void pair_all(struct diff *diff)
 {
@@ -217,17 +216,9 @@ int diff_check_format(enum report_format format, struct error *err)
 		format_info(format)->name);
 }
 
-static struct flame_side flame_side(const struct diff *diff, enum diff_side side)
-{
-	return (struct flame_side){ &diff->alignment.profiles[side],
-				    diff->events.items->sides[side], diff->titles[side] };
-}
-
 int diff_write(const struct diff *diff, enum report_format format, struct screen screen, FILE *out,
 	       struct error *err)
 {
-	const struct flame_side before = flame_side(diff, BEFORE), after = flame_side(diff, AFTER);
-
 	if (format == FORMAT_FOLDED)
 		return diff_folded(diff, out, err);
 	if (format == FORMAT_TABLE)
@@ -237,8 +228,8 @@ int diff_write(const struct diff *diff, enum report_format format, struct screen
 	else if (format == FORMAT_MARKDOWN)
 		diff_markdown(diff, out);
 	else if (format == FORMAT_SVG)
-		flame_diff_svg(&before, &after, &diff->report, out);
+		diff_svg(diff, out);
 	else if (format == FORMAT_HTML)
-		flame_diff_html(&before, &after, &diff->report, out);
+		diff_html(diff, out);
 	return diff_check_format(format, err);
 }

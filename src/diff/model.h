@@ -5,6 +5,7 @@
 #include "diff/diff.h"
 #include "diff/spread.h"
 #include "report/amounts.h"
+#include "report/flame_diff.h"
 #include "report/histogram.h"
 
 /* Indexed by enum report_order. */
@@ -88,6 +89,11 @@ const char *diff_cost_unit(const struct diff *diff, const struct diff_event *eve
 /* "850 ms to 510 ms per run, -40.0% [-43.1%, -36.9%]", for the caller to free. */
 char *diff_total_text(const struct diff *diff, const struct diff_event *event);
 
+/* Adds what makes the comparison doubtful, in the words of notes. */
+void diff_list_doubts(const struct diff *diff, notice_list *doubts);
+
+void diff_svg(const struct diff *diff, FILE *out);
+void diff_html(const struct diff *diff, FILE *out);
 void diff_markdown(const struct diff *diff, FILE *out);
 void diff_table(const struct diff *diff, struct screen screen, FILE *out);
 void diff_json(const struct diff *diff, FILE *out);

@@ -3,25 +3,30 @@
 
 #include "base/alloc.h"
 #include "diff/model.h"
+#include "report/flame_notices.h"
 #include "report/selection.h"
 
 #define REGRESSIONS_NAMED 10
 
-static void note_events(const struct diff *diff)
+static void list_event_doubts(const struct diff *diff, notice_list *doubts)
 {
 	const struct diff_event *first = diff->events.items;
 
 	if (!same_event(&first->sides[BEFORE]->info.desc, &first->sides[AFTER]->info.desc) &&
 	    strcmp(first->sides[BEFORE]->info.name, first->sides[AFTER]->info.name))
-		note("comparing shares of different events: '%s' before and '%s' after",
-		     first->sides[BEFORE]->info.name, first->sides[AFTER]->info.name);
+		vector_push(
+			doubts,
+			xasprintf(
+				"comparing shares of different events: '%s' before and '%s' after",
+				first->sides[BEFORE]->info.name, first->sides[AFTER]->info.name));
 	for (int side = 0; side < SIDE_COUNT && !diff->report.event; side++) {
 		const struct profile *profile = &diff->alignment.profiles[side];
 
 		for (uint32_t i = 0; i < profile->event_count; i++) {
 			if (!diff_compares(diff, side, &profile->events[i]))
-				note("'%s' is left out: only %s has it",
-				     profile->events[i].info.name, diff->titles[side]);
+				vector_push(doubts, xasprintf("'%s' is left out: only %s has it",
+							      profile->events[i].info.name,
+							      diff->titles[side]));
 		}
 	}
 }
@@ -39,20 +44,32 @@ static bool any_row_matches(const struct diff *diff)
 	return false;
 }
 
-void diff_note_doubts(const struct diff *diff)
+void diff_list_doubts(const struct diff *diff, notice_list *doubts)
 {
 	const struct diff_event *first = diff->events.items;
 	bool by_id =
 		report_has_key(&diff->report, SORT_PID) || report_has_key(&diff->report, SORT_TID);
 
-	note_events(diff);
-	if (!diff->rows_compared)
-		selection_note_unmatched(&diff->alignment.profiles[AFTER], &diff->report);
+	list_event_doubts(diff, doubts);
 	if (first->rows.size && first->weights[BEFORE] && first->weights[AFTER] &&
 	    !any_row_matches(diff))
-		note("no row is in both profiles: %s",
-		     by_id ? "ids change from run to run, so leave pid and tid out of -s"
-			   : "if commands or files were renamed, try -s symbol");
+		vector_push(
+			doubts,
+			xasprintf(
+				"no row is in both profiles: %s",
+				by_id ? "ids change from run to run, so leave pid and tid out of -s"
+				      : "if commands or files were renamed, try -s symbol"));
+}
+
+void diff_note_doubts(const struct diff *diff)
+{
+	auto_notices notice_list doubts = { 0 };
+
+	diff_list_doubts(diff, &doubts);
+	vector_for_each(doubt, &doubts)
+		note("%s", *doubt);
+	if (!diff->rows_compared)
+		selection_note_unmatched(&diff->alignment.profiles[AFTER], &diff->report);
 }
 
 static char *row_name(const struct diff *diff, const struct diff_row *row)

@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
+#include "base/base64.h"
 #include "base/clock.h"
 #include "profile/save.h"
 #include "push/otlp.h"
@@ -45,24 +46,6 @@ static size_t plain_size(struct gzipped gzipped)
 	return le32toh(size);
 }
 
-static char *base64(struct gzipped gzipped)
-{
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-	char *text = xcalloc(gzipped.size / 3 + 2, 4), *out = text;
-
-	for (size_t at = 0; at < gzipped.size; at += 3) {
-		size_t count = MIN(gzipped.size - at, 3);
-		uint32_t group = 0;
-
-		memcpy(&group, gzipped.bytes + at, count);
-		group = be32toh(group);
-		for (size_t i = 0; i < 4; i++)
-			*out++ = i <= count ? digits[group >> (26 - 6 * i) & 63] : '=';
-	}
-	return text;
-}
-
 /* From the content, so a request that is sent again has the same. */
 static char *uuid_of(struct gzipped gzipped)
 {
@@ -82,7 +65,7 @@ static char *wrap(struct gzipped gzipped, const char *type, const char *event_na
 		  const push_labels *labels)
 {
 	auto_mem char *id = uuid_of(gzipped);
-	auto_mem char *profile = base64(gzipped);
+	auto_mem char *profile = base64(gzipped.bytes, gzipped.size);
 	json_t *list = must_have(json_array());
 
 	add_label(list, "__name__", strcmp(type, "cpu") ? type : "process_cpu");

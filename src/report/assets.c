@@ -5,22 +5,31 @@
 #include "base/alloc.h"
 
 #define ASSETS(X)       \
-	X(page, html)   \
-	X(page, css)    \
 	X(colours, js)  \
+	X(columns, js)  \
+	X(focus, js)    \
 	X(frames, js)   \
 	X(graph, js)    \
+	X(latency, css) \
+	X(latency, js)  \
 	X(layout, js)   \
 	X(main, js)     \
+	X(names, js)    \
+	X(numbers, js)  \
+	X(page, css)    \
+	X(page, html)   \
 	X(parts, js)    \
+	X(pattern, js)  \
 	X(profile, js)  \
+	X(search, js)   \
 	X(state, js)    \
 	X(summary, js)  \
 	X(tables, js)   \
 	X(timebar, css) \
 	X(timebar, js)  \
 	X(tracks, js)   \
-	X(words, js)
+	X(words, js)    \
+	X(writer, js)
 
 #define EMBED(stem, ending) EMBED_ASSET("src/report/page", stem, ending)
 

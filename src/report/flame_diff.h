@@ -4,7 +4,10 @@
  */
 #pragma once
 
+#include "base/vector.h"
 #include "report/report.h"
+
+typedef VECTOR(char *) notice_list;
 
 struct flame_side {
 	const struct profile *profile;
@@ -12,7 +15,16 @@ struct flame_side {
 	const char *title;		   /* a file's name or a span of time; valid UTF-8 or not */
 };
 
-void flame_diff_svg(const struct flame_side *before, const struct flame_side *after,
-		    const struct report_options *options, FILE *out);
-void flame_diff_html(const struct flame_side *before, const struct flame_side *after,
+struct flame_comparison {
+	struct flame_side before, after;
+	char *total; /* how it changed, in words; NULL if the sides have no unit in common */
+	/* Unless 0, the weight after that costs as much as all before, and stands for 100%. */
+	uint64_t old_total;
+	notice_list notices; /* of the comparison, not of one side */
+};
+
+void flame_diff_svg(const struct flame_comparison *comparison, const struct report_options *options,
+		    FILE *out);
+/* One comparison for each event. */
+void flame_diff_html(const struct flame_comparison *comparisons, size_t count,
 		     const struct report_options *options, FILE *out);

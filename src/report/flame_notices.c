@@ -1,5 +1,6 @@
 #include "report/flame_notices.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -49,10 +50,7 @@ void flame_notices_add(notice_list *notices, const struct flame_side *side,
 	const struct profile_event *event = side->event;
 	const struct profile_event_info *info = &event->info;
 	double unsampled = flame_share(info->unsampled, info->count);
-	char *calls = latency_notice(side->profile, event, options);
 
-	if (calls)
-		add(notices, calls);
 	for (size_t i = 0; i < event->loss_count; i++)
 		add_count(notices, "Lost samples", event->losses[i].count, info->taken,
 			  event->losses[i].reason);
@@ -79,6 +77,22 @@ void flame_notices_add(notice_list *notices, const struct flame_side *side,
 		add(notices, xstrdup("Recorded without call stacks."));
 	if (selection_is_filtered(options))
 		add_filters(notices, side, options);
+}
+
+void flame_notices_add_calls(notice_list *notices, const struct flame_side *side,
+			     const struct report_options *options)
+{
+	char *calls = latency_notice(side->profile, side->event, options);
+
+	if (calls)
+		add(notices, calls);
+}
+
+void flame_notice_make_sentence(char **notice)
+{
+	auto_mem char *given = *notice, *printable = text_printable(given);
+
+	*notice = xasprintf("%c%s.", toupper((unsigned char)*printable), printable + 1);
 }
 
 void flame_notices_deinit(notice_list *notices)

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "profile/labels.h"
 #include "report/selection.h"
+#include "report/short_name.h"
 
 #define ROOT 0
 #define ROOT_NAME "all"
@@ -287,6 +288,22 @@ struct flame_tree *flame_tree_new(const struct flame_side *shown, const struct f
 	intern_deinit(&grower.edges);
 	vector_deinit(&grower.selves);
 	return tree;
+}
+
+struct flame_tree *flame_tree_compare(const struct flame_comparison *comparison,
+				      const struct report_options *options)
+{
+	struct flame_tree *tree = flame_tree_new(&comparison->after, &comparison->before, options);
+
+	tree->whole.weight = comparison->old_total ?: tree->whole.weight;
+	return tree;
+}
+
+char *flame_short_name(const struct flame_function *function)
+{
+	bool is_native = function->kind < FLAME_TASK && function->kind != FLAME_MARKER;
+
+	return is_native ? short_name(function->name) : xstrdup(function->name);
 }
 
 void flame_tree_free(struct flame_tree *tree)

@@ -54,8 +54,13 @@ struct flame_tree {
 /* `before` is NULL unless two are compared. */
 struct flame_tree *flame_tree_new(const struct flame_side *shown, const struct flame_side *before,
 				  const struct report_options *options);
+struct flame_tree *flame_tree_compare(const struct flame_comparison *comparison,
+				      const struct report_options *options);
 void flame_tree_free(struct flame_tree *tree);
 DEFINE_AUTO_FREE(flame_tree)
+
+/* What a box says, for the caller to free. */
+char *flame_short_name(const struct flame_function *function);
 
 static inline double flame_share(uint64_t part, uint64_t whole)
 {

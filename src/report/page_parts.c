@@ -7,10 +7,12 @@
 #include "base/text.h"
 #include "profile/labels.h"
 #include "profile/time_view.h"
+#include "report/page_values.h"
 #include "report/timeline.h"
 
-/* Some 10 MB of a page, which a browser sums anew in a moment. */
+/* As many as a browser sums anew in a moment. */
 #define MOST_SLICES 500000
+#define RECORD_WORDS 5
 #define NO_PART UINT32_MAX
 
 struct page_part {
@@ -81,8 +83,7 @@ static void gather(struct page_parts *parts, const struct flame_tree *tree,
 	slices_coarsen(&parts->slices, &parts->slicing, MAX(MOST_SLICES, 2UL * parts->parts.count));
 }
 
-static void print_labels(const struct page_parts *parts,
-			 void (*print_json)(json_t *value, FILE *out), FILE *out)
+static void print_labels(const struct page_parts *parts, FILE *out)
 {
 	auto_intern struct intern used = INTERN_FIXED(uint32_t);
 
@@ -106,29 +107,51 @@ static void print_labels(const struct page_parts *parts,
 			      *value = text_printable(label_shown(label, digits));
 
 		fputs(id ? "," : "", out);
-		print_json(json_pack("[ss]", key, value), out);
+		page_print_json(json_pack("[ss]", key, value), out);
 	}
 	fputs("],\n", out);
+}
+
+static void add_record(number_list *numbers, const uint64_t record[RECORD_WORDS])
+{
+	for (size_t i = 0; i < RECORD_WORDS; i++)
+		vector_push(numbers, record[i]);
+}
+
+static void print_sums(const struct page_parts *parts, FILE *out)
+{
+	auto_vector number_list numbers = { 0 };
+
+	for (uint32_t id = 0; id < parts->parts.count; id++) {
+		const struct page_part *part = intern_key(&parts->parts, id, NULL);
+		const struct flame_amount *amount = &parts->amounts.items[id];
+
+		add_record(&numbers, (uint64_t[]){ part->node, part->set, part->is_waiting,
+						   amount->weight, amount->second });
+	}
+	fputs("\"sums\":", out);
+	page_print_numbers(&numbers, out);
 }
 
 static void print_time(const struct page_parts *parts, FILE *out)
 {
 	const struct slicing *slicing = &parts->slicing;
+	auto_vector number_list numbers = { 0 };
 
 	fprintf(out,
 		",\n\"time\":{\"quantum_ns\":%" PRIu64 ",\"coarse_ns\":%" PRIu64
-		",\"coarse_until_ns\":%" PRIu64 ",\"first\":%" PRIu64 ",\"end\":%u,\"slices\":[",
+		",\"coarse_until_ns\":%" PRIu64 ",\"first\":%" PRIu64 ",\"end\":%u,\"slices\":",
 		slicing->quantum_ns, slicing->coarse_ns, slicing->coarse_until_ns,
 		slicing->from_ns / slicing->quantum_ns, profile_slice_total(parts->profile));
 	vector_for_each(slice, &parts->slices)
-		fprintf(out, "%s%u,%u,%u,%" PRIu64 ",%u", slice == parts->slices.items ? "" : ",",
-			slice->sample, slice->first, slice->length, slice->weight, slice->count);
-	fputs("]}", out);
+		add_record(&numbers, (uint64_t[]){ slice->sample, slice->first, slice->length,
+						   slice->weight, slice->count });
+	page_print_numbers(&numbers, out);
+	fputc('}', out);
 }
 
 void page_print_parts(const struct flame_tree *tree, const struct flame_side *side,
-		      const struct report_options *options,
-		      void (*print_json)(json_t *value, FILE *out), FILE *out)
+		      const struct report_options *options, FILE *out)
 {
 	struct page_parts parts = { .profile = side->profile,
 				    .parts = INTERN_FIXED(struct page_part),
@@ -136,16 +159,8 @@ void page_print_parts(const struct flame_tree *tree, const struct flame_side *si
 
 	gather(&parts, tree, side->event, options);
 	fputc('{', out);
-	print_labels(&parts, print_json, out);
-	fputs("\"sums\":[", out);
-	for (uint32_t id = 0; id < parts.parts.count; id++) {
-		const struct page_part *part = intern_key(&parts.parts, id, NULL);
-
-		fprintf(out, "%s%u,%u,%u,%" PRIu64 ",%" PRIu64, id ? "," : "", part->node,
-			part->set, part->is_waiting, parts.amounts.items[id].weight,
-			parts.amounts.items[id].second);
-	}
-	fputc(']', out);
+	print_labels(&parts, out);
+	print_sums(&parts, out);
 	if (parts.slicing.quantum_ns)
 		print_time(&parts, out);
 	fputc('}', out);

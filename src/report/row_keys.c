@@ -78,9 +78,8 @@ static uint32_t code_of_site(const struct report_site *site, void *context)
 		.srcline = srcline_key(keys, site),
 		.language =
 			keys->uses[SORT_SYMBOL] || keys->uses[SORT_LANGUAGE] ? site->language : 0,
-		/* A JIT inlines a function at one moment and not at the next. */
 		.inlined = keys->uses[SORT_SYMBOL] && site->inlined &&
-			   !keys->options->join_inlined && !site->language,
+			   inlined_has_own_row(keys->options, site->language),
 		.kind = keys->uses[SORT_SYMBOL] && site->kind != CODE_JIT ? site->kind : CODE_USER,
 	};
 

@@ -69,8 +69,12 @@ char *short_name(const char *name)
 	auto_mem char *result = xcalloc(strlen(name) + 1, 1);
 	char *out = result, *own_name = result, *after_space = result;
 	bool follows_name = false, follows_template = false, is_operator = false;
+	const char *at = copy_self_type(name, &out);
 
-	for (const char *at = copy_self_type(name, &out); *at;) {
+	/* Neither language starts a name with any other bracket of this kind. */
+	if (*at == '<')
+		return xstrdup(name);
+	while (*at) {
 		size_t length = operator_length(name, at);
 		bool is_turbofish = starts_with(at, "::<") && !starts_with(at, "::<impl ");
 

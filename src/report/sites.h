@@ -61,6 +61,12 @@ static inline const char *name_or_unknown(const char *name)
 	return *name ? name : UNKNOWN_NAME;
 }
 
+/* A JIT inlines a function at one moment and not at the next, so a language's are not set apart. */
+static inline bool inlined_has_own_row(const struct report_options *options, bool has_language)
+{
+	return !options->join_inlined && !has_language;
+}
+
 /* What a sample weighs under --value. */
 static inline uint64_t report_weight(const struct report_options *options, uint64_t count,
 				     uint64_t weight)

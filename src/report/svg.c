@@ -11,6 +11,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "report/fitting.h"
 #include "report/flame_notices.h"
 #include "report/flame_tree.h"
 #include "report/formats.h"
@@ -31,7 +32,7 @@
 struct picture {
 	const struct flame_tree *tree;
 	const char *unit;
-	bool compared;
+	bool compared, full_names;
 	double scale;	     /* pixels for a unit of weight */
 	double least_weight; /* of a frame that is drawn */
 	double change_scale;
@@ -141,6 +142,25 @@ static void print_tooltip(const struct picture *picture, const struct flame_node
 	fputs(node->inlined ? "\ninlined</title>" : "</title>", out);
 }
 
+/* A method's own name comes last, so that is the end to keep. */
+static void print_label(const struct picture *picture, const struct flame_function *function,
+			size_t columns)
+{
+	auto_mem char *name =
+		picture->full_names ? xstrdup(function->name) : flame_short_name(function);
+	const char *own = picture->full_names ? NULL : memrchr(name, ':', strlen(name));
+
+	if (!own || own == name || own[-1] != ':') {
+		print_clipped(name, columns, picture->out);
+	} else if (text_width(own) + strlen("...") > columns) {
+		print_clipped(own + 1, columns, picture->out);
+	} else {
+		auto_mem char *fitted = text_fitted(name, columns, KEEP_END);
+
+		print_text(fitted, picture->out);
+	}
+}
+
 static void print_frame(const struct picture *picture, const struct flame_node *node,
 			uint64_t weight_to_left)
 {
@@ -162,7 +182,7 @@ static void print_frame(const struct picture *picture, const struct flame_node *
 	fputs("\"/>", out);
 	if (columns >= 3) {
 		fprintf(out, "<text x=\"%.2f\" y=\"%u\">", x + 3, y + 12);
-		print_clipped(function->name, columns, out);
+		print_label(picture, function, columns);
 		fputs("</text>", out);
 	}
 	fputs("</g>\n", out);
@@ -203,19 +223,27 @@ static void describe_side(notice_list *lines, const char *label, const struct fl
 					event->weight, side->profile->duration_ns ? time : "");
 
 	vector_push(lines, text_printable(line));
+	flame_notices_add_calls(&notices, side, options);
 	flame_notices_add(&notices, side, options);
 	vector_for_each(notice, &notices)
 		vector_push(lines, xasprintf("! %s", *notice));
 }
 
 /* Frames without a width cannot be seen, so their share is told in words. */
-static void describe_comparison(notice_list *lines, const struct picture *picture)
+static void describe_comparison(notice_list *lines, const struct picture *picture,
+				const struct flame_comparison *comparison)
 {
 	const struct flame_tree *tree = picture->tree;
 	uint64_t gone = 0;
 
 	for (uint32_t i = 0; i < tree->node_count; i++)
 		gone += tree->nodes[i].total.weight ? 0 : tree->nodes[i].self.second;
+	if (comparison->total)
+		vector_push(lines, xasprintf("Total: %s.%s", comparison->total,
+					     comparison->old_total ? " Shares are of the old total."
+								   : ""));
+	vector_for_each(notice, &comparison->notices)
+		vector_push(lines, xasprintf("! %s", *notice));
 	vector_push(lines, xasprintf("Widths are from after. Red grew and blue shrank, by %.0f "
 				     "percentage points at full colour.",
 				     100 * picture->change_scale));
@@ -253,10 +281,14 @@ static void print_opening(const struct picture *picture, const struct profile_ev
 	}
 }
 
-static void print_picture(const struct flame_side *shown, const struct flame_side *before,
+/* `comparison` is NULL unless `shown` is its second side. */
+static void print_picture(const struct flame_side *shown, const struct flame_comparison *comparison,
 			  const struct report_options *options, FILE *out)
 {
-	auto_free(flame_tree) struct flame_tree *tree = flame_tree_new(shown, before, options);
+	const struct flame_side *before = comparison ? &comparison->before : NULL;
+	auto_free(flame_tree) struct flame_tree *tree =
+		comparison ? flame_tree_compare(comparison, options)
+			   : flame_tree_new(shown, NULL, options);
 	auto_mem char *unit = text_printable(flame_unit(shown->event, options));
 	auto_notices notice_list lines = { 0 };
 	uint64_t weight = tree->nodes[0].total.weight;
@@ -264,6 +296,7 @@ static void print_picture(const struct flame_side *shown, const struct flame_sid
 		.tree = tree,
 		.unit = strcmp(unit, "count") ? unit : "events",
 		.compared = before,
+		.full_names = options->full_names,
 		.scale = flame_share(GRAPH_WIDTH, weight),
 		.least_weight = fmax(weight * NARROWEST / GRAPH_WIDTH,
 				     tree->whole.weight * options->percent_limit / 100),
@@ -284,7 +317,7 @@ static void print_picture(const struct flame_side *shown, const struct flame_sid
 		describe_side(&lines, "Before: ", before, options);
 	describe_side(&lines, before ? "After: " : "", shown, options);
 	if (before)
-		describe_comparison(&lines, &picture);
+		describe_comparison(&lines, &picture, comparison);
 	if (!picture.rows)
 		vector_push(&lines, xstrdup("! No samples to show."));
 	picture.top = TITLE_HEIGHT + lines.size * LINE_HEIGHT + MARGIN;
@@ -304,8 +337,8 @@ int report_svg(const struct profile *profile, const struct report_options *optio
 	return 0;
 }
 
-void flame_diff_svg(const struct flame_side *before, const struct flame_side *after,
-		    const struct report_options *options, FILE *out)
+void flame_diff_svg(const struct flame_comparison *comparison, const struct report_options *options,
+		    FILE *out)
 {
-	print_picture(after, before, options, out);
+	print_picture(&comparison->after, comparison, options, out);
 }

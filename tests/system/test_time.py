@@ -207,7 +207,7 @@ def test_dragging_over_the_tracks_selects_what_time_does(burst, page):
     drag(page, (x_of(burst.stalled + 0.03), 30), (x_of(burst.recovered - 0.03), 30))
     text = report(burst.saved, "--time", selection(page), "--format", "json")
     [event] = json.loads(text)["events"]
-    page.driver.refresh()
+    page.reload()
     assert f" {event['samples']:,} samples" in page.status()[1]
     assert "stall" in page.rows("functions") and "steady" not in page.rows("functions")
     drag(page, (20, 68), (20, 68))

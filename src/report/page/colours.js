@@ -85,7 +85,7 @@ class Palette {
 
 		if (this.profile.compared) {
 			return [[this.ofChange(-scale), `shrank ${(100 * scale).toFixed(0)} points`],
-				[this.ofChange(0), 'same share'],
+				[this.ofChange(0), 'same'],
 				[this.ofChange(scale), `grew ${(100 * scale).toFixed(0)} points`]];
 		}
 
@@ -93,7 +93,7 @@ class Palette {
 		const entries = LEGEND.filter(([kind]) => kinds.has(kind))
 			.map(([kind, name]) => [this.ofKind(kind, false, 0.5), name]);
 
-		if (this.profile.inlined.includes(1))
+		if (this.profile.hasInlined)
 			entries.push([this.ofKind('user', true, 0.5), 'inlined']);
 		return entries;
 	}

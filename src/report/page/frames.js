@@ -28,19 +28,12 @@ class Frame {
 	 * @param {number} merged the function whose calls become the root, or -1
 	 */
 	static root(profile, inverted, merged) {
-		const root = new Frame(profile, merged < 0 ? profile.func[0] : merged, null, inverted);
-		const { total, self } = profile;
+		const root = new Frame(profile, merged < 0 ? profile.func(0) : merged, null, inverted);
 
 		for (const node of merged < 0 ? [0] : profile.outermost(func => func === merged))
-			root.add(node, total.weight[node], total.second[node]);
-		if (inverted && merged < 0) {
-			root.expand(visit => {
-				for (let node = 1; node < profile.func.length; node++) {
-					if (self.weight[node] || self.second[node])
-						visit(node, self.weight[node], self.second[node]);
-				}
-			});
-		}
+			root.add(node, profile.totalWeight(node), profile.totalSecond(node));
+		if (inverted && merged < 0)
+			root.expand(visit => profile.eachStack((node, weight, second) => node && visit(node, weight, second)));
 		return root;
 	}
 
@@ -50,7 +43,7 @@ class Frame {
 
 		this.weight += weight;
 		this.second += second;
-		this.inlined &&= this.profile.inlined[node] > 0;
+		this.inlined &&= this.profile.isInlined(node);
 		// Stacks that meet in a caller go on as one, or a deep trunk would be walked once for each.
 		if (last >= 0 && this.parts[last] === node) {
 			this.parts[last + 1] += weight;
@@ -66,7 +59,7 @@ class Frame {
 		const children = new Map();
 
 		eachNode((node, weight, second) => {
-			const func = this.profile.func[node];
+			const func = this.profile.func(node);
 			let child = children.get(func);
 
 			if (!child)
@@ -78,17 +71,17 @@ class Frame {
 
 	/** Heaviest first. @returns {Frame[]} */
 	children() {
-		const { parts, profile: { parent, end, total } } = this;
+		const { parts, profile } = this;
 
 		return this.expanded ?? this.expand(visit => {
 			for (let i = 0; i < parts.length; i += 3) {
 				const node = parts[i];
 
 				if (!this.inverted) {
-					for (let child = node + 1; child < end[node]; child = end[child])
-						visit(child, total.weight[child], total.second[child]);
-				} else if (parent[node]) {
-					visit(parent[node], parts[i + 1], parts[i + 2]);
+					for (let child = node + 1; child < profile.end(node); child = profile.end(child))
+						visit(child, profile.totalWeight(child), profile.totalSecond(child));
+				} else if (profile.parent(node) > 0) {
+					visit(profile.parent(node), parts[i + 1], parts[i + 2]);
 				}
 			}
 		});
@@ -99,8 +92,10 @@ class Frame {
 		const amount = { weight: 0, second: 0 };
 
 		for (let i = 0; i < this.parts.length; i += 3) {
-			amount.weight += this.profile.self.weight[this.parts[i]];
-			amount.second += this.profile.self.second[this.parts[i]];
+			const { weight, second } = this.profile.self(this.parts[i]);
+
+			amount.weight += weight;
+			amount.second += second;
 		}
 		return amount;
 	}

@@ -4,6 +4,8 @@
 const ROW_HEIGHT = 20;
 const LABEL_FONT = '12px system-ui, sans-serif';
 const LABEL_MARGIN = 4;
+/** So many rows stay in sight around the cursor, and above the frame that is zoomed to. */
+const CONTEXT_ROWS = 3;
 
 /**
  * @typedef {object} Scene
@@ -35,27 +37,56 @@ class Graph {
 		this.view.addEventListener('blur', () => this.draw());
 		this.canvas.addEventListener('mousemove', event => this.hover(event));
 		this.canvas.addEventListener('mouseleave', () => this.hover(null));
-		this.canvas.addEventListener('click', event => this.enter(this.boxUnder(event)));
-		this.moveTo(scene.zoom);
+		// After the first of a double click, another frame lies under the pointer.
+		this.canvas.addEventListener('click', event => event.detail < 2 && this.enter(this.boxUnder(event)));
+		this.showZoom();
 	}
 
 	/** @param {Scene} scene */
 	show(scene) {
-		const zoomed = scene.zoom !== this.scene.zoom || scene.skip !== this.scene.skip;
+		const { cursor, scene: earlier } = this;
 
 		this.scene = scene;
-		if (zoomed) {
-			this.layout = new Layout(scene.zoom, scene.skip, this.width);
-			this.moveTo(scene.zoom);
-		} else {
+		if (scene.zoom === earlier.zoom && scene.skip === earlier.skip) {
 			this.draw();
+			return;
 		}
+		this.layout = new Layout(scene.zoom, scene.skip, this.width);
+		this.showZoom();
+		if (scene.zoom.path()[0] !== earlier.zoom.path()[0] && cursor !== earlier.zoom)
+			this.moveTo(this.counterpart(cursor));
+	}
+
+	/** The same place in another view, or else the same function where it is first seen. @param {Frame} frame */
+	counterpart(frame) {
+		const { layout, scene: { zoom } } = this;
+		const [root] = zoom.path(), func = findFunction(zoom.profile, functionKey(frame.profile.functions[frame.func]));
+
+		if (root.inverted === frame.inverted)
+			return layout.boxOf(findZoom(root, zoomKey(frame)))?.frame ?? zoom;
+		return layout.rows.flat().find(box => box.frame.func === func && !box.narrow)?.frame ?? zoom;
+	}
+
+	/** In pixels, of whole rows. */
+	margin() {
+		return ROW_HEIGHT * Math.min(CONTEXT_ROWS, Math.floor(this.view.clientHeight / ROW_HEIGHT / 4));
+	}
+
+	/** How far to scroll for what lies under the zoomed frame to fill the view. */
+	zoomTop() {
+		return Math.max(this.scene.zoom.depth * ROW_HEIGHT - this.margin(), 0);
+	}
+
+	showZoom() {
+		this.growTo(this.zoomTop() + this.view.clientHeight);
+		this.view.scrollTop = this.zoomTop();
+		this.moveTo(this.scene.zoom);
 	}
 
 	/** Puts the cursor on a frame, and scrolls until it and a few rows around it are in sight. @param {Frame} frame */
 	moveTo(frame) {
 		const { view } = this;
-		const margin = Math.min(3 * ROW_HEIGHT, view.clientHeight / 4);
+		const margin = this.margin();
 		const top = frame.depth * ROW_HEIGHT;
 		const isOutOfSight = top > view.scrollTop + view.clientHeight;
 
@@ -115,7 +146,8 @@ class Graph {
 			this.canvas.style.cursor = box ? 'pointer' : '';
 			tooltip.hidden = !box;
 			if (box)
-				tooltip.replaceChildren(...box.narrow ? this.describeNarrow(box) : describeFrame(box.frame));
+				tooltip.replaceChildren(...box.narrow ? this.describeNarrow(box) :
+					[...describeFrame(box.frame), ...fullNameElements(box.frame.profile.functions[box.frame.func])]);
 			this.draw();
 		}
 		if (event && box) {
@@ -145,7 +177,8 @@ class Graph {
 				this.cursor = this.scene.zoom;
 		}
 		this.layout.extendTo(bottom / ROW_HEIGHT + 20);
-		byId('extent').style.height = `${this.layout.rows.length * ROW_HEIGHT}px`;
+		byId('extent').style.height =
+			`${Math.max(this.layout.rows.length * ROW_HEIGHT, this.zoomTop() + this.view.clientHeight)}px`;
 	}
 
 	/** @param {number} width @param {number} height in the screen's own pixels */
@@ -200,12 +233,8 @@ class Graph {
 
 		pen.globalAlpha = faded || narrow ? 0.7 : 1;
 		pen.fillStyle = palette.text;
-		if (width > 28) {
-			const name = narrow ? countText(narrow, 'narrow frame') : frame.profile.functions[frame.func].name;
-			const remark = frame === zoom && skip ? `, without its ${countText(skip, 'widest frame')}` : '';
-
-			this.drawLabel(name + remark, x + LABEL_MARGIN, y + ROW_HEIGHT / 2, width - 2 * LABEL_MARGIN);
-		}
+		if (width > 28)
+			pen.fillText(this.label(box, width - 2 * LABEL_MARGIN), x + LABEL_MARGIN, y + ROW_HEIGHT / 2, width - 2 * LABEL_MARGIN);
 
 		const hasCursor = frame === this.cursor && document.activeElement === this.view;
 
@@ -227,17 +256,15 @@ class Graph {
 		return weight * this.layout.scale;
 	}
 
-	/** @param {string} name @param {number} x @param {number} y @param {number} room */
-	drawLabel(name, x, y, room) {
-		// No letter is narrower than 3 pixels, and a template's name can have thousands.
-		let text = name.slice(0, room / 3);
-		const width = this.pen.measureText(text).width;
+	/** @param {Box} box @param {number} room in pixels */
+	label({ frame, narrow }, room) {
+		const { pen, scene: { zoom, skip } } = this;
+		const func = frame.profile.functions[frame.func];
 
-		if (width > room || text !== name) {
-			const fitting = Math.floor(text.length * Math.min((room - 10) / width, 1));
-
-			text = `${text.slice(0, fitting).replace(/[\ud800-\udbff]$/, '')}…`;
-		}
-		this.pen.fillText(text, x, y, room);
+		if (narrow)
+			return clippedText(pen, countText(narrow, 'narrow frame'), room);
+		if (frame === zoom && skip)
+			return clippedText(pen, `${func.label}, without its ${countText(skip, 'widest frame')}`, room);
+		return fittedName(pen, func, room);
 	}
 }

@@ -25,11 +25,14 @@ function remembered(compute) {
 	};
 }
 
+/** @typedef {{event: number, sort: string, names: string, limit: number, trees: TreeData[]}} PageData As html.c writes it. */
+
 class Page {
-	/** @param {{event: number, sort: string, limit: number, trees: TreeData[]}} data */
+	/** @param {PageData} data */
 	constructor(data) {
 		this.data = data;
 		this.state = readState();
+		history.replaceState(SEEN, '');
 		this.eventMenu = /** @type {HTMLSelectElement} */ (byId('event'));
 		this.searchBox = /** @type {HTMLInputElement} */ (byId('search'));
 		// One event can be recorded twice, at different rates.
@@ -43,10 +46,12 @@ class Page {
 
 		this.timeBar = new TimeBar(changes => this.change(changes));
 		this.steps = {
-			profile: remembered((/** @type {TreeData} */ tree, /** @type {boolean} */ swapped) =>
-				new Profile(tree, swapped, data.limit)),
+			profile: remembered((/** @type {TreeData} */ tree, /** @type {boolean[]} */ ...[swapped, hasFullNames]) =>
+				new Profile(tree, swapped, data.limit, hasFullNames)),
 			palette: remembered((/** @type {Profile} */ profile, /** @type {boolean} */ dark) => new Palette(profile, dark)),
-			search: remembered((/** @type {Profile} */ profile, /** @type {string} */ text) => text ? profile.search(text) : null),
+			search: remembered(search),
+			latency: remembered((/** @type {Distribution} */ all, /** @type {Profile} */ profile, /** @type {number[]} */ ...[func, least]) =>
+				showLatency(all, profile, func, least, ns => this.change({ slower: ns ? String(ns) : '' }))),
 			functions: remembered((/** @type {Profile} */ profile, /** @type {Uint8Array | null} */ marks, /** @type {string} */ order) =>
 				showFunctions(profile, marks, order, sort => this.change({ sort }), choose)),
 			details: remembered((/** @type {Profile} */ profile, /** @type {number} */ func) => showDetails(profile, func, choose)),
@@ -67,43 +72,50 @@ class Page {
 		return index < 0 ? this.data.event : index;
 	}
 
+	hasFullNames() {
+		return (this.state.names || this.data.names) === 'full';
+	}
+
 	profile() {
 		const tree = this.timeBar.select(this.data.trees[this.eventIndex()], this.state);
 
-		return this.steps.profile(tree, tree.recordings.length > 1 && this.state.widths === 'before');
+		return this.steps.profile(tree, tree.recordings.length > 1 && this.state.widths === 'before', this.hasFullNames());
 	}
 
 	/** Brings all but the graph up to date. @returns {Scene} what the graph should show */
 	render() {
 		const { state, steps } = this;
-		const profile = this.profile();
+		const profile = this.profile(), tree = this.data.trees[this.eventIndex()];
 		const inverted = state.view === 'bottom-up', hasTable = state.table !== 'off';
 		const chosen = steps.chosen(profile, state.function), merged = steps.merged(profile, state.merge);
 		const zoom = steps.zoom(steps.root(profile, inverted, merged), state.zoom);
 		const skip = findSkip(zoom, state.skip);
 		const palette = steps.palette(profile, isDark(state));
-		const found = steps.search(profile, state.search.trim());
-		const marks = found && found.marks;
+		const { marks, text: matched } = steps.search(profile, state.search.trim(), state.regex === 'on');
 		const pressed = {
 			'top-down': !inverted, 'bottom-up': inverted,
 			'widths-before': profile.swapped, 'widths-after': !profile.swapped,
 			'toggle-table': hasTable, 'toggle-theme': palette.dark,
+			'toggle-regex': state.regex === 'on', 'toggle-names': this.hasFullNames(),
 			'merge': merged >= 0 && merged === chosen,
 		};
 
 		document.documentElement.classList.toggle('dark', palette.dark);
 		for (const [id, isPressed] of Object.entries(pressed))
 			byId(id).setAttribute('aria-pressed', String(isPressed));
-		byId('reset').toggleAttribute('disabled', !zoom.parent && !skip && merged < 0);
+		// A button that is truly disabled loses the focus.
+		byId('reset').ariaDisabled = String(!zoom.parent && !skip && merged < 0);
+		byId('toggle-names').hidden = profile.functions.every(func => func.short === func.name);
 		byId('widths').hidden = !profile.compared;
 		byId('panels').hidden = !hasTable;
 		this.eventMenu.selectedIndex = this.eventIndex();
 		if (this.searchBox.value !== state.search)
 			this.searchBox.value = state.search;
-		this.timeBar.show(this.data.trees[this.eventIndex()], state);
+		this.timeBar.show(tree, state);
+		steps.latency(this.timeBar.calls(tree, state), profile, chosen, Number(state.slower) || 0);
 		steps.summary(profile);
 		steps.legend(palette);
-		showMatched(profile, found);
+		byId('matched').textContent = matched;
 		if (hasTable) {
 			steps.functions(profile, marks, state.sort || this.data.sort).mark(chosen);
 			steps.details(profile, chosen);
@@ -113,9 +125,16 @@ class Page {
 
 	/** @param {Partial<State>} changes */
 	change(changes) {
-		this.state = { ...this.state, ...'zoom' in changes && { skip: '' }, ...changes };
-		this.graph.show(this.render());
-		writeState(this.state, ['zoom', 'event', 'time', 'task'].some(key => key in changes));
+		const earlier = this.state;
+
+		this.show({ ...earlier, ...'zoom' in changes && { skip: '' }, ...changes });
+		writeState(this.state, earlier);
+	}
+
+	/** @param {State} state */
+	show(state) {
+		this.state = state;
+		keepingFocus(() => this.graph.show(this.render()));
 	}
 
 	/** @param {Frame} frame @param {number} skip */
@@ -153,6 +172,8 @@ class Page {
 			'm': () => this.change({ merge: state.merge === state.function ? '' : state.function, zoom: '' }),
 			'e': () => this.change({ event: this.eventNames[(this.eventIndex() + 1) % this.eventNames.length] }),
 			'w': () => this.change({ widths: zoom.profile.compared && !state.widths ? 'before' : '' }),
+			'r': () => this.change({ regex: state.regex === 'on' ? '' : 'on' }),
+			'n': () => this.change({ names: this.hasFullNames() ? 'short' : 'full' }),
 			't': () => this.change({ table: state.table ? '' : 'off' }),
 			'd': () => this.change({ theme: isDark(state) ? 'light' : 'dark' }),
 		};
@@ -191,7 +212,10 @@ class Page {
 	}
 
 	listen() {
-		const keysOfButtons = { 'reset': '0', 'merge': 'm', 'toggle-table': 't', 'toggle-theme': 'd', 'show-help': '?' };
+		const keysOfButtons = {
+			'reset': '0', 'merge': 'm', 'toggle-regex': 'r', 'toggle-names': 'n', 'toggle-table': 't', 'toggle-theme': 'd',
+			'show-help': '?',
+		};
 
 		for (const [id, key] of Object.entries(keysOfButtons))
 			byId(id).onclick = () => this.commands()[key]();
@@ -203,10 +227,7 @@ class Page {
 		this.eventMenu.onchange = () => this.change({ event: this.eventNames[this.eventMenu.selectedIndex] });
 		this.searchBox.oninput = () => this.change({ search: this.searchBox.value });
 		SYSTEM_IS_DARK.onchange = () => this.change({});
-		addEventListener('hashchange', () => {
-			this.state = readState();
-			this.graph.show(this.render());
-		});
+		addEventListener('hashchange', () => this.show(followAddress(this.state)));
 		addEventListener('keydown', event => {
 			if (!event.defaultPrevented && this.press(event))
 				event.preventDefault();
@@ -214,6 +235,22 @@ class Page {
 	}
 }
 
+async function start() {
+	/** @type {PageData} */
+	let data;
+
+	try {
+		data = JSON.parse(byId('profile').textContent ?? '');
+		await unpackValues(data.trees.flatMap(tree => [tree, tree.parts, tree.parts?.time]));
+	} catch {
+		byId('notices').append(element('li', '', 'This file is cut short or damaged: copy it again, or write it anew.'));
+		document.body.ariaBusy = 'false';
+		return;
+	}
+	new Page(data);
+	document.body.ariaBusy = 'false';
+}
+
 // At once, so that a dark page does not flash white while a large profile loads.
 document.documentElement.classList.toggle('dark', isDark(readState()));
-addEventListener('DOMContentLoaded', () => new Page(JSON.parse(byId('profile').textContent ?? '')));
+addEventListener('DOMContentLoaded', start);

@@ -8,13 +8,13 @@
  * @property {number} coarse_until_ns
  * @property {number} first the profile's first slice
  * @property {number} end the one after its last
- * @property {number[]} slices for each: a sum, its first slice, how many it is spread over, its
+ * @property {Numbers} slices for each: a sum, its first slice, how many it is spread over, its
  *   weight and its samples
  *
  * @typedef {object} PartsData As page_parts.c writes it.
  * @property {[string, string][]} labels key and value
  * @property {number[][]} sets of labels
- * @property {number[]} sums for each: a node, a set, 1 if it is a wait, its weight and its samples
+ * @property {Numbers} sums for each: a node, a set, 1 if it is a wait, its weight and its samples
  * @property {TimeData} [time]
  *
  * @typedef {[number, number]} Span in slices, without the last
@@ -23,6 +23,7 @@
 const PART_WORDS = 5;
 const MOST_GROUPS = 500;
 const NO_VALUE = '[none]';
+const LATENCY_KEY = 'latency';
 
 class Parts {
 	/** @param {TreeData} tree which has parts */
@@ -33,9 +34,12 @@ class Parts {
 		this.sums = sums;
 		this.time = time;
 		this.sets = sets.map(set => new Map(set.map(label => labels[label])));
+		/** By set, the nanoseconds that its calls took, or 0. */
+		this.latencies = this.sets.map(set => Math.max(Number(set.get(LATENCY_KEY)) || 0, 0));
+		this.isTimed = sums.some((set, at) => at % PART_WORDS === 1 && this.latencies[set] > 0);
 		/** The keys that tell samples apart. */
 		this.keys = [...new Set(labels.map(([key]) => key))].sort()
-			.filter(key => this.sets.some(set => set.get(key) !== this.sets[0].get(key)));
+			.filter(key => key !== LATENCY_KEY && this.sets.some(set => set.get(key) !== this.sets[0].get(key)));
 		/** @type {Profile | null} */
 		this.whole = null;
 	}
@@ -125,99 +129,50 @@ class Parts {
 		return sorted;
 	}
 
+	/** @param {Amounts} amounts @param {number} sum @param {number} node @returns {TimedCalls[]} none, or one */
+	timedCalls(amounts, sum, node) {
+		const ns = this.latencies[this.sums[PART_WORDS * sum + 1]], calls = amounts.second[sum];
+
+		return ns && calls ? [{ node, ns, calls }] : [];
+	}
+
+	/** The times of the calls in a span and with a label. @param {string} spanText @param {string} label */
+	distribution(spanText, label) {
+		const distribution = new Distribution(), passes = this.readLabel(label);
+
+		this.amountsIn(this.readSpan(spanText)).second.forEach((calls, sum) => {
+			const set = this.sums[PART_WORDS * sum + 1];
+
+			if (calls && this.latencies[set] && (!passes || passes[set]))
+				distribution.add(this.latencies[set], calls);
+		});
+		return distribution;
+	}
+
 	/**
-	 * The tree of the samples in a span and with a label, under a frame for each value of a key.
-	 * @param {string} spanText @param {string} label @param {string} key
+	 * The tree of the samples in a span, with a label and no quicker than some nanoseconds, under a
+	 * frame for each value of a key.
+	 * @param {string} spanText @param {string} label @param {number} least @param {string} key
 	 * @returns {TreeData}
 	 */
-	select(spanText, label, key) {
-		const span = this.readSpan(spanText), passes = this.readLabel(label);
+	select(spanText, label, least, key) {
+		const span = this.readSpan(spanText), hasLabel = this.readLabel(label);
+		const passes = least && this.isTimed ? this.latencies.map((ns, set) => ns >= least && (hasLabel?.[set] ?? true)) : hasLabel;
+		const isWhole = !span && !passes, isGrouped = this.keys.includes(key);
 
-		if (!this.keys.includes(key))
-			key = '';
-		if (!span && !passes && !key)
+		if (isWhole && !isGrouped && !this.isTimed)
 			return this.tree;
 
 		const amounts = this.amountsIn(span);
-		const writer = new TreeWriter(this.whole ??= new Profile(this.tree, false, 0));
+		const writer = new TreeWriter(this.tree, this.whole ??= new Profile(this.tree, false, 0, false));
 		const nodeOf = (/** @type {number} */ sum) => this.sums[PART_WORDS * sum];
+		const timed = [];
 
-		for (const [name, sums] of this.groups(amounts, passes, key)) {
+		for (const [name, sums] of this.groups(amounts, passes, isGrouped ? key : '')) {
 			writer.startGroup(name);
 			for (const sum of sums.sort((a, b) => nodeOf(a) - nodeOf(b)))
-				writer.add(nodeOf(sum), amountAt(amounts, sum));
+				timed.push(...this.timedCalls(amounts, sum, writer.add(nodeOf(sum), amountAt(amounts, sum))));
 		}
-		return { ...this.tree, ...writer.finish(), ...!span && !passes && { whole: this.tree.whole } };
-	}
-}
-
-/** Writes some of a profile's nodes in the form of TreeData. Within a group they come in order. */
-class TreeWriter {
-	/** @param {Profile} source */
-	constructor(source) {
-		this.source = source;
-		/** @type {Func[]} */
-		this.functions = [...source.functions];
-		this.stacks = [0, 1, 2 * source.func[0], 0, 0];
-		/** Where the stacks name a function. */
-		this.places = [2];
-		/** @type {number[]} The source's nodes down to the last one, without the root. */
-		this.path = [];
-		this.groupDepth = 1;
-		/** @type {[number, number]} */
-		this.whole = [0, 0];
-	}
-
-	/** @param {string} name "" for no frame of its own */
-	startGroup(name) {
-		this.path = [];
-		this.groupDepth = name ? 2 : 1;
-		if (name) {
-			this.places.push(this.stacks.length + 2);
-			this.stacks.push(1, 1, 2 * (this.functions.push({ name, file: '', kind: 'task' }) - 1), 0, 0);
-		}
-	}
-
-	/** @param {number} node @param {Amount} amount */
-	add(node, { weight, second }) {
-		const { source, path, stacks } = this;
-		const added = [];
-
-		while (path.length && source.end[path[path.length - 1]] <= node)
-			path.pop();
-		for (let at = node; at !== (path[path.length - 1] ?? 0); at = source.parent[at])
-			added.push(at);
-		if (added.length) {
-			stacks.push(this.groupDepth + path.length, added.length);
-			for (const at of added.reverse()) {
-				this.places.push(stacks.length);
-				stacks.push(2 * source.func[at] + source.inlined[at]);
-				path.push(at);
-			}
-			stacks.push(0, 0);
-		}
-		stacks[stacks.length - 2] += weight;
-		stacks[stacks.length - 1] += second;
-		this.whole[0] += weight;
-		this.whole[1] += second;
-	}
-
-	/** Keeps only the functions that are used, in the order of their names. */
-	finish() {
-		const { functions, stacks, places, whole } = this;
-		const used = [...new Set(places.map(place => stacks[place] >> 1))]
-			.sort((a, b) => Number(functions[a].name > functions[b].name) - Number(functions[a].name < functions[b].name) || a - b);
-		const numbers = new Int32Array(functions.length);
-
-		used.forEach((func, number) => numbers[func] = number);
-		for (const place of places)
-			stacks[place] = 2 * numbers[stacks[place] >> 1] + stacks[place] % 2;
-		return {
-			functions: used.map(func => /** @type {[string, string, Kind]} */ (
-				[functions[func].name, functions[func].file, functions[func].kind])),
-			node_count: places.length,
-			stacks,
-			whole,
-		};
+		return { ...this.tree, ...writer.finish(), ...isWhole && { whole: this.tree.whole }, ...this.isTimed && { timed } };
 	}
 }

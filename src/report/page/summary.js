@@ -1,29 +1,41 @@
 // The lines around the graph: what was recorded, what is missing from it, and the legend.
 'use strict';
 
-/** @param {Recording} recording */
-function recordingText({ title, unit, weight, samples, start_ms, duration_ns }) {
+/** @param {Recording} recording @param {string} noun what a sample is */
+function recordingText({ title, unit, weight, samples, start_ms, duration_ns }, noun) {
 	const when = new Date(start_ms).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'long' });
 
 	return [
 		title,
-		samples && countText(samples, 'sample'),
+		samples && countText(samples, noun),
 		(unit !== 'samples' || !samples) && `${weightText(weight, unit)} in total`,
 		duration_ns && `recorded for ${weightText(duration_ns, 'nanoseconds')}`,
 		start_ms && !title && when,
 	].filter(Boolean).join(' · ');
 }
 
+/** @param {Comparison} comparison */
+function totalLines({ total, is_absolute }) {
+	const remark = is_absolute ? 'Shares are of the old total.' : 'Colours compare shares, not totals.';
+
+	return total ? [element('div', '', element('b', '', `Total: ${total}.`), ` ${remark}`)] : [];
+}
+
 /** @param {Profile} profile */
-function showSummary({ recordings, compared }) {
-	const sides = compared ?
+function showSummary(profile) {
+	const { recordings, comparison, swapped, latencies } = profile;
+	const sides = comparison ?
 		[{ label: 'Before: ', ...recordings[1] }, { label: 'After: ', ...recordings[0] }] :
 		[{ label: '', ...recordings[0] }];
+	const notices = [...comparison?.notices ?? [], ...sides.flatMap(side => side.notices.map(notice => side.label + notice))];
+	const unseen = comparison ? profile.unseenShare() : 0;
 
-	document.title = `${recordings[0].event} ${compared ? 'compared' : 'flame graph'} · bpfprof`;
-	byId('summary').replaceChildren(...sides.map(side => element('div', '', side.label + recordingText(side))));
-	byId('notices').replaceChildren(
-		...sides.flatMap(side => side.notices.map(notice => element('li', '', side.label + notice))));
+	document.title = `${recordings[0].event} ${comparison ? 'compared' : 'flame graph'} · bpfprof`;
+	byId('summary').replaceChildren(
+		...sides.map(side => element('div', '', side.label + recordingText(side, latencies ? 'call' : 'sample'))),
+		...comparison ? totalLines(comparison) : []);
+	byId('notices').replaceChildren(...notices.map(notice => element('li', '', notice)));
+	byId('unseen').textContent = unseen ? `${percentText(unseen)} is in stacks seen only ${swapped ? 'after' : 'before'}` : '';
 }
 
 /** @param {Palette} palette */
@@ -34,17 +46,4 @@ function showLegend(palette) {
 		swatch.style.background = colour;
 		return element('li', '', swatch, meaning);
 	}));
-}
-
-/** @param {Profile} profile @param {ReturnType<Profile['search']> | null} found */
-function showMatched(profile, found) {
-	let text = found ? 'No match' : '';
-
-	if (found?.count) {
-		const share = profile.compared ? amountText(profile, found) :
-			percentText(shareOf(found.weight, profile.whole.weight));
-
-		text = `${share} matched, in ${countText(found.count, 'name')}`;
-	}
-	byId('matched').textContent = text;
 }

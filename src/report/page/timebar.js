@@ -24,7 +24,9 @@ class TimeBar {
 
 		this.steps = {
 			parts: remembered((/** @type {TreeData} */ tree) => tree.parts ? new Parts(tree) : null),
-			tree: remembered((/** @type {Parts} */ parts, /** @type {string[]} */ ...[time, task, group]) => parts.select(time, task, group)),
+			tree: remembered((/** @type {Parts} */ parts, /** @type {string[]} */ ...[time, task, slower, group]) =>
+				parts.select(time, task, Number(slower), group)),
+			calls: remembered((/** @type {Parts} */ parts, /** @type {string[]} */ ...[time, task]) => parts.distribution(time, task)),
 			menu: remembered((/** @type {Parts} */ parts) => this.menu.replaceChildren(
 				new Option('No grouping', ''), ...parts.keys.map(key => new Option(`Group by ${key}`, key)))),
 			picture: remembered((/** @type {Parts} */ parts, /** @type {string} */ view, /** @type {string} */ task, /** @type {number} */ width) =>
@@ -43,7 +45,14 @@ class TimeBar {
 	select(tree, state) {
 		const parts = this.steps.parts(tree);
 
-		return parts ? this.steps.tree(parts, state.time, state.task, state.group) : tree;
+		return parts ? this.steps.tree(parts, state.time, state.task, state.slower, state.group) : tree;
+	}
+
+	/** The times of the calls in the selected time and task, if they were taken. @param {TreeData} tree @param {State} state */
+	calls(tree, state) {
+		const parts = this.steps.parts(tree);
+
+		return parts?.isTimed ? this.steps.calls(parts, state.time, state.task) : NO_CALLS;
 	}
 
 	/** @param {TreeData} tree @param {State} state */
@@ -79,7 +88,7 @@ class TimeBar {
 			span && `${parts.writeSpan(span).replace(',', ' to ')} s`,
 			task,
 			(span || task) && unit !== 'samples' && weightText(weight, unit),
-			(span || task) && countText(samples, 'sample'),
+			(span || task) && countText(samples, parts.isTimed ? 'call' : 'sample'),
 			time && !span && `Drag to select. Slices of ${weightText(time.quantum_ns, 'nanoseconds')}`,
 			isCoarse && `only exact to ${weightText(time.coarse_ns, 'nanoseconds')} before ${secondsText(time.coarse_until_ns / 1e9)}`,
 		].filter(Boolean).join(' · ');

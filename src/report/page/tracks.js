@@ -54,17 +54,6 @@ function roundStep(least) {
 	return power * ([1, 2, 5].find(factor => factor * power >= least) ?? 10);
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {string} text @param {number} width */
-function shortened(pen, text, width) {
-	let length = Math.min(text.length, 60);
-
-	if (pen.measureText(text).width <= width)
-		return text;
-	while (length && pen.measureText(`${text.slice(0, length)}…`).width > width)
-		length--;
-	return `${text.slice(0, length)}…`;
-}
-
 class Tracks {
 	/** @param {Parts} parts which have time @param {'tid' | 'pid'} key @param {number} width */
 	constructor(parts, key, width) {
@@ -173,7 +162,7 @@ class Tracks {
 			if (label && track.label === label)
 				pen.fillRect(0, top, this.left - 4, TRACK_HEIGHT - 2);
 			pen.fillStyle = colours.text;
-			pen.fillText(shortened(pen, track.name, this.left - 12), 4, top + TRACK_HEIGHT / 2);
+			pen.fillText(clippedText(pen, track.name, this.left - 12), 4, top + TRACK_HEIGHT / 2);
 			this.drawTrack(pen, colours, track, top);
 		});
 		if (span) {

@@ -2,7 +2,6 @@
 'use strict';
 
 const WHOLE_NUMBER = new Intl.NumberFormat('en-US');
-const SHORT_NUMBER = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 4 });
 
 /** @param {string} id */
 function byId(id) {
@@ -41,18 +40,27 @@ function countText(count, noun) {
 	return `${WHOLE_NUMBER.format(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
+/** As amounts.c writes them. @param {number} value @param {number} step @param {string[]} units */
+function scaledText(value, step, units) {
+	let power = 0;
+
+	for (; value >= step && power < units.length - 1; power++)
+		value /= step;
+	return `${value.toFixed(!power || value >= 100 ? 0 : value >= 10 ? 1 : 2)} ${units[power]}`;
+}
+
 /** @param {number} weight @param {string} unit */
 function weightText(weight, unit) {
-	if (unit === 'nanoseconds' && weight) {
-		const power = Math.min(Math.floor(Math.log10(weight) / 3), 3);
-		const value = weight / 1000 ** power;
+	if (unit === 'nanoseconds')
+		return scaledText(weight, 1000, ['ns', 'µs', 'ms', 's']);
+	if (unit === 'bytes')
+		return scaledText(weight, 1024, ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB']);
+	return weight < 1e6 ? WHOLE_NUMBER.format(weight) : scaledText(weight, 1000, ['', 'K', 'M', 'G', 'T', 'P', 'E']);
+}
 
-		return `${value.toFixed(!power || value >= 100 ? 0 : value >= 10 ? 1 : 2)} ${['ns', 'µs', 'ms', 's'][power]}`;
-	}
-	if (weight < 1e6)
-		return WHOLE_NUMBER.format(weight) + (unit === 'bytes' ? ' B' : '');
-	// A "B" for billions would read as bytes.
-	return SHORT_NUMBER.format(weight).replace('B', 'G') + (unit === 'bytes' ? 'B' : '');
+/** @param {string} a @param {string} b */
+function compareTexts(a, b) {
+	return Number(a > b) - Number(a < b);
 }
 
 /** @param {Func} func @param {boolean} inlined */
@@ -60,7 +68,12 @@ function nameElements(func, inlined) {
 	const where = [func.file || (func.kind === 'kernel' ? 'kernel' : ''), inlined ? 'inlined' : ''];
 	const text = where.filter(Boolean).join(', ');
 
-	return [element('b', 'name', func.name), ...text ? [element('span', 'name quiet', text)] : []];
+	return [element('b', 'name', func.label), ...text ? [element('span', 'name quiet', text)] : []];
+}
+
+/** The whole name, unless that is shown already. @param {Func} func */
+function fullNameElements({ name, label }) {
+	return name === label ? [] : [element('div', 'name full quiet', name)];
 }
 
 /** "12.50% · 1.25 s · 5,000 samples", or the change. @param {Profile} profile @param {Amount} amount */
@@ -78,7 +91,7 @@ function amountText(profile, amount) {
 		if (unit !== 'samples' || !samples)
 			parts.push(weightText(amount.weight, unit));
 		if (samples)
-			parts.push(countText(amount.second, 'sample'));
+			parts.push(countText(amount.second, profile.latencies ? 'call' : 'sample'));
 	}
 	return parts.join(' · ');
 }

@@ -1,0 +1,101 @@
+// The columns of the tables. Those of the styles "file" and "minor" give way in a narrow panel.
+'use strict';
+
+/**
+ * @typedef {object} Column
+ * @property {string} id "" if it cannot be sorted by
+ * @property {string} title
+ * @property {string} style class names
+ * @property {(func: number) => HTMLElement} cell
+ * @property {(a: number, b: number) => number} compare in its usual order
+ */
+
+/**
+ * Its usual order is by size, whatever the sign: what shrank most matters as much as what grew most.
+ * @param {string} id @param {string} title @param {string} style
+ * @param {(func: number) => number} value @param {(value: number, cell: HTMLElement) => Node | string} content
+ * @returns {Column}
+ */
+function numberColumn(id, title, style, value, content) {
+	return {
+		id, title, style: `number ${style}`,
+		compare: (a, b) => Math.abs(value(b)) - Math.abs(value(a)),
+		cell(func) {
+			const cell = element('td', this.style);
+
+			cell.append(content(value(func), cell));
+			return cell;
+		},
+	};
+}
+
+/** @param {number} share @param {HTMLElement} cell */
+function shareWithMeter(share, cell) {
+	cell.style.setProperty('--share', `${100 * share}%`);
+	return percentText(share);
+}
+
+/**
+ * The columns that show an amount: its share, and its weight or its change.
+ * @param {Profile} profile @param {string} id @param {string} title @param {(func: number) => Amount} amount
+ */
+function amountColumns(profile, id, title, amount) {
+	if (profile.compared) {
+		return [
+			numberColumn(id, `${title} after`, 'wide minor', func => profile.shares(amount(func)).after, percentText),
+			numberColumn(`${id}-change`, `${title} ±`, '', func => profile.change(amount(func)),
+				change => element('span', changeClass(change), changeText(change))),
+		];
+	}
+	return [
+		numberColumn(id, title, 'meter', func => shareOf(amount(func).weight, profile.whole.weight), shareWithMeter),
+		numberColumn('', '', 'amount minor', func => amount(func).weight,
+			weight => weight ? weightText(weight, profile.recordings[0].unit) : ''),
+	];
+}
+
+/** @param {Distribution[]} latencies by function */
+function latencyColumns(latencies) {
+	/** @param {string} id @param {string} title @param {string} style @param {number} percent */
+	const percentile = (id, title, style, percent) => numberColumn(id, title, `wide ${style}`,
+		func => latencies[func].percentile(percent), ns => weightText(ns, 'nanoseconds'));
+
+	return [
+		numberColumn('calls', 'Calls', 'minor', func => latencies[func].calls, calls => weightText(calls, '')),
+		percentile('median', 'Median', 'minor', 50),
+		percentile('p99', '99%', '', 99),
+		percentile('maximum', 'Maximum', 'minor', 100),
+	];
+}
+
+/** @param {Profile} profile @param {string} title @returns {Column} */
+function nameColumn({ functions }, title) {
+	return {
+		id: 'name', title, style: 'name',
+		compare: (a, b) => compareTexts(functions[a].label, functions[b].label),
+		cell: func => nameCell(functions[func]),
+	};
+}
+
+/** @param {Profile} profile @returns {Column} */
+function fileColumn({ functions }) {
+	return {
+		id: 'file', title: 'File', style: 'file',
+		compare: (a, b) => compareTexts(functions[a].file, functions[b].file),
+		cell: func => Object.assign(element('td', 'file', functions[func].file), { title: functions[func].file }),
+	};
+}
+
+/** Those of the table of functions. @param {Profile} profile */
+function functionColumns(profile) {
+	const { functions, latencies } = profile;
+	const self = amountColumns(profile, 'self', 'Self', func => amountAt(profile.functionSelf, func));
+
+	return [
+		...amountColumns(profile, 'total', 'Total', func => amountAt(profile.functionTotal, func)),
+		// Only the function that was timed has any self.
+		...latencies ? latencyColumns(latencies) : self,
+		nameColumn(profile, 'Function'),
+		...functions.some(func => func.file && !['kernel', 'jit'].includes(func.kind)) ? [fileColumn(profile)] : [],
+	];
+}
