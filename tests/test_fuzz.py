@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from fuzz import seeds
+from fuzz import seeds, v8_seeds
 from support import BUILD, ROOT, need
 
 FOUND = ROOT / "tests/fuzz/found"
@@ -27,3 +27,12 @@ def test_seeds_are_understood_and_findings_survived(target, tmp_path, monkeypatc
     result = replay(target, *valid, *sorted(FOUND.glob(f"{target}/*")))
     assert result.returncode == 0, result.stderr
     assert result.stdout.splitlines()[:len(valid)] == list(map(str, valid))
+
+
+@pytest.mark.parametrize("tier", [None, v8_seeds.BASELINE])
+def test_a_v8_frame_gets_no_line_from_another_functions_bytecode(tier, tmp_path):
+    own, stale = tmp_path / "own", tmp_path / "stale"
+    own.write_bytes(v8_seeds.heap_with(tier))
+    stale.write_bytes(v8_seeds.heap_with(tier, is_stale=True))
+    result = replay("v8_heap", own, stale)
+    assert (result.returncode, result.stdout) == (0, f"{own}\n")

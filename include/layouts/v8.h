@@ -33,6 +33,7 @@ struct v8_layout {
 	__u16 code_deopt, code_positions, code_flags, code_size;
 	__u16 deopt_literals, deopt_function, deopt_inlining; /* indexes */
 	__u16 baseline_kind, regexp_kind;
+	__u16 regexp_source; /* in what a regular expression's code is given */
 	__u16 position_flag_bits;
 	__u16 page_metadata; /* 0: the page's own header has the heap */
 	__u16 page_heap, heap_state, heap_collections;
@@ -44,7 +45,7 @@ enum v8_record_form {
 	V8_FUNCTION_RECORD,
 	V8_INLINED_RECORD,
 	V8_BUILTIN_RECORD, /* a function without a script */
-	V8_REGEXP_RECORD,  /* one without a name too */
+	V8_REGEXP_RECORD,  /* its name is its pattern, if that is known */
 };
 
 /* It starts like a code_record. */

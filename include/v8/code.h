@@ -176,6 +176,31 @@ V8_FUNCTION __u64 v8_item(v8_memory *memory, __u64 array, __u64 index)
 	return v8_word(memory, array - 1 + V8_ARRAY_ITEMS + 8 * index) & ~2ULL;
 }
 
+/*
+ * Whether the query's bytecode is its function's. Only the interpreter and baseline code fill that
+ * slot of a frame: in any other it may still have the bytecode of an earlier call.
+ */
+V8_FUNCTION int v8_has_own_bytecode(v8_memory *memory)
+{
+	if (!v8_is_usable(memory))
+		return false;
+
+	const struct v8_layout *layout = v8_layout(memory);
+	const struct v8_query *query = v8_query(memory);
+
+	if (!query->function || !query->bytecode)
+		return false;
+
+	__u64 data = v8_word(memory, query->function - 1 + V8_SHARED_DATA);
+
+	if (data == query->bytecode)
+		return true;
+	if (v8_load(memory, data) == layout->types.code)
+		data = v8_field(memory, layout->code_deopt);
+	return v8_unwrap(memory, data, layout->types.bytecode, layout->types.interpreter_data) ==
+	       query->bytecode;
+}
+
 /* The object before the instructions at `start` has just been loaded. */
 SHARED_INLINE void v8_open_code(v8_memory *memory, __u64 start)
 {
@@ -206,7 +231,7 @@ SHARED_INLINE void v8_open_code(v8_memory *memory, __u64 start)
 		query->function = deopt;
 		query->tier = V8_COMPILED;
 		v8_open_table(memory, query->end, V8_READING_POSITIONS);
-	} else if (query->function && query->bytecode &&
+	} else if (v8_has_own_bytecode(memory) &&
 		   v8_unwrap(memory, deopt, types->bytecode, types->interpreter_data) ==
 			   query->bytecode) {
 		query->tier = V8_COMPILED;
@@ -262,7 +287,8 @@ SHARED_INLINE void v8_ask_about_bytecode(v8_memory *memory, __u64 offset)
 	query->tier = V8_TIER_UNKNOWN;
 	query->position = query->deopt = 0;
 	query->wanted = offset + 1 - layout->bytecode_bytes;
-	if (query->wanted < -1 || v8_load(memory, query->bytecode) != layout->types.bytecode ||
+	if (query->wanted < -1 || !v8_has_own_bytecode(memory) ||
+	    v8_load(memory, query->bytecode) != layout->types.bytecode ||
 	    query->wanted >= v8_integer(v8_field(memory, V8_ARRAY_LENGTH)))
 		return;
 	query->tier = V8_INTERPRETED;

@@ -24,6 +24,7 @@
 #define V8_ARRAY_ITEMS 16
 /* Of the objects that only lead to another: wrappers, interpreter data and instruction streams. */
 #define V8_WRAPPED 8
+#define V8_SHARED_DATA 8
 
 SHARED_INLINE bool v8_is_object(__u64 word)
 {

@@ -56,7 +56,7 @@ class Heap:
             offset, last = next_offset, value
         return self.table(data)
 
-    def function(self):
+    def function(self, data=0):
         url = b"xfile:///a%20b.js?v=1"
         whole = self.new(LATIN1, integer(len(url)), data=url)
         file = self.new(SLICED, integer(len(url) - 1), whole, integer(1))
@@ -66,7 +66,7 @@ class Heap:
         last = self.new(THIN, integer(1), wide)
         name = self.new(JOINED, integer(3), self.new(LATIN1, integer(2), data=b"a."), last)
         scope = self.new(SCOPE, 0, 0, integer(1), 0, 0, name, 0, 0, 0, name)
-        return self.new(SHARED, 0, 0, scope, 0, script)
+        return self.new(SHARED, data, 0, scope, 0, script)
 
     def code(self, kind, deopt, table):
         """Returns where its instructions start."""
@@ -76,14 +76,15 @@ class Heap:
         return start
 
 
-def heap_with(tier):
+def heap_with(tier, is_stale=False):
+    """In a stale frame the bytecode is left from a call of some other function."""
     heap = Heap()
-    shared = heap.function()
     # Bytecode 0 is a prefix, and 4 takes two bytes, or three after that.
     sizes = heap.raw(bytes([1, 1, 1, 1, 2, 1, 1, 1, 1, 1, 1, 1, 3]) + bytes(256))
     lines = heap.positions((0, position(b"two")), (6, position(b"three")), (8, position(b"four")))
     bytecode = heap.new(BYTECODE, integer(9), 0, lines, 0, 0, 0, 0,
                         data=bytes([4, 0, 0, 4, 0, 0, 4, 0, 5]))
+    shared = heap.function(heap.new(BYTECODE, integer(9)) if is_stale else bytecode)
     pc = 0
     if tier == BASELINE:
         pc = heap.code(BASELINE, bytecode, heap.table(numbers(10, 20, 30, 20, 20))) + 70

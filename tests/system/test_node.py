@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import WORKLOADS, Folded, build, new_directory, profile, sampling, started
+from interpreters import contained, hottest_line
 from support import ROOT, bpfprof, need
 
 SCRIPTS = WORKLOADS / "node"
@@ -112,7 +113,7 @@ def test_builtins_and_native_code_lie_between_the_functions_that_they_connect(no
                         among=";get size;spin") >= 99, folded
     assert folded.share(r";play;.*;add_on_outer;add_on_inner;napi_call_function;.*;fromAddOn",
                         among=";fromAddOn;spin") >= 99, folded
-    assert folded.share(r";matching;(.*;)?\(regular expression\)", among=";matching") > 70, folded
+    assert folded.share(r";matching;(.*;)?RegExp: \[ab\]\*c", among=";matching") > 70, folded
 
 
 def test_stacks_are_whole_and_named(node):
@@ -123,11 +124,8 @@ def test_stacks_are_whole_and_named(node):
     assert "JIT frames" not in result.stderr
 
 
-@pytest.mark.parametrize("flags", [
-    [], pytest.param(["--stress-compaction", "--always-sparkplug"], marks=LONG)])
-def test_names_stay_right_while_the_collector_moves_and_replaces_code(node, flags):
-    result = profile("-s", "symbol,srcline", "--", node, "--expose-gc", *flags,
-                     SCRIPTS / "churn.js", 30)
+def check_churn(*command):
+    result = profile("-s", "symbol,srcline", "--", *command)
     folded = stacks_of(result)
     pairs = {pair for stack in folded.stacks
              for pair in re.findall(r";witness(\d);made(\d+)", stack)}
@@ -137,6 +135,23 @@ def test_names_stay_right_while_the_collector_moves_and_replaces_code(node, flag
              if re.fullmatch(r"made\d+", row["symbol"]) and row["total"] > 1e6
              and re.fullmatch(r"made.js:[2-4]", row["srcline"])]
     assert [(made, line) for made, line in lines if line != made % 3 + 2] == []
+    return folded
+
+
+@pytest.mark.parametrize("flags", [
+    [], pytest.param(["--stress-compaction", "--always-sparkplug"], marks=LONG)])
+def test_names_stay_right_while_the_collector_moves_and_replaces_code(node, flags):
+    check_churn(node, "--expose-gc", *flags, SCRIPTS / "churn.js", 30)
+
+
+@LONG
+def test_each_isolate_on_a_stack_has_its_own_collections():
+    need("g++")
+    node = program("18")
+    add_on = build(f"g++ -std=c++17 -shared -fPIC -I{node.parent.parent}/include/node "
+                   '-o isolate.node "$SRC/node/isolate.cc"') / "isolate.node"
+    folded = check_churn(node, "--expose-gc", SCRIPTS / "churn.js", 200, add_on)
+    assert folded.share(r";made\d+;spin;.*;run;.*;guest", among=r";made\d+;spin") > 50, folded
 
 
 TURNS = """function evenLeaf() { for (let i = 0; i < 9000; i++); }
@@ -195,6 +210,12 @@ def test_a_process_that_starts_later_is_named():
             shell.communicate("\n")
             folded = stacks_of(sampler.wait())
     assert folded.ms("^[^;]+;_start;.*;jsMain;jsLight;jsBurn") > 75, folded
+
+
+def test_a_container():
+    result = profile("-s", "symbol,srcline", "--", *contained(program("system"), "-e", TURNS))
+    assert stacks_of(result).ms("^app;_start;.*;odd;relay;oddLeaf") > 50, result.folded
+    assert hottest_line(result, "odd") == "[eval]:5"
 
 
 def library_of(node):

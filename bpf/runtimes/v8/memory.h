@@ -18,7 +18,8 @@ struct v8_walk {
 	__u64 epoch;	  /* see v8_epoch_of() */
 	__u64 heap;	  /* that of the last stack, until this one shows its own */
 	__u64 heap_epoch; /* 0 unless that heap has been read in this walk */
-	__u32 epoch_attempts, steps_left;
+	bool has_epoch;	  /* this walk has looked for it */
+	__u32 steps_left;
 
 	/* The frame in hand. */
 	struct v8_frame frame;

@@ -9,7 +9,11 @@
 #define V8_PAGE_BYTES (256 << 10)
 #define V8_HEAP_IS_COMPACTING 2
 #define V8_LAST_HEAP_STATE 4
-#define V8_EPOCH_ATTEMPTS 3
+
+/* On x86-64, the last arguments of a regular expression's code. An isolate contains its heap. */
+#define V8_SLOT_ISOLATE 24
+#define V8_SLOT_REGEXP 32
+#define V8_ISOLATE_BYTES (256 << 10)
 
 /* Past a burst, so long lies between the drains that new scripts ask for. */
 #define V8_EARLY_DRAIN_NS 250000000ULL
@@ -40,7 +44,7 @@ static __always_inline void v8_remember(struct cpu_state *cpu, __u64 id, __u64 v
  * while the epoch stays the same, an address means the same, and a frame needs no read of the heap.
  *
  * No symbol gives these offsets. Unless the words there look right this returns 0, and the epoch
- * stays that of v8_enter(), which lasts for one sample.
+ * lasts for one sample.
  */
 GLOBAL __u64 v8_epoch_of(struct cpu_state *cpu, __u64 heap)
 {
@@ -57,32 +61,45 @@ GLOBAL __u64 v8_epoch_of(struct cpu_state *cpu, __u64 heap)
 
 	__u64 counts = layout->heap_collections - layout->heap_state;
 	__u32 state = v8_field32(cpu, 0), full = v8_field32(cpu, counts);
+	__u32 all = v8_field32(cpu, counts + 4);
 	/* Drawn at random for each heap, in multiples of 4 GiB. */
 	__u64 region = v8_field(cpu, counts + 16);
 
-	if (state > V8_LAST_HEAP_STATE || full > v8_field32(cpu, counts + 4) || !region ||
-	    (__u32)region || region >> 48)
+	if (state > V8_LAST_HEAP_STATE || full > all || !region || (__u32)region || region >> 48)
 		return 0;
 	script->heap = heap ^ region << 16;
 	script->counter = heap + layout->heap_collections;
 	script->collections = state == V8_HEAP_IS_COMPACTING ? full - 1 : full;
+	/* A compaction starts under the last one's number, so it goes by the count of all kinds. */
 	return hash_word(hash_word(cpu->runtime.code_seed, script->heap),
-			 2ULL * full + (state == V8_HEAP_IS_COMPACTING));
+			 state == V8_HEAP_IS_COMPACTING ? 2ULL * all + 1 : 2ULL * full);
+}
+
+static __always_inline __u64 v8_epoch_of_sample(const struct cpu_state *cpu)
+{
+	return hash_word(cpu->runtime.code_seed, cpu->counters.sequence + cpu->task);
 }
 
 /* The last stack's callers may be reused only in the epoch in which they were named. */
 static __always_inline void v8_follow_heap(struct cpu_state *cpu, __u64 heap)
 {
-	v8_walk(cpu)->heap = heap;
-	v8_walk(cpu)->heap_epoch = v8_epoch_of(cpu, heap);
-	jit_guard_callers(cpu, v8_walk(cpu)->heap_epoch);
+	struct v8_walk *walk = v8_walk(cpu);
+
+	walk->heap = heap;
+	walk->heap_epoch = v8_epoch_of(cpu, heap);
+	walk->epoch = walk->heap_epoch ?: v8_epoch_of_sample(cpu);
+	jit_guard_callers(cpu, walk->heap_epoch);
 }
 
-/* Takes the epoch of the heap that holds the object. */
-GLOBAL int v8_read_epoch(struct cpu_state *cpu, __u64 object)
+/*
+ * Takes the epoch of the heap that holds the object, and returns whether that is a change. No two
+ * heaps share an address, so what the cache has is right in the epoch of any. Only before something
+ * is added must the epoch be its own heap's.
+ */
+GLOBAL int v8_change_heap(struct cpu_state *cpu, __u64 object)
 {
 	if (!v8_is_usable(cpu))
-		return 0;
+		return false;
 
 	const struct v8_layout *layout = v8_layout(cpu);
 	struct v8_walk *walk = v8_walk(cpu);
@@ -93,11 +110,14 @@ GLOBAL int v8_read_epoch(struct cpu_state *cpu, __u64 object)
 
 	__u64 heap = v8_word(cpu, page + layout->page_heap);
 
-	if (heap != walk->heap || !walk->heap_epoch)
-		v8_follow_heap(cpu, heap);
-	walk->epoch_attempts = walk->heap_epoch ? V8_EPOCH_ATTEMPTS : walk->epoch_attempts + 1;
-	walk->epoch = walk->heap_epoch ?: walk->epoch;
-	return 0;
+	if (walk->has_epoch && heap == walk->heap)
+		return false;
+	v8_follow_heap(cpu, heap);
+	/* The stack may have frames of two heaps, and a guard covers only one. */
+	if (walk->has_epoch)
+		jit_guard_callers(cpu, v8_epoch_of_sample(cpu));
+	walk->has_epoch = true;
+	return true;
 }
 
 /* Stores the first `fixed` bytes of a record of `size`, and returns its position or NO_ROOM. */
@@ -194,6 +214,19 @@ GLOBAL int v8_store_function(struct cpu_state *cpu)
 	return walk->query.end ? position + 1 : 0;
 }
 
+/* The pattern of the regular expression whose frame is in hand, or 0 while that is not built. */
+static __always_inline __u64 v8_pattern(struct cpu_state *cpu)
+{
+	__u64 isolate, regexp;
+
+	if (!ARCH_X86_64 || !stack_read(&cpu->stack, cpu->unwind.fp + V8_SLOT_ISOLATE, &isolate) ||
+	    isolate % 8 || v8_walk(cpu)->heap - isolate >= V8_ISOLATE_BYTES ||
+	    !stack_read(&cpu->stack, cpu->unwind.fp + V8_SLOT_REGEXP, &regexp) ||
+	    !v8_is_object(regexp))
+		return 0;
+	return v8_word(cpu, regexp - 1 + v8_layout(cpu)->regexp_source);
+}
+
 /* `shared` is 0 for a regular expression. */
 GLOBAL int v8_read_function(struct cpu_state *cpu, __u64 shared)
 {
@@ -205,14 +238,19 @@ GLOBAL int v8_read_function(struct cpu_state *cpu, __u64 shared)
 	if (shared)
 		return v8_describe_function(cpu, shared, &walk->function);
 	walk->function.head.form = V8_REGEXP_RECORD;
-	walk->function.name_pieces = walk->text.count = 0;
+	walk->text.count = 0;
+	v8_add_string(cpu, v8_pattern(cpu));
+	walk->function.name_pieces = walk->text.count;
 	return true;
 }
 
 /* The position + 1 of the function's record, perhaps with V8_IS_BUILTIN; or 0. */
 static __always_inline __u64 v8_record_of(struct cpu_state *cpu, __u64 shared)
 {
-	__u64 id = v8_id(cpu, V8_RECORD_OF_FUNCTION, shared), found = runtime_cache_find(cpu, id);
+	const struct v8_query *query = &v8_walk(cpu)->query;
+	/* A regular expression is known by the start of its code. */
+	__u64 id = v8_id(cpu, V8_RECORD_OF_FUNCTION, shared ?: query->pc - query->wanted);
+	__u64 found = runtime_cache_find(cpu, id);
 
 	if (found || !v8_read_function(cpu, shared))
 		return found;
@@ -221,7 +259,8 @@ static __always_inline __u64 v8_record_of(struct cpu_state *cpu, __u64 shared)
 		return 0;
 	if (v8_walk(cpu)->function.head.form == V8_BUILTIN_RECORD)
 		found |= V8_IS_BUILTIN;
-	v8_remember(cpu, id, found);
+	if (shared || v8_walk(cpu)->function.name_pieces)
+		v8_remember(cpu, id, found);
 	return found;
 }
 

@@ -27,8 +27,8 @@ GLOBAL int v8_enter(struct cpu_state *cpu)
 
 	struct v8_walk *walk = v8_walk(cpu);
 
-	walk->epoch = hash_word(cpu->runtime.code_seed, cpu->counters.sequence + cpu->task);
-	walk->heap_epoch = walk->epoch_attempts = 0;
+	walk->epoch = v8_epoch_of_sample(cpu);
+	walk->heap_epoch = 0;
 	walk->steps_left = V8_MAX_STEPS;
 	walk->leaf = walk->is_guessed = 0;
 	walk->query.phase = V8_IDLE;
@@ -36,6 +36,7 @@ GLOBAL int v8_enter(struct cpu_state *cpu)
 		cpu->last.reusable = 0;
 	if (cpu->last.reusable)
 		v8_follow_heap(cpu, walk->heap);
+	walk->has_epoch = walk->heap_epoch;
 	return true;
 }
 
@@ -156,6 +157,17 @@ static __always_inline __u64 v8_live_offset(struct cpu_state *cpu)
 	return saved[offset] << 32;
 }
 
+/* The function of the frame in hand, if its closure is one. */
+static __always_inline __u64 v8_frame_owner(struct cpu_state *cpu)
+{
+	return v8_word(cpu, v8_walk(cpu)->frame.closure - 1 + v8_layout(cpu)->function_shared);
+}
+
+static __always_inline bool v8_is_interpreter(struct cpu_state *cpu, __u64 pc)
+{
+	return runtime_cache_find(cpu, v8_id(cpu, V8_WORD_AT_PC, pc)) == V8_SEE_BYTECODE;
+}
+
 /* Names the frame in hand by its slots alone. */
 GLOBAL int v8_ask_by_frame(struct cpu_state *cpu, int may_be_interpreted)
 {
@@ -167,24 +179,32 @@ GLOBAL int v8_ask_by_frame(struct cpu_state *cpu, int may_be_interpreted)
 
 	walk->leaf = walk->leaf ?: walk->is_guessed ? 0 : walk->native;
 	walk->asks_by_frame = true;
-	walk->shared = walk->query.function = v8_shared_of(cpu, frame->closure);
-	if (!walk->shared)
+	if (!frame->closure)
 		return v8_leave_frame(cpu, 0);
 	if (!may_be_interpreted || !v8_is_integer(frame->offset))
 		frame->bytecode = 0;
-	walk->id = v8_bytecode_id(cpu, frame->bytecode, frame->offset);
-	/* Compiled code may have anything in those slots. Others must not come to rely on it. */
+
+	/* Any other code may have left those slots as an earlier call had them. */
+	bool may_be_known = frame->bytecode;
+
 	if (walk->is_guessed || cpu->unwind.interrupted) {
 		frame->offset = v8_live_offset(cpu);
-		walk->id = v8_bytecode_id(cpu, frame->bytecode, frame->offset ^ walk->shared);
+		walk->id =
+			v8_bytecode_id(cpu, frame->bytecode, frame->offset ^ v8_frame_owner(cpu));
+	} else {
+		walk->id = v8_bytecode_id(cpu, frame->bytecode, frame->offset);
+		may_be_known &= v8_is_interpreter(cpu, cpu->unwind.pc);
 	}
 
-	__u64 word = runtime_cache_find(cpu, walk->id);
+	__u64 word = may_be_known ? runtime_cache_find(cpu, walk->id) : 0;
 
 	if (word) {
 		walk->leaf = 0;
 		return v8_leave_frame(cpu, word);
 	}
+	walk->shared = walk->query.function = v8_shared_of(cpu, frame->closure);
+	if (!walk->shared)
+		return v8_leave_frame(cpu, 0);
 	walk->query.bytecode = frame->bytecode;
 	walk->inlined.head.count = 0;
 	v8_ask_about_bytecode(cpu, v8_integer(frame->offset));
@@ -203,8 +223,7 @@ GLOBAL int v8_place_compiled(struct cpu_state *cpu, __u64 word, __u64 owner)
 
 	if (owner == V8_NO_OWNER ||
 	    (state->interrupted && state->fp - state->sp < V8_SLOT_CLOSURE) ||
-	    (frame->closure &&
-	     v8_word(cpu, frame->closure - 1 + v8_layout(cpu)->function_shared) == owner))
+	    (frame->closure && v8_frame_owner(cpu) == owner))
 		return v8_leave_frame(cpu, word);
 	if (!state->interrupted)
 		return WALK_NOT_JIT;
@@ -251,15 +270,14 @@ static __always_inline enum walk_end v8_meet_frame(struct cpu_state *cpu)
 	__u64 pc = cpu->unwind.pc;
 
 	if (!is_in_heap && !walk->frame.closure) {
-		if (walk->epoch_attempts)
+		if (walk->has_epoch)
 			v8_remember_caller(cpu, walk->native);
 		return v8_leave_frame(cpu, walk->native);
 	}
-	if (walk->epoch_attempts < V8_EPOCH_ATTEMPTS) {
-		v8_read_epoch(cpu, walk->frame.closure ?: pc);
+	if (!walk->has_epoch) {
+		v8_change_heap(cpu, walk->frame.closure ?: pc);
 		/* Now the cache may know it after all. */
-		if (walk->epoch_attempts == V8_EPOCH_ATTEMPTS && !walk->is_guessed &&
-		    !cpu->unwind.interrupted)
+		if (!walk->is_guessed && !cpu->unwind.interrupted)
 			return WALK_GOES_ON;
 	}
 	if (!is_in_heap && cpu->unwind.interrupted) {
@@ -284,7 +302,7 @@ static __always_inline enum walk_end v8_meet_frame(struct cpu_state *cpu)
 	}
 	walk->asks_by_frame = false;
 	walk->inlined.head.count = 0;
-	walk->query.function = v8_shared_of(cpu, walk->frame.closure);
+	walk->shared = walk->query.function = v8_shared_of(cpu, walk->frame.closure);
 	walk->query.bytecode = walk->frame.bytecode;
 	walk->query.bytecode_sizes = cpu->runtime.binding.addresses[V8_BYTECODE_SIZES];
 	v8_ask_about_instruction(&walk->query, pc);
@@ -309,8 +327,7 @@ GLOBAL int v8_finish_by_frame(struct cpu_state *cpu, __u64 record)
 		/* Time in the interpreter is that of the line which it runs. */
 		walk->leaf = 0;
 		v8_remember(cpu, walk->id, word);
-		if (runtime_cache_find(cpu, v8_id(cpu, V8_WORD_AT_PC, cpu->unwind.pc)) !=
-		    V8_SEE_BYTECODE)
+		if (!v8_is_interpreter(cpu, cpu->unwind.pc))
 			v8_remember_caller(cpu, V8_SEE_BYTECODE);
 	} else if (word && walk->leaf & FRAME_ANONYMOUS) {
 		walk->leaf = 0;
@@ -381,6 +398,12 @@ GLOBAL int v8_unwind(struct cpu_state *cpu)
 	struct v8_walk *walk = v8_walk(cpu);
 	struct unwind_state *state = &cpu->unwind;
 
+	/* Under another epoch the frame is met again. */
+	if (walk->query.phase == V8_PLACED && !walk->inlined.head.count &&
+	    v8_change_heap(cpu, walk->shared ? walk->frame.closure : state->pc)) {
+		walk->query.phase = V8_IDLE;
+		return WALK_GOES_ON;
+	}
 	if (walk->query.phase == V8_PLACED)
 		return v8_name_position(cpu);
 	if (walk->query.phase && walk->steps_left) {
@@ -390,7 +413,7 @@ GLOBAL int v8_unwind(struct cpu_state *cpu)
 	}
 	if (walk->query.phase)
 		return v8_ask_by_frame(cpu, false);
-	if (walk->epoch_attempts && !state->interrupted && !state->fp_at && !walk->is_guessed) {
+	if (walk->has_epoch && !state->interrupted && !state->fp_at && !walk->is_guessed) {
 		enum walk_end end = v8_walk_known_frames(cpu);
 
 		if (end != WALK_NOT_JIT)

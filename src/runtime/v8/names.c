@@ -74,8 +74,12 @@ char *v8_file_name(const struct v8_function_record *record)
 
 char *v8_function_name(const struct v8_function_record *record, const char *file, uint32_t line)
 {
-	if (record->head.form == V8_REGEXP_RECORD)
-		return xstrdup("(regular expression)");
+	if (record->head.form == V8_REGEXP_RECORD) {
+		auto_mem char *pattern = join_pieces(record, 0, record->name_pieces);
+
+		return *pattern ? xasprintf("RegExp: %s", pattern)
+				: xstrdup("(regular expression)");
+	}
 	if (record->name_pieces)
 		return join_pieces(record, 0, record->name_pieces);
 	if (record->head.form == V8_BUILTIN_RECORD)

@@ -93,6 +93,9 @@ static const struct constant {
 	{ "class_BytecodeArray__data__uintptr_t", AT(bytecode_bytes), false },
 	{ "scopeinfo_idx_first_vars", AT(scope_locals), false },
 	{ "CodeKindBaseline", AT(baseline_kind), false },
+	/* The later of these, where a release has both. */
+	{ "class_JSRegExp__source__Object", AT(regexp_source), true },
+	{ "class_RegExpData__source__Tagged_String_", AT(regexp_source), true },
 	{ "InterpreterBytecodeArrayRegister", AT(bytecode_register), true },
 	{ "InterpreterBytecodeOffsetRegister", AT(offset_register), true },
 };
@@ -120,7 +123,8 @@ static bool read_constants(const struct elf_file *elf, struct v8_layout *layout)
 
 		if (narrow != value || (!value && !constants[i].is_optional))
 			return false;
-		memcpy((char *)layout + constants[i].offset, &narrow, sizeof(narrow));
+		if (value)
+			memcpy((char *)layout + constants[i].offset, &narrow, sizeof(narrow));
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(wasm_frames); i++)
 		layout->wasm_frames |= 1ULL << (constant(elf, wasm_frames[i]) & 63) & ~1ULL;
