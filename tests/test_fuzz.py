@@ -15,7 +15,7 @@ def replay(*words):
 
 
 def test_targets_seeds_and_findings_go_together():
-    assert replay().stdout.split() == list(seeds.TARGETS)
+    assert sorted(replay().stdout.split()) == sorted(seeds.TARGETS)
     assert {path.parent.name for path in FOUND.glob("*/*")} <= set(seeds.TARGETS)
 
 

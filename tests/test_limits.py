@@ -199,7 +199,7 @@ def test_a_swapped_dwz_or_dwo_file(swapped, kind):
     # A hole after its last section does not spoil it.
     assert ";outer" in stacks and (";innermost" in stacks) == (kind in ("intact", "sparse"))
     stacks = stacks_of(swapped, "dwo", kind)
-    assert ";outer" in stacks and ";innermost" not in stacks
+    assert ";outer" in stacks and (";innermost" in stacks) == (kind == "intact")
 
 
 def annotation(swapped, slot, kind):

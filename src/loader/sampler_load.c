@@ -424,7 +424,7 @@ int sampler_load(const struct sampler_options *options, struct sampler **ret, st
 					   sampler->cpu_count);
 	sampler->state_count += nested_levels(options->events) * sampler->cpu_count;
 	sampler->btf_fd = open_relocation_btf();
-	sampler->skeleton = sampler->btf_fd < 0 ? NULL : skeleton_open(sampler->btf_fd);
+	sampler->skeleton = skeleton_open(sampler->btf_fd);
 	if (!sampler->skeleton)
 		return explain_failure(errno, err);
 	if (plan_memory(sampler, options, err) < 0)

@@ -13,7 +13,7 @@
 
 struct sampler_bpf *skeleton_open(int btf_fd)
 {
-	auto_mem char *path = xasprintf("/proc/self/fd/%d", btf_fd);
+	auto_mem char *path = btf_fd < 0 ? NULL : xasprintf("/proc/self/fd/%d", btf_fd);
 
 	return sampler_bpf__open_opts(&(struct bpf_object_open_opts){
 		.sz = sizeof(struct bpf_object_open_opts), .btf_custom_path = path });

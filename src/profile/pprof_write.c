@@ -232,8 +232,7 @@ static void write_samples(struct pprof_writer *writer, uint32_t index)
 {
 	const struct profile *profile = writer->profile;
 	const struct profile_event *event = &writer->events[index];
-	auto_mem uint32_t *order =
-		samples_in_tree_order(profile, event->samples, event->sample_count);
+	auto_mem uint32_t *order = samples_in_file_order(profile, writer->events, index);
 
 	for (size_t i = 0; i < event->sample_count && !ferror(writer->out); i++) {
 		const struct profile_sample *sample = &event->samples[order[i]];

@@ -21,8 +21,9 @@ bool frame_is_marker(const struct profile *profile, uint32_t frame, const char *
 	       (!name || !strcmp(profile->functions[code->lines->function].name, name));
 }
 
-uint32_t *samples_in_tree_order(const struct profile *profile, const struct profile_sample *samples,
-				size_t count)
+/* `nodes` lists parents before their children, and gives the order of siblings. NULL: by id. */
+static uint32_t *order_samples(const struct profile *profile, const struct profile_sample *samples,
+			       size_t count, const uint32_t *nodes)
 {
 	/* By 1 + node: first how many samples are in its subtree, then where the next one goes. */
 	auto_mem uint32_t *places = xcalloc(profile->node_count + 1UL, sizeof(*places));
@@ -33,14 +34,55 @@ uint32_t *samples_in_tree_order(const struct profile *profile, const struct prof
 	for (uint32_t node = profile->node_count; node--;)
 		places[profile->nodes[node].parent + 1] += places[node + 1];
 	places[0] = 0;
-	for (uint32_t node = 0; node < profile->node_count; node++) {
-		uint32_t *next = &places[profile->nodes[node].parent + 1];
+	for (uint32_t i = 0; i < profile->node_count; i++) {
+		uint32_t node = nodes ? nodes[i] : i,
+			 *next = &places[profile->nodes[node].parent + 1];
 
 		*next += take_leaving(places[node + 1], *next);
 	}
 	for (size_t i = 0; i < count; i++)
 		order[places[samples[i].stack + 1]++] = i;
 	return order;
+}
+
+uint32_t *samples_in_tree_order(const struct profile *profile, const struct profile_sample *samples,
+				size_t count)
+{
+	return order_samples(profile, samples, count, NULL);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+	return compare_numbers(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+uint32_t *samples_in_file_order(const struct profile *profile, const struct profile_event *events,
+				uint32_t index)
+{
+	auto_mem bool *is_listed = xcalloc(profile->node_count, sizeof(*is_listed));
+	auto_vector VECTOR(uint32_t) nodes = { 0 };
+
+	for (uint32_t event = 0; event < index; event++) {
+		size_t first = nodes.size;
+
+		for (size_t i = 0; i < events[event].sample_count; i++) {
+			for (uint32_t node = events[event].samples[i].stack;
+			     node != NO_NODE && !is_listed[node];
+			     node = profile->nodes[node].parent) {
+				is_listed[node] = true;
+				vector_push(&nodes, node);
+			}
+		}
+		if (nodes.size > first)
+			qsort(nodes.items + first, nodes.size - first, sizeof(*nodes.items),
+			      compare_ids);
+	}
+	for (uint32_t node = 0; index && node < profile->node_count; node++) {
+		if (!is_listed[node])
+			vector_push(&nodes, node);
+	}
+	return order_samples(profile, events[index].samples, events[index].sample_count,
+			     nodes.items);
 }
 
 uint32_t stack_path_move(stack_path *path, const struct profile *profile, uint32_t stack)

@@ -30,6 +30,10 @@ uint32_t main_program_of(const struct profile *profile, const struct profile_eve
  */
 uint32_t *samples_in_tree_order(const struct profile *profile, const struct profile_sample *samples,
 				size_t count);
+/* The same for `events[index]`, with siblings in the order in which a reader of all the events
+ * meets them. So a profile that is read and saved again keeps its bytes. */
+uint32_t *samples_in_file_order(const struct profile *profile, const struct profile_event *events,
+				uint32_t index);
 
 /* The nodes of one stack, root first. A zeroed path is empty; it takes `auto_vector`. */
 typedef VECTOR(uint32_t) stack_path;

@@ -21,9 +21,11 @@ def test_no_sample_is_lost_or_doubled_between_intervals():
 
 
 def test_intervals_follow_each_other_and_hold_their_own_work():
-    result = run("-e", "cpu-clock/time=0/,task-clock", "-I", "0.1", "--format", "json", "--", "sh",
-                 "-c", f"{workload('deep')} 3; sleep 0.4")
-    reports = [json.loads(line) for line in result.stdout.splitlines()]
+    path = new_directory() / "all.json"
+    script = (f"{workload('deep')} 3; enough=$(($(wc -l <{path}) + 4)); "
+              f"until [ $(wc -l <{path}) -ge $enough ]; do sleep 0.05; done")
+    run("-e", "cpu-clock/time=0/,task-clock", "-I", "0.1", "-o", path, "--", "sh", "-c", script)
+    reports = [json.loads(line) for line in path.read_text().splitlines()]
     for earlier, later in zip(reports, reports[1:]):
         end = earlier["start_time_ns"] + earlier["duration_ns"]
         assert later["start_time_ns"] == pytest.approx(end, abs=1e6)
