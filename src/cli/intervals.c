@@ -30,7 +30,10 @@ static int open_outputs(const struct settings *settings, struct intervals *inter
 	vector_for_each(path, &settings->output_paths) {
 		if (report_format_of_path(*path, &format, err) < 0)
 			return -1;
-		vector_push(takes_intervals(format) ? &each : &whole, *path);
+
+		string_list *paths = takes_intervals(format) ? &each : &whole;
+
+		vector_push(paths, *path);
 	}
 	if (on_stdout && !takes_intervals(on_stdout))
 		return error_usage(err, "-I prints tables, folded stacks or JSON: choose one with "

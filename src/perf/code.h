@@ -41,7 +41,7 @@ uint32_t perf_code_add(struct perf_code *code, struct perf_code_key key, const c
 		       const char *build_id);
 
 /* A rule_finder. */
-const struct unwind_rule *perf_code_rule(void *code, uint64_t frame);
+const struct unwind_rule *perf_code_rule(void *context, uint64_t frame);
 
 /* Fills in the builder's frame for each word. */
 void perf_code_name(struct perf_code *code, struct profile_builder *builder, bool source_lines,

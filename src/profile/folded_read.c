@@ -158,11 +158,13 @@ static void weigh_first_name(struct folded_reader *reader)
 
 	if (!span_length(names[0]) || is_marker(names[0]) || suffix_of(names[0]))
 		return;
-	if (count == 1 || is_entry(names[0]))
-		reader->suggests_frames = true;
-	else if (is_entry(names[1]) || (span_length(names[1]) && *names[1].start == '['))
+
+	bool is_root = count == 1 || is_entry(names[0]);
+
+	if (!is_root && (is_entry(names[1]) || (span_length(names[1]) && *names[1].start == '[')))
 		reader->suggests_commands = true;
-	else if (is_too_long_for_comm(names[0]) || (count > 2 && span_equals(names[0], "main")))
+	else if (is_root || is_too_long_for_comm(names[0]) ||
+		 (count > 2 && span_equals(names[0], "main")))
 		reader->suggests_frames = true;
 }
 

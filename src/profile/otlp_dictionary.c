@@ -172,10 +172,12 @@ static uint32_t add_location(struct otlp_dictionary *dictionary, const struct pr
 		lines[i].function = add_function(dictionary, &functions[frame->lines[i].function]);
 		lines[i].line = frame->lines[i].line;
 	}
-	if (frame_type(mapping))
-		type = otlp_attribute(dictionary,
-				      &(struct profile_label){ "profile.frame.type",
-							       .text = frame_type(mapping) });
+
+	const char *type_name = frame_type(mapping);
+
+	if (type_name)
+		type = otlp_attribute(dictionary, &(struct profile_label){ "profile.frame.type",
+									   .text = type_name });
 	location.mapping = add_mapping(dictionary, mapping, segment);
 	location.address = frame->address - segment.offset + segment.address;
 	location.n_lines = frame->line_count;

@@ -33,7 +33,7 @@ void otlp_dictionary_deinit(struct otlp_dictionary *dictionary);
 /* These return an index in their table. */
 uint32_t otlp_string(struct otlp_dictionary *dictionary, const char *text);
 uint32_t otlp_attribute(struct otlp_dictionary *dictionary, const struct profile_label *label);
-uint32_t otlp_stack(struct otlp_dictionary *dictionary, uint32_t node);
+uint32_t otlp_stack(struct otlp_dictionary *dictionary, uint32_t leaf);
 /* Of one frame that is no code. */
 uint32_t otlp_marker_stack(struct otlp_dictionary *dictionary, const char *name);
 /* From hexadecimal ids; 0 unless both are valid. */

@@ -36,7 +36,7 @@ static const char *const sort_key_names[] = {
 	[SORT_WAIT] = LABEL_WAIT,
 	[SORT_LOCK] = LABEL_LOCK,
 	[SORT_DATA] = LABEL_DATA,
-	[SORT_LABEL] = LABEL_PREFIX "KEY",
+	[SORT_LABEL] = (LABEL_PREFIX "KEY"),
 	[SORT_INCLUSIVE] = "inclusive",
 };
 

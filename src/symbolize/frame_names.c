@@ -35,7 +35,7 @@ static struct finding find_in_file(const struct code_file *file, uint64_t offset
 	struct finding found = { .mapping = { .path = file->path }, .address = offset };
 	struct symbol symbol;
 
-	if (!file->binary)
+	if (!file->binary || !file->object)
 		return found;
 	found.binary = file->binary;
 	found.mapping.build_id = binary_build_id(file->binary);
