@@ -150,7 +150,7 @@ def test_each_isolate_on_a_stack_has_its_own_collections():
     node = program("18")
     add_on = build(f"g++ -std=c++17 -shared -fPIC -I{node.parent.parent}/include/node "
                    '-o isolate.node "$SRC/node/isolate.cc"') / "isolate.node"
-    folded = check_churn(node, "--expose-gc", SCRIPTS / "churn.js", 200, add_on)
+    folded = check_churn(node, "--expose-gc", SCRIPTS / "churn.js", 100, add_on)
     assert folded.share(r";made\d+;spin;.*;run;.*;guest", among=r";made\d+;spin") > 50, folded
 
 

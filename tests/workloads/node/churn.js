@@ -3,13 +3,13 @@
 // Function N is called by witness N % 3, which never changes, and has its call on line N % 3 + 2.
 const vm = require('vm');
 
-// With this add-on, the time goes by in a second isolate, whose heap is left in peace.
+// With this add-on, the time goes by in a second isolate, whose scripts have the same numbers.
 const other = process.argv[3] && require(process.argv[3]);
 
 /** @type {(milliseconds: number) => void} */
 function spin(milliseconds) {
   for (const end = process.cpuUsage().user + 1000 * milliseconds; process.cpuUsage().user < end;) {
-    if (other) other.run('(function guest() { for (let i = 0; i < 1e6; i++); })()');
+    if (other) other.run(`\n(function guest() { for (let i = 0; i < 1e6; i++); })(${Math.random()})`);
     for (let i = 0; i < 5000; i++) Math.sqrt(i);
   }
 }
