@@ -338,6 +338,28 @@ static void pass_deinit(struct pass *pass)
 	vector_deinit(&pass->labels);
 }
 
+static void preview_buffer(struct runtimes *runtimes, const struct buffer *buffer)
+{
+	buffer_for_each(record, buffer) {
+		const struct count_record *count = (const void *)record;
+		const struct snapshot_record *snapshot = (const void *)record;
+
+		if (record->type == RECORD_CODE) {
+			runtimes_learn(runtimes, record);
+		} else if (record->type == RECORD_COUNT) {
+			runtimes_preview(runtimes, (const uint64_t *)&count->context.sampled, 1);
+			runtimes_preview(runtimes,
+					 (const uint64_t *)count->words + count->kernel_depth,
+					 count->user_depth + count->runtime_depth);
+		} else if (record->type == RECORD_SNAPSHOT) {
+			runtimes_preview(runtimes, (const uint64_t *)&snapshot->context.sampled, 1);
+			runtimes_preview(runtimes, (const uint64_t *)snapshot->words,
+					 snapshot->depth);
+		}
+	}
+	runtimes_end_preview(runtimes);
+}
+
 size_t decode_buffer(const struct decoder *decoder, const struct buffer *buffer)
 {
 	struct pass pass = { .to = decoder,
@@ -349,12 +371,8 @@ size_t decode_buffer(const struct decoder *decoder, const struct buffer *buffer)
 
 	runtimes_begin_drain(decoder->runtimes, buffer->bytes, span.first_time_ns,
 			     span.last_time_ns);
-	if (runtimes_learn_first(decoder->runtimes)) {
-		buffer_for_each(record, buffer) {
-			if (record->type == RECORD_CODE)
-				runtimes_learn(decoder->runtimes, record);
-		}
-	}
+	if (runtimes_learn_first(decoder->runtimes))
+		preview_buffer(decoder->runtimes, buffer);
 	buffer_for_each(record, buffer) {
 		prefetch_frames(&pass, buffer_next(buffer, record));
 		if (record->type == RECORD_COUNT)

@@ -36,8 +36,11 @@ struct naming_ops {
 	void (*stop)(void *state);
 	void (*begin_drain)(void *state, struct time_span sampled); /* optional */
 	void (*notice)(void *state, pid_t pid);			    /* optional */
-	/* Optional. Each of the runtime's records in a drain, before any add(). */
+	/* For kept code. Each of its records and words in a drain, and their end, before any add().
+	 */
 	void (*learn)(void *state, const struct record *record);
+	void (*preview)(void *state, uint64_t word);
+	void (*end_preview)(void *state);
 	/*
 	 * Optional. For a process with anonymous code, whose stacks may never lead to the runtime's
 	 * file: returns whether it is the runtime's. It is asked often.

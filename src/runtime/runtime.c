@@ -254,6 +254,27 @@ void runtimes_learn(struct runtimes *runtimes, const struct record *record)
 		naming(kind)->learn(state_of(runtimes, kind), record);
 }
 
+void runtimes_preview(struct runtimes *runtimes, const uint64_t *words, size_t count)
+{
+	for (const uint64_t *word = words; word < words + count; word++) {
+		if (runtime_word_kind(*word) != WORD_KEPT_CODE || *word == HIDDEN_WORD)
+			continue;
+
+		uint32_t kind = kept_word_kind(*word);
+
+		naming(kind)->preview(state_of(runtimes, kind), *word);
+	}
+}
+
+void runtimes_end_preview(struct runtimes *runtimes)
+{
+	for_each_kind(kind, runtimes->states)
+	{
+		if (naming(kind)->end_preview)
+			naming(kind)->end_preview(runtimes->states[kind]);
+	}
+}
+
 void runtimes_allow_claims(struct runtimes *runtimes)
 {
 	runtimes->allows_claims = true;
@@ -291,9 +312,9 @@ static uint32_t add_code(struct runtimes *runtimes, uint32_t kind, const struct 
 {
 	uint32_t index = naming(kind)->add(state_of(runtimes, kind), code);
 
-	if (index == runtimes->ids[kind].size) {
+	for (uint32_t next = runtimes->ids[kind].size; next <= index; next++) {
 		vector_push(&runtimes->ids[kind], runtimes->open.codes.size);
-		vector_push(&runtimes->open.codes, (struct code_index){ kind, index });
+		vector_push(&runtimes->open.codes, (struct code_index){ kind, next });
 	}
 	return runtimes->ids[kind].items[index];
 }

@@ -58,9 +58,11 @@ void runtimes_begin_drain(struct runtimes *runtimes, const char *buffer_bytes, u
 /* For each process in each drain: one that has just started may be gone by the next. */
 void runtimes_notice(struct runtimes *runtimes, pid_t pid);
 
-/* Whether the buffer's RECORD_CODE records must go to runtimes_learn() before its samples. */
+/* Whether the next three must have the buffer's RECORD_CODE records and its frames first. */
 bool runtimes_learn_first(const struct runtimes *runtimes);
 void runtimes_learn(struct runtimes *runtimes, const struct record *record);
+void runtimes_preview(struct runtimes *runtimes, const uint64_t *words, size_t count);
+void runtimes_end_preview(struct runtimes *runtimes);
 
 /* From now on, processes with anonymous code are searched for a runtime. */
 void runtimes_allow_claims(struct runtimes *runtimes);

@@ -48,14 +48,21 @@ class Daemon:
 
 
 @contextmanager
-def daemon_on(store, *options, prefix=(), program=None, **popen):
+def daemon_of(puppet, store, *options, prefix=(), **popen):
+    need_root()
+    with started(*prefix, BPFPROF, "daemon", "--store", store, "-e", "cpu-clock",
+                 "-p", puppet.pid, *options, stderr=subprocess.PIPE, **popen) as process:
+        daemon = Daemon(process, puppet, store)
+        daemon.wait_for_note("writing a window")
+        yield daemon
+
+
+@contextmanager
+def daemon_on(store, *options, program=None, **others):
     need_root()
     with started(program or workload("puppet")) as puppet:
         puppet.stdout.readline()
-        with started(*prefix, BPFPROF, "daemon", "--store", store, "-e", "cpu-clock",
-                     "-p", puppet.pid, *options, stderr=subprocess.PIPE, **popen) as process:
-            daemon = Daemon(process, puppet, store)
-            daemon.wait_for_note("writing a window")
+        with daemon_of(puppet, store, *options, **others) as daemon:
             yield daemon
 
 

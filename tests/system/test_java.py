@@ -1,5 +1,6 @@
 """HotSpot's frames among the native ones, with no flags for the profiler's sake."""
 import functools
+import os
 import re
 import shutil
 from contextlib import contextmanager
@@ -7,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, Folded, build, new_directory, profile, run, started
-from support import ROOT, bpfprof, need
+from daemons import FAST, daemon_of
+from harness import WORKLOADS, Folded, build, new_directory, preloading, profile, run, started
+from support import ROOT, bpfprof, need, wait_until
 
 SOURCE = WORKLOADS / "java/com/shop/Cart.java"
 INTERPRETED, C1, C2 = "-Xint", "-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"
@@ -202,8 +204,9 @@ def test_garbage_on_the_stack_gives_unknown_frames(tier):
 def test_native_code_that_cannot_be_walked_keeps_its_java_callers():
     command = java("17", native_flags="$NO_FP -DBAD_CFI")
     folded = plain(profile("--", *command, "400", "shop"))
+    # The thread is "main" from when the JVM has been found.
     assert folded.share(r";Cart.main;Cart.shop;Cart.viaNative;\[truncated\];native_spin",
-                        among="native_spin") >= 95, folded
+                        among="^main;.*native_spin") >= 95, folded
 
 
 @pytest.mark.alone
@@ -224,6 +227,27 @@ def test_other_layouts_of_objects(flag):
         folded = Folded(run("-p", jvm.pid, "--off-cpu", "--event", "off-cpu", "-f", "0.3",
                             status=0).stdout)
     assert folded.weight(f"^(?=waits-under-a-very-long-name-ü;){NATIVE_ROOT};.*Cart.waitForever")
+
+
+@pytest.mark.threads
+def test_the_daemon_goes_on_while_memory_cannot_be_read(tmp_path):
+    stall = tmp_path / "stall"
+    variables = {**os.environ, **preloading("stalled_memory"), "STALL": str(stall)}
+
+    def has_names(since):
+        daemon.wait_for_windows(1)
+        return Folded(daemon.report("-f").stdout).ms(";com.shop.Cart.shop") > since + 100
+
+    with warm(java("17")) as jvm, daemon_of(jvm, tmp_path / "store", *FAST, env=variables) as daemon:
+        wait_until(lambda: has_names(0))
+        stall.touch()
+        daemon.wait_for_note("took over a second to read")
+        daemon.wait_for_windows()
+        named = daemon.ms(";com.shop.Cart.shop")
+        stall.unlink()
+        wait_until(lambda: has_names(named))
+        stall.touch()
+        daemon.stop()
 
 
 def test_an_unknown_version_gets_one_note():

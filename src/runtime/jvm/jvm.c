@@ -1,17 +1,14 @@
 /* HotSpot: from the walker's words to names. docs/runtimes.md says why they can be trusted. */
 #include "runtime/jvm/jvm.h"
 
-#include <sys/param.h>
-
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/timed_thread.h"
 #include "profile/labels.h"
 #include "runtime/exports.h"
-#include "runtime/jvm/fields.h"
-#include "runtime/jvm/kept_code.h"
-#include "runtime/jvm/processes.h"
+#include "runtime/jvm/reader.h"
 
 /* For code without a source file. */
 #define JAVA_OBJECT "[java]"
@@ -23,65 +20,54 @@
 #define ERA_DRAINS 3
 
 #define COMM_LENGTH 15
-/* Listing threads takes at most one part in so many of the time. */
-#define LISTING_PAUSE 500
-#define LEAST_LISTING_PAUSE_NS (20 * NS_PER_MS)
-
-struct era {
-	struct kept_code code;
-	struct intern threads; /* by thread_key, for when they have ended */
-	VECTOR(uint32_t) thread_names;
-};
-
-struct thread_key {
-	uint64_t label, pid;
-};
-
-/* Ids of the segment's texts, where 0 is none. */
-struct line_key {
-	uint32_t name, file, line;
-};
+/* For all reads of one drain. */
+#define WAIT_NS NS_PER_SECOND
+#define STALL_NOTE                                                                           \
+	"a process's memory took over a second to read, as it may in swap or on a network, " \
+	"so Java frames had no names until it came"
 
 struct java_segment {
-	struct intern texts;
-	struct intern frames; /* arrays of line_key */
+	struct java_frames named;
 	VECTOR(char *) notes;
 	VECTOR(struct runtime_line) lines; /* of all frames, once resolved */
 };
 
 struct jvms {
-	struct processes processes;
-	struct era era, last_era;
+	struct runtime_tables *tables;
+	struct timed_thread *thread;
+	struct jvm_reader *reader;
+	bool is_stalled;     /* then the reader is the thread's */
+	bool has_stalled;    /* ever */
+	uint64_t wait_ns;    /* left in this drain */
+	size_t reader_bytes; /* when it was last ours */
 	unsigned int era_drains;
-	uint64_t next_listing_ns;
+
+	struct jvm_batch next;
 	struct java_segment open;
 	struct intern words; /* that the open segment has */
 	VECTOR(uint32_t) frames;
 };
 
+static struct jvm_batch empty_batch(void)
+{
+	return (struct jvm_batch){ .words = INTERN_FIXED(uint64_t),
+				   .threads = INTERN_FIXED(struct thread_key) };
+}
+
 static void *start(const struct runtime_ops *runtime __attribute__((unused)))
 {
 	struct jvms *jvms = xcalloc(1, sizeof(*jvms));
 
+	jvms->reader = xcalloc(1, sizeof(*jvms->reader));
+	jvms->reader->batch = jvms->next = empty_batch();
+	jvms->thread = timed_thread_new(jvms->reader, jvm_reader_free);
 	jvms->words = INTERN_FIXED(uint64_t);
 	return jvms;
 }
 
 static void share(void *state, struct runtime_tables *tables)
 {
-	((struct jvms *)state)->processes.tables = tables;
-}
-
-static void era_deinit(struct era *era)
-{
-	kept_code_deinit(&era->code);
-	intern_deinit(&era->threads);
-	vector_deinit(&era->thread_names);
-}
-
-static size_t era_bytes(const struct era *era)
-{
-	return kept_code_bytes(&era->code) + intern_memory(&era->threads);
+	((struct jvms *)state)->tables = tables;
 }
 
 static size_t words_bytes(const struct jvms *jvms)
@@ -97,8 +83,7 @@ static void forget_words(struct jvms *jvms)
 
 static void segment_deinit(struct java_segment *segment)
 {
-	intern_deinit(&segment->texts);
-	intern_deinit(&segment->frames);
+	java_frames_deinit(&segment->named);
 	vector_for_each(text, &segment->notes)
 		free(*text);
 	vector_deinit(&segment->notes);
@@ -109,134 +94,112 @@ static void stop(void *state)
 {
 	struct jvms *jvms = state;
 
-	processes_deinit(&jvms->processes);
-	era_deinit(&jvms->era);
-	era_deinit(&jvms->last_era);
+	timed_thread_free(jvms->thread);
+	jvm_batch_deinit(&jvms->next);
 	segment_deinit(&jvms->open);
 	forget_words(jvms);
 	free(jvms);
 }
 
-static const char *thread_name(const struct era *era, const struct thread_key *key)
+/* Returns false if the reader has stalled. */
+static bool call_reader(struct jvms *jvms, timed_call *call)
 {
-	uint32_t id;
-
-	return intern_find(&era->threads, key, sizeof(*key), &id)
-		       ? intern_string(&era->code.texts, era->thread_names.items[id])
-		       : NULL;
-}
-
-static void read_thread_name(struct era *era, const struct vm *vm, const struct thread_key *key)
-{
-	auto_mem char *name = vm_thread_name(vm, key->label);
-
-	if (!name)
-		return;
-
-	uint32_t id = intern_add(&era->threads, key, sizeof(*key));
-
-	vector_resize(&era->thread_names, era->threads.count);
-	era->thread_names.items[id] = intern_add_string(&era->code.texts, name);
-}
-
-/* A thread that waits to the end has its first sample when its name can no longer be read. */
-static void list_threads(struct jvms *jvms)
-{
-	uint64_t start_ns = monotonic_ns(), used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
-	if (start_ns < jvms->next_listing_ns)
-		return;
-	vector_for_each(process, &jvms->processes.list) {
-		auto_vector label_vector labels = { 0 };
-
-		if (process->slot)
-			vm_list_threads(&process->vm, &labels);
-		vector_for_each(label, &labels) {
-			const struct thread_key key = { *label, process->pid };
-
-			if (!thread_name(&jvms->era, &key))
-				read_thread_name(&jvms->era, &process->vm, &key);
-		}
-	}
-	used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns;
-	jvms->next_listing_ns = start_ns + MAX(LISTING_PAUSE * used_ns, LEAST_LISTING_PAUSE_NS);
+	jvms->is_stalled = !timed_thread_call(jvms->thread, call, &jvms->wait_ns);
+	if (jvms->is_stalled && !take_leaving(jvms->has_stalled, true))
+		vector_push(&jvms->open.notes, xstrdup(STALL_NOTE));
+	return !jvms->is_stalled;
 }
 
 static void begin_drain(void *state, struct time_span sampled __attribute__((unused)))
 {
 	struct jvms *jvms = state;
+	struct jvm_reader *reader = jvms->reader;
 
-	processes_begin_drain(&jvms->processes);
+	jvms->wait_ns = WAIT_NS;
+	if (jvms->is_stalled && timed_thread_is_running(jvms->thread))
+		return;
+	/* What the walker sent meanwhile is lost. */
+	if (take_leaving(jvms->is_stalled, false))
+		processes_reseed(&reader->processes);
 	if (jvms->era_drains < ERA_DRAINS) {
 		if (++jvms->era_drains == ERA_DRAINS)
-			era_deinit(&jvms->last_era);
-	} else if (era_bytes(&jvms->era) + words_bytes(jvms) > ERA_BYTES) {
-		jvms->last_era = take_leaving(jvms->era, (struct era){ 0 });
+			era_deinit(&reader->last_era);
+	} else if (era_bytes(&reader->era) + words_bytes(jvms) > ERA_BYTES) {
+		reader->last_era = take_leaving(reader->era, (struct era){ 0 });
 		jvms->era_drains = 0;
 		forget_words(jvms);
-		processes_reseed(&jvms->processes);
+		processes_reseed(&reader->processes);
 	}
-	list_threads(jvms);
 }
 
 static bool claim(void *state, pid_t pid)
 {
-	return processes_examine(&((struct jvms *)state)->processes, pid, 0);
-}
-
-static void learn(void *state, const struct record *header)
-{
-	const struct jvm_record *record = (const struct jvm_record *)header;
 	struct jvms *jvms = state;
-	const struct process *process = processes_find(&jvms->processes, (pid_t)record->pid);
+	struct processes *processes = &jvms->reader->processes;
 
-	if (record->type == JVM_PROCESS)
-		processes_examine(&jvms->processes, (pid_t)record->pid, record->method);
-	else if (process)
-		kept_code_add(&jvms->era.code, &process->vm, record);
+	if (!jvms->is_stalled && processes_is_due(processes, pid)) {
+		jvms->reader->asked.pid = pid;
+		if (call_reader(jvms, jvm_reader_examine_process))
+			processes_publish(processes, jvms->tables);
+	}
+	return !jvms->is_stalled && processes_has_jvm(processes, pid);
 }
 
-static uint32_t add_frame(struct java_segment *segment, const struct java_line *lines, size_t count)
+static void learn(void *state, const struct record *record)
 {
-	struct line_key keys[MAX_SCOPES];
+	struct jvm_batch *next = &((struct jvms *)state)->next;
 
-	for (size_t i = 0; i < count; i++)
-		keys[i] = (struct line_key){
-			1 + intern_add_string(&segment->texts, lines[i].name),
-			lines[i].file ? 1 + intern_add_string(&segment->texts, lines[i].file) : 0,
-			lines[i].line
-		};
-	return intern_add(&segment->frames, keys, count * sizeof(*keys));
+	vector_resize(&next->records, next->records.size + record->size);
+	memcpy(next->records.items + next->records.size - record->size, record, record->size);
+}
+
+static void preview(void *state, uint64_t word)
+{
+	struct jvms *jvms = state;
+	uint32_t id;
+
+	if (!intern_find(&jvms->words, &word, sizeof(word), &id))
+		intern_add(&jvms->next.words, &word, sizeof(word));
+}
+
+static void end_preview(void *state)
+{
+	struct jvms *jvms = state;
+	struct jvm_reader *reader = jvms->reader;
+	struct java_line lines[MAX_SCOPES];
+
+	if (jvms->is_stalled) {
+		jvm_batch_deinit(&jvms->next);
+		return;
+	}
+	jvm_batch_deinit(&reader->batch);
+	reader->batch = take_leaving(jvms->next, empty_batch());
+	if (!call_reader(jvms, jvm_reader_read_batch))
+		return;
+	processes_publish(&reader->processes, jvms->tables);
+	jvms->reader_bytes = era_bytes(&reader->era) + era_bytes(&reader->last_era);
+	for (uint32_t id = 0; id < reader->batch.words.count; id++) {
+		/* Another CPU may have sent its code to the next buffer. */
+		if (reader->word_frames.items[id] == NO_JAVA_FRAME)
+			continue;
+
+		size_t count =
+			java_frames_get(&reader->found, reader->word_frames.items[id], lines);
+
+		intern_add(&jvms->words, intern_key(&reader->batch.words, id, NULL),
+			   sizeof(uint64_t));
+		vector_push(&jvms->frames, java_frames_add(&jvms->open.named, lines, count));
+	}
 }
 
 static uint32_t add(void *state, const struct sampled_code *code)
 {
 	struct jvms *jvms = state;
-	struct java_line lines[MAX_SCOPES];
 	uint32_t id;
 
 	if (intern_find(&jvms->words, &code->place, sizeof(code->place), &id))
 		return jvms->frames.items[id];
-
-	struct kept_code *kept = &jvms->era.code;
-	const struct kept_entry *entry = kept_code_find(kept, kept_word_serial(code->place));
-
-	if (!entry) {
-		kept = &jvms->last_era.code;
-		entry = kept_code_find(kept, kept_word_serial(code->place));
-	}
-	/* Another CPU may have sent it to the next buffer, so this is not remembered. */
-	if (!entry)
-		return add_frame(&jvms->open, &(struct java_line){ .name = UNKNOWN_NAME }, 1);
-
-	const struct process *process = processes_find(&jvms->processes, entry->pid);
-	size_t count = kept_code_lines(kept, entry, process ? &process->vm : NULL,
-				       kept_word_place(code->place), lines);
-
-	id = add_frame(&jvms->open, lines, count);
-	intern_add(&jvms->words, &code->place, sizeof(code->place));
-	vector_push(&jvms->frames, id);
-	return id;
+	return java_frames_add(&jvms->open.named, &(struct java_line){ .name = UNKNOWN_NAME }, 1);
 }
 
 /* The name is read later than the sample was taken, so it must fit the one that the kernel had. */
@@ -255,16 +218,24 @@ static bool name_fits(const char *name, const char *comm, const struct process *
 void jvm_decode_thread(struct label_draft *draft, const struct sent_label *label)
 {
 	struct jvms *jvms = runtimes_state(draft->decoder->runtimes, RUNTIME_JVM);
-	const struct process *process = processes_find(&jvms->processes, draft->pid);
+	struct jvm_reader *reader = jvms->reader;
 	const struct thread_key key = { label->number, draft->pid };
+	uint32_t id;
 
-	if (!process)
+	if (jvms->is_stalled || !processes_find(&reader->processes, draft->pid))
 		return;
-	read_thread_name(&jvms->era, &process->vm, &key);
+	/* Those of this drain are likely those of the next. */
+	intern_add(&jvms->next.threads, &key, sizeof(key));
+	if (!intern_find(&reader->batch.threads, &key, sizeof(key), &id)) {
+		intern_add(&reader->batch.threads, &key, sizeof(key));
+		reader->asked = key;
+		if (!call_reader(jvms, jvm_reader_read_thread))
+			return;
+	}
 
-	const char *name = thread_name(&jvms->era, &key) ?: thread_name(&jvms->last_era, &key);
+	const char *name = jvm_reader_thread_name(reader, &key);
 
-	if (name && name_fits(name, draft->comm, process))
+	if (name && name_fits(name, draft->comm, processes_find(&reader->processes, draft->pid)))
 		draft_text(draft, LABEL_COMM, name);
 }
 
@@ -272,44 +243,38 @@ static size_t segment_bytes(const void *state)
 {
 	const struct jvms *jvms = state;
 
-	return intern_memory(&jvms->open.texts) + intern_memory(&jvms->open.frames) +
-	       era_bytes(&jvms->era) + era_bytes(&jvms->last_era) + words_bytes(jvms);
+	return intern_memory(&jvms->open.named.texts) + intern_memory(&jvms->open.named.frames) +
+	       jvms->reader_bytes + words_bytes(jvms);
 }
 
 static void *end_segment(void *state)
 {
 	struct jvms *jvms = state;
-	struct processes *processes = &jvms->processes;
+	struct processes *processes = &jvms->reader->processes;
 	struct java_segment *closed = xmalloc(sizeof(*closed));
 
 	*closed = take_leaving(jvms->open, (struct java_segment){ 0 });
 	forget_words(jvms);
-	while (processes->notes_given < processes->notes.count)
+	while (!jvms->is_stalled && processes->notes_given < processes->notes.count)
 		vector_push(&closed->notes,
 			    xstrdup(intern_string(&processes->notes, processes->notes_given++)));
 	return closed;
 }
 
-static const char *text_of(const struct java_segment *segment, uint32_t id)
-{
-	return id ? intern_string(&segment->texts, id - 1) : NULL;
-}
-
 static void resolve(void *closed)
 {
 	struct java_segment *segment = closed;
+	struct java_line lines[MAX_SCOPES];
 
 	vector_for_each(text, &segment->notes)
 		note("%s", *text);
-	for (uint32_t id = 0; id < segment->frames.count; id++) {
-		size_t size;
-		const struct line_key *keys = intern_key(&segment->frames, id, &size);
+	for (uint32_t id = 0; id < segment->named.frames.count; id++) {
+		size_t count = java_frames_get(&segment->named, id, lines);
 
-		for (size_t i = 0; i < size / sizeof(*keys); i++)
+		for (size_t i = 0; i < count; i++)
 			vector_push(&segment->lines,
-				    (struct runtime_line){ text_of(segment, keys[i].name),
-							   text_of(segment, keys[i].file),
-							   keys[i].line });
+				    (struct runtime_line){ lines[i].name, lines[i].file,
+							   lines[i].line });
 	}
 }
 
@@ -317,8 +282,8 @@ static struct runtime_code get(const void *closed, uint32_t index)
 {
 	const struct java_segment *segment = closed;
 	size_t size;
-	const struct line_key *first = intern_key(&segment->frames, 0, NULL);
-	const struct line_key *keys = intern_key(&segment->frames, index, &size);
+	const struct line_key *first = intern_key(&segment->named.frames, 0, NULL);
+	const struct line_key *keys = intern_key(&segment->named.frames, index, &size);
 	const struct runtime_line *lines = &segment->lines.items[keys - first];
 	size_t count = size / sizeof(*keys);
 
@@ -341,6 +306,8 @@ static const struct naming_ops naming = {
 	.stop = stop,
 	.begin_drain = begin_drain,
 	.learn = learn,
+	.preview = preview,
+	.end_preview = end_preview,
 	.claim = claim,
 	.share = share,
 	.add = add,

@@ -113,28 +113,8 @@ static uint64_t new_seed(const struct process *process)
 	return (monotonic_ns() ^ hash_seed) * 0x9e3779b97f4a7c15ULL + process->pid;
 }
 
-static bool publish(struct processes *processes, struct process *process)
-{
-	for (size_t way = 0; way < JVM_SLOT_WAYS; way++) {
-		struct jvm_process *slot =
-			(void *)&processes->tables
-				->processes[(process->pid + way) % RUNTIME_PROCESSES];
-
-		if (slot->pid)
-			continue;
-		*slot = process->vm.shared;
-		slot->seed = new_seed(process);
-		__atomic_store_n(&slot->pid, process->pid, __ATOMIC_RELEASE);
-		process->slot = slot;
-		return true;
-	}
-	return false;
-}
-
 static void release(struct process *process)
 {
-	if (process->slot)
-		__atomic_store_n(&take(process->slot)->pid, 0, __ATOMIC_RELEASE);
 	cleanup_fd(&process->vm.memory.fd);
 	process->vm.memory.fd = -1;
 }
@@ -187,13 +167,11 @@ static enum process_state attach(struct processes *processes, struct process *pr
 	if (read(comm, process->comm, sizeof(process->comm) - 1) > 0)
 		process->comm[strcspn(process->comm, "\n")] = '\0';
 	vm->shared.stack_start = stat.stack_start;
-	if (!publish(processes, process))
-		return refuse(processes, xstrdup("there is no room for one more JVM"),
-			      "profile up to 50 at once");
+	vm->shared.seed = new_seed(process);
 	return PROCESS_JVM;
 }
 
-bool processes_examine(struct processes *processes, pid_t pid, uint64_t hint)
+void processes_examine(struct processes *processes, pid_t pid, uint64_t hint)
 {
 	uint32_t id = intern_add(&processes->pids, &pid, sizeof(pid));
 
@@ -203,7 +181,7 @@ bool processes_examine(struct processes *processes, pid_t pid, uint64_t hint)
 	struct process *process = &processes->list.items[id];
 
 	if (process->first_try_ns && !hint && process->state != PROCESS_STARTING)
-		return process->state != PROCESS_OTHER;
+		return;
 	/* The walker knew the process that had this pid, so it asks about another. */
 	if (process->drains_since_exit)
 		*process = (struct process){ .pid = pid, .vm.memory.fd = -1 };
@@ -218,17 +196,73 @@ bool processes_examine(struct processes *processes, pid_t pid, uint64_t hint)
 		if (process->state != PROCESS_JVM)
 			release(process);
 	}
-	return process->state != PROCESS_OTHER;
+}
+
+static struct process *entry_of(const struct processes *processes, pid_t pid)
+{
+	uint32_t id;
+
+	return intern_find(&processes->pids, &pid, sizeof(pid), &id) ? &processes->list.items[id]
+								     : NULL;
+}
+
+bool processes_is_due(const struct processes *processes, pid_t pid)
+{
+	const struct process *process = entry_of(processes, pid);
+
+	return !process ||
+	       (process->state == PROCESS_STARTING && monotonic_ns() >= process->next_try_ns);
+}
+
+bool processes_has_jvm(const struct processes *processes, pid_t pid)
+{
+	const struct process *process = entry_of(processes, pid);
+
+	return process && process->state != PROCESS_OTHER;
 }
 
 const struct process *processes_find(const struct processes *processes, pid_t pid)
 {
-	uint32_t id;
+	const struct process *process = entry_of(processes, pid);
 
-	return intern_find(&processes->pids, &pid, sizeof(pid), &id) &&
-			       processes->list.items[id].state == PROCESS_JVM
-		       ? &processes->list.items[id]
-		       : NULL;
+	return process && process->state == PROCESS_JVM ? process : NULL;
+}
+
+static struct jvm_process *take_slot(struct runtime_tables *tables, const struct process *process)
+{
+	for (size_t way = 0; way < JVM_SLOT_WAYS; way++) {
+		struct jvm_process *slot =
+			(void *)&tables->processes[(process->pid + way) % RUNTIME_PROCESSES];
+
+		if (slot->pid)
+			continue;
+		*slot = process->vm.shared;
+		__atomic_store_n(&slot->pid, process->pid, __ATOMIC_RELEASE);
+		return slot;
+	}
+	return NULL;
+}
+
+void processes_publish(struct processes *processes, struct runtime_tables *tables)
+{
+	for (size_t i = 0; i < RUNTIME_PROCESSES; i++) {
+		struct jvm_process *slot = (void *)&tables->processes[i];
+		const struct process *process =
+			slot->pid ? entry_of(processes, (pid_t)slot->pid) : NULL;
+
+		if (process && process->slot == slot && process_is_walked(process))
+			__atomic_store_n(&slot->seed, process->vm.shared.seed, __ATOMIC_RELAXED);
+		else if (slot->pid)
+			__atomic_store_n(&slot->pid, 0, __ATOMIC_RELEASE);
+	}
+	vector_for_each(process, &processes->list) {
+		if (!process_is_walked(process) || process->slot ||
+		    (process->slot = take_slot(tables, process)))
+			continue;
+		process->state = refuse(processes, xstrdup("there is no room for one more JVM"),
+					"profile up to 50 at once");
+		release(process);
+	}
 }
 
 /* Its memory reads as empty once it has exited, or runs another program. */
@@ -263,13 +297,10 @@ void processes_begin_drain(struct processes *processes)
 
 void processes_reseed(struct processes *processes)
 {
-	vector_for_each(process, &processes->list) {
-		if (process->slot)
-			__atomic_store_n(&process->slot->seed, new_seed(process), __ATOMIC_RELAXED);
-	}
+	vector_for_each(process, &processes->list)
+		process->vm.shared.seed = new_seed(process);
 }
 
-/* The walker's tables may be gone by now. */
 void processes_deinit(struct processes *processes)
 {
 	vector_for_each(process, &processes->list)
