@@ -37,7 +37,7 @@ BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -D__TARGET_ARCH_$(ARCH) -Ibpf -Iinc
 	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null || $(CC) -dumpmachine)
 
 SOURCES := $(wildcard src/*/*.c src/*/*/*.c)
-MESSAGES := $(patsubst src/profile/%.proto,$(BUILD)/gen/%.pb-c.c,$(wildcard src/profile/*.proto))
+MESSAGES := $(patsubst %.proto,$(BUILD)/gen/%.pb-c.c,$(notdir $(wildcard src/*/*.proto)))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(MESSAGES:.c=.o)
 MAIN := $(BUILD)/src/cli/main.o
 LIBRARY := $(BUILD)/libbpfprof.a
@@ -68,7 +68,8 @@ $(BUILD)/%.o: %.c | $(MESSAGES)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
-$(BUILD)/gen/%.pb-c.c: src/profile/%.proto
+vpath %.proto src/profile src/digest
+$(BUILD)/gen/%.pb-c.c: %.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 

@@ -109,13 +109,11 @@ static int load(const char *path, struct span span, const char *role, struct pro
 		return role ? error_set(err, cause.code, "%s: %s", role, cause.message) : -1;
 	}
 	note_coverage(store, &coverage, role);
-	*recorded_ns = coverage.span.end_ns - coverage.span.start_ns + coverage.repeated_ns;
-	vector_for_each(gap, &coverage.gaps)
-		*recorded_ns -= MIN(*recorded_ns, gap->end_ns - gap->start_ns);
+	*recorded_ns = coverage_recorded_ns(&coverage);
 	return 0;
 }
 
-int history_load(const struct settings *settings, struct profile **ret, struct error *err)
+int history_load(struct settings *settings, struct profile **ret, struct error *err)
 {
 	const struct history_settings *history = &settings->history;
 	struct span span;
@@ -130,7 +128,7 @@ int history_load(const struct settings *settings, struct profile **ret, struct e
 				   settings->operands.items[0]);
 	if (span_parse(history->since, history->until, clock_ns(CLOCK_REALTIME), &span, err) < 0)
 		return -1;
-	return load(history->store, span, NULL, ret, &(uint64_t){ 0 }, err);
+	return load(history->store, span, NULL, ret, &settings->report.recorded_ns, err);
 }
 
 int history_load_range(const struct settings *settings, const char *range, const char *role,

@@ -10,7 +10,7 @@ extern const struct option_group history_option_group, store_option_group;
 bool history_wanted(const struct settings *settings);
 
 /* Loads the span of --since and --until, and notes what it really covers. */
-int history_load(const struct settings *settings, struct profile **ret, struct error *err);
+int history_load(struct settings *settings, struct profile **ret, struct error *err);
 
 /* The same for an operand SINCE..UNTIL. `role`, such as "old", starts the note. `*recorded_ns`
  * leaves out the gaps. */

@@ -180,6 +180,10 @@ static bool write_waiting(struct archiver *archiver, struct piece *piece)
 
 		cuts_clear(&written.cuts);
 	}
+	pthread_mutex_lock(&archiver->lock);
+	archiver->totals.windows_waiting = queue->size;
+	archiver->totals.refusal = queue->size ? archiver->refusal.code : 0;
+	pthread_mutex_unlock(&archiver->lock);
 	return !queue->size;
 }
 

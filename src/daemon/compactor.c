@@ -6,10 +6,13 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/thread.h"
+#include "digest/digester.h"
 
 /* Listing a week's files costs more than writing a window, so not every window brings it. */
 #define TIDY_INTERVAL_NS (60 * NS_PER_SECOND)
 #define TIDYINGS_PER_RETENTION 10
+/* A store without digests gets them by turns, so that its limits hold meanwhile. */
+#define DIGESTING_NS (45 * NS_PER_SECOND)
 #define COMPACTOR_NICE 10
 
 struct compactor {
@@ -47,7 +50,8 @@ static void *compact(void *argument)
 
 	thread_step_back(COMPACTOR_NICE);
 	while (wait_until_due(compactor, &now_ns)) {
-		bool failed = history_writer_tidy(compactor->writer, now_ns, &err) < 0;
+		bool failed = history_writer_tidy(compactor->writer, now_ns, &err) < 0 ||
+ digest_history(compactor->writer, monotonic_ns() + DIGESTING_NS, &err) < 0;
 
 		if (failed && !failing)
 			note("%s; merging old windows has to wait", err.message);

@@ -78,6 +78,11 @@ void daemon_hold_windows(struct daemon *daemon, uint64_t first)
 	history_writer_hold(daemon->writer, first);
 }
 
+uint64_t daemon_window_ns(const struct daemon *daemon)
+{
+	return daemon->window_ns;
+}
+
 struct daemon_totals daemon_totals(struct daemon *daemon)
 {
 	return archiver_totals(daemon->archiver);

@@ -23,6 +23,8 @@ struct daemon_totals {
 	uint64_t write_failures, tidy_failures;
 	uint64_t clock_steps;
 	uint64_t store_bytes;
+	uint64_t windows_waiting; /* in memory, because the disk has refused them */
+	int refusal;		  /* its errno value */
 };
 
 /*
@@ -51,6 +53,7 @@ int daemon_finish(struct daemon *daemon, struct profile *last_cut, struct error 
 /* The rest is for any thread, from daemon_open() on. */
 
 const struct store *daemon_store(const struct daemon *daemon);
+uint64_t daemon_window_ns(const struct daemon *daemon);
 struct daemon_totals daemon_totals(struct daemon *daemon);
 /* See history_writer_hold(). */
 void daemon_hold_windows(struct daemon *daemon, uint64_t first);

@@ -6,6 +6,15 @@
 #include "base/clock.h"
 
 /* Cycles are spent while the CPU runs, so they share out the CPU time that the targets used. */
+static bool tells_cpu_time(const struct profile *profile, const struct profile_event *event)
+{
+	const struct event_desc *desc = &event->info.desc;
+
+	return desc->kind == EVENT_CPU_TIME ||
+	       (profile->cpu_time.known &&
+		(!strcmp(desc->base, "cycles") || !strcmp(desc->base, "cpu-cycles")));
+}
+
 static double cpu_ns_of(const struct profile *profile, const struct profile_event *event)
 {
 	const struct event_desc *desc = &event->info.desc;
@@ -13,8 +22,7 @@ static double cpu_ns_of(const struct profile *profile, const struct profile_even
 
 	if (desc->kind == EVENT_CPU_TIME)
 		return event->weight;
-	if (!time->known ||
-	    (strcmp(desc->base, "cycles") != 0 && strcmp(desc->base, "cpu-cycles") != 0))
+	if (!tells_cpu_time(profile, event))
 		return 0;
 	return (double)(desc->excludes & EXCLUDES_USER ? 0 : time->user_ns) +
 	       (double)(desc->excludes & EXCLUDES_KERNEL ? 0 : time->system_ns);
@@ -62,4 +70,32 @@ struct amount amount_text(const struct amounts *amounts, uint64_t weight)
 					       : 2,
 		 value, *unit);
 	return amount;
+}
+
+struct rate_unit rate_unit_of(const struct profile *profile, const struct profile_event *event,
+			      enum report_value value)
+{
+	const struct profile_event_info *info = &event->info;
+	bool by_samples = value == VALUE_SAMPLES;
+	struct rate_unit unit = { .each = 1, .is_level = info->desc.kind == EVENT_HELD };
+
+	if (!by_samples && (tells_cpu_time(profile, event) || info->desc.unit == UNIT_NANOSECONDS)) {
+		unit.is_time = true;
+		unit.each = amounts_of(profile, event, value).seconds_each;
+		stpcpy(unit.name, tells_cpu_time(profile, event) ? "cores" : "threads");
+		return unit;
+	}
+	snprintf(unit.name, sizeof(unit.name), "%s%s",
+		 by_samples ? "samples"
+		 : strcmp(info->unit, "count") != 0 && strlen(info->unit) < sizeof(unit.name) / 2
+			 ? info->unit
+		 : unit.is_level ? "objects"
+				 : "events",
+		 unit.is_level ? "" : " a second");
+	return unit;
+}
+
+double rate_scale(const struct rate_unit *unit, uint64_t length_ns)
+{
+	return unit->is_level ? (double)length_ns / NS_PER_SECOND : unit->each;
 }

@@ -100,6 +100,7 @@ struct report_options {
 	struct report_filters filters;
 	const char *time_ranges; /* as time_ranges_check() accepts them, or NULL */
 	uint64_t quantum_ns;	 /* unless 0, slices are widened to this */
+	uint64_t recorded_ns;	 /* of a span of history, without its gaps; else 0 */
 	struct graph_options graph;
 	enum report_order order;
 	bool children;	      /* false: self alone, and ordered by it */

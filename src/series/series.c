@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "report/columns.h"
 #include "store/times.h"
 
@@ -27,7 +28,6 @@ void series_free(struct series *series)
 	intern_deinit(&series->ids);
 	free(series->covered_ns);
 	free(series->event);
-	free(series->unit);
 	free(series);
 }
 
@@ -65,11 +65,9 @@ static struct span span_in_steps(const struct series *series, struct span piece)
 
 static int choose_steps(struct series *series, const piece_list *pieces, struct error *err)
 {
-	struct span span = { UINT64_MAX, 0 };
+	struct span span = pieces_extent(pieces);
 
 	vector_for_each(piece, pieces) {
-		span.start_ns = MIN(span.start_ns, piece->span.start_ns);
-		span.end_ns = MAX(span.end_ns, piece->span.end_ns);
 		series->longest_piece_ns =
 			MAX(series->longest_piece_ns, piece->span.end_ns - piece->span.start_ns);
 	}
@@ -141,24 +139,31 @@ static struct series_row *find_row(struct series *series, const struct row_keys 
 	return &series->rows.items[id];
 }
 
-static void name_event(struct series *series, const struct profile_event *event)
+static bool is_wanted(const struct series *series, const struct row_keys *keys,
+		      const struct histogram_row *row)
 {
-	bool by_samples = series->options->value == VALUE_SAMPLES;
-	bool is_time = event->info.desc.unit == UNIT_NANOSECONDS && !by_samples;
+	if (!series->query.symbol)
+		return true;
 
-	series->event = xstrdup(event->info.name);
-	series->unit_ns = is_time ? 1 : NS_PER_SECOND;
-	series->unit =
-		is_time ? xstrdup(event->info.desc.kind == EVENT_CPU_TIME ? "cores" : "threads")
-			: xasprintf("%s a second", by_samples ? "samples"
-						   : strcmp(event->info.unit, "count") != 0
-							   ? event->info.unit
-							   : "events");
+	auto_mem char *symbol = text_printable(row_value(keys, row, SORT_SYMBOL).text);
+
+	return !strcmp(symbol, series->query.symbol);
 }
 
 static int add_profile(struct series *series, const struct profile *profile,
 		       const struct profile_event *event, struct span span, struct error *err)
 {
+	struct rate_unit unit = rate_unit_of(profile, event, series->options->value);
+	double scale = rate_scale(&unit, span.end_ns - span.start_ns);
+
+	if (!series->event) {
+		series->event = xstrdup(event->info.name);
+		series->unit = unit;
+	}
+	/* Cycles are cores only where the CPU time is known. */
+	if (strcmp(unit.name, series->unit.name) != 0)
+		return 0;
+
 	auto_frame_view struct frame_view view = { 0 };
 	const struct profile *shown = frame_view_of(&view, profile, series->options);
 	auto_free(row_keys) struct row_keys *keys = row_keys_new(shown, series->options);
@@ -166,26 +171,30 @@ static int add_profile(struct series *series, const struct profile *profile,
 		histogram_new_whole(keys, &shown->events[event - profile->events]);
 	struct overlap overlap = { 0 };
 
-	if ((series->rows.size + histogram->rows.size) * series->step_count > MOST_CELLS)
+	if (!series->query.symbol &&
+ (series->rows.size + histogram->rows.size) * series->step_count > MOST_CELLS)
 		return error_set(
 			err, E2BIG,
 			"the series has too many rows for %zu steps: narrow it with a filter or -s, or give a wider --time-quantum",
 			series->step_count);
-	if (!series->event)
-		name_event(series, event);
+	series->folded += event->info.folded;
 	for (size_t i = 0; i < event->loss_count; i++)
 		series->lost += event->losses[i].count;
 	series->weight += histogram->weight;
 	find_overlap(series, span, &overlap);
 	vector_for_each(row, &histogram->rows) {
+		if (!is_wanted(series, keys, row))
+			continue;
+
 		struct series_row *sums = find_row(series, keys, row);
 
 		sums->sum.self += row->self;
 		sums->sum.total += row->total;
 		for (size_t i = 0; i < overlap.shares.size; i++) {
-			sums->steps[overlap.first + i].self += row->self * overlap.shares.items[i];
-			sums->steps[overlap.first + i].total +=
-				row->total * overlap.shares.items[i];
+			struct series_amount *step = &sums->steps[overlap.first + i];
+
+			step->self += row->self * scale * overlap.shares.items[i];
+			step->total += row->total * scale * overlap.shares.items[i];
 		}
 	}
 	vector_deinit(&overlap.shares);
@@ -203,6 +212,8 @@ static int add_pieces(struct series *series, const struct store *store, const pi
 		auto_free(profile) struct profile *profile = NULL;
 		const struct profile_event *event;
 
+		if (series->query.check && series->query.check(series->query.context, 0, err) < 0)
+			return -1;
 		if (store_read(store, &pieces->items[i], &profile, err) < 0) {
 			if (err->code != EBADMSG)
 				return -1;
@@ -249,13 +260,14 @@ static void order_rows(struct series *series)
 }
 
 static int try_loading(const struct store *store, struct span span,
-		       const struct report_options *options, struct series **ret, struct error *err)
+		       const struct report_options *options, struct series_query query, struct series **ret, struct error *err)
 {
 	auto_free(series) struct series *series = xcalloc(1, sizeof(*series));
 	auto_vector piece_list pieces = { 0 };
 
 	series->options = options;
-	if (store_list(store, span, &pieces, err) < 0)
+	series->query = query;
+	if (store_list_digested(store, span, query.use_digests ? options->quantum_ns / 9 * 10 : 0, &pieces, err) < 0)
 		return -1;
 	if (!pieces.size)
 		return error_set(err, ENODATA,
@@ -264,17 +276,14 @@ static int try_loading(const struct store *store, struct span span,
 	if (choose_steps(series, &pieces, err) < 0 || add_pieces(series, store, &pieces, err) < 0)
 		return -1;
 	order_rows(series);
-	if (series->longest_piece_ns / 10 * 9 > series->step_ns)
-		note("some of this history is kept in pieces of %s, within which the series is flat",
-		     duration_text(series->longest_piece_ns).text);
 	*ret = take(series);
 	return 0;
 }
 
 int series_load(const struct store *store, struct span span, const struct report_options *options,
-		struct series **ret, struct error *err)
+		struct series_query query, struct series **ret, struct error *err)
 {
-	for (int tries = 1; try_loading(store, span, options, ret, err) < 0; tries++) {
+	for (int tries = 1; try_loading(store, span, options, query, ret, err) < 0; tries++) {
 		if (err->code != ENOENT || tries == MOST_TRIES)
 			return -1;
 	}

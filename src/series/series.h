@@ -4,7 +4,7 @@
 #include <jansson.h>
 
 #include "base/intern.h"
-#include "report/report.h"
+#include "report/amounts.h"
 #include "store/store.h"
 
 struct series_amount {
@@ -14,17 +14,28 @@ struct series_amount {
 struct series_row {
 	json_t *keys; /* as in a JSON report */
 	struct series_amount sum;
-	struct series_amount *steps; /* weights */
+	struct series_amount *steps; /* rates, times the seconds that are covered */
+};
+
+/* What the daemon's page adds to a report's options. */
+struct series_query {
+	const char *symbol; /* unless NULL, only this function has rows; as text_printable() gives it */
+	bool use_digests;   /* those that are no longer than a step */
+	/* If set, it is asked before each piece, and its failure is the load's. */
+	int (*check)(void *context, size_t bytes, struct error *err);
+	void *context;
 };
 
 struct series {
+	struct series_query query;
 	const struct report_options *options;
-	char *event, *unit; /* of the rates */
-	double unit_ns;	    /* a rate is a weight in so much time */
+	char *event;
+	struct rate_unit unit;
 	uint64_t start_ns, step_ns;
 	size_t step_count;
 	double *covered_ns; /* by step; 0 in a gap */
 	uint64_t lost;
+	uint64_t folded; /* samples whose callees are unknown */
 	uint64_t longest_piece_ns;
 	double weight; /* 100% */
 
@@ -34,7 +45,7 @@ struct series {
 
 /* The step is options->quantum_ns, or else a round one that suits the span. */
 int series_load(const struct store *store, struct span span, const struct report_options *options,
-		struct series **ret, struct error *err);
+		struct series_query query, struct series **ret, struct error *err);
 void series_free(struct series *series);
 DEFINE_AUTO_FREE(series)
 

@@ -21,7 +21,7 @@ static double rate_of(const struct series *series, const struct series_row *row,
 
 	if (!series->covered_ns[step] || (!is_self && !series->options->children))
 		return NAN;
-	return (is_self ? amount->self : amount->total) * series->unit_ns /
+	return (is_self ? amount->self : amount->total) * NS_PER_SECOND /
 	       series->covered_ns[step];
 }
 
@@ -67,9 +67,8 @@ static void print_legend(const struct series *series, size_t column, FILE *out)
 static void print_table(const struct series *series, FILE *out)
 {
 	size_t columns = MIN(series->rows.size, TABLE_COLUMNS);
-	auto_mem char *event = text_printable(series->event), *unit = text_printable(series->unit);
-	bool is_time = series->unit_ns == 1;
-	int width = is_time ? 8 : 12;
+	auto_mem char *event = text_printable(series->event), *unit = text_printable(series->unit.name);
+	int width = series->unit.is_time ? 8 : 12;
 
 	fprintf(out, "# %s of event '%s', in %s, for each %s\n# Lost samples: %" PRIu64 "\n#\n",
 		series_shows_self(series) ? "Self" : "Total", event, unit,
@@ -112,7 +111,7 @@ static void print_json(const struct series *series, FILE *out)
 {
 	const int flags = JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9);
 	json_auto_t *head = must_have(json_pack("{si ss ss}", "version", JSON_FORMAT_VERSION,
-						"event", series->event, "unit", series->unit));
+						"event", series->event, "unit", series->unit.name));
 	json_t *covered = must_have(json_array());
 
 	for (size_t step = 0; step < series->step_count; step++)
@@ -121,6 +120,7 @@ static void print_json(const struct series *series, FILE *out)
 	json_put(head, "step_ns", json_count(series->step_ns));
 	json_put(head, "covered_ns", covered);
 	json_put(head, "lost", json_count(series->lost));
+	json_put(head, "folded", json_count(series->folded));
 	fputc('{', out);
 	json_dumpf(head, out, flags | JSON_EMBED);
 	fputs(", \"rows\": [", out);
@@ -148,7 +148,7 @@ static void print_csv(const struct series *series, FILE *out)
 			const struct series_row *row = &series->rows.items[i];
 			json_auto_t *line = must_have(json_pack(
 				"{ss sf ss}", "from", step_text(series, step, true).text, "seconds",
-				series->covered_ns[step] / NS_PER_SECOND, "unit", series->unit));
+				series->covered_ns[step] / NS_PER_SECOND, "unit", series->unit.name));
 
 			json_object_update(line, row->keys);
 			json_put(line, "self", json_real_or_null(rate_of(series, row, step, true)));

@@ -23,7 +23,8 @@ struct server_state {
 	struct daemon *daemon;
 	struct window_sums *sums;
 	uint64_t start_time_ns;
-	struct gate reports, timelines;
+	struct gate reports, timelines, series;
+	struct activities *activities; /* for whoever is past the gate of timelines */
 	atomic_uint_fast64_t answers[STATUS_LIMIT]; /* by status */
 };
 

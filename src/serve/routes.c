@@ -49,6 +49,8 @@ static const struct {
 	{ "/", route_page },
 	{ "/timeline", route_timeline },
 	{ "/report", route_report },
+	{ "/series", route_series },
+	{ "/status", route_status },
 	{ "/metrics", route_metrics },
 	{ "/debug/pprof/profile", route_profile },
 };
@@ -67,5 +69,5 @@ int routes_answer(struct exchange *exchange, struct error *err)
 			return routes[i].answer(exchange, err);
 	}
 	return refuse(exchange, MHD_HTTP_NOT_FOUND, err,
-		      "no such path: try /, /report, /timeline, /metrics or /debug/pprof/profile");
+		      "no such path: try /, /report, /timeline, /series, /status, /metrics or /debug/pprof/profile");
 }

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "serve/activities.h"
 #include "serve/address.h"
 #include "serve/routes.h"
 #include "serve/window_sums.h"
@@ -53,7 +54,9 @@ int server_open(const char *listen, const char *token_file, struct server **ret,
 	*server = (struct server){ .site = { .sums = window_sums_new(),
 					     .start_time_ns = clock_ns(CLOCK_REALTIME),
 					     .reports = GATE_INITIALIZER,
-					     .timelines = GATE_INITIALIZER },
+					     .timelines = GATE_INITIALIZER,
+ .series = GATE_INITIALIZER,
+ .activities = activities_new() },
 				   .fd = -1,
 				   .clients = clients_new() };
 	if (address_parse(listen, &server->address, err) < 0)
@@ -83,6 +86,7 @@ void server_free(struct server *server)
 		server->site.mhd.stop_daemon(server->http);
 	cleanup_fd(&server->fd);
 	clients_free(server->clients);
+	activities_free(server->site.activities);
 	window_sums_free(server->site.sums);
 	free(server);
 }

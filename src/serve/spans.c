@@ -1,66 +1,63 @@
 /* /report: a span of the history, or two compared, in any format. */
-#include <errno.h>
-#include <malloc.h>
-
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "diff/diff.h"
+#include "digest/reduced.h"
+#include "profile/difference.h"
+#include "serve/query.h"
 #include "serve/routes.h"
 #include "store/times.h"
 
-#define MAX_SUM_MIB 256
-#define MAX_LOAD_SECONDS 60
-
-struct query {
-	struct exchange *exchange;
-	struct span span, base;
+struct report_query {
+	struct query query; /* first, so that it stands for the whole */
+	struct span base;
 	bool compares;
 	enum report_format format;
-	struct report_options options;
-	uint64_t deadline_ns;
 };
 
-static int read_query(struct query *query, struct error *err)
+struct side {
+	struct profile *profile;
+	struct time_text title;
+	uint64_t recorded_ns;
+};
+
+static void side_deinit(struct side *side)
 {
-	const struct exchange *exchange = query->exchange;
-	const char *span = exchange_argument(exchange, "span");
+	profile_free(side->profile);
+}
+
+static bool digests_can_sort(const struct report_options *options)
+{
+	for (unsigned int i = 0; i < options->key_count; i++) {
+		enum sort_key key = options->keys[i];
+		const char *label = sort_key_label(key) ? sort_key_label(key)->label
+							: sort_key_open_label(options, key);
+
+		if (key == SORT_SRCLINE || key == SORT_TIME || (label && !digests_have_key(label)))
+			return false;
+	}
+	return true;
+}
+
+static int read_query(struct report_query *report, struct exchange *exchange, struct error *err)
+{
+	struct query *query = &report->query;
 	const char *base = exchange_argument(exchange, "base");
 	const char *sort = exchange_argument(exchange, "sort");
 	const char *value = exchange_argument(exchange, "value");
 	const char *frames = exchange_argument(exchange, "frames");
-	uint64_t now_ns = clock_ns(CLOCK_REALTIME);
 
-	query->compares = base;
-	query->options = report_options_default();
-	gethostname(query->options.host, HOST_NAME_MAX);
-	query->options.event = exchange_argument(exchange, "event");
-	if (!span)
-		return error_usage(err,
-				   "name a span, as in /report?span=03:10..03:15 or span=1h..");
-	if (span_parse_range(span, now_ns, &query->span, err) < 0 ||
-	    (base && span_parse_range(base, now_ns, &query->base, err) < 0) ||
+	report->compares = base;
+	if (query_read(query, exchange, NULL, err) < 0 ||
+	    (base && span_parse_range(base, query->now_ns, &report->base, err) < 0) ||
 	    (sort && report_parse_sort(sort, &query->options, err) < 0) ||
 	    (frames && frame_choice_parse(frames, &query->options.frames, err) < 0) ||
 	    (value && report_parse_value(value, &query->options, err) < 0) ||
-	    report_parse_format(exchange_argument(exchange, "format") ?: "html", &query->format,
+	    report_parse_format(exchange_argument(exchange, "format") ?: "html", &report->format,
 				err) < 0)
 		return -1;
-	return base ? diff_check_format(query->format, err) : 0;
-}
-
-static int check_load(void *context, size_t sum_bytes, struct error *err)
-{
-	struct query *query = context;
-
-	if (!client_is_there(query->exchange->client))
-		return error_set(err, ECANCELED, "the connection is closing");
-	if (sum_bytes > (size_t)MAX_SUM_MIB << 20 || monotonic_ns() > query->deadline_ns)
-		return refuse(
-			query->exchange, MHD_HTTP_UNPROCESSABLE_CONTENT, err,
-			"that span needs more than the %d MiB or %d s that the daemon gives a "
-			"query: choose a shorter one, or run 'bpfprof report --store'",
-			MAX_SUM_MIB, MAX_LOAD_SECONDS);
-	return 0;
+	query->use_digests &= digests_can_sort(&query->options);
+	return base && report->format != FORMAT_PPROF ? diff_check_format(report->format, err) : 0;
 }
 
 static char *coverage_header(const struct coverage *coverage)
@@ -69,71 +66,95 @@ static char *coverage_header(const struct coverage *coverage)
 
 	vector_for_each(gap, &coverage->gaps)
 		gaps_ns += gap->end_ns - gap->start_ns;
-	return xasprintf("start=%llu, end=%llu, gaps=%zu, missing=%llu, repeated=%llu, damaged=%zu",
-			 coverage->span.start_ns / NS_PER_MS, coverage->span.end_ns / NS_PER_MS,
-			 coverage->gaps.size, gaps_ns / NS_PER_MS,
-			 coverage->repeated_ns / NS_PER_MS, coverage->unreadable.size);
+	return xasprintf(
+		"start=%llu, end=%llu, gaps=%zu, missing=%llu, repeated=%llu, damaged=%zu, digests=%zu",
+		coverage->span.start_ns / NS_PER_MS, coverage->span.end_ns / NS_PER_MS,
+		coverage->gaps.size, gaps_ns / NS_PER_MS, coverage->repeated_ns / NS_PER_MS,
+		coverage->unreadable.size, coverage->digests);
 }
 
-/* `title` becomes the span that is really covered. */
-static int load(struct query *query, struct span span, const char *header, struct profile **ret,
-		struct time_text *title, struct error *err)
+static bool can_forget(const struct report_query *report, enum sort_key key)
 {
-	bool saves = format_can(query->format, FORMAT_SAVES);
+	const struct report_options *options = &report->query.options;
+
+	for (size_t i = 0; i < MAX_LABEL_FILTERS && options->filters.labels[i]; i++) {
+		if (!digests_can_filter(options->filters.labels[i]))
+			return false;
+	}
+	return !format_can(report->format, FORMAT_SAVES) && !report_has_key(options, key);
+}
+
+static int load(struct report_query *report, struct span span, const char *header,
+		struct side *side, struct error *err)
+{
+	struct query *query = &report->query;
 	struct load_limits limits = {
-		.merge = { .forget_tid = !saves && !report_has_key(&query->options, SORT_TID),
-			   .forget_cpu = !saves && !report_has_key(&query->options, SORT_CPU) },
-		.check = check_load,
+		.merge = { .forget_tid = can_forget(report, SORT_TID),
+			   .forget_cpu = can_forget(report, SORT_CPU) },
+		.use_digests = query->use_digests,
+		.check = query_check,
 		.context = query,
 	};
 	auto_coverage struct coverage coverage = { 0 };
 
-	if (store_load_within(daemon_store(query->exchange->site->daemon), span, &limits, ret,
-			      &coverage, err) < 0)
+	if (store_load_within(query_store(query), span, &limits, &side->profile, &coverage, err) < 0)
 		return -1;
 	exchange_add_header(query->exchange, header, coverage_header(&coverage));
-	*title = span_text(coverage.span);
+	side->recorded_ns = coverage_recorded_ns(&coverage);
+	/* A page tells the time itself, in its reader's zone. */
+	if (report->format != FORMAT_HTML)
+		side->title = span_text(coverage.span);
 	return 0;
 }
 
-static int write_report(struct query *query, FILE *out, struct error *err)
+static int write_comparison(const struct report_query *report, const struct side *before,
+			    const struct side *after, struct error *err)
 {
-	auto_free(profile) struct profile *before = NULL, *after = NULL;
+	const struct report_options *options = &report->query.options;
+	FILE *out = report->query.exchange->body;
 	auto_free(diff) struct diff *diff = NULL;
-	struct time_text before_title, after_title;
+	const struct profile_event *old, *new;
 
-	query->deadline_ns = monotonic_ns() + MAX_LOAD_SECONDS * NS_PER_SECOND;
-	if (load(query, query->span, "Bpfprof-Covers", &after, &after_title, err) < 0)
+	if (report->format == FORMAT_PPROF) {
+		if (report_find_event(after->profile, options->event, &new, err) < 0 ||
+		    report_find_event(before->profile, new->info.name, &old, err) < 0)
+			return -1;
+		profile_write_difference(before->profile, old, after->profile, new, out);
+		return 0;
+	}
+	if (diff_new(&(struct diff_input){ before->profile, before->title.text, before->recorded_ns },
+		     &(struct diff_input){ after->profile, after->title.text, after->recorded_ns },
+		     &(struct diff_options){ .report = options }, &diff, err) < 0)
 		return -1;
-	if (!query->compares)
-		return report_write(after, &query->options, query->format, out, err);
-	if (load(query, query->base, "Bpfprof-Base-Covers", &before, &before_title, err) < 0 ||
-	    diff_new(&(struct diff_input){ before, .title = before_title.text },
-		     &(struct diff_input){ after, .title = after_title.text },
-		     &(struct diff_options){ .report = &query->options }, &diff, err) < 0)
+	return diff_write(diff, report->format, (struct screen){ 0 }, out, err);
+}
+
+static int write_report(struct query *query, struct error *err)
+{
+	struct report_query *report = (struct report_query *)query;
+	__attribute__((cleanup(side_deinit))) struct side before = { 0 }, after = { 0 };
+
+	if (load(report, query->span, "Bpfprof-Covers", &after, err) < 0)
 		return -1;
-	return diff_write(diff, query->format, (struct screen){ 0 }, out, err);
+	if (report->compares)
+		return load(report, report->base, "Bpfprof-Base-Covers", &before, err)
+			       ?: write_comparison(report, &before, &after, err);
+	query->options.recorded_ns = after.recorded_ns;
+	return report_write(after.profile, &query->options, report->format, query->exchange->body,
+			    err);
 }
 
 int route_report(struct exchange *exchange, struct error *err)
 {
-	struct query query = { .exchange = exchange };
+	struct report_query report;
 
-	if (read_query(&query, err) < 0 ||
-	    gate_enter(&exchange->site->reports, exchange->client, err) < 0)
+	if (read_query(&report, exchange, err) < 0 ||
+	    query_run(&report.query, &exchange->site->reports, write_report, err) < 0)
 		return -1;
-
-	int result = write_report(&query, exchange->body, err);
-
-	/* Else each connection's arena would keep the memory of its largest report. */
-	malloc_trim(0);
-	gate_leave(&exchange->site->reports);
-	if (result < 0)
-		return -1;
-	exchange->type = format_info(query.format)->media_type;
-	if (format_can(query.format, FORMAT_DOWNLOAD))
+	exchange->type = format_info(report.format)->media_type;
+	if (format_can(report.format, FORMAT_DOWNLOAD))
 		exchange_add_header(exchange, "Content-Disposition",
 				    xasprintf("attachment; filename=\"profile%s\"",
-					      format_info(query.format)->suffixes[0]));
+					      format_info(report.format)->suffixes[0]));
 	return 0;
 }

@@ -1,123 +1,125 @@
-/* How much the store holds over time, from its files' names. docs/serve.md has the form. */
+/* /timeline: who was how busy, over time. */
+#include <errno.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistr.h>
 
 #include "base/clock.h"
-#include "report/json_values.h"
+#include "digest/reduced.h"
+#include "serve/activities.h"
+#include "serve/bars_json.h"
+#include "serve/query.h"
 #include "serve/routes.h"
-#include "store/times.h"
 
-#define WANTED_BARS 400
+/* For the pieces that have no digest yet. The next request goes on where this one stops. */
+#define READING_NS (500 * NS_PER_MS)
 
-static int compare_starts(const void *a, const void *b)
+struct timeline {
+	struct bars bars;
+	span_list unread, damaged;
+};
+
+static void timeline_deinit(struct timeline *timeline)
 {
-	return compare_numbers(((const struct piece *)a)->span.start_ns,
-			       ((const struct piece *)b)->span.start_ns);
+	bars_deinit(&timeline->bars);
+	vector_deinit(&timeline->unread);
+	vector_deinit(&timeline->damaged);
 }
 
-static struct span extent(const piece_list *pieces)
+/* Returns those that bars cannot follow. */
+static json_t *take_filters(struct bars *bars, const struct report_filters *filters)
 {
-	struct span whole = { UINT64_MAX, 0 };
+	json_t *unapplied = must_have(json_array());
 
-	vector_for_each(piece, pieces) {
-		whole.start_ns = MIN(whole.start_ns, piece->span.start_ns);
-		whole.end_ns = MAX(whole.end_ns, piece->span.end_ns);
+	for (size_t i = 0, count = 0; i < MAX_LABEL_FILTERS && filters->labels[i]; i++) {
+		if (digests_can_filter(filters->labels[i]))
+			bars->filters.labels[count++] = filters->labels[i];
+		else
+			json_array_append_new(unapplied, json_string(filters->labels[i]));
 	}
-	return whole;
+	return unapplied;
 }
 
-static uint64_t middle(const struct piece *piece)
+/* The newest comes first, and says which event is meant. */
+static int add_pieces(struct timeline *timeline, struct query *query, const piece_list *pieces,
+		      struct error *err)
 {
-	return piece->span.start_ns + (piece->span.end_ns - piece->span.start_ns) / 2;
-}
+	struct activities *activities = query->exchange->site->activities;
+	struct bars *bars = &timeline->bars;
+	bool wants_only_totals = !bars->key && !bars->wanted_event && !bars->filters.labels[0];
+	uint64_t deadline_ns = monotonic_ns() + READING_NS;
 
-/* Bars are made of whole pieces, and end at round times, so they stay as the view moves. */
-static json_t *bars_json(const piece_list *pieces)
-{
-	struct span whole = extent(pieces);
-	json_t *bars = must_have(json_array());
-	uint64_t slot_ns = NS_PER_MS;
+	for (size_t i = pieces->size; i--;) {
+		const struct piece *piece = &pieces->items[i];
+		auto_activity Digest__Activity *activity = NULL;
+		bool has_time = activities_have(activities, piece) || monotonic_ns() < deadline_ns;
 
-	while (pieces->size && slot_ns < (whole.end_ns - whole.start_ns) / WANTED_BARS)
-		slot_ns *= 2;
-	for (size_t i = 0; i < pieces->size;) {
-		struct piece sum = pieces->items[i++];
-		uint64_t slot = middle(&sum) / slot_ns;
-
-		for (; i < pieces->size; i++) {
-			const struct piece *next = &pieces->items[i];
-
-			if (middle(next) / slot_ns != slot && middle(next) >= sum.span.end_ns)
-				break;
-			sum.span.end_ns = MAX(sum.span.end_ns, next->span.end_ns);
-			sum.samples += next->samples;
-			sum.lost += next->lost;
-			sum.weight += next->weight;
+		if (query_check(query, 0, err) < 0)
+			return -1;
+		if (has_time && !activities_get(activities, query_store(query), piece, &activity, err)) {
+			bars_add(bars, activity);
+			continue;
 		}
-		json_array_append_new(
-			bars,
-			must_have(json_pack("[ooooo]", json_count(sum.span.start_ns / NS_PER_MS),
-					    json_count(sum.span.end_ns / NS_PER_MS),
-					    json_count(sum.samples), json_count(sum.lost),
-					    json_count(sum.weight))));
+		spans_add(has_time && err->code != ENOENT ? &timeline->damaged : &timeline->unread,
+			  piece->span);
+		if (wants_only_totals)
+			bars_add_unread(bars, piece);
 	}
-	return bars;
+	return 0;
 }
 
-/* The names do not say which event they count, so the newest piece in view has to. */
-static void put_event(json_t *object, const struct store *store, const piece_list *pieces)
+static void keep_within(piece_list *pieces, struct span span)
 {
-	auto_free(profile) struct profile *profile = NULL;
-	struct error ignored;
-	bool known = pieces->size &&
-		     !store_read(store, &pieces->items[pieces->size - 1], &profile, &ignored) &&
-		     profile->event_count;
-
-	json_put(object, "event", known ? json_string(profile->events[0].info.name) : json_null());
-	json_put(object, "unit", known ? json_string(profile->events[0].info.unit) : json_null());
-}
-
-static int write_timeline(const struct store *store, struct span span, FILE *out, struct error *err)
-{
-	auto_vector piece_list pieces = { 0 };
 	size_t kept = 0;
 
-	if (store_list(store, ALL_TIME, &pieces, err) < 0)
-		return -1;
-
-	json_auto_t *object = must_have(json_object());
-	struct span held = extent(&pieces);
-
-	json_put(object, "now", json_count(clock_ns(CLOCK_REALTIME) / NS_PER_MS));
-	json_put(object, "held",
-		 pieces.size ? json_pack("[oo]", json_count(held.start_ns / NS_PER_MS),
-					 json_count(held.end_ns / NS_PER_MS))
-			     : json_null());
-	vector_for_each(piece, &pieces) {
+	vector_for_each(piece, pieces) {
 		if (piece->span.start_ns < span.end_ns && piece->span.end_ns > span.start_ns)
-			pieces.items[kept++] = *piece;
+			pieces->items[kept++] = *piece;
 	}
-	pieces.size = kept;
-	vector_sort(&pieces, compare_starts);
-	put_event(object, store, &pieces);
-	json_put(object, "bars", bars_json(&pieces));
-	json_dumpf(object, out, JSON_COMPACT);
+	pieces->size = kept;
+}
+
+static int write_timeline(struct query *query, struct error *err)
+{
+	__attribute__((cleanup(timeline_deinit))) struct timeline timeline = {
+		.bars = { .span = query->span,
+			  .wanted_event = query->options.event,
+			  .key = exchange_argument(query->exchange, "group") },
+	};
+	json_auto_t *object = must_have(json_object());
+	auto_vector piece_list pieces = { 0 };
+
+	if (store_list_digested(query_store(query), ALL_TIME, UINT64_MAX, &pieces, err) < 0)
+		return -1;
+	json_put(object, "now", json_count(query->now_ns / NS_PER_MS));
+	json_put(object, "held", pieces.size ? span_json(pieces_extent(&pieces)) : json_null());
+	json_put(object, "unapplied", take_filters(&timeline.bars, &query->options.filters));
+	activities_keep(query->exchange->site->activities, &pieces);
+	keep_within(&pieces, query->span);
+
+	struct span extent = pieces_extent(&pieces);
+
+	bars_init(&timeline.bars, (struct span){ MAX(extent.start_ns, query->span.start_ns),
+						 MIN(extent.end_ns, query->span.end_ns) });
+	if (add_pieces(&timeline, query, &pieces, err) < 0)
+		return -1;
+	bars_put_json(object, &timeline.bars);
+	json_put(object, "unread", spans_json(&timeline.unread));
+	json_put(object, "damaged", spans_json(&timeline.damaged));
+	json_dumpf(object, query->exchange->body, JSON_COMPACT | JSON_REAL_PRECISION(5));
 	return 0;
 }
 
 int route_timeline(struct exchange *exchange, struct error *err)
 {
-	struct server_state *site = exchange->site;
-	struct span span;
+	const char *key = exchange_argument(exchange, "group");
+	struct query query;
 
-	if (span_parse_range(exchange_argument(exchange, "span") ?: "..", clock_ns(CLOCK_REALTIME),
-			     &span, err) < 0 ||
-	    gate_enter(&site->timelines, exchange->client, err) < 0)
-		return -1;
-
-	int result = write_timeline(daemon_store(site->daemon), span, exchange->body, err);
-
-	gate_leave(&site->timelines);
+	if (key && (!*key || !digests_have_key(key) || u8_check((const uint8_t *)key, strlen(key))))
+		return error_usage(
+			err, "the timeline cannot group by '%.100s': try unit, container, pid or comm",
+			key);
 	exchange->type = JSON_TYPE;
-	return result;
+	return query_read(&query, exchange, "..", err)
+		       ?: query_run(&query, &exchange->site->timelines, write_timeline, err);
 }

@@ -55,7 +55,7 @@ struct window_sums {
 	pthread_mutex_t lock;
 	struct series counters[COUNTER_COUNT];
 	struct slice slices[SLICES]; /* newest first */
-	uint64_t last_end_ns;
+	_Atomic uint64_t last_end_ns;
 };
 
 struct window_sums *window_sums_new(void)
@@ -235,6 +235,11 @@ static void print_hottest(const struct window_sums *sums, FILE *out)
 	}
 	series_print(&shares, out, "function_self_ratio",
 		     "The hottest functions' own shares of an event, in about the last minute.");
+}
+
+uint64_t window_sums_last_end_ns(struct window_sums *sums)
+{
+	return sums->last_end_ns;
 }
 
 void window_sums_print(struct window_sums *sums, FILE *out)

@@ -13,5 +13,8 @@ DEFINE_AUTO_FREE(window_sums)
 
 window_subscriber window_sums_add;
 
+/* 0 before the first window. */
+uint64_t window_sums_last_end_ns(struct window_sums *sums);
+
 /* Holds up window_sums_add() meanwhile, so `out` must never wait. */
 void window_sums_print(struct window_sums *sums, FILE *out);

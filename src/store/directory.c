@@ -25,6 +25,11 @@ void store_free(struct store *store)
 {
 	if (!store)
 		return;
+	if (store->digests) {
+		cleanup_fd(&store->digests->fd);
+		free(store->digests->path);
+		free(store->digests);
+	}
 	cleanup_fd(&store->fd);
 	free(store->path);
 	free(store);
@@ -54,7 +59,7 @@ static int open_trusted(const char *path, bool to_write, struct store **ret, str
 				 "own, with mode 700",
 				 path);
 	*ret = xmalloc(sizeof(**ret));
-	**ret = (struct store){ xstrdup(path), take_fd(fd) };
+	**ret = (struct store){ xstrdup(path), take_fd(fd), NULL };
 	return 0;
 }
 
@@ -281,11 +286,17 @@ static uint64_t bytes_on_disk(const struct stat *status)
 	return MAX(status->st_size, status->st_blocks * 512);
 }
 
+uint64_t directory_file_bytes(const struct store *store, const char *name)
+{
+	struct stat status;
+
+	return fstatat(store->fd, name, &status, AT_SYMLINK_NOFOLLOW) ? 0 : bytes_on_disk(&status);
+}
+
 /* One pass can miss both a sum that appears behind it and the parts that vanish ahead of it. */
 int directory_list(const struct store *store, bool with_sizes, piece_list *ret, struct error *err)
 {
 	auto_vector piece_list again = { 0 };
-	struct stat status;
 	int listings = 0;
 
 	do {
@@ -296,11 +307,8 @@ int directory_list(const struct store *store, bool with_sizes, piece_list *ret, 
 			return -1;
 	} while (!same_pieces(ret, &again));
 
-	for (size_t i = 0; with_sizes && i < ret->size; i++) {
-		if (!fstatat(store->fd, piece_name(&ret->items[i]).text, &status,
-			     AT_SYMLINK_NOFOLLOW))
-			ret->items[i].bytes = bytes_on_disk(&status);
-	}
+	for (size_t i = 0; with_sizes && i < ret->size; i++)
+		ret->items[i].bytes = directory_file_bytes(store, piece_name(&ret->items[i]).text);
 	return 0;
 }
 
@@ -318,6 +326,17 @@ int directory_put(const struct store *store, struct piece *piece, const struct p
 		return -1;
 	piece->bytes = fstat(fileno(file), &status) < 0 ? 0 : bytes_on_disk(&status);
 	return 0;
+}
+
+int directory_put_bytes(const struct store *store, const char *name, const byte_list *bytes,
+			struct error *err)
+{
+	auto_fclose FILE *file = open_draft(store, SUM_DRAFT);
+
+	if (!file)
+		return error_from_errno(err, "cannot write to the store %s", store->path);
+	fwrite(bytes->items, 1, bytes->size, file);
+	return publish(store, file, SUM_DRAFT, name, err);
 }
 
 int directory_remove(const struct store *store, const struct piece *piece, struct error *err)

@@ -12,6 +12,11 @@ int directory_list(const struct store *store, bool with_sizes, piece_list *ret, 
 /* Returns once the file and its name would survive a power cut, and sets `piece->bytes`. */
 int directory_put(const struct store *store, struct piece *piece, const struct profile *profile,
 		  struct error *err);
+/* The same for any other file of the thread that tidies. */
+int directory_put_bytes(const struct store *store, const char *name, const byte_list *bytes,
+			struct error *err);
+/* What it takes on the disk; 0 if it is missing. */
+uint64_t directory_file_bytes(const struct store *store, const char *name);
 int directory_remove(const struct store *store, const struct piece *piece, struct error *err);
 /* Renames the piece, so that nothing reads it again. */
 int directory_mark_damaged(const struct store *store, const struct piece *piece, struct error *err);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -96,4 +97,24 @@ static int compare_pieces(const void *left, const void *right)
 void pieces_sort(piece_list *pieces)
 {
 	vector_sort(pieces, compare_pieces);
+}
+
+uint64_t pieces_bytes(const piece_list *pieces)
+{
+	uint64_t bytes = 0;
+
+	vector_for_each(piece, pieces)
+		bytes += piece->bytes;
+	return bytes;
+}
+
+struct span pieces_extent(const piece_list *pieces)
+{
+	struct span whole = { UINT64_MAX, 0 };
+
+	vector_for_each(piece, pieces) {
+		whole.start_ns = MIN(whole.start_ns, piece->span.start_ns);
+		whole.end_ns = MAX(whole.end_ns, piece->span.end_ns);
+	}
+	return whole;
 }

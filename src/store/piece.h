@@ -30,6 +30,7 @@ struct piece {
 	struct span span;		/* whole milliseconds */
 	uint64_t samples, lost, weight; /* of the first event */
 	bool damaged;
+	bool is_digest; /* see store/digests.h */
 	bool newer;	/* in a format that we cannot read; only reading the file tells */
 	uint64_t bytes; /* on the disk; 0 unless the listing was asked for sizes */
 };
@@ -52,3 +53,6 @@ static inline bool piece_holds(const struct piece *outer, const struct piece *in
 
 /* Oldest first, and a piece comes before those that it holds. */
 void pieces_sort(piece_list *pieces);
+uint64_t pieces_bytes(const piece_list *pieces);
+/* From the earliest start to the latest end. */
+struct span pieces_extent(const piece_list *pieces);

@@ -122,15 +122,6 @@ static void drop_replaced(piece_list *all, piece_list *dropped)
 	move_marked(all, marked, dropped);
 }
 
-static uint64_t bytes_of(const piece_list *pieces)
-{
-	uint64_t bytes = 0;
-
-	vector_for_each(piece, pieces)
-		bytes += piece->bytes;
-	return bytes;
-}
-
 /* A sum goes with the first of its pieces, and before it, so it never holds more than they do. */
 static void drop_expired(piece_list *all, const struct plan_time *time, uint64_t retain_ns,
 			 piece_list *dropped)
@@ -150,7 +141,7 @@ static void drop_expired(piece_list *all, const struct plan_time *time, uint64_t
 static void drop_oldest(piece_list *all, uint64_t max_bytes, piece_list *dropped)
 {
 	auto_mem bool *marked = xcalloc(all->size, sizeof(*marked));
-	uint64_t bytes = bytes_of(all);
+	uint64_t bytes = pieces_bytes(all);
 	bool after_sum = false;
 
 	if (bytes <= max_bytes)
@@ -183,11 +174,15 @@ static bool mergeable(const struct piece *piece, enum tier tier)
 	return piece->tier < tier && !piece->damaged && !piece->newer;
 }
 
+static bool follows(const struct piece *before, const struct piece *piece)
+{
+	return piece->first == before->last + 1 && piece->span.start_ns == before->span.end_ns;
+}
+
 /* Never across a gap or a step of the clock, so a piece's name tells just what it covers. */
 static bool continues(const struct piece *before, const struct piece *piece, enum tier tier)
 {
-	return mergeable(piece, tier) && piece->first == before->last + 1 &&
-	       piece->span.start_ns == before->span.end_ns &&
+	return mergeable(piece, tier) && follows(before, piece) &&
 	       period_of(piece, tier) == period_of(before, tier);
 }
 
@@ -219,4 +214,123 @@ void plan_merges(const piece_list *all, const struct plan_time *time, enum tier 
 		    ages[end - 1] >= tiers[tier].from_age_ns)
 			vector_push(runs, (struct run){ start, end - start });
 	}
+}
+
+/* The index of the first that starts with this window or a later one. */
+static size_t find_first(const piece_list *list, uint64_t first)
+{
+	size_t low = 0, high = list->size;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (list->items[middle].first < first)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* How many pieces from `start` on hold just what the digest does; 0 if they do not. */
+static size_t count_parts(const piece_list *pieces, size_t start, const struct piece *digest)
+{
+	const struct piece *items = pieces->items;
+	size_t last = start;
+
+	if (start == pieces->size || items[start].first != digest->first ||
+	    items[start].span.start_ns != digest->span.start_ns)
+		return 0;
+	while (items[last].last < digest->last && last + 1 < pieces->size &&
+	       follows(&items[last], &items[last + 1]))
+		last++;
+	return items[last].last == digest->last && items[last].span.end_ns == digest->span.end_ns
+		       ? last + 1 - start
+		       : 0;
+}
+
+void plan_with_digests(piece_list *pieces, const piece_list *digests, uint64_t longest_ns)
+{
+	size_t kept = 0;
+
+	for (size_t start = 0; start < pieces->size;) {
+		struct piece chosen = pieces->items[start];
+		size_t count = 0;
+
+		for (size_t i = find_first(digests, chosen.first);
+		     !count && i < digests->size && digests->items[i].first == chosen.first; i++) {
+			if (length_of(digests->items[i].span) <= longest_ns)
+				count = count_parts(pieces, start, &digests->items[i]);
+			if (count)
+				chosen = digests->items[i];
+		}
+		pieces->items[kept++] = chosen;
+		start += count ?: 1;
+	}
+	pieces->size = kept;
+}
+
+static bool has_digest(const piece_list *digests, const struct piece *wanted)
+{
+	for (size_t i = find_first(digests, wanted->first);
+	     i < digests->size && digests->items[i].first == wanted->first; i++) {
+		if (digests->items[i].last == wanted->last && digests->items[i].tier == wanted->tier)
+			return true;
+	}
+	return false;
+}
+
+static void find_undigested(const piece_list *pieces, const piece_list *digests, enum tier tier,
+			    piece_list *due)
+{
+	const struct piece *items = pieces->items;
+
+	for (size_t start = 0, end = 1; end < pieces->size; end++) {
+		if (follows(&items[end - 1], &items[end]) &&
+		    period_of(&items[end - 1], tier) == period_of(&items[end], tier))
+			continue;
+
+		struct piece digest = {
+			.tier = tier,
+			.first = items[start].first,
+			.last = items[end - 1].last,
+			.span = { items[start].span.start_ns, items[end - 1].span.end_ns },
+			.is_digest = true,
+		};
+		bool being_dropped = !start && digest.first > 1;
+
+		if (!being_dropped && (tier != TIER_MINUTE || end - start > 1) &&
+		    !has_digest(digests, &digest))
+			vector_push(due, digest);
+		start = end;
+	}
+}
+
+static int compare_urgency(const void *left, const void *right)
+{
+	const struct piece *a = left, *b = right;
+
+	return compare_numbers(period_of(b, TIER_HOUR), period_of(a, TIER_HOUR))
+		       ?: compare_numbers(a->tier, b->tier)
+				  ?: compare_numbers(b->first, a->first);
+}
+
+void plan_digests(const piece_list *pieces, const piece_list *digests, piece_list *due)
+{
+	for (enum tier tier = TIER_MINUTE; tier <= TIER_HOUR; tier++)
+		find_undigested(pieces, digests, tier, due);
+	vector_sort(due, compare_urgency);
+}
+
+void plan_digest_drops(const piece_list *pieces, piece_list *digests, piece_list *dropped)
+{
+	auto_mem bool *marked = xcalloc(digests->size, sizeof(*marked));
+
+	for (size_t i = 0; i < digests->size; i++) {
+		const struct piece *digest = &digests->items[i];
+
+		marked[i] = digest->damaged || count_parts(pieces, find_first(pieces, digest->first), digest) <
+			    (digest->tier == TIER_MINUTE ? 2 : 1);
+	}
+	move_marked(digests, marked, dropped);
 }

@@ -37,3 +37,14 @@ typedef VECTOR(struct run) run_list;
 /* Appends the runs that are due to become pieces of the tier. `all` has been through the drops. */
 void plan_merges(const piece_list *all, const struct plan_time *time, enum tier tier,
 		 run_list *runs);
+
+/* In the rest, `pieces` is a result of plan_query(). */
+
+/* Puts the longest digests, up to `longest_ns`, in place of the runs that they stand for. */
+void plan_with_digests(piece_list *pieces, const piece_list *digests, uint64_t longest_ns);
+
+/* Appends the digests that are due, without totals: the newest hour's first, and parts first. */
+void plan_digests(const piece_list *pieces, const piece_list *digests, piece_list *due);
+
+/* Moves to `dropped` the digests that have lost a piece, and those of a minute that is merged. */
+void plan_digest_drops(const piece_list *pieces, piece_list *digests, piece_list *dropped);

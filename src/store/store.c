@@ -8,11 +8,14 @@
 
 #include "base/alloc.h"
 #include "profile/load.h"
+#include "store/digests.h"
 #include "store/directory.h"
 #include "store/plan.h"
 #include "store/times.h"
 
 #define MAX_VANISHED 1000
+/* Beyond this the digests are yet to be made, and the hours' sums are quicker. */
+#define MAX_UNDIGESTED 200
 
 int store_list(const struct store *store, struct span span, piece_list *ret, struct error *err)
 {
@@ -25,12 +28,24 @@ int store_list(const struct store *store, struct span span, piece_list *ret, str
 	return 0;
 }
 
+int store_list_digested(const struct store *store, struct span span, uint64_t longest_ns,
+			piece_list *ret, struct error *err)
+{
+	auto_vector piece_list digests = { 0 };
+
+	if (store_list(store, span, ret, err) < 0 ||
+	    (longest_ns && digests_list(store, false, &digests, err) < 0))
+		return -1;
+	plan_with_digests(ret, &digests, longest_ns);
+	return 0;
+}
+
 static int refuse_damaged(const char *path, const char *reason, struct error *err)
 {
 	return error_set(err, EBADMSG, "%s is damaged: %s", path, reason);
 }
 
-int store_read(const struct store *store, const struct piece *piece, struct profile **ret,
+static int read_file(const struct store *store, const struct piece *piece, struct profile **ret,
 	       struct error *err)
 {
 	struct piece_name name = piece_name(piece);
@@ -57,13 +72,34 @@ int store_read(const struct store *store, const struct piece *piece, struct prof
 	return 0;
 }
 
+int store_read(const struct store *store, const struct piece *piece, struct profile **ret,
+	       struct error *err)
+{
+	if (!read_file(piece->is_digest ? store->digests : store, piece, ret, err))
+		return 0;
+	if (piece->is_digest && (err->code == EBADMSG || err->code == ENOTSUP)) {
+		digests_remove(store, piece);
+		err->code = ENOENT;
+	}
+	return -1;
+}
+
+uint64_t coverage_recorded_ns(const struct coverage *coverage)
+{
+	uint64_t ns = coverage->span.end_ns - coverage->span.start_ns + coverage->repeated_ns;
+
+	vector_for_each(gap, &coverage->gaps)
+		ns -= gap->end_ns - gap->start_ns;
+	return ns;
+}
+
 void coverage_deinit(struct coverage *coverage)
 {
 	vector_deinit(&coverage->gaps);
 	vector_deinit(&coverage->unreadable);
 }
 
-static int compare_spans(const void *a, const void *b)
+int compare_spans(const void *a, const void *b)
 {
 	return compare_numbers(((const struct span *)a)->start_ns,
 			       ((const struct span *)b)->start_ns);
@@ -90,9 +126,10 @@ struct load {
 	const struct store *store;
 	struct span span;
 	const struct load_limits *limits;
-	piece_list all, damaged;
+	piece_list all, digests, damaged;
 	struct profile_merger *merger;
 	span_list added;
+	size_t digests_added;
 	uint64_t last_added; /* a window's number */
 	unsigned int vanished;
 };
@@ -100,6 +137,7 @@ struct load {
 static void load_deinit(struct load *load)
 {
 	vector_deinit(&load->all);
+	vector_deinit(&load->digests);
 	vector_deinit(&load->damaged);
 	vector_deinit(&load->added);
 	profile_merger_free(load->merger);
@@ -109,7 +147,7 @@ static void start_over(struct load *load)
 {
 	profile_merger_free(load->merger);
 	load->merger = profile_merger_new(load->limits->merge);
-	load->added.size = 0;
+	load->added.size = load->digests_added = 0;
 	load->last_added = 0;
 }
 
@@ -124,7 +162,8 @@ static void mark_damaged(piece_list *all, const struct piece *damaged)
 
 static int list_pieces(struct load *load, struct error *err)
 {
-	if (directory_list(load->store, false, &load->all, err) < 0)
+	if (directory_list(load->store, false, &load->all, err) < 0 ||
+	    (load->limits->use_digests && digests_list(load->store, false, &load->digests, err) < 0))
 		return -1;
 	vector_for_each(piece, &load->damaged)
 		mark_damaged(&load->all, piece);
@@ -140,7 +179,23 @@ static int add_piece(struct load *load, const struct piece *piece, struct error 
 		return -1;
 	vector_push(&load->added, piece->span);
 	load->last_added = piece->last;
+	load->digests_added += piece->is_digest;
 	return 0;
+}
+
+static void make_plan(const struct load *load, piece_list *chosen)
+{
+	size_t undigested = 0;
+
+	plan_query(&load->all, load->span, !load->digests.size, chosen);
+	plan_with_digests(chosen, &load->digests, UINT64_MAX);
+	vector_for_each(piece, chosen)
+		undigested += !piece->is_digest && piece->tier != TIER_WINDOW;
+	if (undigested > MAX_UNDIGESTED) {
+		chosen->size = 0;
+		plan_query(&load->all, load->span, true, chosen);
+		plan_with_digests(chosen, &load->digests, UINT64_MAX);
+	}
 }
 
 /* Returns 1 if the plan has to be made again. */
@@ -148,7 +203,7 @@ static int follow_plan(struct load *load, struct error *err)
 {
 	auto_vector piece_list chosen = { 0 };
 
-	plan_query(&load->all, load->span, true, &chosen);
+	make_plan(load, &chosen);
 	vector_for_each(piece, &chosen) {
 		if (piece->last <= load->last_added)
 			continue;
@@ -176,8 +231,6 @@ static int follow_plan(struct load *load, struct error *err)
 
 static int refuse_empty(const struct load *load, struct error *err)
 {
-	struct span held = { UINT64_MAX, 0 };
-
 	if (load->damaged.size)
 		return error_set(err, ENODATA,
 				 "all the history of that span is damaged, such as %s/%s",
@@ -186,13 +239,9 @@ static int refuse_empty(const struct load *load, struct error *err)
 		return error_set(err, ENODATA,
 				 "the store %s is empty: wait for the daemon's first window",
 				 load->store->path);
-	vector_for_each(piece, &load->all) {
-		held.start_ns = MIN(held.start_ns, piece->span.start_ns);
-		held.end_ns = MAX(held.end_ns, piece->span.end_ns);
-	}
 	return error_set(err, ENODATA,
 			 "the store %s has nothing in that span: its history runs from %s",
-			 load->store->path, span_text(held).text);
+			 load->store->path, span_text(pieces_extent(&load->all)).text);
 }
 
 int store_load(const struct store *store, struct span span, struct profile **ret,
@@ -217,7 +266,7 @@ int store_load_within(const struct store *store, struct span span, const struct 
 	if (!load.added.size)
 		return refuse_empty(&load, err);
 
-	*coverage = (struct coverage){ 0 };
+	*coverage = (struct coverage){ .digests = load.digests_added };
 	measure(&load.added, coverage);
 	/* A damaged sum costs only time. */
 	vector_for_each(piece, &load.damaged) {

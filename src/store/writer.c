@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/param.h>
@@ -9,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "profile/merge.h"
+#include "store/digests.h"
 #include "store/directory.h"
 #include "store/plan.h"
 
@@ -41,6 +43,9 @@ int history_writer_open(const char *path, struct store_limits limits, struct his
 	if (directory_claim(path, &writer->store, &writer->lock_fd, err) < 0 ||
 	    directory_list(writer->store, true, &all, err) < 0)
 		return -1;
+	/* A full disk must not keep the daemon from starting. */
+	if (digests_open(writer->store, limits.makes_digests, err) < 0)
+		note("%s; long spans will be slow to show until the daemon restarts", err->message);
 	vector_for_each(piece, &all) {
 		writer->bytes += piece->bytes;
 		if (piece->last > writer->newest.last)
@@ -91,6 +96,16 @@ void history_writer_stop_tidying(struct history_writer *writer)
 	writer->stopping = true;
 }
 
+bool history_writer_is_stopping(const struct history_writer *writer)
+{
+	return writer->stopping;
+}
+
+bool history_writer_makes_digests(const struct history_writer *writer)
+{
+	return writer->limits.makes_digests && writer->store->digests;
+}
+
 static void take_totals(struct piece *piece, const struct profile *profile)
 {
 	const struct profile_event *event = profile->events;
@@ -128,6 +143,24 @@ int history_writer_add(struct history_writer *writer, const struct profile *wind
 	writer->bytes += piece.bytes;
 	*ret = writer->newest = piece;
 	return 0;
+}
+
+int history_writer_add_digest(struct history_writer *writer, struct piece *digest,
+			      const struct profile *outline, const byte_list *activity,
+			      struct error *err)
+{
+	take_totals(digest, outline);
+	if (digests_put(writer->store, digest, outline, activity, err) < 0)
+		return -1;
+	writer->bytes += digest->bytes;
+	return 0;
+}
+
+int history_writer_set_aside(struct history_writer *writer, const struct piece *piece,
+			     struct error *err)
+{
+	note("%s; it is renamed to *.damaged, and leaves a gap", err->message);
+	return directory_mark_damaged(writer->store, piece, err);
 }
 
 void history_writer_clock_stepped(struct history_writer *writer, int64_t step_ns)
@@ -171,32 +204,51 @@ static void mark_newer(piece_list *all, piece_list *newer)
 	}
 }
 
+static void drop_digests(struct tidying *tidying, piece_list *digests)
+{
+	auto_vector piece_list pieces = { 0 }, dropped = { 0 };
+
+	plan_query(&tidying->all, ALL_TIME, false, &pieces);
+	plan_digest_drops(&pieces, digests, &dropped);
+	vector_for_each(digest, &dropped) {
+		digests_remove(tidying->writer->store, digest);
+		tidying->writer->bytes -= digest->bytes;
+	}
+}
+
 static int list_and_drop(struct tidying *tidying)
 {
 	struct history_writer *writer = tidying->writer;
-	auto_vector piece_list dropped = { 0 };
-	uint64_t believed = writer->bytes, found = 0;
+	auto_vector piece_list digests = { 0 }, dropped = { 0 };
+	uint64_t believed = writer->bytes;
 
-	if (directory_list(writer->store, true, &tidying->all, tidying->err) < 0)
+	if (directory_list(writer->store, true, &tidying->all, tidying->err) < 0 ||
+	    digests_list(writer->store, true, &digests, tidying->err) < 0)
 		return -1;
+
+	uint64_t own = pieces_bytes(&tidying->all), found = own + pieces_bytes(&digests);
+	uint64_t max_bytes = writer->limits.max_bytes;
+
 	/* As a difference, which keeps what the other thread adds meanwhile. */
-	vector_for_each(piece, &tidying->all)
-		found += piece->bytes;
 	writer->bytes += found - believed;
+	/* The digests go with their pieces, and so shrink by about the same share. */
+	if (found > own)
+		max_bytes = fmin((double)max_bytes * own / found, INT64_MAX / 2);
 	mark_newer(&tidying->all, &writer->newer);
 
 	plan_drops(&tidying->all, &tidying->time, writer->limits.retain_ns,
-		   writer->limits.max_bytes, &dropped);
+		   max_bytes, &dropped);
 	remove_pieces(tidying, dropped.items, dropped.size);
+	if (digests.size)
+		drop_digests(tidying, &digests);
 	tidying->changed = false;
 	return 0;
 }
 
 static int set_aside(struct tidying *tidying, const struct piece *piece)
 {
-	note("%s; it is renamed to *.damaged, and leaves a gap", tidying->err->message);
 	tidying->changed = true;
-	return directory_mark_damaged(tidying->writer->store, piece, tidying->err);
+	return history_writer_set_aside(tidying->writer, piece, tidying->err);
 }
 
 static void leave_unmerged(struct tidying *tidying, const struct piece *piece)

@@ -14,6 +14,7 @@ struct store_limits {
 	uint64_t retain_ns;
 	uint64_t max_bytes;
 	size_t merge_bytes; /* a sum that outgrows this much memory goes on in another piece */
+	bool makes_digests; /* those that it has are dropped with their pieces either way */
 };
 
 #define DEFAULT_MERGE_BYTES (6 << 20)
@@ -50,6 +51,16 @@ void history_writer_clock_stepped(struct history_writer *writer, int64_t step_ns
 int history_writer_tidy(struct history_writer *writer, uint64_t now_ns, struct error *err);
 /* Makes this and any later history_writer_tidy() return soon. */
 void history_writer_stop_tidying(struct history_writer *writer);
+bool history_writer_is_stopping(const struct history_writer *writer);
+
+/* These three are for the thread that tidies. */
+bool history_writer_makes_digests(const struct history_writer *writer);
+int history_writer_add_digest(struct history_writer *writer, struct piece *digest,
+			      const struct profile *outline, const byte_list *activity,
+			      struct error *err);
+/* Renames a piece that `err` says is damaged, with a note. */
+int history_writer_set_aside(struct history_writer *writer, const struct piece *piece,
+			     struct error *err);
 
 uint64_t history_writer_bytes(const struct history_writer *writer);
 bool history_writer_too_big(const struct history_writer *writer);

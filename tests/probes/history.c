@@ -9,6 +9,9 @@
  *     -s N    add N samples to each window, from a long tail of stacks
  *     -k N    die of SIGKILL just before the Nth change to the store
  *     -f N    fail that change instead
+ *     -u N    spread those over N services, each with a process and a label `tenant`
+ *     -p N    in the Nth window, burst.service uses four cores
+ *     -d      make digests when tidying
  *     -v      print the changes
  */
 #include <errno.h>
@@ -19,8 +22,11 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
+#include "digest/digester.h"
 #include "profile/builder.h"
+#include "profile/labels.h"
 #include "store/writer.h"
 
 #define TAIL_STACKS 20000
@@ -93,8 +99,48 @@ static void add_sample(struct profile_builder *builder, const uint32_t *frames, 
 	profile_builder_add_sample(builder, 0, &sample);
 }
 
+static uint32_t service_labels(struct profile_builder *builder, const char *name, int pid, int cpu)
+{
+	char cgroup[64], tenant[16];
+
+	snprintf(cgroup, sizeof(cgroup), "/system.slice/%s.service", name);
+	snprintf(tenant, sizeof(tenant), "tenant%d", pid % 3);
+
+	struct profile_label labels[] = {
+		{ LABEL_PID, NULL, pid, LABEL_ID_UNIT }, { LABEL_TID, NULL, pid, LABEL_ID_UNIT },
+		{ LABEL_CPU, NULL, cpu, LABEL_ID_UNIT }, { LABEL_COMM, .text = name },
+		{ LABEL_CGROUP, .text = cgroup }, { "tenant", .text = tenant },
+	};
+
+	return profile_builder_labels(builder, labels, ARRAY_SIZE(labels));
+}
+
+static void add_service_sample(struct profile_builder *builder, const uint32_t *frames,
+			       uint32_t service, int cpu)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "worker%u", service);
+	profile_builder_add_sample(
+		builder, 0,
+		&(struct profile_sample){ service_labels(builder, name, 1000 + service, cpu),
+					  profile_builder_stack(builder, frames, TAIL_DEPTH), 1,
+					  PERIOD_NS });
+}
+
+static void add_burst(struct profile_builder *builder, uint64_t length)
+{
+	uint32_t frames[] = { frame_of(builder, "burst", 0x3000), frame_of(builder, "main", 0x1000) };
+
+	profile_builder_add_sample(
+		builder, 0,
+		&(struct profile_sample){ service_labels(builder, "burst", 999, 0),
+					  profile_builder_stack(builder, frames, 2), 1,
+					  4 * length * NS_PER_SECOND });
+}
+
 /* By Zipf's law. Stacks share their callers, the more so the nearer to the root. */
-static void add_tail(struct profile_builder *builder, long samples)
+static void add_tail(struct profile_builder *builder, long samples, long services)
 {
 	uint32_t known[TAIL_FUNCTIONS] = { 0 }; /* frames, plus one */
 
@@ -113,11 +159,14 @@ static void add_tail(struct profile_builder *builder, long samples)
 			}
 			frames[level] = known[id] - 1;
 		}
-		add_sample(builder, frames, TAIL_DEPTH, lrand48() % 2);
+		if (services)
+			add_service_sample(builder, frames, (rank >> 2) % services, lrand48() % 2);
+		else
+			add_sample(builder, frames, TAIL_DEPTH, lrand48() % 2);
 	}
 }
 
-static struct profile *make_window(uint64_t start, uint64_t length, long tail_samples)
+static struct profile *make_window(uint64_t start, uint64_t length, long tail_samples, long services, bool has_burst)
 {
 	struct profile_builder *builder = profile_builder_new();
 	char name[32];
@@ -130,14 +179,16 @@ static struct profile *make_window(uint64_t start, uint64_t length, long tail_sa
 								     .requested = "cpu-clock",
 								     .unit = "nanoseconds",
 								     .has_stacks = true,
-								     .taken = tail_samples + 2 });
+								     .taken = tail_samples + has_burst + 2 });
 	profile_builder_add_loss(builder, 0, "buffer full", 1);
-	profile_builder_add_walk_end(builder, 0, "end", tail_samples + 1);
+	profile_builder_add_walk_end(builder, 0, "end", tail_samples + has_burst + 1);
 	add_sample(
 		builder,
 		(uint32_t[]){ frame_of(builder, name, 0x2000), frame_of(builder, "main", 0x1000) },
 		2, 0);
-	add_tail(builder, tail_samples);
+	add_tail(builder, tail_samples, services);
+	if (has_burst)
+		add_burst(builder, length);
 	return profile_builder_finish(builder);
 }
 
@@ -149,8 +200,8 @@ int main(int argc, char **argv)
 	auto_free(history_writer) struct history_writer *writer = NULL;
 	struct error err;
 
-	for (int letter; (letter = getopt(argc, argv, "r:m:b:t:j:s:k:f:v")) > 0;)
-		value[letter] = letter == 'v' || !optarg ? 1 : strtol(optarg, NULL, 10);
+	for (int letter; (letter = getopt(argc, argv, "r:m:b:t:j:s:k:f:u:p:dv")) > 0;)
+		value[letter] = letter == 'v' || letter == 'd' || !optarg ? 1 : strtol(optarg, NULL, 10);
 	if (argc - optind != 4 || value['?'])
 		return 2;
 	kill_at = value['k'];
@@ -161,7 +212,7 @@ int main(int argc, char **argv)
 	uint64_t start = strtol(argv[optind + 1], NULL, 10),
 		 length = strtol(argv[optind + 2], NULL, 10);
 	long count = strtol(argv[optind + 3], NULL, 10);
-	struct store_limits limits = { value['r'] * NS_PER_SECOND, value['m'], value['b'] };
+	struct store_limits limits = { value['r'] * NS_PER_SECOND, value['m'], value['b'], value['d'] };
 
 	srand48(start);
 	if (history_writer_open(argv[optind], limits, &writer, &err) < 0) {
@@ -171,7 +222,7 @@ int main(int argc, char **argv)
 	if (value['j'])
 		history_writer_clock_stepped(writer, value['j'] * NS_PER_SECOND);
 	for (long i = 1; i <= count; i++, start += length) {
-		auto_free(profile) struct profile *window = make_window(start, length, value['s']);
+		auto_free(profile) struct profile *window = make_window(start, length, value['s'], value['u'], i == value['p']);
 		struct piece piece;
 
 		if (history_writer_add(writer, window, &piece, &err) < 0)
@@ -179,7 +230,8 @@ int main(int argc, char **argv)
 		else
 			printf("%" PRIu64 "\n", start);
 		if (value['t'] && (i % value['t'] == 0 || i == count) &&
-		    history_writer_tidy(writer, (start + length) * NS_PER_SECOND, &err) < 0)
+		    (history_writer_tidy(writer, (start + length) * NS_PER_SECOND, &err) < 0 ||
+ digest_history(writer, UINT64_MAX, &err) < 0))
 			note("%s", err.message);
 	}
 	return 0;
