@@ -21,7 +21,7 @@ static int take_file(struct settings *settings, char *const *words,
 	return 1;
 }
 
-static int load(const struct settings *settings, struct profile **ret, struct error *err)
+static int load(struct settings *settings, struct profile **ret, struct error *err)
 {
 	static const char *const standard_input[] = { "-" };
 

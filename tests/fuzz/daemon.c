@@ -1,14 +1,18 @@
 /* What the daemon is given, in files and from the network. No socket is opened. */
 #include <ctype.h>
+#include <endian.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "push/headers.h"
 #include "push/labels.h"
 #include "serve/address.h"
+#include "serve/bars_json.h"
 #include "serve/exposition.h"
 #include "serve/token.h"
 #include "targets.h"
@@ -88,5 +92,34 @@ bool fuzz_metric_label(const uint8_t *data, size_t size)
 	while (*at != '"')
 		at += *at == '\\' ? 2 : 1;
 	assert(!at[1] && !strcmp(labels, printable));
+	return true;
+}
+
+/* It gets the checksum that it needs. */
+bool fuzz_activity(const uint8_t *data, size_t size)
+{
+	auto_free(activity_builder) struct activity_builder *builder = activity_builder_new();
+	struct bars bars = { .span = ALL_TIME, .filters.labels = { "unit!=a" } };
+	uint32_t checksum = htole32(crc32_z(0, data, size));
+	json_auto_t *answer = json_object();
+	auto_vector byte_list bytes = { 0 };
+
+	vector_resize(&bytes, size + sizeof(checksum));
+	memcpy(mempcpy(bytes.items, data, size), &checksum, sizeof(checksum));
+
+	auto_activity Digest__Activity *activity = activity_unpack(&bytes);
+
+	if (!activity)
+		return false;
+	bars_init(&bars, (struct span){ 0, 60 * NS_PER_SECOND });
+	bars_add(&bars, activity);
+	bars_put_json(answer, &bars);
+	bars_deinit(&bars);
+	activity_add(builder, activity);
+	activity_pack(builder, &bytes);
+
+	auto_activity Digest__Activity *again = activity_unpack(&bytes);
+
+	assert(again && again->n_bars == activity->n_bars);
 	return true;
 }

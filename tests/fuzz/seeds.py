@@ -347,6 +347,17 @@ def piece_name():
 
 
 @target
+def activity():
+    def field(number, *parts):
+        return bytes([number << 3 | 2, sum(map(len, parts))]) + b"".join(parts)
+
+    return [field(1, field(1, b"pid"), field(2, b"7")) + field(2, field(1, b"\0")) + field(2)
+            + field(3, field(1, b"cpu-clock"), field(2, b"nanoseconds"), field(3, b"cores"))
+            + field(4, b"\x10\x64\x31", struct.pack("<d", 1e-9), field(7, b"\0\1"),
+                    field(8, b"\x7f\x10"))]
+
+
+@target
 def time_ranges():
     return [b"1.5,2 3,", b",200ms:rest", b"10%/2,30%-40%:", b"rest:0%-5%"]
 

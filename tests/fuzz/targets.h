@@ -34,6 +34,7 @@
 	X(quantity)        \
 	X(times)           \
 	X(piece_name)      \
+	X(activity)        \
 	X(time_ranges)     \
 	X(process_context) \
 	X(thread_context)  \

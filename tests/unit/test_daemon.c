@@ -49,7 +49,7 @@ static void subscriber(void *context, const struct profile *window __attribute__
 
 static int set_up(void **state)
 {
-	struct store_limits limits = { INT64_MAX, INT64_MAX, DEFAULT_MERGE_BYTES };
+	struct store_limits limits = { INT64_MAX, INT64_MAX, DEFAULT_MERGE_BYTES, false };
 	struct rig *rig = *state = xmalloc(sizeof(*rig));
 	struct error err;
 

@@ -1,60 +1,103 @@
 // The report of the chosen spans: the page that `-o flame.html` writes, in a frame. It is fetched
 // first, because a frame cannot send a token.
-import { ask, coverage, spanArgument } from './daemon.js';
-import { coverageText } from './spans.js';
+import { readSides } from './coverage.js';
+import { Question } from './daemon.js';
+import { byId } from './dom.js';
+import { spanText } from './spans.js';
+
+/**
+ * @typedef {import('./spans.js').Span} Span
+ * @typedef {Window & {chosenFunction?: import('./plot.js').Func | null}} GraphWindow
+ */
 
 export class Viewer {
-	/** @param {(graph: string) => void} onState gets the flame graph's state when the user changes it */
-	constructor(onState) {
-		this.box = document.getElementById('viewer');
+	/** @param {(graph: string) => void} onState gets the flame graph's state when the user changes it @param {() => void} onChange */
+	constructor(onState, onChange) {
 		this.onState = onState;
-		this.request = new AbortController();
+		this.onChange = onChange;
+		/** @type {HTMLIFrameElement | null} */
+		this.frame = null;
+		/** @type {import('./coverage.js').Side[]} of the report that is shown */
+		this.sides = [];
+		/** @type {Span[]} */
+		this.asked = [];
+		/** @type {import('./plot.js').Func | null} it outlasts a span that lacks it */
+		this.chosen = null;
+		this.graph = '';
+		this.question = new Question('report', answer => this.open(answer), refusal => this.refuse(refusal));
 	}
 
 	/** Replaces the report. @param {string} message */
 	say(message) {
-		const frame = this.box.querySelector('iframe');
-
-		this.request.abort();
-		if (frame)
-			URL.revokeObjectURL(frame.src.split('#')[0]);
-		frame?.remove();
-		this.box.ariaBusy = 'false';
-		document.getElementById('covers').textContent = '';
-		document.getElementById('message').textContent = message;
+		if (this.frame)
+			URL.revokeObjectURL(this.frame.src.split('#')[0]);
+		this.frame?.remove();
+		this.frame = null;
+		this.sides = [];
+		byId('viewer').setAttribute('aria-busy', 'false');
+		byId('message').textContent = message;
 	}
 
-	/** A later call aborts this one. @param {import('./address.js').Choice} choice */
-	async show({ span, base, graph }) {
-		this.request.abort();
-		this.box.ariaBusy = 'true';
+	/** @param {import('./daemon.js').Refusal} refusal */
+	refuse({ status, message, mayPass }) {
+		// The daemon's own words would have the times in its zone.
+		if (status === 404 && !message.includes('damaged'))
+			this.say(`Nothing was recorded in ${this.asked.map(spanText).join(', or else in ')}.`);
+		else
+			this.say(mayPass ? `${message} The graph comes as soon as it can.` : message);
+		this.onChange();
+	}
 
-		const { signal } = this.request = new AbortController();
-		const response = await ask('report', { span: spanArgument(span), ...base && { base: spanArgument(base) } }, signal);
-		const page = await response.blob();
+	/** @param {import('./daemon.js').Query} query @param {Span[]} spans those in it @param {string} graph */
+	show(query, spans, graph) {
+		const view = this.frame?.contentWindow;
+
+		this.graph = graph;
+		if (this.question.differsFrom(query)) {
+			this.asked = spans;
+			byId('viewer').setAttribute('aria-busy', 'true');
+			byId('message').textContent = this.frame ? '' : 'Loading…';
+			this.question.ask(query);
+		} else if (view?.location.protocol === 'blob:' && view.location.hash.slice(1) !== graph) {
+			// Any other way would add a step to the browser's history.
+			view.history.replaceState(null, '', `${view.location.href.split('#')[0]}#${graph}`);
+			view.dispatchEvent(new Event('hashchange'));
+		}
+	}
+
+	/** @param {{headers: Headers, body: Blob}} answer */
+	open({ headers, body }) {
 		const frame = document.createElement('iframe');
-		const covered = (/** @type {string} */ header) => coverageText(coverage(response, header));
 
-		signal.throwIfAborted();
 		this.say('');
-		document.getElementById('covers').textContent = base
-			? `Before: ${covered('Bpfprof-Base-Covers')}. After: ${covered('Bpfprof-Covers')}.`
-			: covered('Bpfprof-Covers');
+		this.frame = frame;
+		this.sides = readSides(headers);
 		frame.title = 'Flame graph';
-		frame.src = `${URL.createObjectURL(page)}#${graph}`;
-		frame.onload = () => frame.contentWindow.addEventListener('statewritten',
-			() => this.onState(frame.contentWindow.location.hash.slice(1)));
-		this.box.append(frame);
+		frame.src = `${URL.createObjectURL(body)}#${this.graph}`;
+		frame.onload = () => this.follow(/** @type {GraphWindow} */ (frame.contentWindow));
+		byId('viewer').append(frame);
+		this.onChange();
 	}
-}
 
-/** @param {import('./spans.js').Span} span */
-export async function download(span) {
-	const response = await ask('report', { span: spanArgument(span), format: 'pprof' });
-	const link = document.createElement('a');
+	/** @param {GraphWindow} view */
+	follow(view) {
+		const takeFunction = () => {
+			const isWanted = new URLSearchParams(view.location.hash.slice(1)).has('function');
 
-	link.href = URL.createObjectURL(await response.blob());
-	link.download = `${new Date(span[0]).toISOString().replace(/[-:]|\.\d+/g, '')}.pb.gz`;
-	link.click();
-	URL.revokeObjectURL(link.href);
+			this.chosen = view.chosenFunction ?? (isWanted ? this.chosen : null);
+			this.onChange();
+		};
+
+		view.addEventListener('functionchosen', takeFunction);
+		view.addEventListener('statewritten', () => {
+			this.onState(view.location.hash.slice(1));
+			takeFunction();
+		});
+		takeFunction();
+	}
+
+	search() {
+		this.frame?.contentWindow?.focus();
+		this.frame?.contentDocument?.getElementById('search')?.focus();
+	}
 }
