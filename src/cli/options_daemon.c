@@ -96,7 +96,7 @@ int daemon_options_of(const struct settings *settings, struct daemon_options *re
 				    given->retain_ns ?: NS_PER_SECOND * 86400 * DEFAULT_RETAIN_DAYS,
 			    .max_bytes = given->max_bytes ?: (uint64_t)DEFAULT_MAX_GIB << 30,
 			    .merge_bytes = DEFAULT_MERGE_BYTES,
- .makes_digests = given->listen },
+			    .makes_digests = given->listen },
 	};
 	if (!ret->store)
 		return error_usage(

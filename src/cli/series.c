@@ -39,7 +39,8 @@ int series_report(struct settings *settings, struct outputs *outputs, struct err
 	if (check_usage(settings, outputs, err) < 0 ||
 	    span_parse(history->since, history->until, clock_ns(CLOCK_REALTIME), &span, err) < 0 ||
 	    store_open(history->store, &store, err) < 0 ||
-	    series_load(store, span, &settings->report, (struct series_query){ 0 }, &series, err) < 0)
+	    series_load(store, span, &settings->report, (struct series_query){ 0 }, &series, err) <
+		    0)
 		return -1;
 	if (series->longest_piece_ns / 10 * 9 > series->step_ns)
 		note("some of this history is kept in pieces of %s, within which the series is flat",

@@ -50,8 +50,9 @@ static void *compact(void *argument)
 
 	thread_step_back(COMPACTOR_NICE);
 	while (wait_until_due(compactor, &now_ns)) {
-		bool failed = history_writer_tidy(compactor->writer, now_ns, &err) < 0 ||
- digest_history(compactor->writer, monotonic_ns() + DIGESTING_NS, &err) < 0;
+		bool failed =
+			history_writer_tidy(compactor->writer, now_ns, &err) < 0 ||
+			digest_history(compactor->writer, monotonic_ns() + DIGESTING_NS, &err) < 0;
 
 		if (failed && !failing)
 			note("%s; merging old windows has to wait", err.message);

@@ -101,7 +101,8 @@ static uint32_t *add_sets(struct activity_builder *builder, const struct profile
 			const char *value = label_shown(label, digits);
 
 			if (*value)
-				vector_push(&ids, add_texts(&builder->labels, label->key, value, ""));
+				vector_push(&ids,
+					    add_texts(&builder->labels, label->key, value, ""));
 		}
 		sets[set] = add_set(builder, &ids);
 	}
@@ -160,9 +161,11 @@ void activity_add(struct activity_builder *builder, const Digest__Activity *acti
 	for (size_t set = 0; set < activity->n_sets; set++) {
 		ids.size = 0;
 		for (size_t i = 0; i < activity->sets[set]->n_labels; i++) {
-			const Digest__Label *label = activity->labels[activity->sets[set]->labels[i]];
+			const Digest__Label *label =
+				activity->labels[activity->sets[set]->labels[i]];
 
-			vector_push(&ids, add_texts(&builder->labels, label->key, label->value, ""));
+			vector_push(&ids,
+				    add_texts(&builder->labels, label->key, label->value, ""));
 		}
 		sets[set] = add_set(builder, &ids);
 	}
@@ -171,7 +174,8 @@ void activity_add(struct activity_builder *builder, const Digest__Activity *acti
 		const Digest__Event *event = activity->events[given->event];
 		Digest__Bar *bar = add_bar(builder, *given, given->n_sets);
 
-		bar->event = add_texts(&builder->events, event->name, event->unit, event->rate_unit);
+		bar->event =
+			add_texts(&builder->events, event->name, event->unit, event->rate_unit);
 		for (size_t i = 0; i < given->n_sets; i++)
 			add_weight(bar, sets[given->sets[i]], given->weights[i]);
 	}
@@ -276,7 +280,8 @@ Digest__Activity *activity_unpack(const byte_list *bytes)
 	if (memcmp(bytes->items + size, &checksum, sizeof(checksum)) != 0)
 		return NULL;
 
-	auto_activity Digest__Activity *activity = digest__activity__unpack(NULL, size, bytes->items);
+	auto_activity Digest__Activity *activity =
+		digest__activity__unpack(NULL, size, bytes->items);
 
 	return activity && is_valid(activity) ? take(activity) : NULL;
 }

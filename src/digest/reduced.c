@@ -85,7 +85,8 @@ int reduced_add(struct profile_merger *merger, const struct profile *profile, si
 {
 	auto_mem struct profile_label *labels = reduced_labels(profile, most_values);
 	auto_mem struct profile_frame *frames = xcalloc(profile->frame_count, sizeof(*frames));
-	auto_mem struct profile_line *lines __attribute__((unused)) = reduce_frames(profile, frames);
+	auto_mem struct profile_line *lines __attribute__((unused)) =
+		reduce_frames(profile, frames);
 	struct profile reduced = *profile;
 
 	reduced.labels = labels;

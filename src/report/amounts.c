@@ -79,7 +79,8 @@ struct rate_unit rate_unit_of(const struct profile *profile, const struct profil
 	bool by_samples = value == VALUE_SAMPLES;
 	struct rate_unit unit = { .each = 1, .is_level = info->desc.kind == EVENT_HELD };
 
-	if (!by_samples && (tells_cpu_time(profile, event) || info->desc.unit == UNIT_NANOSECONDS)) {
+	if (!by_samples &&
+	    (tells_cpu_time(profile, event) || info->desc.unit == UNIT_NANOSECONDS)) {
 		unit.is_time = true;
 		unit.each = amounts_of(profile, event, value).seconds_each;
 		stpcpy(unit.name, tells_cpu_time(profile, event) ? "cores" : "threads");

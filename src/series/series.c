@@ -172,7 +172,7 @@ static int add_profile(struct series *series, const struct profile *profile,
 	struct overlap overlap = { 0 };
 
 	if (!series->query.symbol &&
- (series->rows.size + histogram->rows.size) * series->step_count > MOST_CELLS)
+	    (series->rows.size + histogram->rows.size) * series->step_count > MOST_CELLS)
 		return error_set(
 			err, E2BIG,
 			"the series has too many rows for %zu steps: narrow it with a filter or -s, or give a wider --time-quantum",
@@ -260,14 +260,16 @@ static void order_rows(struct series *series)
 }
 
 static int try_loading(const struct store *store, struct span span,
-		       const struct report_options *options, struct series_query query, struct series **ret, struct error *err)
+		       const struct report_options *options, struct series_query query,
+		       struct series **ret, struct error *err)
 {
 	auto_free(series) struct series *series = xcalloc(1, sizeof(*series));
 	auto_vector piece_list pieces = { 0 };
 
 	series->options = options;
 	series->query = query;
-	if (store_list_digested(store, span, query.use_digests ? options->quantum_ns / 9 * 10 : 0, &pieces, err) < 0)
+	if (store_list_digested(store, span, query.use_digests ? options->quantum_ns / 9 * 10 : 0,
+				&pieces, err) < 0)
 		return -1;
 	if (!pieces.size)
 		return error_set(err, ENODATA,

@@ -19,8 +19,9 @@ struct series_row {
 
 /* What the daemon's page adds to a report's options. */
 struct series_query {
-	const char *symbol; /* unless NULL, only this function has rows; as text_printable() gives it */
-	bool use_digests;   /* those that are no longer than a step */
+	const char *
+		symbol; /* unless NULL, only this function has rows; as text_printable() gives it */
+	bool use_digests; /* those that are no longer than a step */
 	/* If set, it is asked before each piece, and its failure is the load's. */
 	int (*check)(void *context, size_t bytes, struct error *err);
 	void *context;

@@ -21,8 +21,7 @@ static double rate_of(const struct series *series, const struct series_row *row,
 
 	if (!series->covered_ns[step] || (!is_self && !series->options->children))
 		return NAN;
-	return (is_self ? amount->self : amount->total) * NS_PER_SECOND /
-	       series->covered_ns[step];
+	return (is_self ? amount->self : amount->total) * NS_PER_SECOND / series->covered_ns[step];
 }
 
 static struct time_text step_text(const struct series *series, size_t step, bool is_utc)
@@ -67,7 +66,8 @@ static void print_legend(const struct series *series, size_t column, FILE *out)
 static void print_table(const struct series *series, FILE *out)
 {
 	size_t columns = MIN(series->rows.size, TABLE_COLUMNS);
-	auto_mem char *event = text_printable(series->event), *unit = text_printable(series->unit.name);
+	auto_mem char *event = text_printable(series->event),
+		      *unit = text_printable(series->unit.name);
 	int width = series->unit.is_time ? 8 : 12;
 
 	fprintf(out, "# %s of event '%s', in %s, for each %s\n# Lost samples: %" PRIu64 "\n#\n",
@@ -146,9 +146,10 @@ static void print_csv(const struct series *series, FILE *out)
 		for (size_t i = 0;
 		     i < series->rows.size && series->covered_ns[step] && !ferror(out); i++) {
 			const struct series_row *row = &series->rows.items[i];
-			json_auto_t *line = must_have(json_pack(
-				"{ss sf ss}", "from", step_text(series, step, true).text, "seconds",
-				series->covered_ns[step] / NS_PER_SECOND, "unit", series->unit.name));
+			json_auto_t *line = must_have(
+				json_pack("{ss sf ss}", "from", step_text(series, step, true).text,
+					  "seconds", series->covered_ns[step] / NS_PER_SECOND,
+					  "unit", series->unit.name));
 
 			json_object_update(line, row->keys);
 			json_put(line, "self", json_real_or_null(rate_of(series, row, step, true)));

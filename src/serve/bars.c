@@ -15,8 +15,10 @@
 /* Round ones, so that bars stay as the view moves, and end where digests do. */
 static uint64_t slot_length_ms(uint64_t extent_ms)
 {
-	static const uint64_t lengths[] = { 100,   200,	  500,	  1000,	  2000,	  5000,	   10000,
-					    30000, 60000, 120000, 300000, 600000, 1800000, 3600000 };
+	static const uint64_t lengths[] = {
+		100,   200,   500,    1000,   2000,   5000,    10000,
+		30000, 60000, 120000, 300000, 600000, 1800000, 3600000
+	};
 	uint64_t length = 0;
 
 	for (size_t i = 0; !length || length * WANTED_BARS < extent_ms; i++)
@@ -104,10 +106,11 @@ static uint32_t group_of(struct bars *bars, const struct profile *labels, uint32
 	bool is_process = !strcmp(bars->key, LABEL_PID) && *value != '[';
 
 	if (id == bars->groups.size)
-		vector_push(&bars->groups,
-			    (struct bar_group){
-				    .command = is_process ? xstrdup(label_text(labels, set, LABEL_COMM))
-							  : NULL });
+		vector_push(
+			&bars->groups,
+			(struct bar_group){
+				.command = is_process ? xstrdup(label_text(labels, set, LABEL_COMM))
+						      : NULL });
 	return id;
 }
 
@@ -186,7 +189,8 @@ static void add_window(struct bars *bars, const Digest__Bar *window, const uint3
 	bar->samples += window->samples;
 	bar->lost += window->lost;
 	for (size_t i = 0; i < window->n_sets; i++) {
-		struct bar_part part = { groups[window->sets[i]], window->weights[i] * window->scale };
+		struct bar_part part = { groups[window->sets[i]],
+					 window->weights[i] * window->scale };
 
 		if (part.group == FILTERED_OUT)
 			continue;

@@ -75,7 +75,8 @@ static json_t *stack_json(const struct bar *bar, const struct rows *rows)
 		json_put(object, "peak",
 			 json_pack("{s[oo] so}", "span", json_count(bar->peak_start),
 				   json_count(bar->peak_end), "rates",
-				   rates_json(&bar->peak_parts, rows, bar->peak_end - bar->peak_start)));
+				   rates_json(&bar->peak_parts, rows,
+					      bar->peak_end - bar->peak_start)));
 	return object;
 }
 
@@ -107,9 +108,10 @@ static void put_events(json_t *object, struct bars *bars)
 	json_put(object, "unit",
 		 name ? json_string(bars->events.items[bars->event].unit) : json_null());
 	for (uint32_t id = 0; id < bars->events.size; id++)
-		append(events, json_pack("{ss ss so}", "name", intern_string(&bars->event_names, id),
-					 "unit", bars->events.items[id].rate_unit, "spans",
-					 spans_json(&bars->events.items[id].spans)));
+		append(events,
+		       json_pack("{ss ss so}", "name", intern_string(&bars->event_names, id),
+				 "unit", bars->events.items[id].rate_unit, "spans",
+				 spans_json(&bars->events.items[id].spans)));
 	json_put(object, "events", events);
 }
 
@@ -120,9 +122,9 @@ static void put_groups(json_t *object, const struct bars *bars, const struct row
 	for (uint32_t id = 0; id < bars->keys.count; id++)
 		append(keys, json_string(intern_string(&bars->keys, id)));
 	for (size_t row = 0; row < rows->count; row++)
-		append(values,
-		       json_pack("{ss ss*}", "value", intern_string(&bars->values, rows->groups[row]),
-				 "command", bars->groups.items[rows->groups[row]].command));
+		append(values, json_pack("{ss ss*}", "value",
+					 intern_string(&bars->values, rows->groups[row]), "command",
+					 bars->groups.items[rows->groups[row]].command));
 	json_put(object, "keys", keys);
 	json_put(object, "group", bars->key ? json_string(bars->key) : json_null());
 	json_put(object, "rows", values);

@@ -24,7 +24,7 @@ struct server_state {
 	struct window_sums *sums;
 	uint64_t start_time_ns;
 	struct gate reports, timelines, series;
-	struct activities *activities; /* for whoever is past the gate of timelines */
+	struct activities *activities;		    /* for whoever is past the gate of timelines */
 	atomic_uint_fast64_t answers[STATUS_LIMIT]; /* by status */
 };
 

@@ -5,26 +5,26 @@
 #include "report/assets.h"
 #include "serve/routes.h"
 
-#define FILES(X) \
-	X(activity, js) \
-	X(address, js) \
-	X(axis, js) \
-	X(chart, js) \
-	X(controls, js) \
-	X(coverage, js) \
-	X(daemon, js) \
-	X(dom, js) \
+#define FILES(X)         \
+	X(activity, js)  \
+	X(address, js)   \
+	X(axis, js)      \
+	X(chart, js)     \
+	X(controls, js)  \
+	X(coverage, js)  \
+	X(daemon, js)    \
+	X(dom, js)       \
 	X(downloads, js) \
-	X(feed, js) \
-	X(history, css) \
-	X(history, js) \
-	X(index, html) \
-	X(picker, js) \
-	X(plot, js) \
-	X(rates, js) \
-	X(spans, js) \
-	X(status, js) \
-	X(token, js) \
+	X(feed, js)      \
+	X(history, css)  \
+	X(history, js)   \
+	X(index, html)   \
+	X(picker, js)    \
+	X(plot, js)      \
+	X(rates, js)     \
+	X(spans, js)     \
+	X(status, js)    \
+	X(token, js)     \
 	X(viewer, js)
 
 #define EMBED(stem, ending) EMBED_ASSET("src/serve/page", stem, ending)

@@ -68,6 +68,7 @@ int routes_answer(struct exchange *exchange, struct error *err)
 		if (!strcmp(exchange->path, routes[i].path))
 			return routes[i].answer(exchange, err);
 	}
-	return refuse(exchange, MHD_HTTP_NOT_FOUND, err,
-		      "no such path: try /, /report, /timeline, /series, /status, /metrics or /debug/pprof/profile");
+	return refuse(
+		exchange, MHD_HTTP_NOT_FOUND, err,
+		"no such path: try /, /report, /timeline, /series, /status, /metrics or /debug/pprof/profile");
 }

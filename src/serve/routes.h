@@ -10,6 +10,7 @@ route_handler routes_answer;
 route_handler guard_request;
 route_handler guard_token;
 
-route_handler route_page, route_file, route_timeline, route_report, route_series, route_status, route_metrics;
+route_handler route_page, route_file, route_timeline, route_report, route_series, route_status,
+	route_metrics;
 
 #define FILES_PATH "/static/"

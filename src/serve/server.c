@@ -55,8 +55,8 @@ int server_open(const char *listen, const char *token_file, struct server **ret,
 					     .start_time_ns = clock_ns(CLOCK_REALTIME),
 					     .reports = GATE_INITIALIZER,
 					     .timelines = GATE_INITIALIZER,
- .series = GATE_INITIALIZER,
- .activities = activities_new() },
+					     .series = GATE_INITIALIZER,
+					     .activities = activities_new() },
 				   .fd = -1,
 				   .clients = clients_new() };
 	if (address_parse(listen, &server->address, err) < 0)

@@ -97,7 +97,8 @@ static int load(struct report_query *report, struct span span, const char *heade
 	};
 	auto_coverage struct coverage coverage = { 0 };
 
-	if (store_load_within(query_store(query), span, &limits, &side->profile, &coverage, err) < 0)
+	if (store_load_within(query_store(query), span, &limits, &side->profile, &coverage, err) <
+	    0)
 		return -1;
 	exchange_add_header(query->exchange, header, coverage_header(&coverage));
 	side->recorded_ns = coverage_recorded_ns(&coverage);
@@ -122,7 +123,8 @@ static int write_comparison(const struct report_query *report, const struct side
 		profile_write_difference(before->profile, old, after->profile, new, out);
 		return 0;
 	}
-	if (diff_new(&(struct diff_input){ before->profile, before->title.text, before->recorded_ns },
+	if (diff_new(&(struct diff_input){ before->profile, before->title.text,
+					   before->recorded_ns },
 		     &(struct diff_input){ after->profile, after->title.text, after->recorded_ns },
 		     &(struct diff_options){ .report = options }, &diff, err) < 0)
 		return -1;

@@ -56,7 +56,8 @@ static int add_pieces(struct timeline *timeline, struct query *query, const piec
 
 		if (query_check(query, 0, err) < 0)
 			return -1;
-		if (has_time && !activities_get(activities, query_store(query), piece, &activity, err)) {
+		if (has_time &&
+		    !activities_get(activities, query_store(query), piece, &activity, err)) {
 			bars_add(bars, activity);
 			continue;
 		}
@@ -117,7 +118,8 @@ int route_timeline(struct exchange *exchange, struct error *err)
 
 	if (key && (!*key || !digests_have_key(key) || u8_check((const uint8_t *)key, strlen(key))))
 		return error_usage(
-			err, "the timeline cannot group by '%.100s': try unit, container, pid or comm",
+			err,
+			"the timeline cannot group by '%.100s': try unit, container, pid or comm",
 			key);
 	exchange->type = JSON_TYPE;
 	return query_read(&query, exchange, "..", err)

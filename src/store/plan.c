@@ -274,7 +274,8 @@ static bool has_digest(const piece_list *digests, const struct piece *wanted)
 {
 	for (size_t i = find_first(digests, wanted->first);
 	     i < digests->size && digests->items[i].first == wanted->first; i++) {
-		if (digests->items[i].last == wanted->last && digests->items[i].tier == wanted->tier)
+		if (digests->items[i].last == wanted->last &&
+		    digests->items[i].tier == wanted->tier)
 			return true;
 	}
 	return false;
@@ -329,8 +330,9 @@ void plan_digest_drops(const piece_list *pieces, piece_list *digests, piece_list
 	for (size_t i = 0; i < digests->size; i++) {
 		const struct piece *digest = &digests->items[i];
 
-		marked[i] = digest->damaged || count_parts(pieces, find_first(pieces, digest->first), digest) <
-			    (digest->tier == TIER_MINUTE ? 2 : 1);
+		marked[i] = digest->damaged ||
+			    count_parts(pieces, find_first(pieces, digest->first), digest) <
+				    (digest->tier == TIER_MINUTE ? 2 : 1);
 	}
 	move_marked(digests, marked, dropped);
 }

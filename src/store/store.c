@@ -46,7 +46,7 @@ static int refuse_damaged(const char *path, const char *reason, struct error *er
 }
 
 static int read_file(const struct store *store, const struct piece *piece, struct profile **ret,
-	       struct error *err)
+		     struct error *err)
 {
 	struct piece_name name = piece_name(piece);
 	auto_mem char *path = xasprintf("%s/%s", store->path, name.text);
@@ -163,7 +163,8 @@ static void mark_damaged(piece_list *all, const struct piece *damaged)
 static int list_pieces(struct load *load, struct error *err)
 {
 	if (directory_list(load->store, false, &load->all, err) < 0 ||
-	    (load->limits->use_digests && digests_list(load->store, false, &load->digests, err) < 0))
+	    (load->limits->use_digests &&
+	     digests_list(load->store, false, &load->digests, err) < 0))
 		return -1;
 	vector_for_each(piece, &load->damaged)
 		mark_damaged(&load->all, piece);

@@ -39,8 +39,9 @@ int store_list_digested(const struct store *store, struct span span, uint64_t lo
 			piece_list *ret, struct error *err);
 
 /*
- * A digest gives its outline. Fails with ENOENT if the piece has been merged or dropped since it was listed, with EBADMSG if
- * it is damaged, and with ENOTSUP if a newer bpfprof wrote it in a format that we cannot read.
+ * A digest gives its outline. Fails with ENOENT if the piece has been merged or dropped since it
+ * was listed, with EBADMSG if it is damaged, and with ENOTSUP if a newer bpfprof wrote it in a
+ * format that we cannot read.
  */
 int store_read(const struct store *store, const struct piece *piece, struct profile **ret,
 	       struct error *err);
@@ -51,7 +52,7 @@ struct coverage {
 	span_list gaps;	       /* the parts of `span` that have no history */
 	uint64_t repeated_ns;  /* how much was lived twice, because the clock was set back */
 	piece_list unreadable; /* left out, as damaged */
-	size_t digests; /* how many stood for their pieces */
+	size_t digests;	       /* how many stood for their pieces */
 };
 
 #define auto_coverage __attribute__((cleanup(coverage_deinit)))

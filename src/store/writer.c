@@ -236,8 +236,7 @@ static int list_and_drop(struct tidying *tidying)
 		max_bytes = fmin((double)max_bytes * own / found, INT64_MAX / 2);
 	mark_newer(&tidying->all, &writer->newer);
 
-	plan_drops(&tidying->all, &tidying->time, writer->limits.retain_ns,
-		   max_bytes, &dropped);
+	plan_drops(&tidying->all, &tidying->time, writer->limits.retain_ns, max_bytes, &dropped);
 	remove_pieces(tidying, dropped.items, dropped.size);
 	if (digests.size)
 		drop_digests(tidying, &digests);

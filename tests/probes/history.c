@@ -109,7 +109,7 @@ static uint32_t service_labels(struct profile_builder *builder, const char *name
 	struct profile_label labels[] = {
 		{ LABEL_PID, NULL, pid, LABEL_ID_UNIT }, { LABEL_TID, NULL, pid, LABEL_ID_UNIT },
 		{ LABEL_CPU, NULL, cpu, LABEL_ID_UNIT }, { LABEL_COMM, .text = name },
-		{ LABEL_CGROUP, .text = cgroup }, { "tenant", .text = tenant },
+		{ LABEL_CGROUP, .text = cgroup },	 { "tenant", .text = tenant },
 	};
 
 	return profile_builder_labels(builder, labels, ARRAY_SIZE(labels));
@@ -130,7 +130,8 @@ static void add_service_sample(struct profile_builder *builder, const uint32_t *
 
 static void add_burst(struct profile_builder *builder, uint64_t length)
 {
-	uint32_t frames[] = { frame_of(builder, "burst", 0x3000), frame_of(builder, "main", 0x1000) };
+	uint32_t frames[] = { frame_of(builder, "burst", 0x3000),
+			      frame_of(builder, "main", 0x1000) };
 
 	profile_builder_add_sample(
 		builder, 0,
@@ -166,7 +167,8 @@ static void add_tail(struct profile_builder *builder, long samples, long service
 	}
 }
 
-static struct profile *make_window(uint64_t start, uint64_t length, long tail_samples, long services, bool has_burst)
+static struct profile *make_window(uint64_t start, uint64_t length, long tail_samples,
+				   long services, bool has_burst)
 {
 	struct profile_builder *builder = profile_builder_new();
 	char name[32];
@@ -175,11 +177,12 @@ static struct profile *make_window(uint64_t start, uint64_t length, long tail_sa
 	/* Real cuts come a moment after the round time. */
 	profile_builder_set_time(builder, start * NS_PER_SECOND + 3 * NS_PER_MS,
 				 length * NS_PER_SECOND);
-	profile_builder_event(builder, &(struct profile_event_info){ .name = "cpu-clock",
-								     .requested = "cpu-clock",
-								     .unit = "nanoseconds",
-								     .has_stacks = true,
-								     .taken = tail_samples + has_burst + 2 });
+	profile_builder_event(
+		builder, &(struct profile_event_info){ .name = "cpu-clock",
+						       .requested = "cpu-clock",
+						       .unit = "nanoseconds",
+						       .has_stacks = true,
+						       .taken = tail_samples + has_burst + 2 });
 	profile_builder_add_loss(builder, 0, "buffer full", 1);
 	profile_builder_add_walk_end(builder, 0, "end", tail_samples + has_burst + 1);
 	add_sample(
@@ -201,7 +204,8 @@ int main(int argc, char **argv)
 	struct error err;
 
 	for (int letter; (letter = getopt(argc, argv, "r:m:b:t:j:s:k:f:u:p:dv")) > 0;)
-		value[letter] = letter == 'v' || letter == 'd' || !optarg ? 1 : strtol(optarg, NULL, 10);
+		value[letter] =
+			letter == 'v' || letter == 'd' || !optarg ? 1 : strtol(optarg, NULL, 10);
 	if (argc - optind != 4 || value['?'])
 		return 2;
 	kill_at = value['k'];
@@ -212,7 +216,8 @@ int main(int argc, char **argv)
 	uint64_t start = strtol(argv[optind + 1], NULL, 10),
 		 length = strtol(argv[optind + 2], NULL, 10);
 	long count = strtol(argv[optind + 3], NULL, 10);
-	struct store_limits limits = { value['r'] * NS_PER_SECOND, value['m'], value['b'], value['d'] };
+	struct store_limits limits = { value['r'] * NS_PER_SECOND, value['m'], value['b'],
+				       value['d'] };
 
 	srand48(start);
 	if (history_writer_open(argv[optind], limits, &writer, &err) < 0) {
@@ -222,7 +227,8 @@ int main(int argc, char **argv)
 	if (value['j'])
 		history_writer_clock_stepped(writer, value['j'] * NS_PER_SECOND);
 	for (long i = 1; i <= count; i++, start += length) {
-		auto_free(profile) struct profile *window = make_window(start, length, value['s'], value['u'], i == value['p']);
+		auto_free(profile) struct profile *window =
+			make_window(start, length, value['s'], value['u'], i == value['p']);
 		struct piece piece;
 
 		if (history_writer_add(writer, window, &piece, &err) < 0)
@@ -231,7 +237,7 @@ int main(int argc, char **argv)
 			printf("%" PRIu64 "\n", start);
 		if (value['t'] && (i % value['t'] == 0 || i == count) &&
 		    (history_writer_tidy(writer, (start + length) * NS_PER_SECOND, &err) < 0 ||
- digest_history(writer, UINT64_MAX, &err) < 0))
+		     digest_history(writer, UINT64_MAX, &err) < 0))
 			note("%s", err.message);
 	}
 	return 0;

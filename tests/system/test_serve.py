@@ -15,7 +15,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from browser import browser, console_errors, wait_for  # noqa: F401
+from browser import browser, console_errors, use_mouse, wait_for  # noqa: F401
 from daemons import FAST, daemon_on
 from harness import TIMEOUT, Folded, build, new_directory, open_files, run, started, workload
 from picture_support import Page
@@ -365,10 +365,8 @@ class History(Page):
     def drag(self, start, end, shift=False):
         """Between two shares of the timeline's width."""
         box = self.find("#timeline").rect
-        for kind, across in ("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end):
-            self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {
-                "type": kind, "button": "left", "clickCount": 1, "modifiers": 8 * shift,
-                "x": box["x"] + across * box["width"], "y": box["y"] + 40})
+        first, last = ((box["x"] + share * box["width"], box["y"] + 40) for share in (start, end))
+        use_mouse(self.driver, first, "down", last, "up", shift=shift)
 
     def in_report(self, selector):
         return self.driver.execute_script("""
@@ -396,7 +394,7 @@ def test_the_page(guarded, browser):  # noqa: F811
     wait_for(browser, lambda: SHOWN_FUNCTION in page.in_report("#functions td.name"))
     assert SHOWN_PROGRAM in page.in_report("#functions td")
     assert page.in_report("img") == page.texts("img") == []
-    assert len(page.texts("#bars rect")) == OLD_WINDOWS
+    assert len(page.texts("#bars g")) == OLD_WINDOWS
 
     page.drag(0.35, 0.15)
     page.wait_for_windows(starts[1:4])
@@ -422,7 +420,7 @@ def test_the_page(guarded, browser):  # noqa: F811
     page.wait_for_windows([starts[0], *starts[2:5]])
     assert f"base={ms(starts[0])}-{ms(starts[1])}" in browser.current_url
     page.find("#narrow").click()
-    wait_for(browser, lambda: len(page.texts("#bars rect")) == 5)
+    wait_for(browser, lambda: len(page.texts("#bars g")) == 5)
     assert TOKEN not in browser.current_url
     browser.get("about:blank")
     assert [error for error in console_errors(browser) if "401" not in error] == []
