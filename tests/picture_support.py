@@ -1,11 +1,17 @@
 """Inputs for the tests of pictures, and the page as a user handles it."""
 import itertools
 import random
+from urllib.parse import parse_qsl
+
+import pytest
 
 from browser import use_mouse, wait_for
 from support import bpfprof
 
 ROW_HEIGHT = 20
+# WebDriver's codes for keys.
+LEFT, UP, RIGHT, DOWN = "\ue012\ue013\ue014\ue015"
+BACKSPACE, ENTER, ESCAPE = "\ue003\ue007\ue00c"
 
 # Weights add up to 100. "parse" is recursive, and "alloc" has two callers.
 STACKS = """\
@@ -95,11 +101,25 @@ class Page:
 
         ActionChains(self.driver, duration=0).send_keys(*keys).perform()
 
+    def place(self, across, row):
+        box = self.driver.execute_script(
+            "return document.getElementById('canvas').getBoundingClientRect().toJSON()")
+        return box["x"] + across * box["width"], box["y"] + (row + 0.5) * ROW_HEIGHT
+
+    def search(self, text):
+        """Pastes it into the box. Returns what the page says that it found."""
+        return self.driver.execute_script("""
+            const box = document.getElementById('search');
+            box.value = arguments[0];
+            box.dispatchEvent(new Event('input'));
+            return document.getElementById('matched').textContent""", text)
+
+    def state(self):
+        return dict(parse_qsl(self.driver.execute_script("return location.hash.slice(1)")))
+
     def point(self, across, row, click=False):
         """Moves to a share of the graph's width in a visible row. Returns the tooltip's lines."""
-        box = self.find("#canvas").rect
-        use_mouse(self.driver,
-                  (box["x"] + across * box["width"], box["y"] + (row + 0.5) * ROW_HEIGHT))
+        use_mouse(self.driver, self.place(across, row))
         lines = self.texts("#tooltip:not([hidden]) > *")
         if click:
             use_mouse(self.driver, "down", "up")
@@ -116,8 +136,8 @@ class Page:
     def focused(self):
         """The id of what has the focus, or a row's table and name."""
         return self.driver.execute_script("""
-            const focused = document.activeElement, table = focused.closest('[id]')?.id ?? null;
-            return focused.matches('tr') ? [table, focused.querySelector('.name').textContent] : table
+            const focused = document.activeElement, id = focused.closest('[id]')?.id ?? null;
+            return focused.matches('tr') ? [id, focused.querySelector('.name').textContent] : id
             """)
 
     def status(self):
@@ -125,3 +145,10 @@ class Page:
 
     def wait_for_frame(self, name):
         wait_for(self.driver, lambda: self.status()[0] == name)
+
+
+@pytest.fixture(name="open_page")
+def fixture_open_page(browser, tmp_path):
+    def open_page(*texts, options=(), state=""):
+        return Page(browser, picture(tmp_path, "html", *texts, options=options), state)
+    return open_page

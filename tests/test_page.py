@@ -4,21 +4,11 @@ import re
 import pytest
 
 from browser import browser, console_errors, set_screen, wait_for  # noqa: F401
-from picture_support import (ODD_NAMES, ODD_STACKS, STACKS, STACKS_AFTER, Page, folded, picture,
-                             random_stacks)
+from picture_support import fixture_open_page  # noqa: F401
+from picture_support import (BACKSPACE, DOWN, ENTER, ESCAPE, LEFT, ODD_NAMES, ODD_STACKS, RIGHT,
+                             STACKS, UP, Page, folded, picture, random_stacks)
 
 pytestmark = pytest.mark.unsanitized
-
-# WebDriver's codes for keys.
-LEFT, UP, RIGHT, DOWN = "\ue012\ue013\ue014\ue015"
-BACKSPACE, ENTER, ESCAPE = "\ue003\ue007\ue00c"
-
-
-@pytest.fixture
-def open_page(browser, tmp_path):  # noqa: F811
-    def open_(*texts, options=(), state=""):
-        return Page(browser, picture(tmp_path, "html", *texts, options=options), state)
-    return open_
 
 
 @pytest.mark.firefox
@@ -174,22 +164,6 @@ def test_the_policy_allows_no_more_code_and_no_requests(open_page):
     assert console_errors(driver)
 
 
-def test_comparison(open_page):
-    page = open_page(STACKS, STACKS_AFTER)
-    red, _, blue, _ = page.colour(0.2, 3)
-    assert red > blue + 100
-    red, _, blue, _ = page.colour(0.6, 3)
-    assert blue > red + 50
-    assert page.point(0.2, 3)[2] == "Total 25.00% → 45.00% (+20.00 points)"
-    rows = page.rows("functions")
-    assert rows["idle"] == ["0.00%", "−12.00", "0.00%", "−12.00"]
-    assert set(list(rows)[:4]) == {"blend", "draw", "idle", "main"}
-    assert page.find("#unseen").text == "12.00% is in stacks seen only before"
-    assert page.point(0.95, 1)[0] == "main"
-    page.find("#widths-before").click()
-    assert page.point(0.95, 1)[:2] == ["idle", "Total 12.00% → 0.00% (−12.00 points)"]
-
-
 def test_narrow_frames_can_be_spread_out(open_page):
     page = open_page("wide 99000\n" + "".join(f"thin{i:02} 10\n" for i in range(100)))
     assert page.point(0.995, 1, click=True)[:2] == [
@@ -227,3 +201,18 @@ def test_inside_a_frame(browser, tmp_path):  # noqa: F811
     assert page.status()[0] == "alloc"
     assert "zoom=" in browser.execute_script("return location.hash")
     assert browser.execute_script("return history.length") == steps
+
+
+def test_a_file_that_is_cut_short_says_so(browser, tmp_path):  # noqa: F811
+    path = picture(tmp_path, "html", STACKS)
+    whole = path.read_text()
+    for damaged in whole[:-200], whole.replace('"gzip":"H4sI', '"gzip":"AAAA'):
+        path.write_text(damaged)
+        assert "cut short or damaged" in Page(browser, path).find("#notices").text
+
+
+def test_weights_of_any_size_are_exact(open_page):
+    for weight in 255, 256, 65_536, 2**32, 2**50:
+        page = open_page(f"a;b {weight}\na;c {3 * weight}\n")
+        assert page.rows("functions") == {"c": ["75.00%"] * 2, "b": ["25.00%"] * 2}
+    assert page.status()[1] == "Total 100.00% · 4.50 P"

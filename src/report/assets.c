@@ -15,7 +15,7 @@
 	X(layout, js)   \
 	X(main, js)     \
 	X(names, js)    \
-	X(numbers, js)  \
+	X(packed, js)   \
 	X(page, css)    \
 	X(page, html)   \
 	X(parts, js)    \
@@ -28,6 +28,7 @@
 	X(timebar, css) \
 	X(timebar, js)  \
 	X(tracks, js)   \
+	X(tree, js)     \
 	X(words, js)    \
 	X(writer, js)
 

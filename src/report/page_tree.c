@@ -11,6 +11,8 @@
 #include "report/page_values.h"
 #include "report/sites.h"
 
+#define SUMS_OF_FUNCTION 4
+
 static const char *const kind_names[] = {
 	[FLAME_USER] = "user",	   [FLAME_KERNEL] = "kernel", [FLAME_JIT] = "jit",
 	[FLAME_MARKER] = "marker", [FLAME_TASK] = "task",     [FLAME_ROOT] = "root",
@@ -74,24 +76,22 @@ static uint32_t row_of(const struct flame_tree *tree, const struct flame_node *n
 	return 2U * node->function + (node->inlined && inlined_has_own_row(options, has_language));
 }
 
-/* Returns the number of each row_of() in the list. */
-static uint32_t *print_functions(const struct flame_tree *tree,
-				 const struct report_options *options, FILE *out)
+/* Returns the list, and fills in the place of each row_of() in it. */
+static json_t *list_functions(const struct flame_tree *tree, const struct report_options *options,
+			      uint32_t *places)
 {
-	uint32_t *numbers = xcalloc(2UL * tree->function_count, sizeof(*numbers)), count = 0;
+	json_t *list = must_have(json_array());
 
 	for (uint32_t i = 0; i < tree->node_count; i++)
-		numbers[row_of(tree, &tree->nodes[i], options)] = true;
-	fputs("\"functions\":[", out);
+		places[row_of(tree, &tree->nodes[i], options)] = true;
 	for (uint32_t row = 0; row < 2 * tree->function_count; row++) {
-		if (!numbers[row])
+		if (!places[row])
 			continue;
-		fputs(count ? ",\n" : "\n", out);
-		page_print_json(function_json(&tree->functions[row / 2], row % 2), out);
-		numbers[row] = count++;
+		places[row] = json_array_size(list);
+		json_array_append_new(list,
+				      must_have(function_json(&tree->functions[row / 2], row % 2)));
 	}
-	fputs("],\n", out);
-	return numbers;
+	return list;
 }
 
 static void print_column(const char *key, const number_list *numbers, FILE *out)
@@ -122,19 +122,54 @@ static void print_stacks(const struct flame_tree *tree, FILE *out)
 	print_column("seconds", &seconds, out);
 }
 
+/* The page could sum these, but would keep its first picture waiting. */
+static void print_function_sums(const struct flame_tree *tree, const number_list *nodes,
+				size_t function_count, FILE *out)
+{
+	auto_mem uint32_t *times_on_path = xcalloc(function_count, sizeof(*times_on_path));
+	auto_vector number_list path = { 0 }, sums = { 0 };
+
+	vector_resize(&sums, SUMS_OF_FUNCTION * function_count);
+	for (size_t i = 0; i < nodes->size; i++) {
+		const struct flame_node *node = &tree->nodes[i];
+		uint64_t function = nodes->items[i] / 2;
+		uint64_t *sum = &sums.items[SUMS_OF_FUNCTION * function];
+
+		while (path.size > node->depth)
+			times_on_path[path.items[--path.size]]--;
+		vector_push(&path, function);
+		sum[0] += node->self.weight;
+		sum[1] += node->self.second;
+		if (!times_on_path[function]++) {
+			sum[2] += node->total.weight;
+			sum[3] += node->total.second;
+		}
+	}
+	print_column("function_sums", &sums, out);
+}
+
 static void print_tree(const struct flame_tree *tree, const struct report_options *options,
 		       FILE *out)
 {
-	auto_mem uint32_t *numbers = print_functions(tree, options, out);
+	auto_mem uint32_t *places = xcalloc(2UL * tree->function_count, sizeof(*places));
+	json_t *functions = list_functions(tree, options, places);
 	auto_vector number_list nodes = { 0 };
+	bool has_inlined = false;
 
 	vector_reserve(&nodes, tree->node_count);
-	for (const struct flame_node *node = tree->nodes; node < tree->nodes + tree->node_count;
-	     node++)
-		vector_push(&nodes, 2UL * numbers[row_of(tree, node, options)] + node->inlined);
-	fprintf(out, "\"whole\":[%" PRIu64 ",%" PRIu64 "]", tree->whole.weight, tree->whole.second);
+	for (uint32_t i = 0; i < tree->node_count; i++) {
+		const struct flame_node *node = &tree->nodes[i];
+
+		vector_push(&nodes, 2UL * places[row_of(tree, node, options)] + node->inlined);
+		has_inlined |= node->inlined;
+	}
+	fprintf(out, "\"whole\":[%" PRIu64 ",%" PRIu64 "],\"has_inlined\":%s", tree->whole.weight,
+		tree->whole.second, has_inlined ? "true" : "false");
 	print_column("nodes", &nodes, out);
 	print_stacks(tree, out);
+	print_function_sums(tree, &nodes, json_array_size(functions), out);
+	fputs(",\n\"functions\":", out);
+	page_print_packed_json(functions, out);
 }
 
 void page_print_event(const struct flame_side *side, const struct report_options *options,

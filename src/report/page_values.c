@@ -32,6 +32,8 @@ static size_t width_for(const number_list *numbers)
 
 	vector_for_each(number, numbers)
 		largest = MAX(largest, *number);
+	if (largest <= UINT8_MAX)
+		return 1;
 	return largest <= UINT16_MAX ? 2 : largest <= UINT32_MAX ? 4 : sizeof(double);
 }
 
@@ -45,19 +47,47 @@ static void write_number(uint64_t number, size_t width, FILE *out)
 		putc_unlocked((unsigned char)(number >> 8 * i), out);
 }
 
-void page_print_numbers(const number_list *numbers, FILE *out)
-{
-	size_t width = width_for(numbers), size;
-	auto_mem char *packed = NULL;
-	FILE *memory = must_have(open_memstream(&packed, &size));
-	FILE *gzip = gzip_stream_open(memory);
+struct packer {
+	char *bytes;
+	size_t size;
+	FILE *memory, *gzip;
+};
 
-	vector_for_each(number, numbers)
-		write_number(*number, width, gzip);
-	if (fclose(gzip) | fclose(memory))
+static void start_packing(struct packer *packer)
+{
+	packer->memory = must_have(open_memstream(&packer->bytes, &packer->size));
+	packer->gzip = gzip_stream_open(packer->memory);
+}
+
+static void print_packed(struct packer *packer, size_t count, size_t width, FILE *out)
+{
+	if (fclose(packer->gzip) || fclose(packer->memory))
 		must_have(NULL);
 
-	auto_mem char *text = base64(packed, size);
+	auto_mem char *text = base64(packer->bytes, packer->size);
 
-	fprintf(out, "{\"count\":%zu,\"width\":%zu,\"gzip\":\"%s\"}", numbers->size, width, text);
+	fprintf(out, "{\"count\":%zu,\"width\":%zu,\"gzip\":\"%s\"}", count, width, text);
+	free(packer->bytes);
+}
+
+void page_print_packed_json(json_t *value, FILE *out)
+{
+	auto_mem char *text = must_have(json_dumps(must_have(value), JSON_COMPACT));
+	struct packer packer;
+
+	json_decref(value);
+	start_packing(&packer);
+	fputs(text, packer.gzip);
+	print_packed(&packer, strlen(text), 0, out);
+}
+
+void page_print_numbers(const number_list *numbers, FILE *out)
+{
+	size_t width = width_for(numbers);
+	struct packer packer;
+
+	start_packing(&packer);
+	vector_for_each(number, numbers)
+		write_number(*number, width, packer.gzip);
+	print_packed(&packer, numbers->size, width, out);
 }

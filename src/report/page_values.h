@@ -11,5 +11,6 @@ typedef VECTOR(uint64_t) number_list;
 /* Takes over `value`. */
 void page_print_json(json_t *value, FILE *out);
 
-/* Packed, as page/numbers.js describes: a browser takes seconds to parse millions as text. */
+/* These two are packed as page/packed.js describes: a browser takes seconds over 20 MB of text. */
+void page_print_packed_json(json_t *value, FILE *out);
 void page_print_numbers(const number_list *numbers, FILE *out);

@@ -7,7 +7,7 @@
  * @property {string} title
  * @property {string} style class names
  * @property {(func: number) => HTMLElement} cell
- * @property {(a: number, b: number) => number} compare in its usual order
+ * @property {(func: number) => number | string} sortKey which rises in its usual order
  */
 
 /**
@@ -19,7 +19,7 @@
 function numberColumn(id, title, style, value, content) {
 	return {
 		id, title, style: `number ${style}`,
-		compare: (a, b) => Math.abs(value(b)) - Math.abs(value(a)),
+		sortKey: func => -Math.abs(value(func)),
 		cell(func) {
 			const cell = element('td', this.style);
 
@@ -72,7 +72,7 @@ function latencyColumns(latencies) {
 function nameColumn({ functions }, title) {
 	return {
 		id: 'name', title, style: 'name',
-		compare: (a, b) => compareTexts(functions[a].label, functions[b].label),
+		sortKey: func => functions[func].label,
 		cell: func => nameCell(functions[func]),
 	};
 }
@@ -81,7 +81,7 @@ function nameColumn({ functions }, title) {
 function fileColumn({ functions }) {
 	return {
 		id: 'file', title: 'File', style: 'file',
-		compare: (a, b) => compareTexts(functions[a].file, functions[b].file),
+		sortKey: func => functions[func].file,
 		cell: func => Object.assign(element('td', 'file', functions[func].file), { title: functions[func].file }),
 	};
 }
@@ -89,10 +89,10 @@ function fileColumn({ functions }) {
 /** Those of the table of functions. @param {Profile} profile */
 function functionColumns(profile) {
 	const { functions, latencies } = profile;
-	const self = amountColumns(profile, 'self', 'Self', func => amountAt(profile.functionSelf, func));
+	const self = amountColumns(profile, 'self', 'Self', func => profile.functionSelf(func));
 
 	return [
-		...amountColumns(profile, 'total', 'Total', func => amountAt(profile.functionTotal, func)),
+		...amountColumns(profile, 'total', 'Total', func => profile.functionTotal(func)),
 		// Only the function that was timed has any self.
 		...latencies ? latencyColumns(latencies) : self,
 		nameColumn(profile, 'Function'),

@@ -31,7 +31,7 @@ class Frame {
 		const root = new Frame(profile, merged < 0 ? profile.func(0) : merged, null, inverted);
 
 		for (const node of merged < 0 ? [0] : profile.outermost(func => func === merged))
-			root.add(node, profile.totalWeight(node), profile.totalSecond(node));
+			root.add(node, profile.total(node).weight, profile.total(node).second);
 		if (inverted && merged < 0)
 			root.expand(visit => profile.eachStack((node, weight, second) => node && visit(node, weight, second)));
 		return root;
@@ -75,13 +75,16 @@ class Frame {
 
 		return this.expanded ?? this.expand(visit => {
 			for (let i = 0; i < parts.length; i += 3) {
-				const node = parts[i];
+				const node = parts[i], parent = profile.parent(node);
 
 				if (!this.inverted) {
-					for (let child = node + 1; child < profile.end(node); child = profile.end(child))
-						visit(child, profile.totalWeight(child), profile.totalSecond(child));
-				} else if (profile.parent(node) > 0) {
-					visit(profile.parent(node), parts[i + 1], parts[i + 2]);
+					for (const child of profile.children(node)) {
+						const { weight, second } = profile.total(child);
+
+						visit(child, weight, second);
+					}
+				} else if (parent > 0) {
+					visit(parent, parts[i + 1], parts[i + 2]);
 				}
 			}
 		});
@@ -91,12 +94,8 @@ class Frame {
 	self() {
 		const amount = { weight: 0, second: 0 };
 
-		for (let i = 0; i < this.parts.length; i += 3) {
-			const { weight, second } = this.profile.self(this.parts[i]);
-
-			amount.weight += weight;
-			amount.second += second;
-		}
+		for (let i = 0; i < this.parts.length; i += 3)
+			addAmount(amount, this.profile.self(this.parts[i]));
 		return amount;
 	}
 

@@ -4,6 +4,9 @@
 /** What follows a function's name to mark a closure, or a compiler's copy. */
 const NAME_SUFFIX = /::[{$']|\.(\d|(cold|constprop|isra|llvm|lto_priv|part)\b|func\d)/y;
 
+/** No cell is wide enough for more characters, and laying them out takes time. */
+const LONGEST_PART = 1000;
+
 /** "a::b::c" gives "a::b" and "::c". @param {Func} func @returns {[string, string]} */
 function splitName(func) {
 	const { label } = func;
@@ -61,7 +64,7 @@ function fittedName(pen, func, room) {
 /** @param {Func} func */
 function nameCell(func) {
 	const [scope, own] = splitName(func);
-	const parts = [element('span', 'scope', scope), element('span', 'own', own)];
+	const parts = [element('span', 'scope', scope.slice(0, LONGEST_PART)), element('span', 'own', own.slice(0, LONGEST_PART))];
 
 	if (func.inlined)
 		parts.push(element('span', 'quiet', ' (inlined)'));

@@ -40,7 +40,7 @@ class Parts {
 		/** The keys that tell samples apart. */
 		this.keys = [...new Set(labels.map(([key]) => key))].sort()
 			.filter(key => key !== LATENCY_KEY && this.sets.some(set => set.get(key) !== this.sets[0].get(key)));
-		/** @type {Profile | null} */
+		/** @type {CallTree | null} */
 		this.whole = null;
 	}
 
@@ -164,7 +164,7 @@ class Parts {
 			return this.tree;
 
 		const amounts = this.amountsIn(span);
-		const writer = new TreeWriter(this.tree, this.whole ??= new Profile(this.tree, false, 0, false));
+		const writer = new TreeWriter(this.tree, this.whole ??= new CallTree(this.tree, false));
 		const nodeOf = (/** @type {number} */ sum) => this.sums[PART_WORDS * sum];
 		const timed = [];
 

@@ -1,4 +1,4 @@
-// One event's call tree, and the sums that are taken over it. Nothing here knows of the page.
+// One event's call tree with its functions, and the shares that they have. Nothing here knows of the page.
 'use strict';
 
 /**
@@ -20,17 +20,15 @@
  * @property {string[]} notices
  * @property {boolean} is_absolute whether the shares of both are of the old total
  *
- * @typedef {object} TreeData As page_tree.c writes it, with its numbers unpacked. Each stack is
- *   given by the nodes that it adds to the one before.
+ * @typedef {Stacks & TreeFacts} TreeData As page_tree.c writes it, once it is unpacked.
+ *
+ * @typedef {object} TreeFacts
  * @property {Recording[]} recordings one, or the two that are compared: after, then before
  * @property {Comparison} [comparison]
  * @property {FuncData[]} functions sorted by name
  * @property {[number, number]} whole the weight and second value that are 100%
- * @property {Numbers} nodes each as 2 * function + inlined
- * @property {Numbers} shared by stack, how many nodes it has in common with the one before
- * @property {Numbers} added by stack, how many follow those
- * @property {Numbers} weights by stack
- * @property {Numbers} seconds by stack, its second value
+ * @property {boolean} has_inlined
+ * @property {Numbers} [function_sums] for each, the weight and second value of its self, then of its total
  * @property {PartsData} [parts] if samples have times or labels
  * @property {TimedCalls[]} [timed] from the parts, if calls were timed
  *
@@ -44,6 +42,7 @@
  * @property {string} file
  * @property {Kind} kind
  * @property {boolean} inlined whether it is the inlined copies, which have a row of their own
+ * @property {string} [key] in the address, once that was needed
  *
  * @typedef {object} Amount
  * @property {number} weight
@@ -63,6 +62,12 @@ function amountAt(amounts, index) {
 	return { weight: amounts.weight[index], second: amounts.second[index] };
 }
 
+/** @param {Amount} sum @param {Amount} amount */
+function addAmount(sum, amount) {
+	sum.weight += amount.weight;
+	sum.second += amount.second;
+}
+
 /** @param {number} part @param {number} whole */
 function shareOf(part, whole) {
 	return whole ? part / whole : 0;
@@ -73,20 +78,7 @@ function isFunction({ kind }) {
 	return kind !== 'root' && kind !== 'task';
 }
 
-/** Before each value and after the last, the sum so far. @param {Numbers} values */
-function runningSums(values) {
-	const sums = new Float64Array(values.length + 1);
-
-	for (let i = 0; i < values.length; i++)
-		sums[i + 1] = sums[i] + values[i];
-	return sums;
-}
-
-/**
- * Nodes are numbered in preorder from the root, 0. The stacks through a node are therefore a range,
- * and its total is the difference of two running sums. That spares millions of nodes sums of their own.
- */
-class Profile {
+class Profile extends CallTree {
 	/**
 	 * @param {TreeData} data
 	 * @param {boolean} swapped whether widths come from "before"
@@ -94,161 +86,66 @@ class Profile {
 	 * @param {boolean} hasFullNames
 	 */
 	constructor(data, swapped, limit, hasFullNames) {
+		super(data, swapped);
 		this.recordings = data.recordings;
 		this.comparison = data.comparison;
 		this.compared = Boolean(data.comparison);
+		this.hasInlined = data.has_inlined;
 		this.swapped = swapped;
 		this.limit = limit;
 		/** What shares are taken of. */
-		this.whole = { weight: data.whole[Number(swapped)], second: data.whole[Number(!swapped)] };
+		this.whole = this.amountIn(data.whole, 0);
 		/** @type {Func[]} */
 		this.functions = data.functions.map(([name, file, kind, inlined, short = name]) =>
-			({ name, short, label: hasFullNames ? name : short, file, kind, inlined: inlined > 0 }));
-		this.nodes = data.nodes;
-		this.stackCount = data.added.length;
-		this.weightSums = runningSums(swapped ? data.seconds : data.weights);
-		this.secondSums = runningSums(swapped ? data.weights : data.seconds);
-		/** By stack, the first node that it adds, and that one's parent. */
-		this.firstNode = new Int32Array(this.stackCount + 1);
-		this.firstParent = new Int32Array(this.stackCount);
-		/** By node, the first stack through it, and the one after the last. */
-		this.firstStack = new Int32Array(this.nodes.length);
-		this.endStack = new Int32Array(this.nodes.length);
-		this.functionSelf = newAmounts(this.functions.length);
-		this.functionTotal = newAmounts(this.functions.length);
-		this.hasInlined = false;
-		this.readStacks(data.shared, data.added);
+			({ name, short, label: hasFullNames ? name : short, file, kind, inlined: inlined > 0, key: undefined }));
+		this.functionSums = data.function_sums ?? this.sumFunctions(this.functions.length);
 		/** @type {Distribution[] | undefined} By function. */
 		this.latencies = data.timed && distributeCalls(this, data.timed);
 	}
 
-	/** A recursive function counts once in each stack. @param {Numbers} shared @param {Numbers} added */
-	readStacks(shared, added) {
-		const { nodes, stackCount, weightSums, secondSums, firstNode, firstParent, firstStack, endStack } = this;
-		const { functionSelf: self, functionTotal: total } = this;
-		const path = new Int32Array(nodes.length), timesOnPath = new Int32Array(this.functions.length);
-		let inlined = 0;
-
-		for (let stack = 0, node = 0, depth = 0; stack <= stackCount; stack++) {
-			for (const kept = stack < stackCount ? shared[stack] : 0; depth > kept;) {
-				const left = path[--depth], func = nodes[left] >> 1;
-
-				endStack[left] = stack;
-				if (!--timesOnPath[func]) {
-					total.weight[func] += weightSums[stack] - weightSums[firstStack[left]];
-					total.second[func] += secondSums[stack] - secondSums[firstStack[left]];
-				}
-			}
-			firstNode[stack] = node;
-			if (stack === stackCount)
-				break;
-			firstParent[stack] = depth ? path[depth - 1] : -1;
-			for (const end = node + added[stack]; node < end; node++) {
-				firstStack[node] = stack;
-				timesOnPath[nodes[node] >> 1]++;
-				inlined |= nodes[node] & 1;
-				path[depth++] = node;
-			}
-			self.weight[nodes[node - 1] >> 1] += weightSums[stack + 1] - weightSums[stack];
-			self.second[nodes[node - 1] >> 1] += secondSums[stack + 1] - secondSums[stack];
-		}
-		this.hasInlined = inlined > 0;
+	/** @param {Numbers} numbers @param {number} at where the data has a weight and a second value @returns {Amount} */
+	amountIn(numbers, at) {
+		return { weight: numbers[at + Number(this.swapped)], second: numbers[at + Number(!this.swapped)] };
 	}
 
-	/** @param {number} node */
-	func(node) {
-		return this.nodes[node] >> 1;
+	/** @param {number} func */
+	functionSelf(func) {
+		return this.amountIn(this.functionSums, SUMS_OF_FUNCTION * func);
 	}
 
-	/** @param {number} node */
-	isInlined(node) {
-		return this.nodes[node] % 2 > 0;
+	/** @param {number} func */
+	functionTotal(func) {
+		return this.amountIn(this.functionSums, SUMS_OF_FUNCTION * func + 2);
 	}
 
-	/** @param {number} node @returns {number} -1 for the root */
-	parent(node) {
-		const stack = this.firstStack[node];
-
-		return node === this.firstNode[stack] ? this.firstParent[stack] : node - 1;
-	}
-
-	/** The first node after it that is not under it. @param {number} node */
-	end(node) {
-		return this.firstNode[this.endStack[node]];
-	}
-
-	/** @param {number} node */
-	totalWeight(node) {
-		return this.weightSums[this.endStack[node]] - this.weightSums[this.firstStack[node]];
-	}
-
-	/** @param {number} node */
-	totalSecond(node) {
-		return this.secondSums[this.endStack[node]] - this.secondSums[this.firstStack[node]];
-	}
-
-	/** @param {number} node @returns {Amount} */
-	self(node) {
-		const stack = this.firstStack[node], end = stack + Number(node + 1 === this.firstNode[stack + 1]);
+	/**
+	 * A function's direct callers and callees, heaviest first. A call counts once in each stack.
+	 * @param {number} func
+	 */
+	calls(func) {
+		const nodes = this.nodesOf(func), children = Int32Array.from(nodes.flatMap(node => this.children(node))).sort();
 
 		return {
-			weight: this.weightSums[end] - this.weightSums[stack],
-			second: this.secondSums[end] - this.secondSums[stack],
+			callers: this.sumCalls(nodes, node => this.func(this.parent(node))),
+			callees: this.sumCalls(children, node => this.func(node)),
 		};
 	}
 
-	/** Visits the last node of each stack. @param {(node: number, weight: number, second: number) => void} visit */
-	eachStack(visit) {
-		const { firstNode, weightSums, secondSums } = this;
+	/** @param {Iterable<number>} nodes in their order @param {(node: number) => number} otherEnd */
+	sumCalls(nodes, otherEnd) {
+		/** @type {Map<number, Call & {countedUntil: number}>} */
+		const calls = new Map();
 
-		for (let next = 1; next <= this.stackCount; next++)
-			visit(firstNode[next] - 1, weightSums[next] - weightSums[next - 1], secondSums[next] - secondSums[next - 1]);
-	}
+		for (const node of nodes) {
+			const func = otherEnd(node), call = calls.get(func) ?? { func, weight: 0, second: 0, countedUntil: 0 };
 
-	/**
-	 * The nodes of some functions that lie under no other such node.
-	 * @param {(func: number) => boolean} wanted
-	 */
-	outermost(wanted) {
-		const nodes = [];
-
-		for (let node = 1; node < this.nodes.length;) {
-			if (wanted(this.func(node))) {
-				nodes.push(node);
-				node = this.end(node);
-			} else {
-				node++;
+			if (node >= call.countedUntil) {
+				addAmount(call, this.total(node));
+				call.countedUntil = this.end(node);
+				calls.set(func, call);
 			}
 		}
-		return nodes;
-	}
-
-	/**
-	 * A function's direct callers or callees, heaviest first. A call counts once in each stack.
-	 * @param {number} func
-	 * @param {'callers' | 'callees'} side
-	 * @returns {Call[]}
-	 */
-	calls(func, side) {
-		/** @type {Map<number, Call>} */
-		const calls = new Map();
-		const countedUntil = new Int32Array(this.functions.length);
-
-		for (let node = 1; node < this.nodes.length; node++) {
-			const caller = this.func(this.parent(node)), callee = this.func(node);
-			const other = side === 'callers' ? caller : callee;
-
-			if ((side === 'callers' ? callee : caller) !== func || node < countedUntil[other] ||
-			    other === this.func(0))
-				continue;
-
-			const call = calls.get(other) ?? { func: other, weight: 0, second: 0 };
-
-			call.weight += this.totalWeight(node);
-			call.second += this.totalSecond(node);
-			calls.set(other, call);
-			countedUntil[other] = this.end(node);
-		}
+		calls.delete(this.func(0));
 		return [...calls.values()].sort(heaviestFirst);
 	}
 
@@ -277,8 +174,13 @@ class Profile {
 	changeScale() {
 		let largest = 0.05;
 
-		for (let node = 1; node < this.nodes.length; node++)
-			largest = Math.max(largest, Math.abs(this.change({ weight: this.totalWeight(node), second: this.totalSecond(node) })));
+		for (let node = 1; node < this.nodes.length;) {
+			const { before, after } = this.shares(this.total(node));
+
+			largest = Math.max(largest, Math.abs(after - before));
+			// Nothing under a small node can have changed more.
+			node = Math.max(before, after) > largest ? node + 1 : this.end(node);
+		}
 		return largest;
 	}
 
@@ -286,7 +188,7 @@ class Profile {
 	unseenShare() {
 		let unseen = 0;
 
-		this.eachStack((node, _, second) => unseen += this.totalWeight(node) ? 0 : second);
+		this.eachStack((node, weight, second) => unseen += weight || this.total(node).weight ? 0 : second);
 		return shareOf(unseen, this.whole.second);
 	}
 }

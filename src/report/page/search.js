@@ -27,10 +27,8 @@ function matchedText(profile, marks) {
 	const amount = { weight: 0, second: 0 };
 	const names = new Set(profile.functions.filter((_, func) => marks[func]).map(func => func.name));
 
-	for (const node of profile.outermost(func => marks[func] > 0)) {
-		amount.weight += profile.totalWeight(node);
-		amount.second += profile.totalSecond(node);
-	}
+	for (const node of profile.outermost(func => marks[func] > 0))
+		addAmount(amount, profile.total(node));
 
 	const share = profile.compared ? amountText(profile, amount) : percentText(shareOf(amount.weight, profile.whole.weight));
 

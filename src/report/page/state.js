@@ -78,12 +78,15 @@ function followAddress(current) {
 
 /** @param {Func} func */
 function functionKey(func) {
-	return hashText(`${func.kind}\n${func.file}\n${func.name}`).toString(36) + (func.inlined ? INLINED_MARK : '');
+	return func.key ??= hashText(`${func.kind}\n${func.file}\n${func.name}`).toString(36) + (func.inlined ? INLINED_MARK : '');
 }
 
 /** @param {Profile} profile @param {string} key @returns {number} -1 if there is none */
-function findFunction(profile, key) {
-	return key ? profile.functions.findIndex(func => func.kind !== 'root' && functionKey(func) === key) : -1;
+function findFunction({ functions }, key) {
+	// Most keys come from a click, and then the other names need not be hashed.
+	const known = functions.findIndex(func => func.key === key && func.kind !== 'root');
+
+	return known >= 0 || !key ? known : functions.findIndex(func => functionKey(func) === key && func.kind !== 'root');
 }
 
 /** @param {Frame} frame */

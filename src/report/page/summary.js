@@ -27,14 +27,15 @@ function showSummary(profile) {
 	const sides = comparison ?
 		[{ label: 'Before: ', ...recordings[1] }, { label: 'After: ', ...recordings[0] }] :
 		[{ label: '', ...recordings[0] }];
-	const notices = [...comparison?.notices ?? [], ...sides.flatMap(side => side.notices.map(notice => side.label + notice))];
+	const notices = new Set([...comparison?.notices ?? [], ...sides.flatMap(side => side.notices.map(notice =>
+		sides.every(other => other.notices.includes(notice)) ? notice : side.label + notice))]);
 	const unseen = comparison ? profile.unseenShare() : 0;
 
 	document.title = `${recordings[0].event} ${comparison ? 'compared' : 'flame graph'} · bpfprof`;
 	byId('summary').replaceChildren(
 		...sides.map(side => element('div', '', side.label + recordingText(side, latencies ? 'call' : 'sample'))),
 		...comparison ? totalLines(comparison) : []);
-	byId('notices').replaceChildren(...notices.map(notice => element('li', '', notice)));
+	byId('notices').replaceChildren(...[...notices].map(notice => element('li', '', notice)));
 	byId('unseen').textContent = unseen ? `${percentText(unseen)} is in stacks seen only ${swapped ? 'after' : 'before'}` : '';
 }
 

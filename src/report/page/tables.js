@@ -83,7 +83,7 @@ function showFunctions(profile, marks, sort, onSort, onChoose) {
 	const sorted = columns.find(({ id }) => id && id === sort.slice(Number(reversed))) ?? columns[0];
 	const funcs = [...profile.functions.keys()].filter(func =>
 		isFunction(profile.functions[func]) && (!marks || marks[func]) &&
-		profile.reachesLimit(amountAt(profile.functionTotal, func)));
+		profile.reachesLimit(profile.functionTotal(func)));
 	const headings = columns.map(column => {
 		const heading = element('th', column.style);
 
@@ -98,8 +98,9 @@ function showFunctions(profile, marks, sort, onSort, onChoose) {
 		return heading;
 	});
 	const list = new RowList(profile, headings, columns, funcs, onChoose);
+	const keys = profile.functions.map((_, func) => sorted.sortKey(func)), sign = reversed ? -1 : 1;
 
-	funcs.sort(reversed ? (a, b) => sorted.compare(b, a) : sorted.compare);
+	funcs.sort((a, b) => sign * compare(keys[a], keys[b]));
 	list.addRows(ROW_BATCH + Math.min(focused ? funcs.indexOf(findFunction(profile, focused)) : 0, MOST_ROWS_TO_FOCUS));
 	list.table.classList.toggle('crowded', Boolean(profile.latencies));
 	if (!funcs.length)
@@ -113,9 +114,9 @@ function showFunctions(profile, marks, sort, onSort, onChoose) {
 	return list;
 }
 
-/** @param {Profile} profile @param {number} func @param {'callers' | 'callees'} side @param {(func: number) => void} onChoose */
-function showCalls(profile, func, side, onChoose) {
-	const calls = new Map(profile.calls(func, side).map(call => [call.func, call]));
+/** @param {Profile} profile @param {Call[]} sorted @param {'callers' | 'callees'} side @param {(func: number) => void} onChoose */
+function showCalls(profile, sorted, side, onChoose) {
+	const calls = new Map(sorted.map(call => [call.func, call]));
 	const columns = [
 		...amountColumns(profile, 'total', 'Total', other => /** @type {Call} */ (calls.get(other))),
 		nameColumn(profile, side === 'callers' ? 'Called by' : 'Calls'),
@@ -150,10 +151,13 @@ function showDetails(profile, func, onChoose) {
 	if (func < 0)
 		return;
 	byId('chosen').replaceChildren(...nameElements(profile.functions[func], profile.functions[func].inlined),
-		element('div', 'quiet', `Total ${amountText(profile, amountAt(profile.functionTotal, func))}`),
-		element('div', 'quiet', `Self ${amountText(profile, amountAt(profile.functionSelf, func))}`));
+		element('div', 'quiet', `Total ${amountText(profile, profile.functionTotal(func))}`),
+		element('div', 'quiet', `Self ${amountText(profile, profile.functionSelf(func))}`));
 	byId('chosen-full').replaceChildren(...fullNameElements(profile.functions[func]));
-	showCalls(profile, func, 'callers', onChoose);
-	showCalls(profile, func, 'callees', onChoose);
+
+	const { callers, callees } = profile.calls(func);
+
+	showCalls(profile, callers, 'callers', onChoose);
+	showCalls(profile, callees, 'callees', onChoose);
 	byId('details').scrollTop = 0;
 }

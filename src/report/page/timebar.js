@@ -15,12 +15,12 @@ class TimeBar {
 		this.buttons = Object.entries(TIME_VIEWS).map(([view, name]) =>
 			Object.assign(element('button', '', name), { id: `time-${view || 'threads'}`, onclick: () => change({ timeline: view }) }));
 		this.views = element('div', 'switch', ...this.buttons);
-		this.menu = /** @type {HTMLSelectElement} */ (Object.assign(element('select', ''), { id: 'group', ariaLabel: 'Group by a label' }));
+		this.menu = /** @type {HTMLSelectElement} */ (byId('group'));
 		this.menu.onchange = () => change({ group: this.menu.value, zoom: '' });
 		this.clear = Object.assign(element('button', '', 'Clear selection'), { id: 'time-clear', onclick: () => change({ time: '', task: '' }) });
 		this.selected = Object.assign(element('output', 'name'), { id: 'time-selected' });
 		this.pointed = element('span', 'name quiet');
-		byId('timeline').append(element('div', 'controls', this.views, this.menu, this.clear, this.selected, this.pointed), this.scroller);
+		byId('timeline').append(element('div', 'controls', this.views, this.clear, this.selected, this.pointed), this.scroller);
 
 		this.steps = {
 			parts: remembered((/** @type {TreeData} */ tree) => tree.parts ? new Parts(tree) : null),
@@ -60,7 +60,8 @@ class TimeBar {
 		const parts = this.steps.parts(tree);
 
 		this.shown = parts && { parts, state };
-		byId('timeline').hidden = !parts || (!parts.time && !parts.keys.length);
+		byId('timeline').hidden = !parts?.time;
+		this.menu.hidden = !parts?.keys.length;
 		if (!parts)
 			return;
 
@@ -68,8 +69,6 @@ class TimeBar {
 
 		this.steps.menu(parts);
 		this.menu.value = parts.keys.includes(state.group) ? state.group : '';
-		this.menu.hidden = !parts.keys.length;
-		this.views.hidden = !parts.time;
 		this.scroller.hidden = !parts.time || view === 'off';
 		Object.keys(TIME_VIEWS).forEach((key, i) => this.buttons[i].setAttribute('aria-pressed', String(key === view)));
 		this.describeSelection(parts, state);

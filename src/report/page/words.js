@@ -58,9 +58,9 @@ function weightText(weight, unit) {
 	return weight < 1e6 ? WHOLE_NUMBER.format(weight) : scaledText(weight, 1000, ['', 'K', 'M', 'G', 'T', 'P', 'E']);
 }
 
-/** @param {string} a @param {string} b */
-function compareTexts(a, b) {
-	return Number(a > b) - Number(a < b);
+/** @template {number | string} Key @param {Key} a @param {Key} b */
+function compare(a, b) {
+	return a < b ? -1 : Number(a > b);
 }
 
 /** @param {Func} func @param {boolean} inlined */

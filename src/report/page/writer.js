@@ -11,7 +11,7 @@ class TreeWriter {
 	/** @type {[number, number]} */
 	whole = [0, 0];
 
-	/** @param {TreeData} data @param {Profile} source made of it */
+	/** @param {TreeData} data @param {CallTree} source made of it */
 	constructor(data, source) {
 		this.source = source;
 		this.functions = [...data.functions];
@@ -63,7 +63,7 @@ class TreeWriter {
 	finish() {
 		const { functions, lists, whole } = this;
 		const used = [...new Set(lists.nodes.map(node => node >> 1))]
-			.sort((a, b) => compareTexts(functions[a][0], functions[b][0]) || a - b);
+			.sort((a, b) => compare(functions[a][0], functions[b][0]) || a - b);
 		const numbers = new Int32Array(functions.length);
 
 		used.forEach((func, number) => numbers[func] = number);
@@ -71,6 +71,7 @@ class TreeWriter {
 			...lists,
 			nodes: lists.nodes.map(node => 2 * numbers[node >> 1] + node % 2),
 			functions: used.map(func => functions[func]),
+			function_sums: undefined,
 			whole,
 		};
 	}
