@@ -233,7 +233,7 @@ static int list_and_drop(struct tidying *tidying)
 	writer->bytes += found - believed;
 	/* The digests go with their pieces, and so shrink by about the same share. */
 	if (found > own)
-		max_bytes = fmin((double)max_bytes * own / found, INT64_MAX / 2);
+		max_bytes = fmin((double)max_bytes * own / found, 0x1p62);
 	mark_newer(&tidying->all, &writer->newer);
 
 	plan_drops(&tidying->all, &tidying->time, writer->limits.retain_ns, max_bytes, &dropped);
