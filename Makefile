@@ -24,7 +24,7 @@ PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 ARCH ?= $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 
-PACKAGES := libbpf libelf libdw zlib libzstd liblzma libzstd jansson libprotobuf-c inih capstone ncursesw
+PACKAGES := libbpf libelf libdw zlib libzstd liblzma jansson libprotobuf-c inih capstone ncursesw
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Isrc -Iinclude -isystem $(BUILD)/gen \
 	-DBPFPROF_VERSION='"$(file <VERSION)"' \

@@ -142,6 +142,18 @@ def test_under_sudo_the_users_file_shapes_the_report_and_writes_nothing(machine)
     assert not (machine.etc / "x.txt").exists()
 
 
+@pytest.mark.parametrize("line, is_ignored", [
+    ("events = cpu-clock, uprobe:/bin/sh:main", True), ("events = {cs,Alloc/x=1/}", True),
+    ("event = live", True), ("heap = true", True), ("cmdline = true", True),
+    ("events = kmem:kmalloc", False)])
+def test_under_sudo_the_users_file_places_no_probe(machine, line, is_ignored):
+    machine.config.write_text(f"[record]\n{line}\n")
+    os.chown(machine.config, SOMEONE, SOMEONE)
+    environment = {"SUDO_UID": str(SOMEONE), "XDG_CONFIG_HOME": str(machine.config.parent.parent)}
+    result = bpfprof("-o", "/no/such/folder/x.txt", env=environment, status=1)
+    assert ("ignoring" in result.stderr) == is_ignored
+
+
 @pytest.mark.parametrize("cause", ["another user", "anyone can write", "regular file", "a link"])
 def test_root_ignores_a_file_that_others_control(machine, cause):
     if cause == "another user":

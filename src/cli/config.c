@@ -7,6 +7,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "cli/config_file.h"
+#include "event/source_names.h"
 
 #define NEGATION "no-"
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -195,13 +196,30 @@ static int read_value(const struct config_line *line, struct entry *entry, struc
 	return 0;
 }
 
-/* A sudo rule may allow one command line only. Its user's file must not add paths or targets. */
-static bool is_harmless(struct named_option option)
+static bool names_probe(const char *events)
 {
-	const char *value = option.spec->value ?: "";
+	for (const char *at = events; *(at += strspn(at, ",{ \t")); at += strcspn(at, ",{ \t")) {
+		auto_mem char *name = xstrndup(at, strcspn(at, ",}/: \t"));
+		const char *place;
 
-	return (option.group == &output_option_group || option.group == &event_option_group) &&
-	       !is_among(value, WORDS("PLACE", "FILE", "DIR", "PATH", "URL"));
+		if (source_named(at, &place) || source_named(name, &place))
+			return true;
+	}
+	return false;
+}
+
+/* A sudo rule may allow one command line only. Its user's file must not add paths or targets,
+ * place probes, or reveal command lines. */
+static bool is_harmless(const struct entry *entry)
+{
+	const struct option_spec *spec = entry->option.spec;
+
+	if (is_among(spec->name, WORDS("events", "event")) && names_probe(entry->value ?: ""))
+		return false;
+	return (entry->option.group == &output_option_group ||
+		entry->option.group == &event_option_group) &&
+	       !is_among(spec->value ?: "", WORDS("PLACE", "FILE", "DIR", "PATH", "URL")) &&
+	       !is_among(spec->name, WORDS("heap", "no-preload", "cmdline"));
 }
 
 static int gather(void *context, const struct config_line *line, struct error *err)
@@ -224,7 +242,7 @@ static int gather(void *context, const struct config_line *line, struct error *e
 	/* "no-focus = false" says nothing. */
 	if (entry.option.spec->value && !entry.option.negated && !entry.value)
 		return 0;
-	if (line->lesser_owner && !is_harmless(entry.option)) {
+	if (line->lesser_owner && !is_harmless(&entry)) {
 		note("%s:%d: ignoring '%s', which root takes only from its own files or from BPFPROF_CONFIG",
 		     line->path, line->number, line->key);
 		return 0;
@@ -240,6 +258,11 @@ static bool are_same(struct named_option a, struct named_option b)
 	       (!a.spec->apply && !b.spec->apply && a.spec->flag_offset == b.spec->flag_offset);
 }
 
+static bool is_target(struct named_option option)
+{
+	return option.group == &target_option_group || option.group == &named_target_option_group;
+}
+
 /* --no-output cancels `output` alone, where -o also overrules `format`. */
 static bool overrules(struct named_option winner, struct named_option loser)
 {
@@ -250,7 +273,7 @@ static bool overrules(struct named_option winner, struct named_option loser)
 		    is_among(loser.spec->name, families[i]))
 			return true;
 	}
-	return winner.group == &target_option_group && loser.group == &target_option_group;
+	return is_target(winner) && is_target(loser);
 }
 
 static bool loses_to_command_line(const struct entry *entry, const struct command_line *given)
@@ -259,7 +282,7 @@ static bool loses_to_command_line(const struct entry *entry, const struct comman
 		if (overrules(*option, entry->option))
 			return true;
 	}
-	return (given->has_command && entry->option.group == &target_option_group) ||
+	return (given->has_command && is_target(entry->option)) ||
 	       (given->has_files &&
 		is_among(entry->option.spec->name, WORDS("store", "since", "until")));
 }

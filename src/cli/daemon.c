@@ -62,13 +62,10 @@ static int run(struct settings *settings)
 }
 
 static const struct option_group *const groups[] = {
-	&daemon_option_group,
-	&serve_option_group,
-	&push_option_group,
-	&event_option_group,
-	&target_option_group,
-	&general_option_group,
-	NULL,
+	&daemon_option_group,  &serve_option_group,
+	&push_option_group,    &event_option_group,
+	&target_option_group,  &named_target_option_group,
+	&general_option_group, NULL,
 };
 
 const struct subcommand daemon_subcommand = {

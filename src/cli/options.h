@@ -30,7 +30,7 @@ struct option_group {
 };
 
 extern const struct option_group event_option_group, interval_option_group, target_option_group,
-	output_option_group, general_option_group;
+	named_target_option_group, output_option_group, general_option_group;
 
 int option_apply(const struct option_spec *option, const char *value, struct settings *settings,
 		 struct error *err);

@@ -264,12 +264,20 @@ const struct option_group target_option_group = {
 		  .apply = set_cgroup },
 		{ "uid", 'u', "USER", "only this user's tasks, by name or number",
 		  .apply = set_user },
+		{ "run-as", 0, "USER", "run the command as this user", .apply = set_run_as },
+		{ 0 },
+	},
+};
+
+/* BPF applies these, so counters that only count cannot. */
+const struct option_group named_target_option_group = {
+	"Targets by name",
+	(const struct option_spec[]){
 		{ "comm", 0, "NAME", "only processes or threads of this name, whenever they start",
 		  .apply = set_comm },
 		{ "unit", 0, "UNIT", "only this systemd unit, also after a restart",
 		  .apply = set_unit },
 		{ "container", 0, "NAME-OR-ID", "only this container", .apply = set_container },
-		{ "run-as", 0, "USER", "run the command as this user", .apply = set_run_as },
 		{ 0 },
 	},
 };

@@ -81,13 +81,10 @@ static int run_record(struct settings *settings)
 }
 
 static const struct option_group *const groups[] = {
-	&event_option_group,
-	&interval_option_group,
-	&target_option_group,
-	&repeat_option_group,
-	&output_option_group,
-	&general_option_group,
-	NULL,
+	&event_option_group,   &interval_option_group,
+	&target_option_group,  &named_target_option_group,
+	&repeat_option_group,  &output_option_group,
+	&general_option_group, NULL,
 };
 
 const struct subcommand default_subcommand = {

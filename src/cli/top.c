@@ -60,8 +60,10 @@ const struct subcommand top_subcommand = {
 	.operands = "",
 	.summary = "show what is hot now; -I sets the refresh, -o keeps the last screen's profile",
 	.groups = (const struct option_group *const[]){ &event_option_group, &interval_option_group,
-							&target_option_group, &output_option_group,
-							&general_option_group, NULL },
+							&target_option_group,
+							&named_target_option_group,
+							&output_option_group, &general_option_group,
+							NULL },
 	.take_operands = refuse_operand,
 	.run = run,
 };

@@ -345,7 +345,7 @@ static int read_line(void *context, struct text_span line, size_t number, struct
 bool is_perf_script(const struct input *input)
 {
 	const char *end = input->bytes.items + input->bytes.size;
-	struct heading heading = { 0 };
+	struct heading heading = { .comm = { end, end } };
 
 	for (const char *start = input->bytes.items, *stop; start < end; start = stop + 1) {
 		for (stop = start; stop < end && *stop != '\n' && *stop != '\r';)

@@ -24,7 +24,8 @@ bool is_reserved_label(const char *key)
 	static const char *const keys[] = { LABEL_CMDLINE, LABEL_CUT,	     LABEL_GIL,
 					    LABEL_TIME,	   LOST_LABEL,	     EMPTY_LABEL,
 					    LABEL_WAIT,	   LABEL_LOCK,	     LABEL_DATA,
-					    LABEL_LATENCY, LABEL_LOCK_PLACE, LABEL_SITE };
+					    LABEL_LATENCY, LABEL_LOCK_PLACE, LABEL_SITE,
+					    LABEL_RUN };
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
 		if (!strcmp(key, keys[i]))

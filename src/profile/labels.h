@@ -22,6 +22,7 @@
 /* Only until a profile is finished. */
 #define LABEL_LOCK_PLACE "lock.place"
 #define LABEL_SITE "alloc.site"
+#define LABEL_RUN "run" /* see profile/runs.h */
 #define LABEL_SERVICE "service"
 #define LABEL_TRACE_ID "trace_id"
 #define LABEL_SPAN_ID "span_id"

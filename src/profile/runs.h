@@ -3,7 +3,6 @@
 
 #include "profile/merge.h"
 
-#define LABEL_RUN "run"
 #define MAX_RUNS 1000
 
 /* 1 for a profile of one run. */

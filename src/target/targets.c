@@ -392,11 +392,7 @@ int targets_open_exact_counters(struct targets *targets, event_list *events, str
 	auto_free(counters) struct counters *counters = counters_new(events, false);
 	int rc;
 
-	if (target_options_go_by_name(targets->options))
-		rc = error_usage(
-			err,
-			"counting cannot follow --comm, --unit or --container: use -p or -G, or sample with --counts");
-	else if (!targets_already_running(targets))
+	if (!targets_already_running(targets))
 		rc = count_command(targets, counters, err);
 	else if (names_tasks(targets->options) || targets->options->user)
 		rc = count_threads_exactly(targets, counters, err);
