@@ -10,7 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from browser import browser  # noqa: F401
 from harness import FP, NO_FP, OUTPUTS, WORKLOADS, Profile, new_directory
+from picture_support import Page
 from support import BPFPROF, ROOT, need
 
 pytestmark = [pytest.mark.unsanitized, pytest.mark.alone]
@@ -100,7 +102,8 @@ record restricted --call-graph fp -s dso,symbol -- sh -c './chain 300; merged/ap
 # Ten events on arm64's seven counters.
 ./bpfprof stat -e task-clock{",cycles" * 10} -o "$results/counts.json" -- ./first
 [ "$PRECISE" != cycles:P ] ||
-    record shared -e cycles:u,cycles:k{",cycles/freq=2,call-graph=no/" * 8} -- ./entries 2000
+    record shared -e cycles:u,cycles:k{",cycles/freq=2,call-graph=no/" * 8} \\
+        -o "$results/shared/page.html" -- ./entries 2000
 
 echo 0 >$cpu1
 record changes -a -F 499 --call-graph no -s cpu,symbol -- sh -c "
@@ -286,6 +289,22 @@ def test_the_header_tells_of_multiplexing(guest):
     shares = re.findall(r"^# Multiplexed: it had a counter for ([\d.]+)%", result.table, re.M)
     assert list(map(float, shares)) == pytest.approx(
         [100 * event["running_ns"] / event["enabled_ns"] for event in result.events], abs=0.01)
+
+
+@pytest.mark.firefox
+@pytest.mark.parametrize("guest", ["arm64"], indirect=True)
+def test_the_page_shows_hardware_events(guest, browser):  # noqa: F811
+    events = recorded(guest, "shared").events
+    page = Page(browser, guest.results / "shared/page.html")
+    assert len(set(page.texts("#event option"))) == len(events) == 10
+    for event in events[:2]:
+        assert page.find("#event").get_property("value") == event["name"]
+        assert page.status()[1].endswith(f" {event['samples']:,} samples")
+        if event["running_ns"] < 0.98 * event["enabled_ns"]:
+            assert "Multiplexed: " in page.find("#notices").text
+        page.press("e")
+    page = Page(browser, guest.results / "shared/page.html", "event=cycles:k")
+    assert f"Lost samples: {events[1]['lost']['skid']} " in page.find("#notices").text
 
 
 def total(event, symbol):
