@@ -89,10 +89,14 @@ int repeat_run(struct settings *settings, struct outputs *outputs)
 {
 	auto_free(profile_merger) struct profile_merger *merger =
 		profile_merger_new((struct merge_options){ 0 });
+	off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
 	struct error err;
 
 	signal(SIGCHLD, SIG_DFL);
 	for (uint32_t count = 0; count < settings->repeats;) {
+		if (input_start >= 0)
+			lseek(STDIN_FILENO, input_start, SEEK_SET);
+
 		int status = add_run(settings, merger, &count);
 
 		if (status)

@@ -11,6 +11,8 @@
 
 #define INTERVAL_WIDTH 18
 #define SAMPLES_WIDTH 20
+#define WIDTH_FOR_INTERVALS 110
+#define WIDTH_FOR_ALL 140
 
 struct diff_table {
 	const struct diff *diff;
@@ -93,14 +95,29 @@ static void print_header(const struct diff_table *table)
 	fputs("#\n", table->out);
 }
 
+/* On a narrow terminal the names matter more. The marks stay. */
+static bool shows_other_change(const struct diff_table *table)
+{
+	return table->diff->report.children &&
+	       (!table->screen.width || table->screen.width >= WIDTH_FOR_ALL);
+}
+
+static int interval_width(const struct diff_table *table)
+{
+	return !table->screen.width || table->screen.width >= WIDTH_FOR_INTERVALS
+		       ? COLUMN_GAP + INTERVAL_WIDTH
+		       : 0;
+}
+
 static void print_titles(const struct diff_table *table)
 {
 	const struct diff *diff = table->diff;
 
 	fputs("#  Before    After   Change", table->out);
 	if (table->event->has_intervals)
-		fprintf(table->out, "%*s  ", COLUMN_GAP + INTERVAL_WIDTH, "Interval");
-	if (diff->report.children)
+		fprintf(table->out, "%*s  ", interval_width(table),
+			interval_width(table) ? "Interval" : "");
+	if (shows_other_change(table))
 		fputs(diff->column == ORDER_SELF ? "  Total change" : "   Self change", table->out);
 	if (diff->report.show_samples && !diff_lacks_counts(table->event))
 		fprintf(table->out, "%*s", COLUMN_GAP + SAMPLES_WIDTH, "Samples");
@@ -137,12 +154,13 @@ static void print_row(struct diff_table *table, const struct diff_row *row)
 	if (table->event->has_intervals) {
 		snprintf(text, sizeof(text), "[%+.2f, %+.2f]", measure->interval.low,
 			 measure->interval.high);
-		fprintf(table->out, "%*s %c", COLUMN_GAP + INTERVAL_WIDTH, text,
+		fprintf(table->out, "%*s %c", interval_width(table),
+			interval_width(table) ? text : "",
 			row->regressed				   ? '!'
 			: diff_beyond_noise(table->event, measure) ? '*'
 								   : ' ');
 	}
-	if (diff->report.children)
+	if (shows_other_change(table))
 		print_change(table,
 			     &row->columns[diff->column == ORDER_SELF ? ORDER_TOTAL : ORDER_SELF],
 			     14);
@@ -161,14 +179,13 @@ static size_t figures_width(const struct diff_table *table)
 	const struct report_options *report = &table->diff->report;
 
 	return strlen("#  Before    After   Change") +
-	       (table->event->has_intervals ? 2 * COLUMN_GAP + INTERVAL_WIDTH : 0) +
-	       (report->children ? strlen("  Total change") : 0) +
+	       (table->event->has_intervals ? COLUMN_GAP + interval_width(table) : 0) +
+	       (shows_other_change(table) ? strlen("  Total change") : 0) +
 	       (report->show_samples ? COLUMN_GAP + SAMPLES_WIDTH : 0);
 }
 
 static void print_event(struct diff_table *table)
 {
-
 	print_header(table);
 	if (!table->event->rows.size) {
 		fputs("# No rows.\n", table->out);

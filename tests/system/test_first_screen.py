@@ -163,3 +163,5 @@ def test_the_tutorial():
     assert float(re.search(r"([\d.]+)% .* = std::find_if", listing)[1]) > 50
     bpfprof("diff", "--absolute", "--fail-over", "20%", old, new, status=0)
     bpfprof("diff", "--absolute", "--fail-over", "20%", new, old, status=3)
+    rows = [line for line in on_terminal("diff", "--absolute", old, new) if line[0] != "#"]
+    assert max(map(len, rows)) <= 80 and any("[.] count_words" in row for row in rows)

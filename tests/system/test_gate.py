@@ -110,6 +110,13 @@ def test_repeated_recordings(tmp_path):
     assert [total[side]["cost"] for side in ("before", "after")] == pytest.approx([0.05, 0.1], 0.4)
 
 
+def test_each_run_gets_the_whole_input(tmp_path):
+    (tmp_path / "input").write_text("line\n")
+    with open(tmp_path / "input") as file:
+        result = run("--repeat", 2, "-o", tmp_path / "x.txt", "--", "cat", stdin=file, status=0)
+    assert result.stdout == "line\n" * 2
+
+
 def test_a_run_that_fails_ends_the_repeats(tmp_path):
     result = run("--repeat", 3, "--", "sh", "-c", "echo x >> log; exit 5", cwd=tmp_path, status=5)
     assert (tmp_path / "log").read_text() == "x\n" and "run 1 failed" in result.stderr
