@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What user space tells CPython's walker. tools/python-layouts finds the values. */
+/* What user space tells CPython's walker. tools/interpreter-layouts finds the values. */
 #pragma once
 
 #include "runtime.h"
