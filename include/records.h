@@ -137,6 +137,9 @@ struct snapshot_record {
 	__u16 kernel_cut;
 	__u16 is_scanned; /* else `mappings` has only those that earlier samples met */
 	__u32 mapping_count;
+	/* Code from a JIT that runs in the frame of the native code at `compiled_pc`. */
+	struct stack_span compiled;
+	__u64 compiled_pc;
 	struct code_mapping mappings[SNAPSHOT_MAPPINGS];
 	__u64 words[]; /* the frames so far, then the copies of both spans */
 };

@@ -11,6 +11,14 @@
 /* Each is called at anonymous code, and returns whether it has moved the walk to a native frame. */
 GLOBAL int ruby_pass_compiled(struct cpu_state *cpu);
 GLOBAL int php_pass_compiled(struct cpu_state *cpu);
+/* Tells the snapshot in hand if the address may be in such code. */
+GLOBAL int php_note_compiled(struct cpu_state *cpu, __u64 address);
+
+static __always_inline void note_compiled(struct cpu_state *cpu, __u64 address)
+{
+	if (settings.runtimes >> RUNTIME_PHP & 1)
+		php_note_compiled(cpu, address);
+}
 
 static __always_inline enum walk_end pass_compiled(struct cpu_state *cpu)
 {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "count.h"
+#include "unwind/compiled.h"
 
 /* A budget for each CPU keeps a storm of new code from costing more than a few percent. */
 #define SNAPSHOT_BURST_BYTES (16 << 20)
@@ -88,6 +89,7 @@ GLOBAL int add_mapping_of(struct cpu_state *cpu, __u64 address)
 	if (!cpu || is_in_known_range(&cpu->scan, address) ||
 	    cpu->scan.range_count >= SNAPSHOT_RANGES)
 		return 0;
+	note_compiled(cpu, address);
 
 	struct address_space *space = &cpu->spaces[masked(cpu->space, SPACES)];
 	__u32 slot = remembered_slot(space, address);

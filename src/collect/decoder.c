@@ -294,6 +294,9 @@ static void decode_snapshot(struct pass *pass, const struct snapshot_record *sna
 					   .interrupted_size = snapshot->interrupted.size,
 					   .mappings = snapshot->mappings,
 					   .mapping_count = snapshot->mapping_count,
+					   .compiled_start = snapshot->compiled.start,
+					   .compiled_size = snapshot->compiled.size,
+					   .compiled_pc = snapshot->compiled_pc,
 					   .stack_pointers = &pass->stack_pointers };
 	size_t limit = to->events->items[snapshot->context.event].max_stack - snapshot->user_depth;
 	size_t natives = count_native_frames((const uint64_t *)snapshot->words, snapshot->depth);

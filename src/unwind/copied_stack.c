@@ -49,6 +49,9 @@ enum walk_end walk_copied_stack(const struct copied_stack *copy, size_t limit,
 	struct stack_reader stack = { copy };
 
 	for (size_t depth = 0;; depth++) {
+		if (state.pc - copy->compiled_start < copy->compiled_size)
+			state.pc = copy->compiled_pc;
+
 		uint64_t frame = frame_at(copy, state.pc);
 
 		if (frame == FRAME_UNKNOWN)

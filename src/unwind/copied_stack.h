@@ -19,6 +19,8 @@ struct copied_stack {
 	size_t interrupted_size;
 	const struct code_mapping *mappings;
 	size_t mapping_count;
+	/* Code from a JIT that runs in the frame of the native code at `compiled_pc`. */
+	uint64_t compiled_start, compiled_size, compiled_pc;
 	frame_vector *stack_pointers; /* if not NULL, gets each frame's */
 };
 

@@ -98,6 +98,37 @@ def test_compiled_code(version, jit):
     assert result.folded.share(r";Shop\\compiled;Shop\\arithmetic") >= 90, result.folded
 
 
+# Compiled code calls one part of the program after another, and so meets code without rules.
+TOUR = """<?php
+function tour($f, $text, $end) { while (hrtime(true) < $end) $f($text); }
+function tours($all) { foreach ($all as $f) tour($f, str_repeat("a", 9999), hrtime(true) + 2e7); }
+tours(["crc32", "md5", "sha1", "json_encode", "soundex", "metaphone", "htmlentities"]);"""
+
+
+def test_a_snapshot_is_walked_past_compiled_code():
+    need_x86()
+    script = new_directory() / "tour.php"
+    script.write_text(TOUR)
+    folded = profile("--", interpreter("php", "8.5"), "-n", *OPCACHE, "-dopcache.jit=function",
+                     "-dopcache.jit_buffer_size=8M", script).folded
+    assert folded.weight(";tours;tour;") and not folded.weight(r";tour;.*\[anon"), folded
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("version", ["system", "8.5"])
+def test_the_compiler_is_walked_past_the_stub_that_leaves_a_trace(version):
+    need_x86()
+    script = new_directory() / "exits.php"
+    branches = "".join(f"if ($i > {limit}) $x += $i * {limit};" for limit in range(200, 900, 100))
+    script.write_text("<?php " + "".join(
+        f"function f{n}($x) {{ for ($i = 0; $i < 999; $i++) {{ {branches} }} return $x; }} f{n}(1);"
+        for n in range(300)))
+    folded = profile("--", interpreter("php", version), *OPCACHE, "-dopcache.jit=tracing",
+                     "-dopcache.jit_buffer_size=64M", "-dopcache.jit_max_side_traces=9999",
+                     "-dopcache.jit_max_exit_counters=999999", script).folded
+    assert folded.share("^php;_start;", among=r";f\d+;.*;zend_jit_(un)?protect") > 80, folded
+
+
 def request(address, script):
     def record(kind, body=b""):
         return struct.pack(">BBHHBx", 1, kind, 1, len(body), 0) + body
