@@ -81,6 +81,7 @@ static uint32_t name_call(v8_memory *memory, uint64_t shared, uint32_t place)
 		record->pieces[i].is_cut = piece->length > V8_PIECE_BYTES;
 		v8_read(memory, to, record->pieces[i].bytes, piece->address);
 	}
+	record->script.counter = HEAP_START + sizeof(struct frame);
 	v8_read_lines(memory, &record->script, &lines);
 
 	uint32_t line = v8_line_at(&lines, place);

@@ -79,3 +79,10 @@ def contained(program, *arguments):
     return ["unshare", "--mount", "--pid", "--fork", "sh", "-ec",
             f'mount -t tmpfs none {place}; cp "$0" {place}/app; exec {place}/app "$@"',
             program, *arguments]
+
+
+def announced(name):
+    """To put before a command: its name has a runtime's walker loaded before anything runs."""
+    link = new_directory() / name
+    link.symlink_to(shutil.which("env"))
+    return link

@@ -238,7 +238,8 @@ def test_the_daemon_goes_on_while_memory_cannot_be_read(tmp_path):
         daemon.wait_for_windows(1)
         return Folded(daemon.report("-f").stdout).ms(";com.shop.Cart.shop") > since + 100
 
-    with warm(java("17")) as jvm, daemon_of(jvm, tmp_path / "store", *FAST, env=variables) as daemon:
+    store = tmp_path / "store"
+    with warm(java("17")) as jvm, daemon_of(jvm, store, *FAST, env=variables) as daemon:
         wait_until(lambda: has_names(0))
         stall.touch()
         daemon.wait_for_note("took over a second to read")

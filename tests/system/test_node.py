@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import WORKLOADS, Folded, build, new_directory, profile, sampling, started
-from interpreters import contained, hottest_line
+from interpreters import announced, contained, hottest_line
 from support import ROOT, bpfprof, need
 
 SCRIPTS = WORKLOADS / "node"
@@ -212,8 +212,22 @@ def test_a_process_that_starts_later_is_named():
     assert folded.ms("^[^;]+;_start;.*;jsMain;jsLight;jsBurn") > 75, folded
 
 
+MANY_LINES = """const text = "\\n".repeat(2e6)
+    + "(function late() { for (let i = 0; i < 5e7; i++); })";
+for (let n = 0; n < 12; n++) require("vm").runInThisContext(text, { filename: `${n}.js` })();"""
+
+
+@LONG
+def test_the_lines_of_all_scripts_are_bounded():
+    rows = profile("-s", "dso,symbol,srcline", "--", program("system"), "-e", MANY_LINES).rows
+    late = [row for row in rows if row["symbol"] == "late"]
+    assert len({row["dso"] for row in late}) == 12
+    assert 1 <= len({row["dso"] for row in late if row["srcline"].endswith(":2000001")}) <= 5, late
+
+
 def test_a_container():
-    result = profile("-s", "symbol,srcline", "--", *contained(program("system"), "-e", TURNS))
+    result = profile("-s", "symbol,srcline", "--", announced("node"),
+                     *contained(program("system"), "-e", TURNS))
     assert stacks_of(result).ms("^app;_start;.*;odd;relay;oddLeaf") > 50, result.folded
     assert hottest_line(result, "odd") == "[eval]:5"
 

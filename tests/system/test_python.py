@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import WORKLOADS, Folded, build, new_directory, profile, run, sampling, started
+from interpreters import announced, contained
 from support import ROOT, bpfprof
 
 SCRIPT = WORKLOADS / "script.py"
@@ -182,6 +183,13 @@ def test_a_running_program_needs_no_restart():
         with sampling("-p", process.pid, "1") as sampler:
             folded = sampler.wait().folded
     assert folded.share(";<module>;busy") >= 90, folded
+
+
+def test_a_container():
+    script = "import time\ndef busy():\n while time.process_time() < .3: pass\nbusy()"
+    command = contained(interpreter("system"), "-ISc", script)
+    folded = profile("--", announced("python"), *command).folded
+    assert folded.ms("^app;_start;.*;<module>;busy") > 10, folded
 
 
 def test_a_stack_past_the_limit_is_marked():

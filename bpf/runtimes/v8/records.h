@@ -62,10 +62,11 @@ GLOBAL __u64 v8_epoch_of(struct cpu_state *cpu, __u64 heap)
 	__u64 counts = layout->heap_collections - layout->heap_state;
 	__u32 state = v8_field32(cpu, 0), full = v8_field32(cpu, counts);
 	__u32 all = v8_field32(cpu, counts + 4);
-	/* Drawn at random for each heap, in multiples of 4 GiB. */
+	/* Drawn at random for each heap, on x86-64 in multiples of 4 GiB. */
 	__u64 region = v8_field(cpu, counts + 16);
 
-	if (state > V8_LAST_HEAP_STATE || full > all || !region || (__u32)region || region >> 48)
+	if (state > V8_LAST_HEAP_STATE || full > all || !region || (ARCH_X86_64 && (__u32)region) ||
+	    region >> 48)
 		return 0;
 	script->heap = heap ^ region << 16;
 	script->counter = heap + layout->heap_collections;

@@ -58,7 +58,6 @@ struct naming {
 	struct segment open;
 	struct scripts earlier; /* the last segment's, so that they need not be read again */
 	uint64_t drain;
-	bool has_counters; /* then a record without one is from a sample whose reads failed */
 	VECTOR(char) key;
 };
 
@@ -136,8 +135,7 @@ static uint32_t add_script(struct naming *naming, pid_t pid, const struct v8_scr
 
 	struct known_script *known = &scripts->known.items[id];
 
-	naming->has_counters |= where->counter != 0;
-	if (pid && (where->counter || !naming->has_counters) && known->drain != naming->drain &&
+	if (pid && where->counter && known->drain != naming->drain &&
 	    known->attempts < MAX_ATTEMPTS && known->script->state == SCRIPT_UNREAD) {
 		known->drain = naming->drain;
 		known->attempts++;
@@ -196,11 +194,8 @@ static size_t segment_bytes(const void *state)
 	size_t bytes = intern_memory(&open->functions) + intern_memory(&open->frames) +
 		       intern_memory(&open->scripts.keys);
 
-	vector_for_each(known, &open->scripts.known) {
-		bytes += sizeof(*known) + sizeof(*known->script);
-		if (known->script->state == SCRIPT_READ)
-			bytes += known->script->lines.starts.capacity * sizeof(uint32_t);
-	}
+	vector_for_each(known, &open->scripts.known)
+		bytes += sizeof(*known) + sizeof(*known->script) + script_line_bytes(known->script);
 	return bytes;
 }
 

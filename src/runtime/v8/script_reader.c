@@ -9,6 +9,10 @@
 
 #define MAX_WAIT_NS (2 * NS_PER_SECOND)
 #define MAX_REQUESTS 16384
+/* A program can make any number of scripts from one long text. */
+#define MAX_LINE_BYTES (32 << 20)
+
+static atomic_size_t line_bytes; /* of all scripts, which may outlive their reader */
 
 struct request {
 	struct script *script;
@@ -36,10 +40,16 @@ struct script *script_new(void)
 	return script;
 }
 
+size_t script_line_bytes(const struct script *script)
+{
+	return script->state == SCRIPT_READ ? script->lines.starts.capacity * sizeof(uint32_t) : 0;
+}
+
 void script_release(struct script *script)
 {
 	if (--script->references)
 		return;
+	line_bytes -= script_line_bytes(script);
 	vector_deinit(&script->lines.starts);
 	free(script);
 }
@@ -55,9 +65,12 @@ static void answer(const struct request *request)
 {
 	v8_memory memory = { .read = read_process, .source = &request->pid };
 	struct script *script = request->script;
+	bool is_read = line_bytes < MAX_LINE_BYTES &&
+		       v8_read_lines(&memory, &request->where, &script->lines);
 
-	script->state = v8_read_lines(&memory, &request->where, &script->lines) ? SCRIPT_READ
-										: SCRIPT_UNREAD;
+	script->state = is_read ? SCRIPT_READ : SCRIPT_UNREAD;
+	if (is_read)
+		line_bytes += script_line_bytes(script);
 	script_release(script);
 }
 

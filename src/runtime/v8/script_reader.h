@@ -20,6 +20,7 @@ struct script {
 
 struct script *script_new(void);
 void script_release(struct script *script);
+size_t script_line_bytes(const struct script *script);
 
 struct script_reader *script_reader_new(void);
 /* It does not wait for a read that is stuck. */

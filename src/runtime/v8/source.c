@@ -16,9 +16,8 @@ static bool find_text(v8_memory *memory, const struct v8_script *script, int32_t
 	uint32_t collections;
 
 	/* A script that has been collected may look whole, while its text is another's. */
-	if (script->counter &&
-	    (!v8_read(memory, &collections, sizeof(collections), script->counter) ||
-	     collections != script->collections))
+	if (!v8_read(memory, &collections, sizeof(collections), script->counter) ||
+	    collections != script->collections)
 		return false;
 	if (v8_load(memory, script->address) != (int)script->type ||
 	    v8_field(memory, V8_SCRIPT_ID) != (uint64_t)script->id << 32)
