@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-ssize_t pread(int fd, void *to, size_t size, off_t offset)
+ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
 {
 	const char *stall = getenv("STALL");
 	char link[32], path[64] = "";
@@ -16,5 +16,5 @@ ssize_t pread(int fd, void *to, size_t size, off_t offset)
 		while (!access(stall, F_OK))
 			usleep(10000);
 	}
-	return syscall(SYS_pread64, fd, to, size, offset);
+	return syscall(SYS_pread64, fd, buf, nbytes, offset);
 }
