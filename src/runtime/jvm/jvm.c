@@ -174,7 +174,10 @@ static void end_preview(void *state)
 	}
 	jvm_batch_deinit(&reader->batch);
 	reader->batch = take_leaving(jvms->next, empty_batch());
-	if (!call_reader(jvms, jvm_reader_read_batch))
+	/* On a busy machine, another thread must first wait for a CPU. */
+	if (!jvm_reader_will_read(reader))
+		jvm_reader_read_batch(reader);
+	else if (!call_reader(jvms, jvm_reader_read_batch))
 		return;
 	processes_publish(&reader->processes, jvms->tables);
 	jvms->reader_bytes = era_bytes(&reader->era) + era_bytes(&reader->last_era);

@@ -148,6 +148,15 @@ static uint32_t read_word(struct jvm_reader *reader, uint64_t word)
 	return java_frames_add(&reader->found, lines, count);
 }
 
+bool jvm_reader_will_read(const struct jvm_reader *reader)
+{
+	vector_for_each(process, &reader->processes.list) {
+		if (process->state == PROCESS_JVM)
+			return true;
+	}
+	return reader->batch.records.size;
+}
+
 void jvm_reader_read_batch(void *context)
 {
 	struct jvm_reader *reader = context;

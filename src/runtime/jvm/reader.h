@@ -61,6 +61,9 @@ void java_frames_deinit(struct java_frames *frames);
 /* The last that was read, or NULL. */
 const char *jvm_reader_thread_name(const struct jvm_reader *reader, const struct thread_key *key);
 
+/* Whether the batch takes any read of a process. */
+bool jvm_reader_will_read(const struct jvm_reader *reader);
+
 /* These take a jvm_reader. */
 void jvm_reader_read_batch(void *context);
 void jvm_reader_read_thread(void *context);
