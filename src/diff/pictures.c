@@ -9,7 +9,7 @@ static struct flame_side side_of(const struct diff *diff, const struct diff_even
 				 enum diff_side side)
 {
 	return (struct flame_side){ &diff->alignment.profiles[side], event->sides[side],
-				    diff->titles[side] };
+				    diff->titles[side], diff->recorded_ns[side] };
 }
 
 static struct flame_comparison comparison_of(const struct diff *diff,

@@ -360,7 +360,7 @@ static json_t *meta_object(const struct firefox_writer *writer)
 						     (double)MAX(profile->slicing.quantum_ns,
 								 profile->slicing.coarse_ns) /
 							     NS_PER_MS)));
-	flame_notices_add(&notices, &(struct flame_side){ profile, writer->event, "" },
+	flame_notices_add(&notices, &(struct flame_side){ profile, writer->event, "", 0 },
 			  writer->options);
 	vector_for_each(notice, &notices)
 		json_array_append_new(entries, entry("Note", json_string(*notice)));

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/text.h"
+#include "report/amounts.h"
 #include "report/flame_notices.h"
 #include "report/flame_tree.h"
 #include "report/page_parts.h"
@@ -34,6 +36,14 @@ static json_t *notices_json(const notice_list *notices)
 	return sentences;
 }
 
+/* What a weight of 1 is in a span of history. A single run is better told in seconds. */
+static double cores_each(const struct flame_side *side, const struct report_options *options)
+{
+	double seconds = amounts_of(side->profile, side->event, options->value).cpu_seconds_each;
+
+	return side->recorded_ns ? seconds * NS_PER_SECOND / side->recorded_ns : 0;
+}
+
 static json_t *recording_json(const struct flame_side *side, bool is_compared,
 			      const struct report_options *options)
 {
@@ -45,14 +55,16 @@ static json_t *recording_json(const struct flame_side *side, bool is_compared,
 	if (is_compared)
 		flame_notices_add_calls(&notices, side, options);
 	flame_notices_add(&notices, side, options);
-	json_put(object, "title", json_printable(side->title));
+	/* The page tells a span's time itself, in its reader's zone. */
+	json_put(object, "title", json_printable(side->recorded_ns ? "" : side->title));
 	json_put(object, "event", json_printable(event->info.name));
 	json_put(object, "unit", json_printable(flame_unit(event, options)));
 	json_put(object, "weight",
 		 json_count(report_weight(options, event->reported, event->weight)));
 	json_put(object, "samples", json_count(event->reported));
 	json_put(object, "start_ms", json_count(side->profile->start_time_ns / 1000000));
-	json_put(object, "duration_ns", json_count(side->profile->duration_ns));
+	json_put(object, "duration_ns", json_count(flame_side_duration_ns(side)));
+	json_put(object, "cores_each", json_real(cores_each(side, options)));
 	json_put(object, "notices", notices_json(&notices));
 	return object;
 }

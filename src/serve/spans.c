@@ -102,7 +102,7 @@ static int load(struct report_query *report, struct span span, const char *heade
 		return -1;
 	exchange_add_header(query->exchange, header, coverage_header(&coverage));
 	side->recorded_ns = coverage_recorded_ns(&coverage);
-	/* A page tells the time itself, in its reader's zone. */
+	/* A page's reader may be in another zone than we are. */
 	if (report->format != FORMAT_HTML)
 		side->title = span_text(coverage.span);
 	return 0;
@@ -134,7 +134,7 @@ static int write_comparison(const struct report_query *report, const struct side
 static int write_report(struct query *query, struct error *err)
 {
 	struct report_query *report = (struct report_query *)query;
-	__attribute__((cleanup(side_deinit))) struct side before = { 0 }, after = { 0 };
+	__attribute__((cleanup(side_deinit))) struct side before = { .title = { "Before" } }, after = { .title = { "After" } };
 
 	if (load(report, query->span, "Bpfprof-Covers", &after, err) < 0)
 		return -1;

@@ -48,9 +48,9 @@ class Daemon:
 
 
 @contextmanager
-def daemon_of(puppet, store, *options, prefix=(), **popen):
+def daemon_of(puppet, store, *options, event="cpu-clock", prefix=(), **popen):
     need_root()
-    with started(*prefix, BPFPROF, "daemon", "--store", store, "-e", "cpu-clock",
+    with started(*prefix, BPFPROF, "daemon", "--store", store, "-e", event,
                  "-p", puppet.pid, *options, stderr=subprocess.PIPE, **popen) as process:
         daemon = Daemon(process, puppet, store)
         daemon.wait_for_note("writing a window")

@@ -1,6 +1,5 @@
-"""`daemon --listen`, with its real clients: Prometheus, promtool, go tool pprof and Chromium."""
+"""`daemon --listen`, with its real clients: Prometheus, promtool and go tool pprof."""
 import base64
-import http.client
 import json
 import os
 import re
@@ -8,40 +7,22 @@ import signal
 import socket
 import subprocess
 import time
-from collections import namedtuple
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
 
-from browser import browser, console_errors, use_mouse, wait_for  # noqa: F401
 from daemons import FAST, daemon_on
-from harness import TIMEOUT, Folded, build, new_directory, open_files, run, started, workload
-from picture_support import Page
-from support import BUILD, need, need_root, wait_until
+from harness import TIMEOUT, Folded, build, new_directory, open_files, run, started
+from serving import (BEARER, SHOWN_FUNCTION, SHOWN_PROGRAM, TOKEN, get, ms, serving,
+                     serving_with_token, write_history)
+from support import need, wait_until
 
 pytestmark = pytest.mark.threads
 
-TOKEN = "0123456789abcdef-token"
-BEARER = {"Authorization": f"Bearer {TOKEN}"}
-ODD_FUNCTION = '</script><script>alert(1)</script><img>"} 1\\\nbpfprof_forged 1'
-ODD_PROGRAM = '<img src=y>"\\\n'  # the name of its file and of its threads
-SHOWN_FUNCTION, SHOWN_PROGRAM = (name.replace("\n", " ") for name in (ODD_FUNCTION, ODD_PROGRAM))
-PATHS = ("/", "/metrics", "/timeline", "/report?span=..", "/debug/pprof/profile?seconds=0.1")
-OLD_WINDOWS, OLD_LENGTH = 10, 60
-
-Answer = namedtuple("Answer", "status headers body")
-
-
-def get(port, path, headers=BEARER, method="GET"):
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=TIMEOUT)
-    try:
-        connection.request(method, path, headers=headers)
-        answer = connection.getresponse()
-        return Answer(answer.status, answer.headers, answer.read().decode(errors="surrogateescape"))
-    finally:
-        connection.close()
+PATHS = ("/", "/metrics", "/timeline", "/report?span=..", "/debug/pprof/profile?seconds=0.1",
+         "/status", "/series?span=..&function=main")
 
 
 def connect(daemon, request=""):
@@ -62,45 +43,10 @@ def read_to_end(client):
     return b"".join(parts)
 
 
-def write_history(store, *options):
-    """Ten minutes that ended five minutes ago. Returns the windows' starts."""
-    start = int(time.time()) // 60 * 60 - 900
-    words = [BUILD / "tests/probes/history", *options, store, start, OLD_LENGTH, OLD_WINDOWS]
-    return list(map(int, subprocess.check_output(list(map(str, words)), text=True).split()))
-
-
-def ms(start):
-    """The made-up windows begin a little late, like real ones."""
-    return 1000 * start + 3
-
-
-@contextmanager
-def serving(store, *options, listen=0, **more):
-    with daemon_on(store, *FAST, "--listen", listen, *options, **more) as daemon:
-        daemon.port = int(re.search(r"serving http://\S+:(\d+)/", daemon.notes)[1])
-        daemon.url = f"http://127.0.0.1:{daemon.port}"
-        yield daemon
-
-
 @pytest.fixture(scope="module")
 def guarded():
-    """It has a token, some history, and a puppet with hostile names."""
-    need_root()
-    need("objcopy")
-    directory = new_directory()
-    program, token_file = directory / ODD_PROGRAM, directory / "token"
-    subprocess.run(["objcopy", f"--redefine-sym=old_thread_work={ODD_FUNCTION}",
-                    workload("puppet"), program], check=True)
-    token_file.write_text(f"\ufeff {TOKEN} \r\n\r\n")
-    token_file.chmod(0o600)
-    starts = write_history(directory / "store")
-    with serving(directory / "store", "--token-file", token_file, program=program) as daemon:
-        daemon.starts = starts
-        daemon.work("mmmo")
-        daemon.wait_for_windows()
+    with serving_with_token() as daemon:
         yield daemon
-        daemon.stop()
-    assert TOKEN not in daemon.notes
 
 
 @pytest.fixture(scope="module")
@@ -195,6 +141,12 @@ def test_spans_in_other_formats(guarded):
     ("/report?span=%1b%0a<b>..", 400, "bad time"),
     ("/report?span=@1..@2", 404, "history runs from"),
     ("/report?span=..&format=gif", 400, "speedscope"),
+    ("/report?span=..&label==x", 400, "KEY=VALUE"),
+    ("/report?span=..&coarse=yes", 400, "1 or 0"),
+    ("/timeline?group=tid", 400, "try unit"),
+    ("/timeline?group=%ff", 400, "try unit"),
+    ("/series?span=..", 400, "name a function"),
+    ("/series?span=..&function=main&step=1ms", 400, "limit of 10000"),
     ("/debug/pprof/profile?seconds=121", 400, "0.1 to 120"),
     ("/debug/pprof/profile?seconds=-1", 400, "0.1 to 120"),
     ("/debug/pprof/profile?seconds=0.1&event=none", 400, "cpu-clock"),
@@ -351,79 +303,6 @@ def test_reports_that_wait_and_answers_that_nobody_reads_are_bounded(tmp_path):
                 assert held < 128 << 20
             assert b"pass 64 MiB" in read_to_end(deaf) and held > 32 << 20
         wait_until(lambda: get(daemon.port, f"/report?span=..@{starts[1]}").status == 200)
-
-
-class History(Page):
-    def __init__(self, driver, daemon, state):
-        self.driver = driver
-        driver.get(f"{daemon.url}/?{next(self.visits)}#{state}")
-
-    def log_in(self, token):
-        wait_for(self.driver, self.find("#token").is_displayed)
-        self.find("#token").send_keys(token, "\n")
-
-    def drag(self, start, end, shift=False):
-        """Between two shares of the timeline's width."""
-        box = self.find("#timeline").rect
-        first, last = ((box["x"] + share * box["width"], box["y"] + 40) for share in (start, end))
-        use_mouse(self.driver, first, "down", last, "up", shift=shift)
-
-    def in_report(self, selector):
-        return self.driver.execute_script("""
-            const report = document.querySelector('#viewer[aria-busy=false] iframe');
-            return [...report?.contentDocument.querySelectorAll(arguments[0]) ?? []]
-                .map(element => element.textContent)""", selector)
-
-    def wait_for_windows(self, starts):
-        wait_for(self.driver, lambda: [f"at_{start}" for start in starts] == sorted(
-            name for name in self.in_report("#functions td.name") if name.startswith("at_")))
-
-
-@pytest.mark.unsanitized
-def test_the_page(guarded, browser):  # noqa: F811
-    guarded.work("mmmo")
-    guarded.wait_for_windows()
-    starts = guarded.starts
-    end = starts[-1] + OLD_LENGTH
-    page = History(browser, guarded, f"view={ms(starts[0])}-{ms(end)}")
-    page.log_in("wrong")
-    wait_for(browser, lambda: page.find("#login-fault").text)
-    page.log_in(TOKEN)
-
-    # At first it shows the last minutes, which have the puppet.
-    wait_for(browser, lambda: SHOWN_FUNCTION in page.in_report("#functions td.name"))
-    assert SHOWN_PROGRAM in page.in_report("#functions td")
-    assert page.in_report("img") == page.texts("img") == []
-    assert len(page.texts("#bars g")) == OLD_WINDOWS
-
-    page.drag(0.35, 0.15)
-    page.wait_for_windows(starts[1:4])
-    assert "(3 min)" in page.find("#covers").text
-    page.press("\ue014")  # the right arrow
-    page.wait_for_windows(starts[2:5])
-    page.drag(0.75, 0.85, shift=True)
-    page.wait_for_windows(starts[2:5] + starts[7:9])
-    assert page.texts("#marks text") == ["Before", "After"]
-    assert page.in_report("#widths:not([hidden])")
-
-    browser.switch_to.frame(page.find("iframe"))
-    page.find("#search").send_keys(f"at_{starts[8]}")
-    browser.switch_to.default_content()
-    browser.refresh()
-    page.wait_for_windows([starts[8]])
-    assert page.in_report("#matched")[0].startswith("0.00% → 50.00%")
-    browser.back()
-    page.wait_for_windows(starts[2:5])
-
-    page.find("#compare").click()
-    page.drag(0.05, 0.05)
-    page.wait_for_windows([starts[0], *starts[2:5]])
-    assert f"base={ms(starts[0])}-{ms(starts[1])}" in browser.current_url
-    page.find("#narrow").click()
-    wait_for(browser, lambda: len(page.texts("#bars g")) == 5)
-    assert TOKEN not in browser.current_url
-    browser.get("about:blank")
-    assert [error for error in console_errors(browser) if "401" not in error] == []
 
 
 def test_prometheus_scrapes_it(guarded, prometheus):

@@ -47,10 +47,13 @@ function amountColumns(profile, id, title, amount) {
 				change => element('span', changeClass(change), changeText(change))),
 		];
 	}
+
+	const { unit, cores_each } = profile.recordings[0];
+
 	return [
 		numberColumn(id, title, 'meter', func => shareOf(amount(func).weight, profile.whole.weight), shareWithMeter),
-		numberColumn('', '', 'amount minor', func => amount(func).weight,
-			weight => weight ? weightText(weight, profile.recordings[0].unit) : ''),
+		numberColumn('', '', cores_each ? 'amount wide minor' : 'amount minor', func => amount(func).weight,
+			weight => !weight ? '' : cores_each ? coresText(weight * cores_each) : weightText(weight, unit)),
 	];
 }
 

@@ -25,6 +25,12 @@ function remembered(compute) {
 	};
 }
 
+/** The daemon's page, which has this one in a frame, plots it. @param {Profile} profile @param {number} chosen */
+function announceFunction(profile, chosen) {
+	Object.assign(window, { chosenFunction: profile.functions[chosen] ?? null });
+	dispatchEvent(new Event('functionchosen'));
+}
+
 /** @typedef {{event: number, sort: string, names: string, limit: number, trees: TreeData[]}} PageData As html.c writes it. */
 
 class Page {
@@ -59,6 +65,7 @@ class Page {
 			merged: remembered(findFunction),
 			root: remembered(Frame.root),
 			zoom: remembered(findZoom),
+			announcement: remembered(announceFunction),
 			summary: remembered(showSummary),
 			legend: remembered(showLegend),
 		};
@@ -113,6 +120,7 @@ class Page {
 			this.searchBox.value = state.search;
 		this.timeBar.show(tree, state);
 		steps.latency(this.timeBar.calls(tree, state), profile, chosen, Number(state.slower) || 0);
+		steps.announcement(profile, chosen);
 		steps.summary(profile);
 		steps.legend(palette);
 		byId('matched').textContent = matched;

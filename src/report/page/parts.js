@@ -173,6 +173,10 @@ class Parts {
 			for (const sum of sums.sort((a, b) => nodeOf(a) - nodeOf(b)))
 				timed.push(...this.timedCalls(amounts, sum, writer.add(nodeOf(sum), amountAt(amounts, sum))));
 		}
-		return { ...this.tree, ...writer.finish(), ...isWhole && { whole: this.tree.whole }, ...this.isTimed && { timed } };
+
+		// Cores are a mean over the whole recording.
+		const recordings = this.tree.recordings.map(recording => span ? { ...recording, cores_each: 0 } : recording);
+
+		return { ...this.tree, recordings, ...writer.finish(), ...isWhole && { whole: this.tree.whole }, ...this.isTimed && { timed } };
 	}
 }

@@ -13,6 +13,7 @@
  * @property {number} samples 0 if unknown
  * @property {number} start_ms 0 if unknown
  * @property {number} duration_ns
+ * @property {number} cores_each for a weight of 1; 0 unless it is CPU time in a span of history
  * @property {string[]} notices
  *
  * @typedef {object} Comparison

@@ -2,13 +2,14 @@
 'use strict';
 
 /** @param {Recording} recording @param {string} noun what a sample is */
-function recordingText({ title, unit, weight, samples, start_ms, duration_ns }, noun) {
-	const when = new Date(start_ms).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'long' });
+function recordingText({ title, unit, weight, samples, start_ms, duration_ns, cores_each }, noun) {
+	const when = new Date(start_ms).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'long', hourCycle: 'h23' });
 
 	return [
 		title,
 		samples && countText(samples, noun),
 		(unit !== 'samples' || !samples) && `${weightText(weight, unit)} in total`,
+		cores_each && coresText(weight * cores_each),
 		duration_ns && `recorded for ${weightText(duration_ns, 'nanoseconds')}`,
 		start_ms && !title && when,
 	].filter(Boolean).join(' · ');

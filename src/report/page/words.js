@@ -58,6 +58,11 @@ function weightText(weight, unit) {
 	return weight < 1e6 ? WHOLE_NUMBER.format(weight) : scaledText(weight, 1000, ['', 'K', 'M', 'G', 'T', 'P', 'E']);
 }
 
+/** @param {number} cores */
+function coresText(cores) {
+	return `${cores > 0 && cores < 0.0005 ? '<0.001' : cores.toFixed(cores < 1 ? 3 : cores < 10 ? 2 : 1)} cores`;
+}
+
 /** @template {number | string} Key @param {Key} a @param {Key} b */
 function compare(a, b) {
 	return a < b ? -1 : Number(a > b);
@@ -84,10 +89,12 @@ function amountText(profile, amount) {
 		return `${percentText(before)} → ${percentText(after)} (${changeText(after - before)} points)`;
 	}
 
-	const { unit, samples } = profile.recordings[0];
+	const { unit, samples, cores_each } = profile.recordings[0];
 	const parts = [percentText(shareOf(amount.weight, profile.whole.weight))];
 
 	if (amount.weight) {
+		if (cores_each)
+			parts.push(coresText(amount.weight * cores_each));
 		if (unit !== 'samples' || !samples)
 			parts.push(weightText(amount.weight, unit));
 		if (samples)
