@@ -58,5 +58,5 @@ void profile_write_difference(const struct profile *before, const struct profile
 		}
 	}
 	event.samples = samples;
-	profile_write_pprof(both, &event, out);
+	profile_write_signed_pprof(both, &event, out);
 }

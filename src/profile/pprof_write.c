@@ -46,7 +46,7 @@ struct pprof_writer {
 	VECTOR(int64_t) string_ids;
 	int64_t string_count;
 	json_t *notes;
-	bool is_for_server;
+	bool is_for_server, is_signed;
 	uint32_t *location_of_frame, *function_ids; /* 0: it is left out */
 	uint32_t location_count, function_count;
 	struct address_range *ranges;
@@ -207,8 +207,8 @@ static void write_sample(struct pprof_writer *writer, uint32_t event, uint64_t c
 			  &(struct profile_label){ EMPTY_LABEL, .number = event,
 						   .unit = LABEL_ID_UNIT },
 			  &empty);
-	pair[0] = MIN(count, INT64_MAX);
-	pair[1] = MIN(weight, INT64_MAX);
+	pair[0] = writer->is_signed ? count : MIN(count, INT64_MAX);
+	pair[1] = writer->is_signed ? weight : MIN(weight, INT64_MAX);
 	sample.n_location_id = writer->location_ids.size;
 	sample.location_id = writer->location_ids.items;
 	sample.n_value = 2 * writer->event_count;
@@ -448,8 +448,8 @@ static void write_all(struct pprof_writer *writer)
 	EMIT_ONE(writer, comment, string_id(writer, comment));
 }
 
-void profile_write_pprof(const struct profile *profile, const struct profile_event *only_event,
-			 FILE *out)
+static void write_profile(const struct profile *profile, const struct profile_event *only_event,
+			  bool is_signed, FILE *out)
 {
 	auto_mem int64_t *values = xcalloc(profile->event_count + 1UL, 2 * sizeof(*values));
 	auto_mem uint32_t *location_of_frame = xcalloc(profile->frame_count, sizeof(uint32_t));
@@ -468,6 +468,7 @@ void profile_write_pprof(const struct profile *profile, const struct profile_eve
 		.labels = labels,
 		.notes = notes,
 		.is_for_server = only_event,
+		.is_signed = is_signed,
 		.location_of_frame = location_of_frame,
 		.function_ids = function_ids,
 		.ranges = ranges,
@@ -481,4 +482,16 @@ void profile_write_pprof(const struct profile *profile, const struct profile_eve
 	vector_deinit(&writer.sample_labels);
 	intern_deinit(&writer.strings);
 	vector_deinit(&writer.string_ids);
+}
+
+void profile_write_pprof(const struct profile *profile, const struct profile_event *only_event,
+			 FILE *out)
+{
+	write_profile(profile, only_event, false, out);
+}
+
+void profile_write_signed_pprof(const struct profile *profile, const struct profile_event *event,
+				FILE *out)
+{
+	write_profile(profile, event, true, out);
 }

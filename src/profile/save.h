@@ -17,3 +17,6 @@ char *pprof_server_type(const struct event_desc *desc);
  */
 void profile_write_pprof(const struct profile *profile, const struct profile_event *only_event,
 			 FILE *out);
+/* As with `only_event`, but its samples' counts and weights are in two's complement. */
+void profile_write_signed_pprof(const struct profile *profile, const struct profile_event *event,
+				FILE *out);

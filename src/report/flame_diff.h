@@ -13,7 +13,7 @@ struct flame_side {
 	const struct profile *profile;
 	const struct profile_event *event; /* one of the profile's */
 	const char *title;		   /* a file's name or a span of time; valid UTF-8 or not */
-	uint64_t recorded_ns; /* of a span of history, without its gaps; else 0 */
+	uint64_t recorded_ns;		   /* of a span of history, without its gaps; else 0 */
 };
 
 static inline uint64_t flame_side_duration_ns(const struct flame_side *side)

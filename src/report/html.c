@@ -84,8 +84,9 @@ int report_html(const struct profile *profile, const struct report_options *opti
 		       options, out);
 	for (uint32_t i = 0; i < profile->event_count; i++) {
 		fputs(i ? ",\n" : "", out);
-		page_print_event(&(struct flame_side){ profile, &profile->events[i], "", options->recorded_ns }, options,
-				 out);
+		page_print_event(&(struct flame_side){ profile, &profile->events[i], "",
+						       options->recorded_ns },
+				 options, out);
 	}
 	fprintf(out, "]}%s", closing);
 	return 0;

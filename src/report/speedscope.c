@@ -117,8 +117,9 @@ int report_speedscope(const struct profile *profile, const struct report_options
 		active - profile->events);
 	for (uint32_t i = 0; i < profile->event_count; i++) {
 		fputs(i ? "," : "", out);
-		print_event(&(struct flame_side){ profile, &profile->events[i], "", options->recorded_ns }, options,
-			    &frames, out);
+		print_event(&(struct flame_side){ profile, &profile->events[i], "",
+						  options->recorded_ns },
+			    options, &frames, out);
 	}
 	fputs("],\"shared\":{\"frames\":[", out);
 	for (uint32_t i = 0; i < frames.count; i++)

@@ -62,7 +62,8 @@ static char *figures_of(const struct summary *summary, uint64_t weight)
 static void print_totals(const struct summary *summary)
 {
 	const struct hot_spots *spots = &summary->spots;
-	double seconds = (double)(summary->options->recorded_ns ?: summary->profile->duration_ns) / NS_PER_SECOND;
+	double seconds = (double)(summary->options->recorded_ns ?: summary->profile->duration_ns) /
+			 NS_PER_SECOND;
 	double cpu_seconds = summary->amounts.cpu_seconds_each * spots->weight;
 	double kernel = percent_of(spots->in_kernel, spots->weight);
 	auto_mem char *span = seconds ? xasprintf("%.2f s", seconds) : xstrdup("In all");

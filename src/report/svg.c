@@ -217,7 +217,8 @@ static void describe_side(notice_list *lines, const char *label, const struct fl
 	const struct profile_event *event = side->event;
 	auto_notices notice_list notices = { 0 };
 	auto_mem char *samples = xasprintf("%" PRIu64 " samples, ", event->reported);
-	auto_mem char *time = xasprintf(", recorded for %.3f s", flame_side_duration_ns(side) / 1e9);
+	auto_mem char *time =
+		xasprintf(", recorded for %.3f s", flame_side_duration_ns(side) / 1e9);
 	auto_mem char *line = xasprintf("%s%s%s%sevent count %" PRIu64 "%s", label, side->title,
 					*side->title ? ", " : "", event->reported ? samples : "",
 					event->weight, side->profile->duration_ns ? time : "");
@@ -329,7 +330,9 @@ static void print_picture(const struct flame_side *shown, const struct flame_com
 int report_svg(const struct profile *profile, const struct report_options *options, FILE *out,
 	       struct error *err)
 {
-	struct flame_side side = { .profile = profile, .title = "", .recorded_ns = options->recorded_ns };
+	struct flame_side side = { .profile = profile,
+				   .title = "",
+				   .recorded_ns = options->recorded_ns };
 
 	if (report_find_event(profile, options->event, &side.event, err) < 0)
 		return -1;

@@ -134,7 +134,8 @@ static int write_comparison(const struct report_query *report, const struct side
 static int write_report(struct query *query, struct error *err)
 {
 	struct report_query *report = (struct report_query *)query;
-	__attribute__((cleanup(side_deinit))) struct side before = { .title = { "Before" } }, after = { .title = { "After" } };
+	__attribute__((cleanup(side_deinit))) struct side before = { .title = { "Before" } },
+							  after = { .title = { "After" } };
 
 	if (load(report, query->span, "Bpfprof-Covers", &after, err) < 0)
 		return -1;

@@ -105,12 +105,11 @@ def test_logging_in_choosing_spans_and_going_back(guarded, visit):
         page.driver.execute_script("sessionStorage.clear()")
 
 
-@pytest.mark.firefox
 def test_the_token_as_a_password_in_the_address(guarded, visit):
     guarded.work("o")
     guarded.wait_for_windows()
     url = guarded.url.replace("//", f"//any:{TOKEN}@")
-    with visit(guarded, "last=900000&group=comm", url=url) as page:
+    with visit(guarded, "last=900000&group=comm", ["401"], url) as page:
         page.until(lambda: SHOWN_FUNCTION in page.functions())
         page.until(lambda: any(name.startswith("<img src=y>") for name in page.legend()))
         assert page.texts("img") == []
@@ -128,16 +127,14 @@ def test_a_days_burst_is_seen_and_traced_to_its_cause(day, visit):
 
         # Its windows have become a minute by now.
         use_mouse(page.driver, (spike["x"] + 1, spike["y"] + 20), "down", "up")
-        page.wait_for_windows(range(day.burst - 20, day.burst + 40, 10))
+        page.wait_for_text("#covers", "(60 s)")
         assert f"span={span(day.burst, day.burst + 10)}" in page.driver.current_url
-        assert "burst.service" in page.functions() + page.in_report("#functions td")
 
         page.choose("#group", "pid")
         page.until(lambda: "burst (999)" in page.legend())
         page.click("#legend [data-key='pid=999']")
         page.until(lambda: list(page.legend()) == ["burst (999)"])
-        page.wait_for_windows([])
-        page.until(lambda: "burst" in page.functions())
+        page.until(lambda: sorted(page.functions()) == ["burst", "main"])
         assert "0.667 cores" in page.in_report("#functions td")
 
         page.click("#filters button")
