@@ -48,7 +48,7 @@ static void assert_tree(const char *sort_keys, const char *expected)
 	auto_free(profile) struct profile *profile = lossy_profile();
 	struct report_options options = sketch_options(sort_keys);
 	auto_free(flame_tree) struct flame_tree *tree = flame_tree_new(
-		&(struct flame_side){ profile, profile->events, "" }, NULL, &options);
+		&(struct flame_side){ profile, profile->events, "", 0 }, NULL, &options);
 	char text[200] = "";
 
 	for (uint32_t i = 0; i < tree->node_count; i++) {

@@ -105,6 +105,10 @@ class Process:
         self._errors.close()
         os.close(self._exit)
 
+    def errors(self) -> str:
+        """The start of what it has written to stderr."""
+        return os.pread(self._errors.fileno(), MIB, 0).decode(errors="replace")
+
     def running(self) -> bool:
         return self._child.poll() is None
 
