@@ -143,13 +143,10 @@ int history_load_range(const struct settings *settings, const char *range, const
 
 void history_note_overlap(const struct profile *before, const struct profile *after)
 {
-	uint64_t start_ns = MAX(before->start_time_ns, after->start_time_ns);
-	uint64_t end_ns = MIN(before->start_time_ns + before->duration_ns,
-			      after->start_time_ns + after->duration_ns);
+	struct span both = span_in_both(before, after);
 
-	/* Neighbouring windows meet only to within the clocks' drift. */
-	if (end_ns > start_ns + MIN(before->duration_ns, after->duration_ns) / 100)
+	if (both.end_ns)
 		note("both sides hold %s, so changes look smaller than they are: "
 		     "choose spans further apart",
-		     span_text((struct span){ start_ns, end_ns }).text);
+		     span_text(both).text);
 }

@@ -4,12 +4,25 @@
 #include "base/alloc.h"
 #include "diff/model.h"
 #include "report/flame_notices.h"
+#include "store/store.h"
+#include "store/times.h"
 
 static struct flame_side side_of(const struct diff *diff, const struct diff_event *event,
 				 enum diff_side side)
 {
 	return (struct flame_side){ &diff->alignment.profiles[side], event->sides[side],
 				    diff->titles[side], diff->recorded_ns[side] };
+}
+
+static void add_overlap(struct flame_comparison *comparison)
+{
+	struct span both = span_in_both(comparison->before.profile, comparison->after.profile);
+
+	/* Files may be of the same time, and of different machines. */
+	if (comparison->before.recorded_ns && both.end_ns)
+		vector_push(&comparison->notices,
+			    xasprintf("both sides hold the same %s, so changes look smaller than they are",
+				      duration_text(both.end_ns - both.start_ns).text));
 }
 
 static struct flame_comparison comparison_of(const struct diff *diff,
@@ -30,6 +43,7 @@ static struct flame_comparison comparison_of(const struct diff *diff,
 	if (programs[BEFORE])
 		vector_push(&comparison.notices, xasprintf("Renamed: '%s' is compared with '%s'",
 							   programs[BEFORE], programs[AFTER]));
+	add_overlap(&comparison);
 	diff_list_doubts(diff, &comparison.notices);
 	vector_for_each(notice, &comparison.notices)
 		flame_notice_make_sentence(notice);

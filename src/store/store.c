@@ -277,3 +277,14 @@ int store_load_within(const struct store *store, struct span span, const struct 
 	*ret = profile_merger_finish(take(load.merger));
 	return 0;
 }
+
+struct span span_in_both(const struct profile *a, const struct profile *b)
+{
+	struct span both = { MAX(a->start_time_ns, b->start_time_ns),
+			     MIN(a->start_time_ns + a->duration_ns, b->start_time_ns + b->duration_ns) };
+
+	/* Neighbouring windows meet only to within the clocks' drift. */
+	return both.end_ns > both.start_ns + MIN(a->duration_ns, b->duration_ns) / 100
+		       ? both
+		       : (struct span){ 0 };
+}

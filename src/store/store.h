@@ -73,3 +73,6 @@ struct load_limits {
 
 int store_load_within(const struct store *store, struct span span, const struct load_limits *limits,
 		      struct profile **ret, struct coverage *coverage, struct error *err);
+
+/* The time that two loaded spans have in common; zeroed if there is none. */
+struct span span_in_both(const struct profile *a, const struct profile *b);

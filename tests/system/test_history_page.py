@@ -132,8 +132,11 @@ def test_a_days_burst_is_seen_and_traced_to_its_cause(day, visit):
 
         page.choose("#group", "pid")
         page.until(lambda: "burst (999)" in page.legend())
+        colour = "return document.querySelector('#legend [data-key=\"pid=999\"] i').className"
+        before = page.driver.execute_script(colour)
         page.click("#legend [data-key='pid=999']")
         page.until(lambda: list(page.legend()) == ["burst (999)"])
+        assert page.driver.execute_script(colour) == before != "row0"
         page.until(lambda: sorted(page.functions()) == ["burst", "main"])
         assert "0.667 cores" in page.in_report("#functions td")
 
@@ -182,11 +185,13 @@ def test_a_gap_says_that_nothing_was_recorded(day, visit):
 
 def test_comparisons_that_share_samples_are_warned_of(day, visit):
     first, minute = day.starts[0], day.burst - 20
-    with visit(day, f"base={span(first, first + 180)}&span={span(first + 120, first + 300)}") as page:
-        page.wait_for_text("#warnings", "The spans overlap. Both sides hold the same 60 s")
+    overlapping = f"base={span(first, first + 180)}&span={span(first + 120, first + 300)}"
+    with visit(day, overlapping) as page:
+        page.wait_for_text("#warnings", "The spans overlap")
+        page.until(lambda: "Both sides hold the same 1m," in " ".join(page.in_report("#notices")))
     merged = f"base={span(minute, minute + 10)}&span={span(minute + 30, minute + 40)}"
     with visit(day, merged) as page:
-        page.wait_for_text("#warnings", "one merged piece of the history. Both sides hold the same")
+        page.wait_for_text("#warnings", "one merged piece of the history")
 
 
 def test_comparing_by_keyboard_shows_what_vanished_in_one_zone(day, visit):

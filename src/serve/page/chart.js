@@ -2,6 +2,7 @@
 import { NO_ACTIVITY, bandsOf, notablePeak, rowNames, unitOf } from './activity.js';
 import { RateAxis, TimeAxis, widthOf } from './axis.js';
 import { byId, shape } from './dom.js';
+import { rowClasses } from './palette.js';
 import { rateText, sum } from './rates.js';
 import { shared, spanText } from './spans.js';
 
@@ -13,16 +14,13 @@ import { shared, spanText } from './spans.js';
 const TOP = 16, FLOOR = 100, LABEL_LINE = 116; // pixels
 const NOTABLE_LOSS = 0.01;
 
-/** The class that colours a row. @param {number} row @param {number} count with the rest */
-export const rowClass = (row, count) => row === count - 1 ? 'rest' : `row${row}`;
-
-/** @param {{x: number, width: number}} place @param {number[]} rates @param {RateAxis} axis */
-function stacked(place, rates, axis) {
+/** @param {{x: number, width: number}} place @param {number[]} rates @param {RateAxis} axis @param {string[]} classes */
+function stacked(place, rates, axis, classes) {
 	let below = 0;
 
 	return rates.flatMap((rate, row) => {
 		below += rate;
-		return rate ? [shape('rect', { ...place, y: axis.y(below), height: rate * axis.pixelsEach, class: rowClass(row, rates.length) })] : [];
+		return rate ? [shape('rect', { ...place, y: axis.y(below), height: rate * axis.pixelsEach, class: classes[row] })] : [];
 	});
 }
 
@@ -33,6 +31,7 @@ export class Chart {
 		this.axis = new TimeAxis([0, 1], 0);
 		/** @type {import('./activity.js').Band[]} */
 		this.bands = [];
+		this.classes = rowClasses(NO_ACTIVITY);
 		/** @type {Chosen} */
 		this.chosen = { span: null, base: null };
 	}
@@ -44,12 +43,13 @@ export class Chart {
 
 		this.activity = activity;
 		this.axis = new TimeAxis(view, this.svg.getBoundingClientRect().width);
+		this.classes = rowClasses(activity);
 		this.bands = bandsOf(activity, view);
 		byId('ticks').replaceChildren(...activity.held ? this.axis.ticks(LABEL_LINE) : []);
 		byId('bands').replaceChildren(...this.bands.map(band => this.band(band)));
 		byId('bars').replaceChildren(...activity.bars.map((_, i) => this.bar(i, rates)));
 		byId('peaks').replaceChildren(...activity.stacks.map(notablePeak).flatMap(peak => peak
-			? [shape('g', {}, ...stacked(this.axis.place(peak.span), peak.rates, rates), this.title(peak.span, peak.rates))] : []));
+			? [shape('g', {}, ...stacked(this.axis.place(peak.span), peak.rates, rates, this.classes), this.title(peak.span, peak.rates))] : []));
 		byId('rule').replaceChildren(...rates.rule());
 		this.mark(this.chosen);
 	}
@@ -71,7 +71,7 @@ export class Chart {
 		// An idle time keeps a thin line, which a gap lacks.
 		return shape('g', {},
 			shape('rect', { ...place, y: 0, height: FLOOR, class: 'target' }),
-			...stacked(place, rates, axis),
+			...stacked(place, rates, axis, this.classes),
 			shape('rect', { ...place, y: FLOOR, height: isLossy ? 4 : 1, class: isLossy ? 'lossy' : 'rest' }),
 			this.title(bar, rates, `${samples} samples, ${lost} lost`));
 	}

@@ -1,7 +1,7 @@
 // The menus of events and groups, the legend, and the filters.
 import { rowFigures, rowNames, unitOf } from './activity.js';
-import { rowClass } from './chart.js';
 import { button, byId, element, refill } from './dom.js';
+import { rowClasses } from './palette.js';
 import { rateText } from './rates.js';
 
 /**
@@ -71,7 +71,7 @@ export class Controls {
 	legendItem(activity, name, row) {
 		const { mean, highest } = rowFigures(activity, row), unit = unitOf(activity);
 		const parts = [
-			element('i', { class: rowClass(row, activity.rows.length + 1) }),
+			element('i', { class: rowClasses(activity)[row] }),
 			element('span', { class: 'name' }, name),
 			element('span', { class: 'quiet' }, highest > 10 * mean ? `up to ${rateText(highest, unit)}` : rateText(mean, unit)),
 		];

@@ -26,24 +26,23 @@ export function readSides(headers) {
 export const coverageText = sides =>
 	sides.map(({ name, span }) => `${name}${spanText(span)} (${lengthText(span[1] - span[0])})`).join('. ');
 
-/** @param {Side[]} sides @param {Span[]} asked for each side */
-function overlapWarning(sides, asked) {
-	const both = sides.length > 1 ? shared(sides[0].span, sides[1].span) : 0;
-	const lengths = sides.map(({ span }) => span[1] - span[0]);
+/** The report says how much its sides share, and this says why. @param {Side[]} sides @param {Span[]} asked for each side */
+function comparisonWarnings(sides, asked) {
+	if (sides.length < 2)
+		return [];
 
-	if (both <= SLIVER * Math.min(...lengths))
-		return '';
+	const share = shared(sides[0].span, sides[1].span) / Math.min(...sides.map(({ span }) => span[1] - span[0]));
+	const cause = shared(asked[0], asked[1]) ? 'overlap' : 'fall in one merged piece of the history';
 
-	const effect = both >= Math.max(...lengths) ? 'Both sides hold the same samples, so this shows no change.'
-		: `Both sides hold the same ${lengthText(both)}, so changes look smaller than they are.`;
-
-	return shared(asked[0], asked[1]) ? `The spans overlap. ${effect}`
-		: `The spans fall in one merged piece of the history. ${effect} Choose spans further apart.`;
+	return [
+		share > SLIVER ? `The spans ${cause}: choose ones further apart.` : '',
+		sides.some(side => side.digests) ? 'Digests fold each side differently, so small changes may not be real.' : '',
+	];
 }
 
 /** @param {Side[]} sides @param {Span[]} asked @param {import('./activity.js').Activity} activity @param {Span} view of the activity */
 export function warnings(sides, asked, activity, view) {
-	return [overlapWarning(sides, asked), ...sides.flatMap(({ name, span, missing, repeated, damaged }) => {
+	return [...comparisonWarnings(sides, asked), ...sides.flatMap(({ name, span, missing, repeated, damaged }) => {
 		const length = span[1] - span[0], ofEvent = recordedIn(activity, activity.event, span);
 		const isKnown = shared(span, view) === length && !activity.unread.length && span[1] <= (activity.held?.[1] ?? 0);
 

@@ -23,6 +23,8 @@ import { Viewer } from './viewer.js';
 const RECENT = 5 * MINUTE;
 /** Up to this, the windows themselves are quick enough. */
 const LONGEST_EXACT = 10.5 * MINUTE;
+/** Digests fold each side differently, so a comparison is worth a longer wait. */
+const LONGEST_COMPARED_EXACT = 121 * MINUTE;
 const SYSTEM_IS_DARK = matchMedia('(prefers-color-scheme: dark)');
 /** The keys of the flame graph's state that the Back button undoes. */
 const GRAPH_ZOOM = ['zoom', 'skip', 'merge', 'time', 'task', 'slower'];
@@ -71,7 +73,7 @@ class HistoryPage {
 	/** All of the report's query but its spans. */
 	reportOptions() {
 		const { event, group, label, exact } = this.choice, spans = this.spans();
-		const isLong = spans.some(([start, end]) => end - start > LONGEST_EXACT);
+		const isLong = spans.some(([start, end]) => end - start > (spans.length > 1 ? LONGEST_COMPARED_EXACT : LONGEST_EXACT));
 		const key = ['unit', 'container', 'cgroup', 'pid'].includes(group) ? group : `label:${group}`;
 
 		if (this.opening.subject !== String(spans))
@@ -96,7 +98,7 @@ class HistoryPage {
 		byId('download').hidden = !span;
 		byId('compare').setAttribute('aria-pressed', String(this.wantsSecond || Boolean(base)));
 		byId('hint').textContent = this.wantsSecond ? 'Now drag over the span to compare with, or press an arrow key.'
-			: 'Drag over a span for its flame graph, and with Shift over another to compare.';
+			: base ? '' : 'Drag over a span for its flame graph, and with Shift over another to compare.';
 		this.controls.show(this.feed.activity, this.choice);
 		this.chart.mark({ span, base });
 		if (span && this.feed.hasAnswered) {

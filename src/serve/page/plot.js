@@ -91,7 +91,7 @@ export class Plot {
 		const mean = sum(totals.map((rate, step) => rate * covered[step])) / sum(covered);
 
 		byId('plot').replaceChildren(...covered.flatMap((ns, step) => ns ? this.step(step, totals[step], selves[step], axis) : []));
-		this.caption(`up to ${rateText(axis.highest, unit)}, ${rateText(mean, unit)} on average${folded ? ', without its rarest stacks' : ''} `,
+		this.caption(`up to ${rateText(axis.highest, unit)}, ${rateText(mean, unit)} on average${folded ? ' (more, if digests have folded its stacks: zoom in to be exact)' : ''} `,
 			element('i', { class: 'total' }), 'total ', element('i', { class: 'self' }), 'self');
 	}
 
