@@ -20,9 +20,11 @@ static void add_overlap(struct flame_comparison *comparison)
 
 	/* Files may be of the same time, and of different machines. */
 	if (comparison->before.recorded_ns && both.end_ns)
-		vector_push(&comparison->notices,
-			    xasprintf("both sides hold the same %s, so changes look smaller than they are",
-				      duration_text(both.end_ns - both.start_ns).text));
+		vector_push(
+			&comparison->notices,
+			xasprintf(
+				"both sides hold the same %s, so changes look smaller than they are",
+				duration_text(both.end_ns - both.start_ns).text));
 }
 
 static struct flame_comparison comparison_of(const struct diff *diff,

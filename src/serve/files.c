@@ -19,7 +19,7 @@
 	X(history, css)  \
 	X(history, js)   \
 	X(index, html)   \
-	X(palette, js) \
+	X(palette, js)   \
 	X(picker, js)    \
 	X(plot, js)      \
 	X(rates, js)     \

@@ -281,7 +281,8 @@ int store_load_within(const struct store *store, struct span span, const struct 
 struct span span_in_both(const struct profile *a, const struct profile *b)
 {
 	struct span both = { MAX(a->start_time_ns, b->start_time_ns),
-			     MIN(a->start_time_ns + a->duration_ns, b->start_time_ns + b->duration_ns) };
+			     MIN(a->start_time_ns + a->duration_ns,
+				 b->start_time_ns + b->duration_ns) };
 
 	/* Neighbouring windows meet only to within the clocks' drift. */
 	return both.end_ns > both.start_ns + MIN(a->duration_ns, b->duration_ns) / 100

@@ -20,7 +20,7 @@ SAMPLE_SECONDS = 0.010101010
 
 
 def digests(store, tier=""):
-    return sorted(store.glob(f"digests/*{tier}*.pb.gz"))
+    return sorted(store.glob(f"digests/*_{tier}*.pb.gz"))
 
 
 def ask(daemon, path, start, end, **arguments):

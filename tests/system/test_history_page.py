@@ -132,18 +132,17 @@ def test_a_days_burst_is_seen_and_traced_to_its_cause(day, visit):
 
         page.choose("#group", "pid")
         page.until(lambda: "burst (999)" in page.legend())
-        colour = "return document.querySelector('#legend [data-key=\"pid=999\"] i').className"
-        before = page.driver.execute_script(colour)
         page.click("#legend [data-key='pid=999']")
         page.until(lambda: list(page.legend()) == ["burst (999)"])
-        assert page.driver.execute_script(colour) == before != "row0"
         page.until(lambda: sorted(page.functions()) == ["burst", "main"])
         assert "0.667 cores" in page.in_report("#functions td")
 
         page.click("#filters button")
         page.choose("#group", "tenant")
+        page.until(lambda: next(iter(page.legend()), "") == "tenant0")
         page.find("#filter").send_keys(" tenant != tenant0 \n")
         page.until(lambda: set(page.legend()) == {"tenant1", "tenant2", "no tenant"})
+        assert not page.boxes("#chart .row0"), "the others keep their colours"
 
 
 def test_a_chosen_function_is_plotted_from_when_it_began(day, visit):
