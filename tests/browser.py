@@ -156,6 +156,7 @@ def browser(request):
     """A Selenium driver. An error in its console, from a script or a policy, fails the test."""
     pytest.importorskip("selenium", reason="needs python3-selenium")
     driver = _start(request.param)
+    driver.switch_to.default_content()
     set_screen(driver)
     console_errors(driver)
     yield driver

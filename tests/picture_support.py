@@ -119,7 +119,9 @@ class Page:
 
     def point(self, across, row, click=False):
         """Moves to a share of the graph's width in a visible row. Returns the tooltip's lines."""
-        use_mouse(self.driver, self.place(across, row))
+        x, y = self.place(across, row)
+        # Firefox sends nothing for a move to where the pointer is.
+        use_mouse(self.driver, *[(x, y + 1)] * (self.driver.name == "firefox"), (x, y))
         lines = self.texts("#tooltip:not([hidden]) > *")
         if click:
             use_mouse(self.driver, "down", "up")
