@@ -39,8 +39,10 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     if "browser" in metafunc.fixturenames:
         tier = [] if metafunc.definition.get_closest_marker("firefox") else [pytest.mark.long]
-        metafunc.parametrize("browser", ["chromium", pytest.param("firefox", marks=tier)],
-                             indirect=True)
+        firefox = [pytest.param("firefox", marks=tier)]
+        if metafunc.definition.get_closest_marker("chromium"):
+            firefox = []
+        metafunc.parametrize("browser", ["chromium", *firefox], indirect=True)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -110,6 +110,7 @@ def test_speedscope_passes_its_schema_with_the_same_stacks(tmp_path):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.chromium  # speedscope needs WebGL, which headless Firefox lacks
 def test_speedscope_opens_it(browser, tmp_path):  # noqa: F811
     need_speedscope()
     path = picture(tmp_path, "speedscope.json", STACKS)
