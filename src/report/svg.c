@@ -343,5 +343,7 @@ int report_svg(const struct profile *profile, const struct report_options *optio
 void flame_diff_svg(const struct flame_comparison *comparison, const struct report_options *options,
 		    FILE *out)
 {
-	print_picture(&comparison->after, comparison, options, out);
+	struct flame_side after = comparison->after;
+
+	print_picture(&after, comparison, options, out);
 }

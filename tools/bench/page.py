@@ -1,6 +1,6 @@
 """How soon a compiler's flame graph can be used in Chromium, against a small one."""
+import importlib
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -68,11 +68,11 @@ def small_page(bench: Bench) -> Path:
 @contextmanager
 def chromium() -> Iterator[Any]:
     try:
-        from selenium import webdriver  # type: ignore
+        webdriver = importlib.import_module("selenium.webdriver")
     except ImportError:
         raise Unmeasurable("this needs python3-selenium") from None
     options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
+    options.binary_location = str(installed("chromium"))
     for flag in ("--headless", "--no-sandbox", "--disable-gpu", "--window-size=1280,900",
                  "--host-resolver-rules=MAP * ~NOTFOUND"):
         options.add_argument(flag)
