@@ -79,6 +79,19 @@ static struct profile_line *reduce_frames(const struct profile *profile,
 	return lines;
 }
 
+/* Mangled names and paths would take most of an outline's room. */
+static struct profile_function *reduced_functions(const struct profile *profile)
+{
+	struct profile_function *functions = xcalloc(profile->function_count, sizeof(*functions));
+
+	for (uint32_t i = 0; i < profile->function_count; i++) {
+		const char *name = profile->functions[i].name;
+
+		functions[i] = (struct profile_function){ name, name, "", 0 };
+	}
+	return functions;
+}
+
 /* The merger makes one of whatever has become equal. */
 int reduced_add(struct profile_merger *merger, const struct profile *profile, size_t most_values,
 		struct error *err)
@@ -87,9 +100,11 @@ int reduced_add(struct profile_merger *merger, const struct profile *profile, si
 	auto_mem struct profile_frame *frames = xcalloc(profile->frame_count, sizeof(*frames));
 	auto_mem struct profile_line *lines __attribute__((unused)) =
 		reduce_frames(profile, frames);
+	auto_mem struct profile_function *functions = reduced_functions(profile);
 	struct profile reduced = *profile;
 
 	reduced.labels = labels;
+	reduced.functions = functions;
 	reduced.frames = frames;
 	reduced.slicing = (struct slicing){ 0 };
 	return profile_merger_add(merger, &reduced, err);

@@ -12,6 +12,7 @@ bool digests_have_key(const char *key);
  */
 struct profile_label *reduced_labels(const struct profile *profile, size_t most);
 
-/* Adds the profile with such labels, and without its addresses, source lines and slices. */
+/* Adds the profile with such labels, and without its addresses, sources, mangled names and slices.
+ */
 int reduced_add(struct profile_merger *merger, const struct profile *profile, size_t most_values,
 		struct error *err);

@@ -58,13 +58,16 @@ void bars_deinit(struct bars *bars)
 
 void spans_add(span_list *spans, struct span span)
 {
-	struct span *last = spans->size ? &spans->items[spans->size - 1] : NULL;
+	if (spans->size) {
+		struct span *last = &spans->items[spans->size - 1];
 
-	if (last && span.start_ns <= last->end_ns && span.end_ns >= last->start_ns)
-		*last = (struct span){ MIN(last->start_ns, span.start_ns),
-				       MAX(last->end_ns, span.end_ns) };
-	else
-		vector_push(spans, span);
+		if (span.start_ns <= last->end_ns && span.end_ns >= last->start_ns) {
+			last->start_ns = MIN(last->start_ns, span.start_ns);
+			last->end_ns = MAX(last->end_ns, span.end_ns);
+			return;
+		}
+	}
+	vector_push(spans, span);
 }
 
 /* A window belongs where its middle is. */

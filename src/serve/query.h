@@ -25,8 +25,9 @@ typedef int query_answer(struct query *query, struct error *err);
 /* Waits for its turn at the gate, from which on its time counts. */
 int query_run(struct query *query, struct gate *gate, query_answer *answer, struct error *err);
 
-/* For a load: fails once the query has had its time or memory, or nobody waits for it. */
-int query_check(void *query, size_t bytes, struct error *err);
+/* For a load, with the query as its context: fails once the query has had its time or memory, or
+ * nobody waits for it. */
+int query_check(void *context, size_t bytes, struct error *err);
 
 static inline const struct store *query_store(const struct query *query)
 {

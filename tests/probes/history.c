@@ -11,6 +11,7 @@
  *     -f N    fail that change instead
  *     -u N    spread those over N services, each with a process and a label `tenant`
  *     -p N    in the Nth window, burst.service uses four cores
+ *     -c N    the event is cycles, and the targets used N cores; -1 if that is unknown
  *     -d      make digests when tidying
  *     -v      print the changes
  */
@@ -168,19 +169,24 @@ static void add_tail(struct profile_builder *builder, long samples, long service
 }
 
 static struct profile *make_window(uint64_t start, uint64_t length, long tail_samples,
-				   long services, bool has_burst)
+				   long services, bool has_burst, long cores)
 {
 	struct profile_builder *builder = profile_builder_new();
+	const char *event = cores ? "cycles" : "cpu-clock";
 	char name[32];
 
+	if (cores > 0)
+		profile_builder_set_cpu_time(
+			builder,
+			(struct profile_cpu_time){ true, cores * length * NS_PER_SECOND, 0 });
 	snprintf(name, sizeof(name), "at_%" PRIu64, start);
 	/* Real cuts come a moment after the round time. */
 	profile_builder_set_time(builder, start * NS_PER_SECOND + 3 * NS_PER_MS,
 				 length * NS_PER_SECOND);
 	profile_builder_event(
-		builder, &(struct profile_event_info){ .name = "cpu-clock",
-						       .requested = "cpu-clock",
-						       .unit = "nanoseconds",
+		builder, &(struct profile_event_info){ .name = event,
+						       .requested = event,
+						       .unit = cores ? "count" : "nanoseconds",
 						       .has_stacks = true,
 						       .taken = tail_samples + has_burst + 2 });
 	profile_builder_add_loss(builder, 0, "buffer full", 1);
@@ -203,7 +209,7 @@ int main(int argc, char **argv)
 	auto_free(history_writer) struct history_writer *writer = NULL;
 	struct error err;
 
-	for (int letter; (letter = getopt(argc, argv, "r:m:b:t:j:s:k:f:u:p:dv")) > 0;)
+	for (int letter; (letter = getopt(argc, argv, "r:m:b:t:j:s:k:f:u:p:c:dv")) > 0;)
 		value[letter] =
 			letter == 'v' || letter == 'd' || !optarg ? 1 : strtol(optarg, NULL, 10);
 	if (argc - optind != 4 || value['?'])
@@ -227,8 +233,8 @@ int main(int argc, char **argv)
 	if (value['j'])
 		history_writer_clock_stepped(writer, value['j'] * NS_PER_SECOND);
 	for (long i = 1; i <= count; i++, start += length) {
-		auto_free(profile) struct profile *window =
-			make_window(start, length, value['s'], value['u'], i == value['p']);
+		auto_free(profile) struct profile *window = make_window(
+			start, length, value['s'], value['u'], i == value['p'], value['c']);
 		struct piece piece;
 
 		if (history_writer_add(writer, window, &piece, &err) < 0)

@@ -5,6 +5,7 @@ from browser import console_errors, use_mouse, wait_for
 from picture_support import Page
 
 LEFT, RIGHT, PAGE_UP, SHIFT = "\ue012", "\ue014", "\ue00e", "\ue008"
+DOWN, ENTER = "\ue015", "\ue007"
 
 
 class History(Page):
@@ -24,7 +25,7 @@ class History(Page):
     def log_in(self, token):
         self.until(self.find("#token").is_displayed)
         self.driver.execute_script("arguments[0].value = arguments[1]", self.find("#token"), token)
-        self.find("#token").send_keys("\n")
+        self.find("#token").send_keys(ENTER)
 
     def click(self, selector):
         """Even if new windows redraw it meanwhile."""

@@ -11,7 +11,7 @@ import pytest
 from browser import browser  # noqa: F401
 from daemons import FAST, Daemon, daemon_of
 from harness import build, started, workload
-from history_page import visiting
+from history_page import ENTER, visiting
 from serving import ms, serving, with_address, write_history
 from support import BPFPROF, ROOT, need, need_root, wait_until
 
@@ -63,7 +63,7 @@ def test_services_containers_and_labels(cgroups, tmp_path, visit):
     with serving_for(tmp_path / "store", "-e", "cpu-clock", "-G", top.name,
                      "--time-quantum", "10ms") as daemon:
         subprocess.run(inside(service, tenants, 400), check=True)
-        subprocess.run(inside(container, puppet), input=b"mm", stdout=subprocess.DEVNULL, check=True)
+        subprocess.run(inside(container, puppet), input=b"mm", capture_output=True, check=True)
         daemon.wait_for_windows()
         with visit(daemon, "group=unit") as page:
             page.until(lambda: {"shop.service", container.name} <= set(page.legend()))
@@ -85,11 +85,12 @@ def test_services_containers_and_labels(cgroups, tmp_path, visit):
             page.until(lambda: "serve" in page.functions() and "main_work" not in page.functions())
 
             page.click("#filters button")
-            page.find("#filter").send_keys(f"trace_id={b'0123456789abcdef'.hex()}\n")
+            page.find("#filter").send_keys(f"trace_id={b'0123456789abcdef'.hex()}", ENTER)
             page.wait_for_text("#warnings", "Only the graph follows the filter trace_id=")
             page.until(lambda: "serve" in page.functions() and "main_work" not in page.functions())
 
 
+@pytest.mark.long
 def test_each_event_in_its_own_unit(tmp_path, visit):
     program = build("""gcc $NO_FP -o keeper -xc - <<END
 #include "spin.h"
@@ -106,8 +107,8 @@ END""") / "keeper"
         with visit(daemon, "group=comm") as page:
             page.choose_function("keep")
             events = page.until(lambda: page.texts("#event option"))
-            units = {"cpu-clock": "cores?", "page-faults": "events? a second", "latency": "threads?",
-                     "alloc": "[KM]iB a second", "live": "MiB"}
+            units = {"cpu-clock": "cores?", "page-faults": "events? a second",
+                     "latency": "threads?", "alloc": "[KM]iB a second", "live": "MiB"}
             assert len(events) == len(units)
             for event in events:
                 [unit] = (unit for name, unit in units.items() if event.startswith(name))
@@ -146,7 +147,8 @@ def test_a_daemon_that_stops_and_comes_back_with_another_event(tmp_path, visit):
             assert "page-faults" in page.text("#bands .event title")
 
 
-def test_a_full_disk(tmp_path, visit):
+@pytest.mark.parametrize("lasts", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_a_full_disk(tmp_path, visit, lasts):
     need("unshare", "mount")
     mount = ("unshare", "-m", "sh", "-c", 'mount -t tmpfs -o size=1m disk "$0" && exec "$@"',
              tmp_path)
@@ -156,5 +158,7 @@ def test_a_full_disk(tmp_path, visit):
         with pytest.raises(OSError, match="No space"):
             filler.write_bytes(bytes(2 << 20))
         page.wait_for_text("#troubles", "The store cannot be written: No space left on device.")
+        if lasts:
+            page.wait_for_text("#troubles", "Dropped because the disk was too full")
         filler.unlink()
         page.until(lambda: "cannot be written" not in page.text("#troubles"))

@@ -10,7 +10,7 @@ import pytest
 
 from browser import browser, set_screen, use_mouse  # noqa: F401
 from harness import Folded, new_directory, run
-from history_page import LEFT, PAGE_UP, RIGHT, SHIFT, visiting
+from history_page import DOWN, ENTER, LEFT, PAGE_UP, RIGHT, SHIFT, visiting
 from picture_support import Page
 from serving import (OLD_LENGTH, OLD_WINDOWS, SHOWN_FUNCTION, SHOWN_PROGRAM, TOKEN, ms, serving,
                      serving_with_token, write_history, write_windows)
@@ -140,7 +140,7 @@ def test_a_days_burst_is_seen_and_traced_to_its_cause(day, visit):
         page.click("#filters button")
         page.choose("#group", "tenant")
         page.until(lambda: next(iter(page.legend()), "") == "tenant0")
-        page.find("#filter").send_keys(" tenant != tenant0 \n")
+        page.find("#filter").send_keys(" tenant != tenant0 ", ENTER)
         page.until(lambda: set(page.legend()) == {"tenant1", "tenant2", "no tenant"})
         assert not page.boxes("#chart .row0"), "the others keep their colours"
 
@@ -218,7 +218,7 @@ def test_back_undoes_a_zoom_in_the_graph(day, visit):
     with visit(day, f"{day.recent}&span={span(*day.starts[:2])}") as page:
         page.wait_for_windows(day.starts[:1])
         page.driver.switch_to.frame(page.find("iframe"))
-        page.find("#graph").send_keys("\ue015\ue015\n")  # down, down, Enter
+        page.find("#graph").send_keys(DOWN, DOWN, ENTER)
         page.driver.switch_to.default_content()
         page.until(lambda: page.in_report("#reset[aria-disabled=false]"))
         page.driver.back()
@@ -288,3 +288,17 @@ def test_a_narrow_window_has_a_readable_axis(day, visit):
                 assert labels and labels[-1]["right"] <= chart["right"]
                 assert all(a["right"] < b["left"] for a, b in itertools.pairwise(labels))
             assert page.driver.execute_script("return document.body.scrollWidth") <= width
+
+
+@pytest.mark.long
+def test_cycles_are_cores_where_the_cpu_time_is_known(tmp_path, visit):
+    store, start = tmp_path / "store", int(time.time()) // HOUR * HOUR - 3 * HOUR
+    write_windows(store, start, 60, 30, "-c", -1, "-d")
+    write_windows(store, start + HOUR, 60, 30, "-c", 3, "-d")
+    with serving(store) as daemon:
+        for since, rate in (start, "168K events a second"), (start + HOUR, "3 cores"):
+            with visit(daemon, "view={0}&span={0}".format(span(since, since + 1800))) as page:
+                page.choose_function("main")
+                assert page.legend() == {"app": rate} and page.text("#event") == "cycles"
+                page.wait_for_text("#plotted", f"up to {rate}")
+                assert ("3.00 cores" in page.summary()) == (rate == "3 cores")

@@ -78,8 +78,9 @@ def run(bench: Bench) -> list[Target]:
         times = measure(bench, port_of(daemon), end)
         daemon.send(signal.SIGTERM)
         daemon.finish()
-    print_table(f"The daemon's answers about a made-up day of {SERVICES} services on two busy CPUs: "
-                f"{mebibytes(store):.0f} MiB, and {mebibytes(store / 'digests'):.0f} MiB of digests",
+    print_table(f"The daemon's answers about a made-up day of {SERVICES} services on two busy "
+                f"CPUs: {mebibytes(store):.0f} MiB, and {mebibytes(store / 'digests'):.0f} MiB "
+                "of digests",
                 ["Request", "Seconds"], [[name, f"{figure:.2f}"] for name, figure in times.items()])
     opening = times["a day's timeline and flame graph"]
     return [at_most("a day's timeline and flame graph", opening, 1, " s"),
