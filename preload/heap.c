@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <unistd.h>
 
 #include "heap_preload.h"
 
@@ -47,7 +48,10 @@ void report_kept(void *block) __asm__(PRELOAD_KEPT);
 
 static const volatile uint64_t interval = PRELOAD_INTERVAL_MARK;
 
+/* 0 until the thread has drawn a seed. */
 static __thread uint64_t random_state;
+/* Threads and children reuse addresses, and would all pick alike if those alone were the seed. */
+static uint64_t seeds;
 /* The allocator's own calls of these functions are no allocations of the program. */
 static __thread unsigned int depth;
 
@@ -63,7 +67,7 @@ typedef void *function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, ui
 	X(free)        \
 	X(calloc)      \
 	X(realloc)     \
-	X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(mmap) X(munmap) X(mremap)
+	X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(mmap) X(munmap) X(mremap) X(fork)
 #define AS_MEMBER(name) function *name;
 #define AS_LOOKUP(name) next.name = dlsym(RTLD_NEXT, #name);
 
@@ -75,6 +79,11 @@ static struct {
 __attribute__((constructor, noinline)) static void find_next(void)
 {
 	C_FUNCTIONS(AS_LOOKUP)
+}
+
+__attribute__((constructor)) static void seed_process(void)
+{
+	__atomic_fetch_add(&seeds, (uint64_t)getpid() << 32, __ATOMIC_RELAXED);
 }
 
 #define NEXT(name) (__builtin_expect(!next.name, 0) ? find_next() : (void)0, next.name)
@@ -137,13 +146,32 @@ static void keep(void *block)
 	report_kept(block);
 }
 
-/* With the chance size / interval. Addresses are random, and so seed each thread. */
+/* The mixer is SplitMix64's. */
+__attribute__((noinline)) static uint64_t draw_seed(void)
+{
+	uint64_t seed = __atomic_add_fetch(&seeds, 0x9e3779b97f4a7c15ULL, __ATOMIC_RELAXED) ^
+			(uintptr_t)&random_state;
+
+	seed = (seed ^ seed >> 30) * 0xbf58476d1ce4e5b9ULL;
+	seed = (seed ^ seed >> 27) * 0x94d049bb133111ebULL;
+	return seed ^ seed >> 31;
+}
+
+/* Each child starts from a seed of its own. As a tail call, it adds no frame to a stack. */
+EXPORT(void *, fork, (void))
+{
+	__atomic_store_n(&seeds, draw_seed(), __ATOMIC_RELAXED);
+	random_state = 0;
+	return NEXT(fork)(0, 0, 0, 0, 0, 0);
+}
+
+/* With the chance size / interval. */
 static inline bool picks(void *block, size_t size)
 {
 	if (depth || !block)
 		return false;
 
-	uint64_t state = random_state ?: (uintptr_t)&random_state * 0x9e3779b97f4a7c15ULL;
+	uint64_t state = random_state ?: draw_seed();
 
 	random_state = state = state * 6364136223846793005ULL + 1442695040888963407ULL;
 	if (__builtin_expect((state >> 32) * interval >> 32 >= size, 1))

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define KEEP __attribute__((noinline, noipa))
 #define MIB (1L << 20)
@@ -108,6 +110,35 @@ KEEP static void few_large(void)
 	}
 }
 
+KEEP static void *short_lived(void *unused)
+{
+	sink = malloc(4096);
+	free(sink);
+	return unused;
+}
+
+KEEP static void in_child(void)
+{
+	sink = malloc(4096);
+	_exit(0);
+}
+
+/* Each starts at the addresses of the one before. */
+static void run_workers(void)
+{
+	for (int i = 0; i < 400; i++) {
+		pthread_t thread;
+
+		pthread_create(&thread, NULL, short_lived, NULL);
+		pthread_join(thread, NULL);
+	}
+	for (int i = 0; i < 400; i++) {
+		if (!fork())
+			in_child();
+		wait(NULL);
+	}
+}
+
 static void touch(volatile char *bytes, size_t size)
 {
 	for (size_t at = 0; at < size; at += 4096)
@@ -141,6 +172,11 @@ int main(int argc, char **argv)
 	if (!strcmp(mode, "many")) {
 		many_small();
 		few_large();
+	} else if (!strcmp(mode, "workers")) {
+		run_workers();
+	} else if (!strcmp(mode, "hoard")) {
+		for (int i = 0; i < 270000; i++)
+			sink = malloc(16384);
 	} else if (!strcmp(mode, "touch")) {
 		touches(argv[2]);
 	} else if (!strcmp(mode, "steps")) {
