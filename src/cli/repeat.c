@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -58,25 +59,75 @@ static int sample_and_save(struct session *session, void *context, struct error 
 		       : error_from_errno(err, "cannot keep a run's profile");
 }
 
+static sigset_t awaited_signals(void)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGCHLD);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	return set;
+}
+
+/* Returns the run's status as a shell would. One that was cut short has failed, whatever it says. */
+static int wait_for_run(pid_t child)
+{
+	const sigset_t awaited = awaited_signals();
+	int status = 0, stopped_by = 0;
+	siginfo_t info;
+
+	while (!waitpid(child, &status, WNOHANG)) {
+		if (sigwaitinfo(&awaited, &info) < 0 || info.si_signo == SIGCHLD)
+			continue;
+		stopped_by = info.si_signo;
+		/* The terminal has told the run too. */
+		if (info.si_code != SI_KERNEL)
+			kill(child, stopped_by);
+	}
+	if (stopped_by)
+		return STATUS_SIGNAL_BASE + stopped_by;
+	return WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNAL_BASE + WTERMSIG(status);
+}
+
 /* In a process of its own, so that each command starts with our signals and limits as they were. */
+static int perform_run(struct settings *settings, struct run *run)
+{
+	const sigset_t awaited = awaited_signals();
+	pid_t parent = getpid();
+	sigset_t earlier;
+	struct error err;
+
+	sigprocmask(SIG_BLOCK, &awaited, &earlier);
+
+	pid_t child = run->fd < 0 ? -1 : fork();
+
+	if (!child) {
+		sigprocmask(SIG_SETMASK, &earlier, NULL);
+		/* Its probes and counters must end with us. */
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		_exit(getppid() == parent ? session_run(settings, sample_and_save, run)
+					  : EXIT_FAILURE);
+	}
+	if (child < 0)
+		error_fill_errno(&err, "cannot start a run");
+
+	int status = child < 0 ? fail(&err) : wait_for_run(child);
+
+	sigprocmask(SIG_SETMASK, &earlier, NULL);
+	return status;
+}
+
 static int add_run(struct settings *settings, struct profile_merger *merger, uint32_t *count)
 {
 	auto_close int fd = memfd_create("run", MFD_CLOEXEC);
 	auto_free(profile) struct profile *profile = NULL;
-	pid_t child = fd < 0 ? -1 : fork();
+	int status = perform_run(settings, &(struct run){ fd, !*count });
 	struct error err;
-	int status;
 
-	if (!child)
-		_exit(session_run(settings, sample_and_save, &(struct run){ fd, !*count }));
-	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) {
-		error_fill_errno(&err, "cannot start a run");
-		return fail(&err);
-	}
 	if (status) {
 		note("run %u failed, so there is no report", *count + 1);
-		return WIFEXITED(status) ? WEXITSTATUS(status)
-					 : STATUS_SIGNAL_BASE + WTERMSIG(status);
+		return status;
 	}
 	lseek(fd, 0, SEEK_SET);
 	if (profile_read(fd, "a run's profile", true, &profile, &err) < 0 ||
