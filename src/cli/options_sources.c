@@ -129,7 +129,7 @@ int source_options_apply(struct settings *settings, const struct event_defaults 
 	options->heap_interval = options->heap_interval ?: DEFAULT_HEAP_INTERVAL;
 	if ((count_of(events, SOURCE_ALLOC) || count_of(events, SOURCE_LIVE)) &&
 	    !options->without_preload && target_options_sample_command(targets) &&
-	    preload_for_command(targets->command[0], options->heap_interval, options->preloaded))
+	    preload_for_command(targets, options->heap_interval, options->preloaded))
 		targets->preload = options->preloaded;
 	return 0;
 }

@@ -70,7 +70,8 @@ static sigset_t awaited_signals(void)
 	return set;
 }
 
-/* Returns the run's status as a shell would. One that was cut short has failed, whatever it says. */
+/* Returns the run's status as a shell would. One that was cut short has failed, whatever it says.
+ */
 static int wait_for_run(pid_t child)
 {
 	const sigset_t awaited = awaited_signals();

@@ -39,9 +39,9 @@ const target_file_list *planner_loaded_files(struct planner *planner)
 {
 	if (take_leaving(planner->knows_loaded, true))
 		return &planner->loaded;
-	if (planner->program)
-		target_files_of_command(planner->program, &planner->loaded);
-	for (size_t i = 0; !planner->program && i < planner->pids.size; i++)
+	if (planner->launched)
+		target_files_of_command(planner->launched, &planner->loaded);
+	for (size_t i = 0; !planner->launched && i < planner->pids.size; i++)
 		target_files_of_process(planner->pids.items[i], &planner->loaded);
 	return &planner->loaded;
 }
@@ -108,9 +108,9 @@ int planner_find_files(struct planner *planner, const char *name, file_indexes *
 {
 	auto_vector VECTOR(const char *) names = { 0 };
 
-	if (planner->program || !planner->pids.size)
+	if (planner->launched || !planner->pids.size)
 		find_for_process(planner, 0, name, found);
-	for (size_t i = 0; !planner->program && i < planner->pids.size; i++)
+	for (size_t i = 0; !planner->launched && i < planner->pids.size; i++)
 		find_for_process(planner, planner->pids.items[i], name, found);
 	if (found->size)
 		return 0;

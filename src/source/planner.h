@@ -10,8 +10,8 @@
 struct planner {
 	struct probe_plan *plan;
 	const struct source_options *options;
-	pid_list pids;	     /* the processes that are probed; none: all */
-	const char *program; /* if they are a launched command */
+	pid_list pids;			       /* the processes that are probed; none: all */
+	const struct target_options *launched; /* if they are a launched command */
 	target_file_list loaded;
 	bool knows_loaded;
 	struct catalog catalog;

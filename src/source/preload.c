@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/xattr.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -31,11 +32,20 @@ __asm__(".pushsection .rodata\n"
 	"preload_end:\n"
 	".popsection\n");
 
-static bool uses_preloaded_allocator(const char *program)
+/* The loader of such a program ignores LD_PRELOAD. */
+static bool gains_privileges(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) || status.st_mode & (S_ISUID | S_ISGID) ||
+	       fgetxattr(fd, "security.capability", NULL, 0) > 0;
+}
+
+static bool uses_preloaded_allocator(const struct target_options *targets)
 {
 	auto_target_files target_file_list files = { 0 };
 
-	target_files_of_command(program, &files);
+	target_files_of_command(targets, &files);
 	/* A sanitizer refuses to run unless it comes first. */
 	vector_for_each(file, &files) {
 		if (!file->is_program && strstr(basename(file->path), "san."))
@@ -44,13 +54,20 @@ static bool uses_preloaded_allocator(const char *program)
 
 	auto_close int fd = files.size ? open_regular_link(files.items->path) : -1;
 	auto_free(elf_file) struct elf_file *elf = fd < 0 ? NULL : elf_file_new(fd);
-	struct stat status;
 
 	/* A script's interpreter is taken to be an ordinary program. */
 	if (!elf)
 		return true;
-	return elf->is_64_bit && elf_file_segment_of_type(elf, PT_INTERP) && !fstat(fd, &status) &&
-	       !(status.st_mode & (S_ISUID | S_ISGID)) && !has_own_allocator(fd, files.items->path);
+	return elf->is_64_bit && elf_file_segment_of_type(elf, PT_INTERP) &&
+	       !gains_privileges(fd) && !has_own_allocator(fd, files.items->path);
+}
+
+/* The command may be another user's, or become one's. */
+static bool all_may_enter(const char *directory)
+{
+	struct stat status;
+
+	return !stat(directory, &status) && status.st_mode & S_IXOTH;
 }
 
 static int open_cache(void)
@@ -64,7 +81,8 @@ static int open_cache(void)
 	auto_close int fd = open(CACHE_DIRECTORY, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
 	if (fd < 0 || fstat(fd, &status) || fstatvfs(fd, &mount) || status.st_uid ||
-	    status.st_mode & (S_IWGRP | S_IWOTH) || mount.f_flag & ST_NOEXEC)
+	    status.st_mode & (S_IWGRP | S_IWOTH) || mount.f_flag & ST_NOEXEC ||
+	    !all_may_enter(CACHE_DIRECTORY) || !all_may_enter(CACHE_DIRECTORY "/.."))
 		return -1;
 	return take_fd(fd);
 }
@@ -83,10 +101,11 @@ static bool store(int directory, const char *name, const char *bytes, size_t siz
 	return !faccessat(directory, name, R_OK, AT_EACCESS);
 }
 
-bool preload_for_command(const char *program, uint64_t interval, char path[PRELOAD_PATH_BYTES])
+bool preload_for_command(const struct target_options *targets, uint64_t interval,
+			 char path[PRELOAD_PATH_BYTES])
 {
 	/* Before that, dlsym() is in a library that a program need not have. */
-	if (!__GLIBC_PREREQ(2, 34) || !uses_preloaded_allocator(program))
+	if (!__GLIBC_PREREQ(2, 34) || !uses_preloaded_allocator(targets))
 		return false;
 
 	size_t size = (uintptr_t)preload_end - (uintptr_t)preload_start;

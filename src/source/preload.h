@@ -1,8 +1,7 @@
 /* The library that goes in front of a launched command's allocator (preload/heap.c). */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "target/targets.h"
 
 #define PRELOAD_PATH_BYTES 64
 
@@ -10,4 +9,5 @@
  * Gives the path of a copy that samples at this interval. False if the command would not call it,
  * or it cannot be stored.
  */
-bool preload_for_command(const char *program, uint64_t interval, char path[PRELOAD_PATH_BYTES]);
+bool preload_for_command(const struct target_options *targets, uint64_t interval,
+			 char path[PRELOAD_PATH_BYTES]);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "source/planner.h"
 #include "target/command.h"
+#include "target/targets_lookup.h"
 
 #define auto_planner __attribute__((cleanup(planner_deinit)))
 
@@ -98,30 +99,17 @@ static int note_roles(struct planner *planner, event_list *events)
 	return 0;
 }
 
-static pid_t process_of(pid_t tid)
-{
-	auto_mem char *path = xasprintf("/proc/%d/status", tid);
-	auto_fclose FILE *status = fopen(path, "re");
-	char line[256];
-
-	while (status && fgets(line, sizeof(line), status)) {
-		if (starts_with(line, "Tgid:"))
-			return strtol(line + strlen("Tgid:"), NULL, 10);
-	}
-	return tid;
-}
-
 static void choose_processes(struct planner *planner, const struct targets *targets)
 {
 	const struct target_options *chosen = targets_options(targets);
 
-	vector_for_each(pid, &chosen->pids)
+	vector_for_each(pid, targets_processes(targets))
 		vector_push(&planner->pids, *pid);
 	vector_for_each(tid, &chosen->tids)
-		vector_push(&planner->pids, process_of(*tid));
+		vector_push(&planner->pids, lookup_process_of(*tid) ?: *tid);
 	if (targets_already_running(targets))
 		return;
-	planner->program = chosen->command[0];
+	planner->launched = chosen;
 	vector_push(&planner->pids, command_pid(targets_command(targets)));
 }
 
@@ -135,7 +123,7 @@ static void settle_files(struct planner *planner)
 
 	vector_for_each(file, files) {
 		if (!file->sites.size ||
-		    (planner->program && file->pids.size &&
+		    (planner->launched && file->pids.size &&
 		     !is_mapped_by_others(file->inode, planner->pids.items[0])))
 			file->pids.size = 0;
 	}

@@ -5,11 +5,11 @@
 #include <fcntl.h>
 #include <gnu/libc-version.h>
 #include <limits.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "base/user.h"
 #include "elf/elf_file.h"
 #include "elf/held_file.h"
 #include "event/sysfs.h"
@@ -111,22 +111,30 @@ static char *find_program(const char *program)
 	return NULL;
 }
 
-/* The loader is about to run with this program anyway, and only it knows all the rules. */
-static void ask_loader(char *loader, char *program, target_file_list *files)
+/*
+ * The loader is about to run with this program anyway, and only it knows all the rules. The program
+ * chooses it, so it gets no more rights than the program.
+ */
+static void ask_loader(const char *loader, const char *program, const char *run_as,
+		       target_file_list *files)
 {
-	posix_spawn_file_actions_t actions;
+	auto_user struct user user = { 0 };
 	char line[2 * PATH_MAX];
+	struct error ignored;
 	int ends[2];
-	pid_t pid = 0;
 
-	if (pipe2(ends, O_CLOEXEC) < 0)
+	if ((run_as && user_find(run_as, &user, &ignored) < 0) || pipe2(ends, O_CLOEXEC) < 0)
 		return;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-	posix_spawn(&pid, loader, &actions, NULL, (char *[]){ loader, "--list", program, NULL },
-		    environ);
-	posix_spawn_file_actions_destroy(&actions);
+
+	pid_t pid = fork();
+
+	if (!pid) {
+		if (dup2(ends[1], STDOUT_FILENO) >= 0 &&
+		    dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO) >= 0 &&
+		    (!run_as || user_become(&user)))
+			execl(loader, loader, "--list", program, NULL);
+		_exit(EXIT_FAILURE);
+	}
 	close(ends[1]);
 
 	auto_fclose FILE *out = must_have(fdopen(ends[0], "r"));
@@ -140,13 +148,13 @@ static void ask_loader(char *loader, char *program, target_file_list *files)
 			vector_push(files, (struct target_file){
 						   .path = text_trimmed_between(start, end) });
 	}
-	if (pid)
+	if (pid > 0)
 		waitpid(pid, NULL, 0);
 }
 
-void target_files_of_command(const char *program, target_file_list *files)
+void target_files_of_command(const struct target_options *options, target_file_list *files)
 {
-	char *path = find_program(program);
+	char *path = find_program(options->command[0]);
 
 	if (!path)
 		return;
@@ -160,7 +168,7 @@ void target_files_of_command(const char *program, target_file_list *files)
 					: NULL;
 
 	if (loader && starts_with(basename(loader), "ld-"))
-		ask_loader(loader, path, files);
+		ask_loader(loader, path, options->run_as, files);
 }
 
 static bool is_stem_of(const char *stem, const char *file)

@@ -18,7 +18,7 @@ void target_file_list_deinit(target_file_list *files);
 /* Appends the files whose code the process has mapped. */
 void target_files_of_process(pid_t pid, target_file_list *files);
 /* Appends those that a command will start with. Its program comes first. */
-void target_files_of_command(const char *program, target_file_list *files);
+void target_files_of_command(const struct target_options *options, target_file_list *files);
 
 /* Whether "libc", "c" or "libc.so.6" names "/usr/lib/libc.so.6". */
 bool target_file_is_named(const char *path, const char *name);

@@ -458,6 +458,11 @@ void targets_advise_on_children(const struct targets *targets, const struct prof
 		     profile->events->reported ? "nearly idle" : "idle");
 }
 
+const pid_list *targets_processes(const struct targets *targets)
+{
+	return &targets->pids;
+}
+
 struct command *targets_command(const struct targets *targets)
 {
 	return targets->command;

@@ -76,6 +76,9 @@ int targets_open_exact_counters(struct targets *targets, event_list *events, str
 
 const struct target_options *targets_options(const struct targets *targets);
 
+/* Those of -p, and with --tree the descendants that they had at first. */
+const pid_list *targets_processes(const struct targets *targets);
+
 /* At most this many CPUs run the targets at once. */
 size_t targets_cpu_count(const struct targets *targets);
 

@@ -1,10 +1,16 @@
 """--heap and -s data."""
 import ctypes.util
+import os
+import shutil
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from harness import build, new_directory, parse_json, profile, run, started, workload
-from support import BPFPROF, bpfprof, need
+from harness import TIMEOUT, build, new_directory, parse_json, profile, run, started, workload
+from support import BPFPROF, bpfprof, need, need_root
 
 MIB = 1 << 20
 # Bytes allocated, and still held, by the functions of allocates.c.
@@ -91,6 +97,76 @@ def test_sampling_is_without_bias_and_follows_children():
     assert sums["many_small"] == pytest.approx((128e6, 32e6), rel=0.12)
     assert sums["few_large"] == (pytest.approx(64e6, rel=0.12), 0)
     assert result.event["samples"] < 20000
+
+
+def test_threads_and_children_that_do_the_same_are_sampled_independently():
+    """Half of 400 blocks are picked, so 25% is five standard deviations."""
+    result = profile("--heap=8K", "-s", "symbol", "--", workload("allocates"), "workers",
+                     event="alloc")
+    sums = {row["symbol"]: row["self"] for row in result.rows}
+    assert [sums.get("short_lived"), sums.get("in_child")] == pytest.approx([400 * 4096] * 2, 0.25)
+
+
+@pytest.fixture
+def public():
+    """A directory that any user can reach and write to."""
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o777)
+        yield Path(directory)
+
+
+def test_the_loader_that_a_program_names_gets_the_rights_of_run_as(public):
+    loader = public / "ld-logs"
+    source = (f'int main(void) {{ fprintf(fopen("{public}/uids", "a"), "%d\\n", geteuid()); }}')
+    (public / "logs.c").write_text(source)
+    build(f'gcc -static -include stdio.h -include unistd.h -o {loader} {public}/logs.c; '
+          f'gcc -Wl,--dynamic-linker={loader} -o {public}/app "$SRC/allocates.c"; '
+          f'chmod 755 {public}/*; touch {public}/uids; chmod 666 {public}/uids')
+    run("-e", "alloc", "--run-as", 54321, "--", public / "app", status=None)
+    assert set((public / "uids").read_text().split()) == {"54321"}
+
+
+def test_a_program_with_file_capabilities_is_probed(public):
+    need_root()
+    program = shutil.copy(workload("allocates"), public)
+    os.chmod(program, 0o755)
+    try:
+        # Revision 2, with CAP_NET_BIND_SERVICE permitted.
+        os.setxattr(program, "security.capability", struct.pack("<5I", 2 << 24, 1 << 10, 0, 0, 0))
+    except OSError:
+        pytest.skip("needs a file system with file capabilities")
+    assert by_function(exact(program, options=["--run-as", 54321]).events, KNOWN) == KNOWN
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("options", ["mode=700", "mode=777", "mode=755,noexec", "mode=755,ro"])
+def test_the_allocator_is_probed_where_the_library_cannot_be_kept(public, options):
+    need_root()
+    program = shutil.copy(workload("allocates"), public)
+    os.chmod(program, 0o755)
+    script = (f"mount -t tmpfs -o mode=755 none /var/cache; mkdir /var/cache/bpfprof; "
+              f"mount -t tmpfs -o {options} none /var/cache/bpfprof; "
+              f"{BPFPROF} -e alloc,live --heap=1 -s symbol --no-inline --format json "
+              f"--run-as 54321 -- {program}; ls /var/cache/bpfprof")
+    result = subprocess.run(["unshare", "--mount", "sh", "-ec", script], check=True, text=True,
+                            stdout=subprocess.PIPE, timeout=TIMEOUT)
+    assert by_function(parse_json(result.stdout), KNOWN) == KNOWN
+
+
+@pytest.mark.long
+def test_blocks_past_the_table_are_lost_and_counted():
+    """Each block touches one page, so this takes 1 GiB."""
+    event = profile("--heap=16K", "--", workload("allocates"), "hoard", event="live").event
+    assert event["samples"] == 1 << 18 and event["lost"] == {"table-full": 270000 - (1 << 18)}
+    assert event["taken"] == 270000
+
+
+@pytest.mark.long
+def test_the_whole_machine():
+    result = profile("--heap=1", "-a", "--comms", "allocates", "-s", "symbol", "--no-inline", "--",
+                     workload("allocates"), event="alloc,live")
+    assert by_function(result.events, KNOWN) == KNOWN
+    assert "every process" in result.stderr
 
 
 def step(process, letter):

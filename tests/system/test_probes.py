@@ -11,7 +11,7 @@ import pytest
 
 from harness import (Folded, build, new_directory, open_files, parse_json, profile, run, sampling,
                      started, workload)
-from support import BPFPROF, ROOT, bpfprof, need
+from support import BPFPROF, ROOT, bpfprof, need, need_root
 
 WRITE = "syscalls:sys_enter_write"
 
@@ -173,6 +173,30 @@ def test_a_running_process_and_its_child_are_probed_and_a_bystander_is_not():
             result = sampler.stop()
     assert [row["self"] for row in result.rows] == [400, 400]
     assert "first calls" in result.stderr
+
+
+def test_the_children_of_a_tree_are_probed():
+    with started("sh", "-c", f"{probed()} rounds; true") as target:
+        assert target.stdout.readline() == "ready\n"
+        with sampling("-p", target.pid, "--tree", event=f"uprobe:{probed()}:order") as sampler:
+            play_round(target)
+            assert sampler.stop().event["samples"] == 400
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_repeated_run_ends_with_bpfprof(number):
+    need_root()
+    script = f"echo $$; exec {probed()} rounds"
+    with started(BPFPROF, "--repeat", 2, "-e", f"uprobe:{probed()}:order", "--", "sh", "-c",
+                 script) as sampler:
+        pid = int(sampler.stdout.readline())
+        assert sampler.stdout.readline() == "ready\n"
+        with_probes = code_of(pid, probed())
+        sampler.send_signal(number)
+        if number == signal.SIGKILL:
+            wait_until(lambda: code_of(pid, probed()) != with_probes)
+        else:
+            assert sampler.wait(30) == 128 + number and not Path(f"/proc/{pid}").exists()
 
 
 def test_no_probe_outlives_a_kill():
