@@ -13,7 +13,8 @@ from results import Figure, Target, at_most, print_table
 # With the numbers as text, so many nodes and their names take 20 MB.
 NODES, QUICK_NODES = 2_000_000, 100_000
 FREQUENCY = 20_000
-FLAGS = ("-O2", "-O1 -g", "-Os", "-O3 -g", "-O2 -fsanitize=address", "-O1 -fsanitize=undefined")
+FLAGS = ("-O2 -g -std=c++20", "-O1 -std=c++17", "-O0 -g -std=c++2b", "-O0 -std=c++14",
+         "-O1 -std=c++20 -fsanitize=address,undefined", "-Os -std=c++17")
 SMALL, LARGE = "three stacks", "clang"
 
 # Runs before the page's own code. Usable is: drawn, zoomed by two keys, and drawn again.
@@ -47,11 +48,11 @@ def node_count(page: Path) -> int:
 def compilers_page(bench: Bench) -> Path:
     """Compiles with one set of flags after another, until there are enough distinct stacks."""
     page, saved = bench.scratch / "large.html", []
-    for turn, flags in enumerate(("-O0",) if bench.quick else FLAGS):
+    for turn, flags in enumerate(("-O0",) if bench.quick else FLAGS * 4):
         saved.append(bench.scratch / f"{turn}.pb.gz")
         output_of([bench.bpfprof, "-e", "cpu-clock", "-F", str(FREQUENCY), "-o", saved[-1], "--",
-                   installed("clang"), *flags.split(), "-c", WORKLOADS / "grep.cc",
-                   "-o", bench.scratch / "grep.o"])
+                   installed("clang"), *flags.split(), "-include", "bits/stdc++.h",
+                   "-c", WORKLOADS / "grep.cc", "-o", bench.scratch / "grep.o"])
         output_of([bench.bpfprof, "report", "-o", page, *saved])
         if node_count(page) >= (QUICK_NODES if bench.quick else NODES):
             return page
