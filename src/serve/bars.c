@@ -56,6 +56,12 @@ void bars_deinit(struct bars *bars)
 	intern_deinit(&bars->keys);
 }
 
+size_t bars_bytes(const struct bars *bars)
+{
+	return intern_memory(&bars->values) +
+	       bars->groups.capacity * (sizeof(struct bar_group) + sizeof(struct bar_part));
+}
+
 void spans_add(span_list *spans, struct span span)
 {
 	if (spans->size) {

@@ -57,6 +57,8 @@ struct bars {
 /* `extent` is the part of the span that has history. */
 void bars_init(struct bars *bars, struct span extent);
 void bars_deinit(struct bars *bars);
+/* Roughly its memory, which grows with the values: a week can have millions of processes. */
+size_t bars_bytes(const struct bars *bars);
 
 void bars_add(struct bars *bars, const Digest__Activity *activity);
 /* With what its name says: the first event's totals, whichever that was. */

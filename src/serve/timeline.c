@@ -54,7 +54,7 @@ static int add_pieces(struct timeline *timeline, struct query *query, const piec
 		auto_activity Digest__Activity *activity = NULL;
 		bool has_time = activities_have(activities, piece) || monotonic_ns() < deadline_ns;
 
-		if (query_check(query, 0, err) < 0)
+		if (query_check(query, bars_bytes(bars), err) < 0)
 			return -1;
 		if (has_time &&
 		    !activities_get(activities, query_store(query), piece, &activity, err)) {

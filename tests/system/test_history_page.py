@@ -256,6 +256,7 @@ def download(page, name):
     return path
 
 
+@pytest.mark.long
 def test_either_side_and_the_comparison_can_be_saved(day, visit):
     need("go")
     old, new = day.starts[0], day.starts[2]
