@@ -101,3 +101,15 @@ def test_instructions_of_every_shape_are_measured(tmp_path):
     ("sub %rax, %rsp;here:;add %rax, %rsp;ret", "none")])
 def test_only_what_the_code_bears_out_is_derived(source, expected, tmp_path):
     assert rules_at_labels(source, tmp_path) == [expected]
+
+
+def test_large_code_with_frames_is_followed_outside_them(tmp_path):
+    def framed(*labels):
+        return "{}push %rbp;{}mov %rsp, %rbp;{}call *%rax;pop %rbp;{}ret;".format(*labels)
+
+    align = ".balign 16, 0xcc;"
+    source = (f".rept 300000;{framed(*[''] * 4)}{align}.endr;"
+              f"{framed(*(f'here{n}:;' for n in range(4)))}{align}"
+              f"push %rbx;here4:;pop %rbx;ret;{align}{framed(*[''] * 4)}")
+    assert rules_at_labels(source, tmp_path) == [
+        "r7+8 c-8 u u", "r7+16 c-8 u u", "frame-pointer", "r7+8 c-8 u u", "r7+16 c-8 u u"]

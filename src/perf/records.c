@@ -186,7 +186,7 @@ static int read_all(struct record_stream *stream, struct input *input, uint64_t 
 	bool is_open_ended = left == UINT64_MAX;
 
 	for (int more = 1; more > 0;) {
-		const uint8_t *start = (const uint8_t *)input->bytes.items;
+		const uint8_t *start = (const uint8_t *)(input->bytes.items ?: "");
 		struct cursor bytes = { start, start + MIN(input->bytes.size, left), false };
 
 		if (take_records(stream, &bytes, false, err) < 0)

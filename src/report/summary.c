@@ -68,9 +68,10 @@ static void print_totals(const struct summary *summary)
 	double kernel = percent_of(spots->in_kernel, spots->weight);
 	auto_mem char *span = seconds ? xasprintf("%.2f s", seconds) : xstrdup("In all");
 	/* Once frames are hidden, the leaves no longer tell the two apart. */
-	auto_mem char *modes = xasprintf(
-		report_changes_frames(summary->options) ? "" : ", %.0f%% user and %.0f%% kernel",
-		100 - kernel, kernel);
+	auto_mem char *modes =
+		report_changes_frames(summary->options)
+			? xstrdup("")
+			: xasprintf(", %.0f%% user and %.0f%% kernel", 100 - kernel, kernel);
 
 	if (cpu_seconds && seconds)
 		print_line(summary, true,

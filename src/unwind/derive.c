@@ -10,6 +10,7 @@
  */
 #include "unwind/derive.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/alloc.h"
@@ -21,6 +22,8 @@
 #define STEPS_PER_BYTE 4
 #define SPARE_STEPS 4096
 #define MAX_ATTEMPTS 12
+#define FUNCTION_ALIGNMENT 16
+#define PROLOGUE "\x55\x48\x89\xe5" /* push %rbp; mov %rsp, %rbp */
 
 static size_t first_jump_after(const struct analysis *code, uint64_t offset)
 {
@@ -68,7 +71,7 @@ static void settle(struct analysis *code)
 		    frame->heights[X86_SP] != HEIGHT_AT_ENTRY)
 			add_jump(code, node);
 		if (end_of(node) <= code->chunk->start || node->offset >= code->chunk->end ||
-		    (code->style == CODE_WITH_FRAMES && x86_frame_has_frame_pointer(frame)))
+		    (code_has_frames(code->style) && x86_frame_has_frame_pointer(frame)))
 			continue;
 
 		struct unwind_rule rule = x86_frame_rule(frame);
@@ -181,6 +184,42 @@ static void try_all_unreached(struct analysis *code)
 	}
 }
 
+/* Prologues, what follows an epilogue, and functions that start in another way. */
+static void try_outside_frames(struct analysis *code)
+{
+	struct x86_instruction last = { .effect = X86_OTHER };
+
+	for (uint64_t offset = code->start;
+	     offset < code->chunk->end && offset < code->end && code->budget > 0;
+	     offset += last.size) {
+		bool has_left =
+			last.effect == X86_LEAVE || (last.effect == X86_POP && last.reg == X86_BP);
+		bool is_aligned_start =
+			offset % FUNCTION_ALIGNMENT == 0 &&
+			(last.effect == X86_RETURN || (last.effect == X86_TRAP && last.size == 1));
+
+		last = text_decode(code->text, offset);
+		if (last.effect == X86_PUSH && text_has(code->text, offset, PROLOGUE)) {
+			chunk_set_range(code->chunk, offset, offset + 1, after_pushes(0));
+			chunk_set_range(code->chunk, offset + 1, offset + strlen(PROLOGUE),
+					after_pushes(1));
+		} else if ((has_left || is_aligned_start) && last.effect != X86_TRAP &&
+			   !has_mark(code, offset, MARK_COVERED)) {
+			try_frame(code, offset, x86_frame_at_entry());
+		}
+	}
+}
+
+static void try_everything(struct analysis *code)
+{
+	mark_callees(code);
+	for (uint64_t offset = code->start; offset < code->end && code->budget > 0; offset++) {
+		if (code->marks[offset - code->start] == MARK_CALLED)
+			try_frame(code, offset, x86_frame_at_entry());
+	}
+	try_all_unreached(code);
+}
+
 /* Each reaches to the last instruction with a rule before the next. */
 static void list_functions(const struct analysis *code)
 {
@@ -224,12 +263,10 @@ void derive_rules(struct chunk *chunk, const struct text *text, uint64_t start, 
 	vector_resize(&code.nodes, 1);
 	if (style == CODE_OF_ONE_FUNCTION)
 		marks[0] = MARK_CALLED;
-	mark_callees(&code);
-	for (uint64_t offset = start; offset < end && code.budget > 0; offset++) {
-		if (marks[offset - start] == MARK_CALLED)
-			try_frame(&code, offset, x86_frame_at_entry());
-	}
-	try_all_unreached(&code);
+	if (style == CODE_WITH_FRAMES_IN_BULK)
+		try_outside_frames(&code);
+	else
+		try_everything(&code);
 	if (style == CODE_OF_ANY_KIND)
 		list_functions(&code);
 	vector_deinit(&code.jumps);

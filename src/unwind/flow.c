@@ -113,7 +113,7 @@ static void follow(struct analysis *code, uint32_t id)
 	} else if (is_call(&node.instruction) || effect == X86_INDIRECT_JUMP) {
 		code->nodes.items[id].is_verified |= effect != X86_INDIRECT_JUMP &&
 						     after.is_aligned && is_aligned(height) &&
-						     code->style != CODE_WITH_FRAMES;
+						     !code_has_frames(code->style);
 		/* What follows a jump through a table is its first case, unless it is a tail call.
 		 */
 		if (!has_mark(code, node.offset, MARK_DEAD_END) &&

@@ -151,9 +151,12 @@ static bool is_padding(const struct text *text, uint64_t start, uint64_t end)
 	return true;
 }
 
-static void set_frames(struct chunk *chunk, struct nearby_symbols *symbols, const struct text *text,
-		       uint64_t start, uint64_t end)
+static void set_frames(struct chunk *chunk, struct nearby_symbols *symbols,
+		       const struct layout *layout, const struct text *text, uint64_t start,
+		       uint64_t end)
 {
+	enum code_style framed =
+		layout->is_large_without_cfi ? CODE_WITH_FRAMES_IN_BULK : CODE_WITH_FRAMES;
 	bool has_frames = keeps_frames(text, start, end);
 
 	if (has_frames)
@@ -161,8 +164,7 @@ static void set_frames(struct chunk *chunk, struct nearby_symbols *symbols, cons
 	else
 		set_framed_functions(chunk, symbols, text, start, end);
 	if (ARCH_X86_64 && !is_padding(text, start, end))
-		derive_rules(chunk, text, start, end,
-			     has_frames ? CODE_WITH_FRAMES : CODE_OF_ANY_KIND);
+		derive_rules(chunk, text, start, end, has_frames ? framed : CODE_OF_ANY_KIND);
 }
 
 /* musl, Go and arm64's vdso return from signal handlers through code without CFI. */
@@ -262,7 +264,7 @@ static void set_gap(struct chunk *chunk, struct nearby_symbols *symbols,
 	if (start >= end)
 		return;
 	if (!layout->is_go)
-		set_frames(chunk, symbols, text, start, end);
+		set_frames(chunk, symbols, layout, text, start, end);
 	set_signal_returns(chunk, text, start, end);
 	if (ARCH_X86_64) {
 		set_clone(chunk, text, start);

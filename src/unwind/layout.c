@@ -8,6 +8,7 @@
 
 /* A C library has less code than this. */
 #define LARGE_CODE_BYTES (4u << 20)
+#define MOST_CODE_PER_CFI_BYTE 32
 
 static struct extent extent_of(const Elf64_Shdr *section)
 {
@@ -70,8 +71,14 @@ void layout_init(struct layout *layout, const struct elf_file *elf)
 		return;
 	layout->elf = elf;
 	layout->is_go = go_binary_is_go(elf);
-	layout->lacks_libc = read_segments(layout, elf) > LARGE_CODE_BYTES && !layout->is_go &&
+
+	uint64_t code_bytes = read_segments(layout, elf);
+
+	layout->lacks_libc = code_bytes > LARGE_CODE_BYTES && !layout->is_go &&
 			     elf_file_section_of_type(elf, SHT_GNU_verneed);
+	layout->is_large_without_cfi =
+		code_bytes > LARGE_CODE_BYTES &&
+		layout_section(elf, ".eh_frame").size < code_bytes / MOST_CODE_PER_CFI_BYTE;
 	find_text(layout, elf);
 	layout_code_offset(layout, elf->entry, 1, &layout->entry);
 	layout->lazy_plt = layout_section(elf, ".plt");

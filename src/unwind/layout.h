@@ -13,6 +13,7 @@ struct layout {
 	uint64_t entry;		    /* an offset */
 	bool is_go;
 	bool lacks_libc; /* surely: it is larger than one, and imports versioned symbols */
+	bool is_large_without_cfi;  /* as Chromium is */
 	VECTOR(struct extent) code; /* the executable segments */
 	VECTOR(struct extent) text; /* the same without the data that some linkers put in them */
 	struct extent lazy_plt, plain_plts[3];

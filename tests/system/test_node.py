@@ -60,9 +60,11 @@ def recorded(node, *options, libraries=""):
     add_on = build('gcc $NO_FP -shared -fPIC -o add_on.node "$SRC/node/add_on.c"') / "add_on.node"
     directory = new_directory()
     saved, stacks = directory / "saved.pb.gz", directory / "stacks"
-    result = profile("-s", "dso,symbol,srcline", "-o", saved, "--", "env", f"ADD_ON={add_on}",
-                     f"STACKS={stacks}", f"LD_PRELOAD={libraries}", node, *options,
-                     SCRIPTS / "scenes.js")
+    # Started directly, its walker is loaded before its first sample.
+    launcher = ["env", f"LD_PRELOAD={libraries}"] if libraries else []
+    result = profile("-s", "dso,symbol,srcline", "-o", saved, "--", *launcher, node, *options,
+                     SCRIPTS / "scenes.js",
+                     env={**os.environ, "ADD_ON": str(add_on), "STACKS": str(stacks)})
     result.saved = saved
     result.managed = folded_of(saved, "--frames", "managed")
     result.answers = dict(map(json.loads, stacks.read_text().splitlines()))
