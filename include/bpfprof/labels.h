@@ -24,7 +24,6 @@
 #define BPFPROF_LABELS_H
 
 #include <errno.h>
-#include <linux/memfd.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -178,7 +177,8 @@ static inline int bpfprof_publish(const char *service, const char *const *keys, 
 		return -1;
 	}
 
-	int fd = (int)syscall(SYS_memfd_create, "OTEL_CTX", MFD_CLOEXEC);
+	/* 1 is MFD_CLOEXEC, whose header musl's compilers may lack. */
+	int fd = (int)syscall(SYS_memfd_create, "OTEL_CTX", 1U);
 	void *start = fd < 0 || ftruncate(fd, (off_t)size)
 			      ? MAP_FAILED
 			      : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, 0);

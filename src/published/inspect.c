@@ -62,7 +62,8 @@ static void read_mappings(pid_t pid, struct mappings *mappings)
 		/* START-END rwxp OFFSET */
 		range.end = strtoull(rest + 1, &rest, 16);
 		range.offset = strtoull(rest + strlen(" rwxp"), NULL, 16);
-		mappings->is_musl |= strstr(name, "/ld-musl-") != NULL;
+		/* Outside Alpine the loader is a link to libc.so, which glibc never maps. */
+		mappings->is_musl |= strstr(name, "/ld-musl-") || strstr(name, "/libc.so\n");
 		if (rest[strlen(" rw")] == 'x')
 			vector_push(&mappings->code, range);
 	}

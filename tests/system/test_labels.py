@@ -129,6 +129,20 @@ def test_a_library_under_each_model_of_thread_local_storage(flags, spare_bytes):
     assert_tenants(recorded("--", "env", tunable, workload("plugins"), library))
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("flags", [None, "-ftls-model=global-dynamic", "-mtls-dialect=gnu2"])
+def test_thread_local_storage_under_musl(flags):
+    need("musl-gcc")
+    need_x86()
+    compiler = f"musl-gcc $NO_FP {HEADER}"
+    if flags:
+        made = build(f'{compiler} -shared -fPIC {flags} -o tenants.so "$SRC/tenants.c"; '
+                     f'{compiler} -o plugins "$SRC/plugins.c"')
+        assert_tenants(recorded("--", made / "plugins", made / "tenants.so"))
+    else:
+        assert_tenants(recorded("--", build(f'{compiler} -o t "$SRC/tenants.c"') / "t"))
+
+
 def test_a_thread_that_never_wakes_has_its_labels():
     with started(tenants_program(), 0, "asleep") as process:
         process.stdout.readline()
@@ -165,6 +179,16 @@ def test_go_labels(go):
                                  ("labels", "serve", "[none]"),
                                  ("labels", "crowded", "[truncated]")]:
         assert shares(saved, key, "--focus", rf"^main\.{function}$")[value] > 95
+
+
+@pytest.mark.long
+def test_go_labels_under_cgo():
+    """The C linker then lays out the thread's storage, with a variable of C's in it."""
+    need("go", "gcc")
+    made = build("""cp "$SRC/tenants.go" .
+        printf 'package main\\n// __thread char other[100];\\nimport "C"\\n' >c.go
+        CGO_ENABLED=1 GOCACHE="${GOCACHE:-$PWD/../go}" go build -o tenants tenants.go c.go""")
+    assert_tenants(recorded("--", made / "tenants"), r"^main\.serve$")
 
 
 TITLES = """
