@@ -61,13 +61,14 @@ static void print_synopsis(const struct subcommand *subcommand, FILE *out)
 	print_entry(synopsis, subcommand->summary, out);
 }
 
-static void print_option(const struct option_spec *option, FILE *out)
+static void print_option(const struct subcommand *subcommand, const struct option_spec *option,
+			 FILE *out)
 {
 	const char letter[] = { '-', option->letter, ',', '\0' };
 	auto_mem char *term = xasprintf("%3s --%s%s%s%s", option->letter ? letter : "", option->name,
 					option->value ? " " : option->optional_value ? "[=" : "", option->value ?: option->optional_value ?: "", option->optional_value ? "]" : "");
 
-	print_entry(term, option->help, out);
+	print_entry(term, help_of_option(subcommand, option), out);
 }
 
 void help_print(const struct subcommand *subcommand, FILE *out)
@@ -85,7 +86,7 @@ void help_print(const struct subcommand *subcommand, FILE *out)
 	for (const struct option_group *const *group = subcommand->groups; *group; group++) {
 		fprintf(out, "\n%s:\n", (*group)->title);
 		for (const struct option_spec *option = (*group)->options; option->name; option++)
-			print_option(option, out);
+			print_option(subcommand, option, out);
 		if (*group == &general_option_group && config_is_read_by(subcommand))
 			print_entry("    --no-OPTION",
 				    "cancel what the config file sets for OPTION", out);

@@ -1,5 +1,7 @@
 #include "cli/help_pages.h"
 
+#include <string.h>
+
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -96,4 +98,13 @@ const struct help_page *help_page_of(const struct subcommand *subcommand)
 			return &pages[i];
 	}
 	abort();
+}
+
+const char *help_of_option(const struct subcommand *subcommand, const struct option_spec *option)
+{
+	if (subcommand == &diff_subcommand && !strcmp(option->name, "output"))
+		return "write FILE.txt, .folded, .json, .html, .svg or .md instead of stdout; repeatable";
+	if (subcommand == &diff_subcommand && !strcmp(option->name, "format"))
+		return "for stdout: table, folded, json, html, svg or markdown (default table)";
+	return option->help;
 }

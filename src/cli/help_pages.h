@@ -17,3 +17,5 @@ struct help_page {
 
 /* Every subcommand has one. */
 const struct help_page *help_page_of(const struct subcommand *subcommand);
+/* The option's help, as it holds for this subcommand. */
+const char *help_of_option(const struct subcommand *subcommand, const struct option_spec *option);

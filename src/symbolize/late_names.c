@@ -118,6 +118,9 @@ static uint32_t add_frame(struct profile_builder *builder, struct profile_frame 
 
 void profile_name_late(struct profile *profile, struct symbol_search *search)
 {
+	/* A diff names several profiles. */
+	static bool has_noted;
+
 	if (!symbol_search_has_places(search) && !debuginfod_usable(&(struct debuginfod){ 0 }))
 		return;
 
@@ -141,7 +144,8 @@ void profile_name_late(struct profile *profile, struct symbol_search *search)
 				      : add_frame(builder, *old, profile, old);
 	}
 	profile_replace_code(profile, profile_builder_finish(builder), frames);
-	if (any_unnamed && !any_better && symbol_search_has_places(search))
+	if (any_unnamed && !any_better && symbol_search_has_places(search) &&
+	    !take_leaving(has_noted, true))
 		note("no file under --symfs or --debug-dir has names for this profile: it takes the "
 		     "unstripped binaries, or their debug files, with the same build ids");
 }

@@ -1,6 +1,7 @@
 """bpfprof diff, through the real binary."""
 import json
 import random
+import re
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -127,6 +128,15 @@ def test_all_formats_are_written_even_when_the_gate_fails(diff, tmp_path):
         text = (tmp_path / name).read_text()
         assert "parse" in text and "\x1b" not in text
     assert "<b>" in "".join(ElementTree.parse(tmp_path / "out.svg").getroot().itertext())
+
+
+def test_the_help_lists_just_the_formats_of_a_diff(diff):
+    def listed(*command):
+        text = " ".join(bpfprof(*command, "--help").stdout.split())
+        return set(re.split(", | or ", text.split("for stdout: ")[1].split(" (default")[0]))
+
+    assert listed("diff") == {name for name in listed("report") if "cannot hold" not in diff(
+        BEFORE, AFTER, "--format", name, status=None).stderr}
 
 
 @pytest.mark.parametrize("options, complaint", [

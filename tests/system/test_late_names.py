@@ -62,6 +62,11 @@ def test_another_build_gives_no_names():
                                       cwd=recorded(), status=1).stderr
 
 
+def test_a_diff_says_once_that_nothing_was_found():
+    result = run("diff", "--symfs", "other", "saved.pb.gz", "saved.pb.gz", cwd=recorded(), status=0)
+    assert result.stderr.count("same build ids") == 1
+
+
 def test_saving_keeps_names_and_lines():
     named = new_directory() / "named.pb.gz"
     run("report", "--debug-dir", "debug", "-o", named, "saved.pb.gz", cwd=recorded(), status=0)
