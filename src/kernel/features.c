@@ -38,6 +38,13 @@ static bool is_stable_from(struct kernel_version version, unsigned minor, unsign
 	return version.major == 6 && version.minor == minor && version.patch >= patch;
 }
 
+bool kernel_filters_return_probes(struct kernel_version version)
+{
+	return kernel_version_at_least(version, 6, 11) &&
+	       !kernel_version_at_least(version, 6, 14) && !is_stable_from(version, 12, 14) &&
+	       !is_stable_from(version, 13, 3);
+}
+
 static unsigned known_from_version(struct kernel_version version)
 {
 	unsigned present = 0;

@@ -54,6 +54,12 @@ struct kernel_features kernel_features_of(struct kernel_version version, const s
 /* Whether the running kernel has all of the set. */
 bool kernel_has(unsigned wanted);
 
+/*
+ * On x86 a return probe in a program makes a system call since 6.11. Until 6.12.14 and 6.13.3,
+ * a seccomp filter that does not know that call kills the program.
+ */
+bool kernel_filters_return_probes(struct kernel_version version);
+
 /* Fails with ENOSYS, naming what is missing for `purpose`, such as "sampling". */
 int kernel_features_require(const struct kernel_features *features, unsigned needed,
 			    const char *purpose, struct error *err);

@@ -1,9 +1,11 @@
 #include "source/sources.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "kernel/features.h"
 #include "source/planner.h"
 #include "target/command.h"
 #include "target/targets_lookup.h"
@@ -129,6 +131,34 @@ static void settle_files(struct planner *planner)
 	}
 }
 
+static bool has_return_probes(const struct probe_plan *plan)
+{
+	vector_for_each(file, &plan->files) {
+		vector_for_each(site, &file->sites) {
+			if (site->cookie.flags & PROBE_AFTER_RETURN)
+				return true;
+		}
+	}
+	return false;
+}
+
+static int check_return_probes(const struct planner *planner)
+{
+	bool may_be_confined = !planner->pids.size;
+
+	if (!ARCH_X86_64 || !has_return_probes(planner->plan) ||
+	    !kernel_filters_return_probes(kernel_version_running()))
+		return 0;
+	vector_for_each(pid, &planner->pids)
+		may_be_confined |= lookup_has_seccomp(*pid);
+	if (!may_be_confined)
+		return 0;
+	return error_set(planner->err, ENOTSUP,
+			 "on this kernel a return probe kills a process that has a seccomp filter, "
+			 "as those in containers do: upgrade to Linux 6.12.14, 6.13.3 or later, or "
+			 "give -p with processes that have none");
+}
+
 static bool needs_plan(const event_list *events, const struct source_options *options)
 {
 	vector_for_each(event, events) {
@@ -163,6 +193,8 @@ int sources_plan(event_list *events, const struct source_options *options,
 		if (plan_event(&planner) < 0)
 			return -1;
 	}
+	if (check_return_probes(&planner) < 0)
+		return -1;
 	settle_files(&planner);
 	*ret = take(planner.plan);
 	return 0;

@@ -139,6 +139,11 @@ pid_t lookup_process_of(pid_t tid)
 	return process < 0 ? 0 : process;
 }
 
+bool lookup_has_seccomp(pid_t pid)
+{
+	return status_field(pid, "Seccomp:") > 0;
+}
+
 int lookup_processes_of_user(uid_t uid, pid_list *pids, struct error *err)
 {
 	auto_closedir DIR *directory = opendir("/proc");

@@ -19,6 +19,8 @@ int lookup_threads(const pid_list *pids, const pid_list *tids, pid_list *threads
 /* 0 if there is no such thread. */
 pid_t lookup_process_of(pid_t tid);
 
+bool lookup_has_seccomp(pid_t pid);
+
 /* Adds the process's children. False if the kernel does not tell (CONFIG_PROC_CHILDREN). */
 bool lookup_children(pid_t pid, pid_list *children);
 

@@ -1,16 +1,19 @@
 """--heap and -s data."""
 import ctypes.util
 import os
+import re
 import shutil
 import struct
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import TIMEOUT, build, new_directory, parse_json, profile, run, started, workload
-from support import BPFPROF, bpfprof, need, need_root
+from harness import (TIMEOUT, build, need_x86, new_directory, parse_json, preloading, profile, run,
+                     started, workload)
+from support import BPFPROF, ROOT, bpfprof, need, need_root
 
 MIB = 1 << 20
 # Bytes allocated, and still held, by the functions of allocates.c.
@@ -161,12 +164,59 @@ def test_blocks_past_the_table_are_lost_and_counted():
     assert event["taken"] == 270000
 
 
+CONFINED = """
+import ctypes, struct, sys
+allow_all = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7fff0000))
+assert not ctypes.CDLL(None).prctl(22, 2, struct.pack("HP", 1, ctypes.addressof(allow_all)))
+print(flush=True)
+sys.stdin.read()
+"""
+
+
+def test_return_probes_are_refused_where_seccomp_would_kill_for_them():
+    need_root()
+    need_x86()
+    with started(sys.executable, "-c", CONFINED) as target:
+        target.stdout.readline()
+        for release, status in ("6.11.0", 1), ("6.14.0", 0):
+            result = run("-e", "alloc", "-p", target.pid, 0.01, status=status,
+                         env={**os.environ, **preloading("fake_uname"), "FAKE_RELEASE": release})
+            assert ("seccomp filter" in result.stderr) == bool(status)
+
+
+@pytest.mark.long
+def test_the_heap_probes_and_latency_in_diff_and_pprof():
+    need("go")
+    program, directory = workload("allocates"), new_directory()
+    events = f"alloc,live,uprobe:{program}:leaks/name=calls/,latency:{program}:leaks"
+    for runs in 1, 2:
+        run("-e", events, "--heap=1", "-o", directory / f"{runs}.pb.gz", "--", "sh", "-c",
+            f"{program};" * runs, status=0)
+    for event, once in ("alloc", 100000), ("live", 100000), ("calls", 1):
+        folded = run("diff", "--event", event, "--no-inline", "--focus", "^leaks$", "-f", "1.pb.gz",
+                     "2.pb.gz", cwd=directory, status=0).stdout
+        assert folded.endswith(f";leaks {once} {2 * once}\n")
+    assert " leaks\n" in run("diff", "--event", "latency", "--absolute", "1.pb.gz", "2.pb.gz",
+                             cwd=directory, status=0).stdout
+    for event, unit, value in ("alloc", "B", "200000B"), ("live", "B", "200000B"), (
+            "calls", "count", "2"), ("latency", "ns", r"\d+ns"):
+        top = subprocess.check_output(["go", "tool", "pprof", "-top", "-nodefraction=0",
+                                       f"-sample_index={event}", f"-unit={unit}", "2.pb.gz"],
+                                      cwd=directory, text=True)
+        assert re.search(rf"^ *{value} .* leaks$", top, re.M), top
+
+
 @pytest.mark.long
 def test_the_whole_machine():
-    result = profile("--heap=1", "-a", "--comms", "allocates", "-s", "symbol", "--no-inline", "--",
-                     workload("allocates"), event="alloc,live")
-    assert by_function(result.events, KNOWN) == KNOWN
-    assert "every process" in result.stderr
+    """In a guest, since it puts probes into every process."""
+    program = workload("allocates")
+    command = [ROOT / "tools/run-in-guest", "x86-6.1", "--", BPFPROF, "-e", "alloc,live",
+               "--heap=1", "-a", "--comms", "allocates", "-s", "symbol", "--no-inline", "--format",
+               "json", "--", program]
+    printed = subprocess.run(command, cwd=program.parent, stdout=subprocess.PIPE, text=True,
+                             check=True, timeout=1200).stdout
+    [events] = (parse_json(line) for line in printed.splitlines() if line.startswith("{"))
+    assert by_function(events, KNOWN) == KNOWN
 
 
 def step(process, letter):

@@ -29,6 +29,17 @@ TEST(user_memory_is_read_only_on_fixed_kernels)
 	assert_true(safe("7.0", "#1 SMP", ""));
 }
 
+TEST(seccomp_meets_return_probes_only_between_the_change_and_its_fix)
+{
+	assert_false(kernel_filters_return_probes((struct kernel_version){ 6, 10, 14 }));
+	assert_true(kernel_filters_return_probes((struct kernel_version){ 6, 11, 11 }));
+	assert_true(kernel_filters_return_probes((struct kernel_version){ 6, 12, 13 }));
+	assert_false(kernel_filters_return_probes((struct kernel_version){ 6, 12, 14 }));
+	assert_true(kernel_filters_return_probes((struct kernel_version){ 6, 13, 2 }));
+	assert_false(kernel_filters_return_probes((struct kernel_version){ 6, 13, 3 }));
+	assert_false(kernel_filters_return_probes((struct kernel_version){ 7, 0, 0 }));
+}
+
 TEST(distributions_tell_their_real_version_elsewhere)
 {
 	assert_false(
