@@ -20,6 +20,11 @@ def test_no_sample_is_lost_or_doubled_between_intervals():
     assert sum(event["period"] for event in events) == sum(event["count"] for event in events)
 
 
+def test_a_command_that_ends_within_the_first_interval():
+    saved = new_directory() / "all.pb.gz"
+    run("-I", "100ms", "-o", saved, "--", "true", status=0)
+
+
 def test_intervals_follow_each_other_and_hold_their_own_work():
     path = new_directory() / "all.json"
     script = (f"{workload('deep')} 3; enough=$(($(wc -l <{path}) + 4)); "

@@ -258,6 +258,14 @@ def test_the_distribution_is_in_the_table_the_json_and_the_page():
     assert "Calls: 214, median" in timed().report("--format", "html")
 
 
+@pytest.mark.long
+def test_calls_past_the_table_are_lost_and_counted():
+    event = profile("--max-stack", 8, "--", "prlimit", f"--stack={1 << 26}", probed(), "deep",
+                    event=f"latency:{probed()}:serve").event
+    assert (event["samples"], event["lost"]) == (131072, {"table-full": 100})
+    assert event["taken"] == 131172
+
+
 def test_min_latency_keeps_the_tail():
     result = profile("--latency", "probed:serve", "--min-latency", "99ms", "-s", "symbol", "--",
                      probed(), "timed", event=None)

@@ -183,7 +183,7 @@ def test_a_large_window_is_split_and_resumed(store, server):
                if push.labels["__name__"] == name) == len(stacks)
 
 
-@pytest.mark.parametrize("limit", ["samples", "bytes", "proxy"])
+@pytest.mark.parametrize("limit", ["samples", "bytes", "proxy", "size"])
 def test_lower_limits_are_learnt(store, server, limit):
     stacks = {f"app;function{i}": 1 for i in range(3000)}
     backlog_of(store, stacks)
@@ -191,9 +191,10 @@ def test_lower_limits_are_learnt(store, server, limit):
 
     def proxy(request):
         if len(request.body) > 20000:
-            raise Refusal(413, "too large")
+            raise (Refusal(413, "too large") if limit == "proxy"
+                   else Refusal(400, "size exceeds limit"))
 
-    if limit == "proxy":
+    if limit in ("proxy", "size"):
         server.trouble = proxy
     else:
         setattr(server, f"max_{limit}", 500 if limit == "samples" else 30000)

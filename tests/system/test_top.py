@@ -114,6 +114,19 @@ def test_browsing(pane, target):
         pane.expect_shell(0)
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("event, title", [("alloc", "alloc"), ("live", "live"),
+                                          ("uprobe:allocates:takes_much", "takes_much"),
+                                          ("latency:allocates:takes_much", "latency")])
+def test_the_heap_probes_and_latency(pane, event, title):
+    with started(workload("allocates"), "steps") as process:
+        process.stdout.readline()
+        pane.start(f"-e {event} -p {process.pid}")
+        process.stdin.write("+")
+        process.stdin.flush()
+        pane.wait_for(rf"(?s){title}.*\[\.\] takes_much")
+
+
 def test_pausing_and_saving(pane, target):
     pane.start(f"{target} -o last.json")
     pane.wait_for(ROW + "heavy")

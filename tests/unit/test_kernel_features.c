@@ -136,6 +136,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(user_memory_is_read_only_on_fixed_kernels),
+		cmocka_unit_test(seccomp_meets_return_probes_only_between_the_change_and_its_fix),
 		cmocka_unit_test(distributions_tell_their_real_version_elsewhere),
 		cmocka_unit_test(arm64_breakpoints_are_sampled_only_on_fixed_kernels),
 		cmocka_unit_test(a_high_minor_number_of_an_old_series_brings_no_fix),

@@ -167,6 +167,11 @@ int main(int argc, char **argv)
 			sink = relay(i % 2 ? mode : nullptr);
 		return 0;
 	}
+	if (!strcmp(mode, "deep")) {
+		// The outermost calls fill the table of open calls.
+		sink = serve(0, 131072 + 99, RETURNS);
+		return 0;
+	}
 	// Each line of input starts a round, in a child if it says so.
 	char line[16] = "";
 
