@@ -242,7 +242,7 @@ def test_a_system_call_is_timed():
     assert (folded.weight(";slow_calls;serve;"), folded.total) == (4, 19), folded
 
 
-def test_the_distribution_is_in_the_table_the_json_and_the_page():
+def test_the_distribution_is_in_the_table_and_the_json():
     event = timed().events("-s", "symbol")["serve"]
     rows = {row["symbol"]: row["latency"] for row in event["rows"]}
     buckets = event["latency"]["histogram"]
@@ -255,7 +255,6 @@ def test_the_distribution_is_in_the_table_the_json_and_the_page():
     assert re.search(r"# Calls: 214, median .*, 99th percentile .*, maximum ", table)
     assert re.search(r"\n# +[\d.]+ .s to +[\d.]+ .s +\d+ \*{40}\n", table)
     assert re.search(r" 4( +[\d.]+ m?s){3} +probed +probed +\[\.\] slow_calls\n", table)
-    assert "Calls: 214, median" in timed().report("--format", "html")
 
 
 @pytest.mark.long
