@@ -68,7 +68,7 @@ def run(bench: Bench) -> list[Target]:
     """The day ends at 25 past, where neither span is made of whole digests."""
     store = bench.scratch / "digested"
     end = int(time.time()) // HOUR * HOUR - 35 * MINUTE
-    window = MINUTE if bench.quick else WINDOW
+    window = 5 * MINUTE if bench.quick else WINDOW
     make_history(bench, store, end - DAY - HOUR, window, (DAY + HOUR) // window,
                  "-d", "-u", str(SERVICES), "-t", str(20 * MINUTE // window))
     # It has nothing to sample, and closes no window.
