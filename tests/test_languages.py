@@ -1,4 +1,6 @@
 """A frame's language in each kind of report."""
+import base64
+import gzip
 import json
 import os
 import pty
@@ -66,4 +68,6 @@ def test_each_language_has_its_own_colour(saved):
     assert len(set(re.findall(r'<title>work[^<]*</title>\s*<rect[^>]* fill="(#\w+)"',
                               picture))) == len(TAGS)
     page = report(saved, "--format", "html")
-    assert all(f'["work","","{name}"]' in page for name in TAGS.values())
+    packed = b"".join(gzip.decompress(base64.b64decode(text))
+                      for text in re.findall(r'"gzip": ?"(.*?)"', page))
+    assert all(f'"{name}"'.encode() in packed for name in TAGS.values())
