@@ -108,7 +108,7 @@ def test_large_code_with_frames_is_followed_outside_them(tmp_path):
         return "{}push %rbp;{}mov %rsp, %rbp;{}call *%rax;pop %rbp;{}ret;".format(*labels)
 
     align = ".balign 16, 0xcc;"
-    source = (f".rept 300000;{framed(*[''] * 4)}{align}.endr;"
+    source = (f".rept 2100;{framed(*[''] * 4)}.balign 2048, 0xcc;.endr;"
               f"{framed(*(f'here{n}:;' for n in range(4)))}{align}"
               f"push %rbx;here4:;pop %rbx;ret;{align}{framed(*[''] * 4)}")
     assert rules_at_labels(source, tmp_path) == [

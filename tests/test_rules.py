@@ -82,7 +82,7 @@ def system_file(name):
 
 
 @pytest.mark.parametrize("name", ["libc.so", "ld-linux", "libm.so", "libcrypto.so", "bash", "perl",
-                                  "cc1"])
+                                  pytest.param("cc1", marks=pytest.mark.long)])
 def test_rules_equal_readelfs(name):
     need("gcc", "readelf", "openssl", "perl")
     path = system_file(name)

@@ -243,6 +243,8 @@ static void trim_to_text(const struct layout *layout, uint64_t *start, uint64_t 
 	if (first < last) {
 		*start = MAX(*start, first);
 		*end = MIN(*end, last);
+	} else if (layout->text.size) {
+		*end = *start;
 	}
 }
 

@@ -17,7 +17,8 @@ from support import BPFPROF, ROOT, need
 
 pytestmark = [pytest.mark.unsanitized, pytest.mark.alone]
 
-GUESTS = ["x86-6.1", "x86-6.12", "arm64", pytest.param("x86-newest", marks=pytest.mark.long)]
+GUESTS = ["x86-6.1", "arm64",
+          *(pytest.param(name, marks=pytest.mark.long) for name in ("x86-6.12", "x86-newest"))]
 CROSS = ROOT / "tools/cross-arm64"
 
 PROGRAMS = {

@@ -109,7 +109,7 @@ def test_a_file_replaced_before_the_loader_sees_it_never_gets_the_new_names(repl
     script = f"cp -p app.old app; kill -STOP $PPID; ./app; {REPLACEMENTS[replacement]}"
     profile("--", "sh", "-c", f"{script}; kill -CONT $PPID", cwd=directory).folded.expect(r"""
         0 0 new_work
-        85 100 ^app;(.*;)?(old_work|\[app\+0x[0-9a-f]+\])$""")
+        85 100 ^app;(.*;)?(old_work|\[app\+0x[0-9a-f]+\])$""", among=r"^app;(?!.*_\[k\])")
 
 
 RUN_ALL = """

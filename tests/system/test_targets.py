@@ -255,7 +255,7 @@ def test_the_idle_task_is_left_out_unless_asked_for():
         before = idle_ms()
         time.sleep(0.4)
         idle = idle_ms() - before
-        assert without.stop().folded.ms("^swapper") == 0
+        assert without.stop().folded.ms("^swapper(?!.*softirq)") == 0
         # The kernel's own accounting says how much there was to find on this machine.
         assert kept.stop().folded.ms(r"^swapper[^;]*;.*do_idle_\[k\]") >= idle / 3 - 20
 

@@ -96,9 +96,12 @@ TEST(the_functions_of_loaded_chunks_outlive_a_file_that_is_cut_short)
 	auto_free(object_file) struct object_file *object = open_copy_of_ourselves();
 	auto_free(binary) struct binary *binary = binary_new(object);
 	auto_free(cfi) struct cfi *cfi = cfi_new(object), *reference = cfi_new(object);
+
+	load_all_chunks(reference);
+	load_all_chunks(cfi);
+
 	size_t expected = compare_starts(reference, binary);
 
-	load_all_chunks(cfi);
 	assert_int_equal(ftruncate(object_file_fd(object), 0), 0);
 	assert_int_equal(compare_starts(cfi, binary), expected);
 	assert_null(cfi_chunk(cfi, cfi_next_chunk(cfi, 0)));
