@@ -63,7 +63,7 @@ def test_inlined_calls(plain):
 
 
 @pytest.mark.parametrize("flags, cgo", [
-    (["-buildmode=pie"], False), ([], True),
+    pytest.param(["-buildmode=pie"], False, marks=pytest.mark.long), ([], True),
     (["-buildmode=pie", "-ldflags=-extldflags=-fuse-ld=lld"], True)])
 def test_pie_and_cgo(tmp_path, flags, cgo):
     program, stripped = build(tmp_path, *flags, cgo=cgo)

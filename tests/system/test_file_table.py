@@ -29,6 +29,7 @@ def storm(libraries, *options, first=":"):
     return result
 
 
+@pytest.mark.long
 def test_files_that_met_a_full_buffer_give_their_places_back(libraries):
     result = storm(libraries, "--max-memory", "8M", first=f"{workload('branches', '$FP')} 600")
     assert result.event["lost"]["buffer-full"] > FILES

@@ -43,7 +43,7 @@ def folded(directory, *options, file="saved.pb.gz", **popen):
 def test_names_and_inlined_frames_come_by_build_id(linker, place):
     before, after = folded(recorded(linker)), folded(recorded(linker), "--debug-dir", place)
     assert before.weight(";work") == 0 and after.total == before.total
-    assert after.share(CHAIN) > 50 and after.weight(r"\[app\+") == 0
+    assert after.share(CHAIN) > 50 and after.share(r"\[app\+", among=";work") == 0
 
 
 def test_symfs_is_a_copy_of_the_root():

@@ -122,6 +122,7 @@ for number in range(2400):
 
 
 @pytest.mark.threads
+@pytest.mark.long
 def test_thousands_of_binaries_keep_their_names_while_open_files_level_off(tmp_path):
     image = workload("one_function", "$NO_FP -DWORK=work_NNNN -DMS=1").read_bytes()
     programs = tmp_path / "programs"

@@ -86,5 +86,8 @@ function wait_for_input()
     fgets(STDIN);
 }
 
+// A wait that begins before the interpreter has been seen has only native frames.
+if (($argv[1] ?? "") == "nap")
+    usleep(400000);
 if (isset($argv[1]))
     ("Shop\\" . $argv[1])();

@@ -82,4 +82,6 @@ sub wait_for_input {
     <STDIN>;
 }
 
+# A wait that begins before the interpreter has been seen has only native frames.
+Time::HiRes::sleep(0.4) if $ARGV[0] eq "nap";
 main->can($ARGV[0])->();

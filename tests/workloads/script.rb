@@ -112,4 +112,6 @@ def wait_for_input
   $stdin.read
 end
 
+# A wait that begins before the interpreter has been seen has only native frames.
+sleep(0.4) if ARGV[0] == "nap"
 send(ARGV[0])

@@ -148,3 +148,5 @@ function main() {
 intrinsic('NeverOptimizeFunction')(play);
 if (isMainThread) main();
 else play('worker', inWorker);
+// Lines are read from the living script.
+if (!isMainThread) setTimeout(() => {}, 700);
