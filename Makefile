@@ -42,7 +42,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(MESSAGES:.c=.o)
 MAIN := $(BUILD)/src/cli/main.o
 LIBRARY := $(BUILD)/libbpfprof.a
 SKELETON := $(BUILD)/gen/sampler.skel.h
-SKELETON_USERS := src/loader/probe_hooks.c src/loader/sampler_load.c src/loader/scheduler_hooks.c src/loader/walkers.c
+SKELETON_USERS := $(patsubst %,src/loader/%.c,probe_hooks sampler_load scheduler_hooks skeleton walkers)
 
 # tests/unit/test_*.c and tests/probes/*.c are programs; other files in tests/unit are their helpers.
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
@@ -89,17 +89,23 @@ $(BUILD)/gen/heap.so: preload/heap.c include/heap_preload.h
 		$(if $(filter aarch64,$(ARCH)),-mno-outline-atomics) -shared -nostdlib -Wl,-Bsymbolic \
 		$(filter -fuse-ld=%,$(LDFLAGS)) -o $@ $<
 $(BUILD)/src/source/preload.o: $(BUILD)/gen/heap.so
-$(BUILD)/src/source/preload.o: private SOURCE_FLAGS += -Wa,-I$(BUILD)/gen
 
-$(BUILD)/bpf/sampler.o: bpf/sampler.bpf.c $(WALKERS)
+# The same programs, without the runtimes' walkers and with them.
+$(BUILD)/bpf/native.o $(BUILD)/bpf/runtimes.o: bpf/sampler.bpf.c $(WALKERS)
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) $(filter-out -Wmissing-prototypes,$(WARNINGS)) -O2 -g -MD -MP -c -o $@ $<
+	$(CLANG) $(BPF_FLAGS) -DWITH_RUNTIMES=$(if $(filter runtimes.o,$(@F)),1,0) \
+		$(filter-out -Wmissing-prototypes,$(WARNINGS)) -O2 -g -MD -MP -c -o $@ $<
 
 # Linking with bpftool drops the DWARF and keeps the BTF.
-$(SKELETON): $(BUILD)/bpf/sampler.o
+$(BUILD)/gen/%.bpf: $(BUILD)/bpf/%.o
 	@mkdir -p $(@D)
-	$(BPFTOOL) gen object $(<:.o=.linked.o) $<
-	$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name sampler_bpf >$@
+	$(BPFTOOL) gen object $@ $<
+
+$(SKELETON): $(BUILD)/gen/native.bpf
+	$(BPFTOOL) gen skeleton $< name sampler_bpf >$@
+
+$(BUILD)/src/loader/skeleton.o: $(BUILD)/gen/runtimes.bpf
+$(BUILD)/src/loader/skeleton.o $(BUILD)/src/source/preload.o: private SOURCE_FLAGS += -Wa,-I$(BUILD)/gen
 
 $(UNIT_TESTS): %: %.o $(UNIT_HELPERS) $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
@@ -153,7 +159,7 @@ lint-pages:
 
 $(SKELETON_USERS:%=$(BUILD)/tidy/%.ok): $(SKELETON)
 $(BUILD)/tidy/%.ok: TIDY_FLAGS = $(SOURCE_FLAGS) -Itests/workloads
-$(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_FLAGS)
+$(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_FLAGS) -DWITH_RUNTIMES=1
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(MESSAGES)
 	@mkdir -p $(@D)
 	clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics \

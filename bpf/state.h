@@ -207,9 +207,19 @@ struct walk_context {
 };
 
 const volatile struct sampler_settings settings;
-struct control control;
-struct inspection inspection;
-struct runtime_tables runtime_tables;
+/* Without initialisers clang lays them out by first use, which differs between our two builds. */
+struct control control SEC(".bss") = {};
+struct inspection inspection SEC(".bss") = {};
+struct runtime_tables runtime_tables SEC(".bss") = {};
+
+/*
+ * The verifier's first passes take time for dead code too, and the runtimes are most of the code.
+ * So the programs are also compiled without them, for runs that have met none.
+ */
+static __always_inline __u32 loaded_runtimes(void)
+{
+	return WITH_RUNTIMES ? settings.runtimes : 0;
+}
 
 /* User space sets the sizes that are 1 here. */
 

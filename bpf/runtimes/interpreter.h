@@ -21,7 +21,7 @@ enum runtime_step {
  */
 static __always_inline bool walker_is_loaded(enum runtime_kind kind)
 {
-	return settings.runtimes >> kind & 1;
+	return loaded_runtimes() >> kind & 1;
 }
 
 #define runtime_layout_at(slot, type)                                                 \
@@ -104,7 +104,7 @@ GLOBAL int runtime_push_anchor(struct cpu_state *cpu, __u64 address)
 {
 	struct cpu_state *context = cpu;
 
-	if (!cpu || !settings.runtimes || !runtime_has_room(cpu))
+	if (!cpu || !loaded_runtimes() || !runtime_has_room(cpu))
 		return false;
 	cpu->runtime.walk.anchor = address;
 	bpf_loop(MAX_USER_FRAMES, pass_native_frames, &context, 0);
@@ -191,7 +191,7 @@ static __always_inline void runtime_set_part(struct cpu_state *cpu, enum code_pa
 
 GLOBAL int copy_code_part(struct cpu_state *cpu, __u64 position, __u64 address, __u64 bytes)
 {
-	void *to = cpu && settings.runtimes ? buffer_at(cpu, position) : NULL;
+	void *to = cpu && loaded_runtimes() ? buffer_at(cpu, position) : NULL;
 
 	return to && (!bytes || runtime_read(cpu, to, masked(bytes, CODE_PART_BYTES), address));
 }
@@ -202,7 +202,7 @@ GLOBAL int copy_code_part(struct cpu_state *cpu, __u64 position, __u64 address, 
  */
 GLOBAL int runtime_store_code(struct cpu_state *cpu, __u64 id)
 {
-	if (!cpu || !settings.runtimes)
+	if (!cpu || !loaded_runtimes())
 		return NO_ROOM;
 
 	struct runtime_state *state = &cpu->runtime;

@@ -72,7 +72,7 @@ GLOBAL int prepare_runtime_walk(struct cpu_state *cpu)
 		return false;
 	/* A JIT's frames are there already. */
 	if (cpu->runtime_depth ||
-	    (settings.runtimes & JIT_KINDS) >> masked(space->runtime.kind, 32) & 1)
+	    (loaded_runtimes() & JIT_KINDS) >> masked(space->runtime.kind, 32) & 1)
 		return false;
 	state->binding = space->runtime;
 	state->code_seed = hash_word(hash_word(settings.hash_seed, cpu->generation),
@@ -92,10 +92,10 @@ static __always_inline void walk_runtime(struct cpu_state *cpu, struct task_stru
 
 	if (!prepare_runtime_walk(cpu))
 		return;
-	if (settings.runtimes && of_another_task) {
+	if (loaded_runtimes() && of_another_task) {
 		remote_pages_forget();
 		bpf_loop(8 * MAX_RUNTIME_STEPS, step_remote, &walk, 0);
-	} else if (settings.runtimes) {
+	} else if (loaded_runtimes()) {
 		bpf_loop(MAX_RUNTIME_STEPS, step_current, &walk, 0);
 	}
 	if (cpu->runtime.outcome != STEP_DONE && cpu->depth < MAX_FRAMES)

@@ -35,7 +35,7 @@ struct runtime_state {
 	struct runtime_binding binding;
 	__u64 code_seed; /* differs for each process and buffer */
 	__u32 outcome;	 /* enum runtime_step */
-	__u32 loaded;	 /* settings.runtimes, at the last walk */
+	__u32 loaded;	 /* the runtimes, at the last walk */
 	/* Of the known callers that are a JIT's: see jit_guard_callers(). */
 	__u64 callers_guard;
 	__u16 bytecode_slot;

@@ -12,7 +12,7 @@ GLOBAL __u64 runtime_hash_text(struct cpu_state *cpu, __u64 address, __u64 bytes
 {
 	__u64 hash = bytes, size = bytes < HASHED_TEXT_BYTES ? bytes : HASHED_TEXT_BYTES;
 
-	if (!cpu || !settings.runtimes)
+	if (!cpu || !loaded_runtimes())
 		return 0;
 	*(__u64 *)&cpu->runtime.object[masked(size & -8, RUNTIME_OBJECT_BYTES)] = 0;
 	if (!runtime_read_object(cpu, address + bytes - size, size))
@@ -27,7 +27,7 @@ GLOBAL __u64 runtime_string_length(struct cpu_state *cpu, __u64 address)
 {
 	__u64 length = 0;
 
-	if (!cpu || !settings.runtimes)
+	if (!cpu || !loaded_runtimes())
 		return 0;
 	for (int piece = 0; piece <= MAX_NAME_BYTES / STRING_PIECE_BYTES + 1; piece++) {
 		/* In aligned pieces, since the next page may be missing. */

@@ -16,14 +16,14 @@ GLOBAL int php_note_compiled(struct cpu_state *cpu, __u64 address);
 
 static __always_inline void note_compiled(struct cpu_state *cpu, __u64 address)
 {
-	if (settings.runtimes >> RUNTIME_PHP & 1)
+	if (loaded_runtimes() >> RUNTIME_PHP & 1)
 		php_note_compiled(cpu, address);
 }
 
 static __always_inline enum walk_end pass_compiled(struct cpu_state *cpu)
 {
-	bool has_ruby = settings.runtimes >> RUNTIME_RUBY & 1;
-	bool has_php = settings.runtimes >> RUNTIME_PHP & 1;
+	bool has_ruby = loaded_runtimes() >> RUNTIME_RUBY & 1;
+	bool has_php = loaded_runtimes() >> RUNTIME_PHP & 1;
 	__u64 pc = cpu->unwind.pc;
 
 	if (!has_ruby && !has_php)

@@ -14,9 +14,9 @@
 FOR_EACH_JIT(DECLARE_JIT)
 
 #define JIT_IS(KIND) \
-	(settings.runtimes >> RUNTIME_##KIND & 1 && cpu->runtime.walk.jit.kind == RUNTIME_##KIND)
+	(loaded_runtimes() >> RUNTIME_##KIND & 1 && cpu->runtime.walk.jit.kind == RUNTIME_##KIND)
 #define ENTER_JIT(KIND, name)                                             \
-	if (settings.runtimes >> RUNTIME_##KIND & 1 && name##_enter(cpu)) \
+	if (loaded_runtimes() >> RUNTIME_##KIND & 1 && name##_enter(cpu)) \
 		state->walk.jit.kind = RUNTIME_##KIND;
 #define UNWIND_JIT(KIND, name) JIT_IS(KIND) ? name##_unwind(cpu):
 #define RESCUE_JIT(KIND, name) JIT_IS(KIND) ? name##_rescue(cpu):
@@ -80,9 +80,9 @@ GLOBAL int enter_jit(struct cpu_state *cpu)
 	const struct address_space *space = &cpu->spaces[masked(cpu->space, SPACES)];
 
 	/* Earlier walkers took its frames for native ones. */
-	if (state->loaded != settings.runtimes)
+	if (state->loaded != loaded_runtimes())
 		cpu->last.reusable = 0;
-	state->loaded = settings.runtimes;
+	state->loaded = loaded_runtimes();
 	state->walk.jit.kind = state->walk.jit.gap = state->walk.jit.goes_on = 0;
 	state->binding = space->runtime;
 	state->code_seed = hash_word(hash_word(settings.hash_seed, cpu->generation),

@@ -17,7 +17,7 @@
 /* A constant to the verifier. */
 static __always_inline bool jit_is_loaded(void)
 {
-	return settings.runtimes & JIT_KINDS;
+	return loaded_runtimes() & JIT_KINDS;
 }
 
 /*
@@ -55,12 +55,12 @@ static __always_inline bool passes_check(struct cpu_state *cpu, const struct kno
 {
 	__u64 caller_sp, method, bytecode, offset;
 
-	if (settings.runtimes >> RUNTIME_V8 & 1 && cpu->runtime.walk.jit.kind == RUNTIME_V8)
+	if (loaded_runtimes() >> RUNTIME_V8 & 1 && cpu->runtime.walk.jit.kind == RUNTIME_V8)
 		return !known->check ||
 		       (stack_read(&cpu->stack, known->fp - V8_SLOT_OFFSET, &offset) &&
 			stack_read(&cpu->stack, known->fp - V8_SLOT_BYTECODE, &bytecode) &&
 			interpreted_check(0, bytecode, offset) == known->check);
-	return !(settings.runtimes >> RUNTIME_JVM & 1) || !known->check ||
+	return !(loaded_runtimes() >> RUNTIME_JVM & 1) || !known->check ||
 	       (stack_read(&cpu->stack, known->fp - cpu->runtime.bytecode_slot, &bytecode) &&
 		stack_read(&cpu->stack, known->fp - METHOD_SLOT, &method) &&
 		stack_read(&cpu->stack, known->fp - CALLER_SP_SLOT, &caller_sp) &&

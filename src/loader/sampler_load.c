@@ -12,9 +12,9 @@
 #include "base/clock.h"
 #include "event/machine.h"
 #include "kernel/features.h"
-#include "loader/relocation_btf.h"
 #include "loader/sampler_maps.h"
 #include "loader/scheduler_hooks.h"
+#include "loader/skeleton.h"
 
 #include <sampler.skel.h>
 
@@ -385,15 +385,6 @@ static bool finds_our_mappings(struct sampler *sampler)
 	return true;
 }
 
-static int open_relocation_btf(void)
-{
-	struct sampler_bpf *skeleton = sampler_bpf__open();
-	int fd = skeleton ? relocation_btf_open(bpf_object__btf(skeleton->obj)) : -1;
-
-	sampler_bpf__destroy(skeleton);
-	return fd;
-}
-
 int sampler_load(const struct sampler_options *options, struct sampler **ret, struct error *err)
 {
 	auto_free(sampler) struct sampler *sampler = xcalloc(1, sizeof(*sampler));
@@ -423,8 +414,8 @@ int sampler_load(const struct sampler_options *options, struct sampler **ret, st
 	sampler->state_count = state_index(SWITCHING_STATES, blocked_events * sampler->cpu_count,
 					   sampler->cpu_count);
 	sampler->state_count += nested_levels(options->events) * sampler->cpu_count;
-	sampler->btf_fd = open_relocation_btf();
-	sampler->skeleton = skeleton_open(sampler->btf_fd);
+	sampler->btf_fd = skeleton_open_btf();
+	sampler->skeleton = skeleton_open(sampler->btf_fd, options->runtimes);
 	if (!sampler->skeleton)
 		return explain_failure(errno, err);
 	if (plan_memory(sampler, options, err) < 0)

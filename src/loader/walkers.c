@@ -5,19 +5,11 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "loader/probe_hooks.h"
+#include "loader/skeleton.h"
 
 #include <sampler.skel.h>
-
-struct sampler_bpf *skeleton_open(int btf_fd)
-{
-	auto_mem char *path = btf_fd < 0 ? NULL : xasprintf("/proc/self/fd/%d", btf_fd);
-
-	return sampler_bpf__open_opts(&(struct bpf_object_open_opts){
-		.sz = sizeof(struct bpf_object_open_opts), .btf_custom_path = path });
-}
 
 static void choose_programs(const struct walkers *walkers, struct sampler_bpf *skeleton)
 {
@@ -105,13 +97,13 @@ static int share_maps(const struct sampler_bpf *first, struct sampler_bpf *skele
 		const struct bpf_map *shared =
 			bpf_object__find_map_by_name(first->obj, bpf_map__name(map));
 
-		/* Each walker of HotSpot has its own. */
-		if (map == skeleton->maps.jvm_cache)
+		/* Each walker has its own constants, and HotSpot's its own cache. */
+		if (map == skeleton->maps.jvm_cache ||
+		    (bpf_map__is_internal(map) && map != skeleton->maps.bss))
 			continue;
 		if (!bpf_map__autocreate(shared))
 			bpf_map__set_autocreate(map, false);
-		else if (map != skeleton->maps.rodata &&
-			 bpf_map__reuse_fd(map, bpf_map__fd(shared)))
+		else if (bpf_map__reuse_fd(map, bpf_map__fd(shared)))
 			return -1;
 	}
 	return 0;
@@ -120,7 +112,7 @@ static int share_maps(const struct sampler_bpf *first, struct sampler_bpf *skele
 /* The slots hold the new programs, so their skeleton need not last. */
 static void replace(struct walkers *walkers, uint32_t runtimes)
 {
-	struct sampler_bpf *skeleton = skeleton_open(walkers->btf_fd);
+	struct sampler_bpf *skeleton = skeleton_open(walkers->btf_fd, true);
 
 	if (skeleton) {
 		skeleton->rodata->settings = walkers->settings;

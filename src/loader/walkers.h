@@ -23,10 +23,6 @@ struct walkers {
 	struct thread loader;
 };
 
-/* A skeleton that will be relocated by the types in `btf_fd`, which it reads as it is loaded. With
- * -1, as under a small `ulimit -f`, it takes the kernel's own, which is slower. */
-struct sampler_bpf *skeleton_open(int btf_fd);
-
 /* Before the skeleton is loaded, with its settings filled in. */
 void walkers_init(struct walkers *walkers, struct sampler_bpf *skeleton, const event_list *events,
 		  int btf_fd);
