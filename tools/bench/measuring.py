@@ -22,7 +22,7 @@ Value = TypeVar("Value")
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
 FREQUENCY = 4000
 MIB = 1 << 20
-TIMEOUT_SECONDS = 300
+TIMEOUT_SECONDS = 900
 # The distribution's programs are measured, not ones that shadow them on the user's PATH.
 SYSTEM_PATH = "/usr/bin:/usr/sbin:/bin:/sbin"
 
