@@ -32,7 +32,7 @@
 /* A chunk has one of these for each slice, and then its rows. */
 union rule_row {
 	struct {
-		__u16 first, count; /* the rows that overlap it, counted from the chunk's first */
+		__u16 first, count; /* its rows, from the chunk's first; none if it is not loaded */
 	} slice;
 	/* The rule holds from `start` up to the next row's. The first row starts at 0. */
 	struct {
@@ -60,7 +60,7 @@ SHARED_INLINE __u32 chunk_slot(__u64 chunk, __u32 probe)
 /* Keeps the compiler from dropping a mask or bound that the verifier needs to see. */
 #define opaque(variable) __asm__ volatile("" : "+r"(variable))
 
-/* NULL if the chunk is not loaded. The table has row_mask + 1 rows. */
+/* NULL if the frame's rule is not loaded. The table has row_mask + 1 rows. */
 SHARED_INLINE const struct unwind_rule *unwind_table_find(const struct unwind_table *table,
 							  __u64 row_mask, __u64 frame)
 {
@@ -75,6 +75,8 @@ SHARED_INLINE const struct unwind_rule *unwind_table_find(const struct unwind_ta
 	const union rule_row *entry = &table->rows[(index + (offset >> SLICE_BITS)) & row_mask];
 	__u64 row = index + CHUNK_SLICES + entry->slice.first, count = entry->slice.count;
 
+	if (!count)
+		return (void *)0;
 	/* Without a branch on the rows, which neither the CPU nor the verifier could predict. */
 	for (int step = 0; step < SLICE_BITS && count > 1; step++) {
 		__u64 half = count / 2;

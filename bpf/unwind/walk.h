@@ -85,7 +85,7 @@ GLOBAL int step_by_rule(struct cpu_state *cpu, const struct unwind_rule *rule)
 	return unwind_step(rule, &cpu->unwind, &cpu->stack);
 }
 
-/* Copies the rule. Returns false if the frame's chunk is not loaded. */
+/* Copies the rule. Returns false if it is not loaded. */
 GLOBAL int fetch_rule(struct unwind_rule *copy, __u64 frame)
 {
 	__u32 zero = 0;

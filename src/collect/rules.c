@@ -52,7 +52,7 @@ bool rules_load(struct rules *rules, struct cfi *cfi, uint64_t frame)
 	if (!chunk)
 		return false;
 	rules->writer.keep_when_full = !may_empty(rules, start_ns);
-	rules->is_full = !table_writer_add_chunk(&rules->writer, frame_file(frame), chunk);
+	rules->is_full = !table_writer_add_chunk(&rules->writer, frame, chunk);
 	rules->rested_at_ns = MAX(rules->rested_at_ns, start_ns) +
 			      NS_PER_LOADING_NS * (monotonic_ns() - start_ns);
 	return true;

@@ -149,7 +149,7 @@ const struct unwind_rule *perf_code_rule(void *context, uint64_t frame)
 	auto_free(chunk) struct chunk *chunk = cfi_chunk(file->cfi, frame_offset(frame));
 
 	if (chunk)
-		table_writer_add_chunk(&code->rules, frame_file(frame), chunk);
+		table_writer_add_chunk(&code->rules, frame, chunk);
 	return table_writer_find(&code->rules, frame);
 }
 

@@ -3,6 +3,12 @@
 #include <string.h>
 #include <sys/param.h>
 
+/*
+ * A file that is sampled in one place would take thousands of rows for nothing. So the last quarter
+ * of the table first gets only this much of a chunk, and the rest if that is asked for too.
+ */
+#define PART_BYTES 2048
+
 size_t unwind_table_bytes(uint32_t row_count)
 {
 	return sizeof(struct unwind_table) + row_count * sizeof(union rule_row);
@@ -32,12 +38,13 @@ void table_writer_empty(struct table_writer *writer)
 	intern_deinit(&writer->rules);
 }
 
-static __u64 *free_slot(struct table_writer *writer, uint64_t chunk)
+/* The chunk's own, or else a free one. */
+static __u64 *slot_for(struct table_writer *writer, uint64_t chunk)
 {
 	for (uint32_t probe = 0; probe < UNWIND_TABLE_PROBES; probe++) {
 		__u64 *slot = &writer->table->slots[chunk_slot(chunk, probe)];
 
-		if (!*slot)
+		if (!*slot || *slot >> GROUP_BITS == chunk)
 			return slot;
 	}
 	return NULL;
@@ -45,15 +52,17 @@ static __u64 *free_slot(struct table_writer *writer, uint64_t chunk)
 
 typedef VECTOR(union rule_row) row_vector;
 
-/* The chunk's index and rows, with its own numbers for the rules. */
-static void list_rows(const struct chunk *chunk, row_vector *rows)
+/* The chunk's index, and the rows of a part of it with its own numbers for the rules. */
+static void list_rows(const struct chunk *chunk, uint32_t from, uint32_t to, row_vector *rows)
 {
 	vector_resize(rows, CHUNK_SLICES);
 	for (size_t i = 0; i < chunk->rows.size; i++) {
 		const struct chunk_row *row = &chunk->rows.items[i];
-		uint32_t start = row->start;
-		uint32_t end = i + 1 < chunk->rows.size ? row[1].start : CHUNK_BYTES;
+		uint32_t start = MAX(row->start, from);
+		uint32_t end = MIN(i + 1 < chunk->rows.size ? row[1].start : CHUNK_BYTES, to);
 
+		if (start >= end)
+			continue;
 		for (uint32_t slice = start >> SLICE_BITS; slice << SLICE_BITS < end; slice++) {
 			if (!rows->items[slice].slice.count++)
 				rows->items[slice].slice.first = rows->size - CHUNK_SLICES;
@@ -62,16 +71,19 @@ static void list_rows(const struct chunk *chunk, row_vector *rows)
 	}
 }
 
-bool table_writer_add_chunk(struct table_writer *writer, uint32_t file, const struct chunk *chunk)
+bool table_writer_add_chunk(struct table_writer *writer, uint64_t frame, const struct chunk *chunk)
 {
-	uint64_t key = chunk_of(file_frame(file, chunk->start));
+	uint64_t key = chunk_of(frame);
+	const __u64 *slot = slot_for(writer, key);
+	bool in_part = slot && !*slot && writer->rows_used > writer->row_count / 4 * 3 &&
+		       chunk->rows.size > CHUNK_SLICES;
+	uint32_t from = in_part ? frame % CHUNK_BYTES / PART_BYTES * PART_BYTES : 0;
 	uint16_t stored_rule[MAX_CHUNK_RULES];
 	auto_vector row_vector rows = { 0 };
 
-	list_rows(chunk, &rows);
+	list_rows(chunk, from, in_part ? from + PART_BYTES : CHUNK_BYTES, &rows);
 	if (writer->rows_used + rows.size > writer->row_count ||
-	    writer->rules.count + chunk->rules.size > UNWIND_TABLE_RULES ||
-	    !free_slot(writer, key)) {
+	    writer->rules.count + chunk->rules.size > UNWIND_TABLE_RULES || !slot) {
 		if (writer->keep_when_full)
 			return false;
 		table_writer_empty(writer);
@@ -90,7 +102,7 @@ bool table_writer_add_chunk(struct table_writer *writer, uint32_t file, const st
 		rows.items[i].rule = stored_rule[rows.items[i].rule];
 	memcpy(&writer->table->rows[writer->rows_used], rows.items,
 	       rows.size * sizeof(*rows.items));
-	__atomic_store_n(free_slot(writer, key), key << GROUP_BITS | writer->rows_used / ROW_GROUP,
+	__atomic_store_n(slot_for(writer, key), key << GROUP_BITS | writer->rows_used / ROW_GROUP,
 			 __ATOMIC_RELEASE);
 	writer->rows_used += roundup(rows.size, ROW_GROUP);
 	return true;

@@ -25,10 +25,11 @@ void table_writer_deinit(struct table_writer *writer);
 void table_writer_empty(struct table_writer *writer);
 
 /*
- * Empties the table first if it is full: the chunks that still matter are asked for again. Under
- * `keep_when_full` it returns false instead.
+ * Adds the frame's chunk, or where room is short its rules near the frame. Empties the table first
+ * if it is full: the chunks that still matter are asked for again. Under `keep_when_full` it
+ * returns false instead.
  */
-bool table_writer_add_chunk(struct table_writer *writer, uint32_t file, const struct chunk *chunk);
+bool table_writer_add_chunk(struct table_writer *writer, uint64_t frame, const struct chunk *chunk);
 
-/* NULL if the frame's chunk is not there. Valid until the next addition. */
+/* NULL if the frame's rule is not there. Valid until the next addition. */
 const struct unwind_rule *table_writer_find(const struct table_writer *writer, uint64_t frame);

@@ -47,15 +47,55 @@ TEST(the_table_finds_every_rule_and_stays_bounded)
 		auto_free(chunk) struct chunk *chunk = random_chunk(start, longest_rows[round % 5]);
 
 		assert_null(table_writer_find(&writer, file_frame(7, start)));
-		table_writer_add_chunk(&writer, 7, chunk);
-		for (uint64_t offset = chunk->start; offset < chunk->end; offset++)
+		for (uint64_t offset = chunk->start, loads = 0; offset < chunk->end; offset++) {
+			if (!table_writer_find(&writer, file_frame(7, offset))) {
+				assert_in_range(++loads, 1, 2);
+				table_writer_add_chunk(&writer, file_frame(7, offset), chunk);
+			}
 			assert_memory_equal(table_writer_find(&writer, file_frame(7, offset)),
 					    chunk_rule(chunk, offset), sizeof(struct unwind_rule));
+		}
 		assert_null(table_writer_find(&writer, file_frame(8, start)));
 		assert_in_range(writer.rows_used, 1, UNWIND_TABLE_MIN_ROWS);
 	}
 	assert_true(waits > 0);
 	assert_null(table_writer_find(&writer, file_frame(7, 0)));
+	table_writer_deinit(&writer);
+}
+
+TEST(a_table_that_is_short_of_room_takes_a_part_of_each_chunk_and_then_the_rest)
+{
+	enum {
+		FILES = 100
+	};
+	auto_mem struct unwind_table *table = xcalloc(1, unwind_table_bytes(UNWIND_TABLE_MIN_ROWS));
+	struct table_writer writer;
+	int waits = 0;
+
+	srandom(2);
+
+	auto_free(chunk) struct chunk *chunk = random_chunk(0, 40);
+
+	assert_true(FILES * chunk->rows.size > 2 * UNWIND_TABLE_MIN_ROWS);
+	table_writer_init(&writer, table, UNWIND_TABLE_MIN_ROWS, count_wait, &waits);
+	for (uint32_t file = 1; file <= FILES; file++)
+		table_writer_add_chunk(&writer, file_frame(file, 601 * file), chunk);
+	for (uint32_t file = 1; file <= FILES; file++) {
+		assert_non_null(table_writer_find(&writer, file_frame(file, 601 * file)));
+		for (uint64_t offset = 0; offset < chunk->end; offset++) {
+			const void *rule = table_writer_find(&writer, file_frame(file, offset));
+
+			if (rule)
+				assert_memory_equal(rule, chunk_rule(chunk, offset),
+						    sizeof(struct unwind_rule));
+		}
+	}
+	assert_null(table_writer_find(&writer, file_frame(FILES, 0)));
+	table_writer_add_chunk(&writer, file_frame(FILES, 0), chunk);
+	for (uint64_t offset = 0; offset < chunk->end; offset++)
+		assert_memory_equal(table_writer_find(&writer, file_frame(FILES, offset)),
+				    chunk_rule(chunk, offset), sizeof(struct unwind_rule));
+	assert_int_equal(waits, 0);
 	table_writer_deinit(&writer);
 }
 
@@ -170,6 +210,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_table_finds_every_rule_and_stays_bounded),
+		cmocka_unit_test(
+			a_table_that_is_short_of_room_takes_a_part_of_each_chunk_and_then_the_rest),
 		cmocka_unit_test(a_saved_frame_pointer_serves_an_outer_frame),
 		cmocka_unit_test(a_loop_of_frame_pointers_ends_at_once),
 		cmocka_unit_test(only_code_that_switches_stacks_has_callers_just_below_it),
