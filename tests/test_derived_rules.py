@@ -103,9 +103,11 @@ def test_only_what_the_code_bears_out_is_derived(source, expected, tmp_path):
     assert rules_at_labels(source, tmp_path) == [expected]
 
 
-def test_large_code_with_frames_is_followed_outside_them(tmp_path):
+@pytest.mark.parametrize("move", ["mov %rsp, %rbp", ".byte 0x48, 0x8b, 0xec"],
+                         ids=["as compilers encode it", "as V8 does"])
+def test_large_code_with_frames_is_followed_outside_them(move, tmp_path):
     def framed(*labels):
-        return "{}push %rbp;{}mov %rsp, %rbp;{}call *%rax;pop %rbp;{}ret;".format(*labels)
+        return ("{}push %rbp;{}" + move + ";{}call *%rax;pop %rbp;{}ret;").format(*labels)
 
     align = ".balign 16, 0xcc;"
     source = (f".rept 2100;{framed(*[''] * 4)}.balign 2048, 0xcc;.endr;"

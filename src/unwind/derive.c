@@ -23,7 +23,6 @@
 #define SPARE_STEPS 4096
 #define MAX_ATTEMPTS 12
 #define FUNCTION_ALIGNMENT 16
-#define PROLOGUE "\x55\x48\x89\xe5" /* push %rbp; mov %rsp, %rbp */
 
 static size_t first_jump_after(const struct analysis *code, uint64_t offset)
 {
@@ -199,10 +198,11 @@ static void try_outside_frames(struct analysis *code)
 			(last.effect == X86_RETURN || (last.effect == X86_TRAP && last.size == 1));
 
 		last = text_decode(code->text, offset);
-		if (last.effect == X86_PUSH && text_has(code->text, offset, PROLOGUE)) {
+		if (last.effect == X86_PUSH && text_has(code->text, offset, PUSH_RBP) &&
+		    text_sets_frame_pointer(code->text, offset + 1)) {
 			chunk_set_range(code->chunk, offset, offset + 1, after_pushes(0));
-			chunk_set_range(code->chunk, offset + 1, offset + strlen(PROLOGUE),
-					after_pushes(1));
+			chunk_set_range(code->chunk, offset + 1,
+					offset + 1 + SET_FRAME_POINTER_BYTES, after_pushes(1));
 		} else if ((has_left || is_aligned_start) && last.effect != X86_TRAP &&
 			   !has_mark(code, offset, MARK_COVERED)) {
 			try_frame(code, offset, x86_frame_at_entry());

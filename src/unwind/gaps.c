@@ -21,8 +21,6 @@
 #define FUNCTION_ALIGNMENT 16
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
-#define PUSH_RBP 0x55
-#define MOV_RSP_RBP "\x48\x89\xe5"
 
 static uint64_t skip_endbr(const struct text *text, uint64_t offset)
 {
@@ -34,12 +32,12 @@ static int prologue_at(const struct text *text, uint64_t offset)
 {
 	if (ARCH_ARM64) /* add x29, sp, #n */
 		return (text_word(text, offset) & 0xffc003ff) == 0x910003fd ? 4 : 0;
-	if (text->bytes.items[offset - text->start] != PUSH_RBP)
+	if (text->bytes.items[offset - text->start] != PUSH_RBP[0])
 		return 0;
 	/* Compilers move a few instructions in between the two. */
 	for (int skipped = 1; skipped <= 12; skipped++) {
-		if (text_has(text, offset + skipped, MOV_RSP_RBP))
-			return skipped + 3;
+		if (text_sets_frame_pointer(text, offset + skipped))
+			return skipped + SET_FRAME_POINTER_BYTES;
 	}
 	return 0;
 }
@@ -130,13 +128,13 @@ static void set_arm64_leaves(struct chunk *chunk, struct nearby_symbols *symbols
 
 static bool keeps_frames(const struct text *text, uint64_t start, uint64_t end)
 {
-	uint64_t prologues = 0;
+	uint64_t lacking = howmany(end - start, BYTES_PER_PROLOGUE);
 
 	if (end - start < LARGE_GAP_BYTES)
 		return false;
-	for (uint64_t offset = start; offset < end; offset += INSTRUCTION_STEP)
-		prologues += prologue_at(text, offset) > 0;
-	return prologues * BYTES_PER_PROLOGUE >= end - start;
+	for (uint64_t offset = start; offset < end && lacking; offset += INSTRUCTION_STEP)
+		lacking -= prologue_at(text, offset) > 0;
+	return !lacking;
 }
 
 static bool is_padding(const struct text *text, uint64_t start, uint64_t end)

@@ -22,6 +22,15 @@ void text_read(struct text *text, uint64_t start, uint64_t end);
 bool text_matches(const struct text *text, uint64_t offset, const char *code, size_t size);
 #define text_has(text, offset, code) text_matches(text, offset, code, sizeof(code) - 1)
 
+#define PUSH_RBP "\x55"
+#define SET_FRAME_POINTER_BYTES 3
+
+/* mov %rsp, %rbp has two encodings: compilers choose the first, and V8's assembler the second. */
+static inline bool text_sets_frame_pointer(const struct text *text, uint64_t offset)
+{
+	return text_has(text, offset, "\x48\x89\xe5") || text_has(text, offset, "\x48\x8b\xec");
+}
+
 /* The first place in the range, which has been read, that holds the code; else `end`. */
 uint64_t text_search(const struct text *text, uint64_t start, uint64_t end, const char *code,
 		     size_t size);
