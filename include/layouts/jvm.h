@@ -37,6 +37,7 @@ struct jvm_layout {
 	__u16 chunk_frames, chunk_sp, chunk_bottom, chunk_parent, continuation_tail;
 	__u8 chunk_bottom_is_argsize;
 	__u8 oop_bytes, oop_shift;
+	__u8 hides_collections; /* Shenandoah may unload classes without counting a collection */
 	__u16 chunk_size;
 };
 

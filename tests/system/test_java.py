@@ -162,9 +162,9 @@ SERIAL = "-XX:+UseSerialGC"
 
 @cases("version,tier,collector",
        [*((version, tier, SERIAL) for version in VERSIONS for tier in (INTERPRETED, C1)),
-        *((version, C1, f"-XX:+Use{name}GC") for version in ("17", "25")
+        *((version, C1, f"-XX:+Use{name}GC") for version in ("17", "21", "25")
           for name in ("G1", "Z", "Shenandoah"))],
-       [("17", C1, SERIAL), ("25", INTERPRETED, SERIAL)])
+       [("17", C1, SERIAL), ("17", C1, "-XX:+UseShenandoahGC"), ("25", INTERPRETED, SERIAL)])
 def test_classes_and_code_at_reused_addresses_have_their_own_names(version, tier, collector):
     folded = plain(launched(version, "churn", tier, collector, "-Xbatch",
                             "-XX:ReservedCodeCacheSize=4m", ms="1000"))

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import new_directory, parse_json, profile, run, workload
-from support import need
+from support import TIMEOUT, need
 
 BUDGET_MIB, BEYOND_MIB = 16, 8
 SHORT_MS, LONG_MS = 2000, 6000
@@ -22,7 +22,7 @@ def under_budget(ms):
     need("time")
     peak = new_directory() / "peak"
     result = profile("--max-memory", f"{BUDGET_MIB}M", "--", branches(), ms,
-                     prefix=["time", "-f", "%M", "-o", peak])
+                     prefix=["time", "-f", "%M", "-o", peak], timeout=TIMEOUT + 4 * ms / 1000)
     return result, int(peak.read_text()) / 1024
 
 

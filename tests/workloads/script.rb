@@ -46,7 +46,7 @@ def descend(levels) = levels.zero? ? spin(0.06) : descend(levels - 1)
 def in_thread = spin(0.06)
 def in_fiber = spin(0.06)
 def in_child = spin(0.06)
-def collect = 12.times { GC.start }
+def collect = 48.times { GC.start }
 
 def long_method
   statements = (1..400).map { |line| line == 350 ? "spin(0.06)" : "count = #{line}.abs" }

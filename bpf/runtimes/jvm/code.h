@@ -143,6 +143,40 @@ static __always_inline bool jvm_is_native_frame(__u64 bytecodes, __u64 address)
 	return !(bytecodes >> 48) && (!address || address == bytecodes);
 }
 
+/* A symbol's first word has a random hash, so another at its address is told from it. */
+GLOBAL int jvm_add_symbol_to_key(struct cpu_state *cpu, __u64 part)
+{
+	if (!jvm_is_loaded(cpu))
+		return 0;
+
+	struct jvm_walk *walk = jvm_walk_of(cpu);
+
+	part = masked(part, JVM_PARTS);
+	runtime_read(cpu, &walk->words[0], sizeof(__u64),
+		     walk->parts[part] - jvm_process_of(cpu)->layout.symbol_body);
+	runtime_read(cpu, &walk->words[1], sizeof(__u64),
+		     walk->parts[part] + walk->record.sizes[part] - sizeof(__u64));
+	walk->key =
+		hash_word(hash_word(walk->key + walk->parts[part], walk->words[0]), walk->words[1]);
+	return 0;
+}
+
+/* Where no guard tells that a Method is still the same, its names have to. */
+static __always_inline bool jvm_recall_by_names(struct cpu_state *cpu)
+{
+	struct jvm_walk *walk = jvm_walk_of(cpu);
+
+	walk->key = hash_word(hash_word(walk->record.method, walk->bytecodes), cpu->generation);
+	jvm_add_symbol_to_key(cpu, JVM_CLASS);
+	jvm_add_symbol_to_key(cpu, JVM_NAME);
+
+	struct jvm_cache *cache = jvm_cache_get();
+
+	return cache && !runtime_lacks_page(cpu) &&
+	       jvm_recall(cache->sent, walk->key, jvm_process_of(cpu)->seed, &walk->word,
+			  walk->words);
+}
+
 /* The caller has started walk->record. Returns the word, or 0 for what is no Method. */
 GLOBAL __u64 jvm_send_method(struct cpu_state *cpu)
 {
@@ -187,6 +221,9 @@ GLOBAL __u64 jvm_send_method(struct cpu_state *cpu)
 
 	if (source)
 		jvm_set_symbol(cpu, JVM_FILE, pool + layout->pool_bytes + 8 * source);
+	if (layout->hides_collections && record->type == JVM_INTERPRETED &&
+	    jvm_recall_by_names(cpu))
+		return walk->word;
 	return jvm_send(cpu);
 }
 
@@ -205,14 +242,19 @@ GLOBAL int jvm_find_method(struct cpu_state *cpu)
 
 	struct jvm_walk *walk = jvm_walk_of(cpu);
 
-	if (jvm_recall(cache->frames, walk->method, walk->class_guard, &walk->word,
+	if (!jvm_process_of(cpu)->layout.hides_collections &&
+	    jvm_recall(cache->frames, walk->method, walk->class_guard, &walk->word,
 		       &walk->bytecodes))
 		return true;
 	walk->record = (struct jvm_record){ .type = JVM_INTERPRETED, .method = walk->method };
 	walk->word = jvm_send_method(cpu);
 	if (!walk->word)
 		return false;
-	jvm_remember(cache->frames, walk->method, walk->class_guard, walk->word, walk->bytecodes);
+	if (jvm_process_of(cpu)->layout.hides_collections)
+		jvm_remember(cache->sent, walk->key, jvm_process_of(cpu)->seed, walk->word, 0);
+	else
+		jvm_remember(cache->frames, walk->method, walk->class_guard, walk->word,
+			     walk->bytecodes);
 	return true;
 }
 

@@ -64,6 +64,7 @@ struct jvm_walk {
 	} chunk;
 
 	struct jvm_record record;
+	__u64 key; /* see jvm_recall_by_names() */
 	__u64 parts[JVM_PARTS];
 	__u64 words[3]; /* for small reads, since the BPF stack has no room */
 };

@@ -133,7 +133,7 @@ GLOBAL int jvm_known_frames(struct cpu_state *cpu)
 {
 	struct jvm_cache *cache = jvm_is_loaded(cpu) ? jvm_cache_get() : NULL;
 
-	if (!cache)
+	if (!cache || jvm_process_of(cpu)->layout.hides_collections)
 		return NEXT_IS_UNCOMMON;
 
 	const struct jvm_process *jvm = jvm_process_of(cpu);

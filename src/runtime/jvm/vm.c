@@ -298,6 +298,7 @@ static void read_objects(struct reader *reader, struct jvm_layout *layout)
 	uint16_t hash = vm_field(vm, string, "hash");
 	bool has_zgc = flag_is_set(reader, "UseZGC");
 
+	layout->hides_collections = flag_is_set(reader, "UseShenandoahGC");
 	layout->oop_bytes = flag_is_set(reader, "UseCompressedOops") ? 4 : 8;
 	layout->oop_shift = value(reader, 0,
 				  "CompressedOops::_shift "
@@ -322,7 +323,7 @@ static void read_objects(struct reader *reader, struct jvm_layout *layout)
 	if (vm->array_length)
 		vm->thread_name = vm_field(vm, value(reader, 0, WELL_KNOWN("Thread"), 8), "name");
 	/* These move objects while threads run, and leave stale references to them. */
-	if (layout->version >= 21 && !has_zgc && !flag_is_set(reader, "UseShenandoahGC"))
+	if (layout->version >= 21 && !has_zgc && !layout->hides_collections)
 		read_chunk_layout(reader, layout);
 }
 
