@@ -153,6 +153,9 @@ GLOBAL int afford_scan(struct cpu_state *cpu)
 	struct address_space *space = &cpu->spaces[masked(cpu->space, SPACES)];
 	struct snapshot_scan *scan = &cpu->scan;
 
+	/* A run's first samples are nearly all snapshots, so it starts with a whole burst. */
+	if (!scan->credit_sequence)
+		scan->credit = SCAN_BURST_WORDS;
 	scan->credit +=
 		(cpu->counters.sequence - scan->credit_sequence) / 2 * SCAN_WORDS_PER_SAMPLE;
 	scan->credit_sequence = cpu->counters.sequence;

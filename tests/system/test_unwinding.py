@@ -206,3 +206,10 @@ def test_a_coroutines_stack_is_whole_from_its_first_function():
     result = profile("--", workload("coroutine"))
     assert result.folded.share(r"^coroutine;(?!\[truncated)[^;]+;coroutine_work",
                                among=";coroutine_work") == 100
+
+
+def test_the_first_samples_after_the_dynamic_linker_are_whole():
+    """They come before any rule is loaded, and in only some runs right after another snapshot."""
+    for _ in range(10):
+        folded = profile("--", workload("renamed"), "first").folded
+        assert folded.share("^first;_start;.*;main;work", among=";work") == 100, folded
