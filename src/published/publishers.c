@@ -49,7 +49,7 @@ struct publishers {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	watched_list processes; /* by pid */
-	bool stopping;
+	bool stopping, has_ended;
 };
 
 struct publishers *publishers_new(struct sampler *sampler)
@@ -240,6 +240,8 @@ static void *watch(void *context)
 		while (!publishers->stopping && monotonic_ns() + BURST_NS < earned_ns)
 			wait_until(publishers, earned_ns - BURST_NS);
 	}
+	publishers->has_ended = true;
+	pthread_cond_signal(&publishers->changed);
 	pthread_mutex_unlock(&publishers->lock);
 	return NULL;
 }
@@ -312,17 +314,28 @@ void publishers_stop(struct publishers *publishers)
 	pthread_mutex_unlock(&publishers->lock);
 }
 
+/* Not pthread_timedjoin_np(), whose clock can be set. */
+static bool ends_by(struct publishers *publishers, uint64_t deadline_ns)
+{
+	pthread_mutex_lock(&publishers->lock);
+	while (!publishers->has_ended && monotonic_ns() < deadline_ns)
+		wait_until(publishers, deadline_ns);
+
+	bool has_ended = publishers->has_ended;
+
+	pthread_mutex_unlock(&publishers->lock);
+	return has_ended;
+}
+
 void publishers_free(struct publishers *publishers)
 {
-	const struct timespec deadline = timespec_of(clock_ns(CLOCK_REALTIME) + NS_PER_SECOND);
-
 	publishers_stop(publishers);
 	/* A process can make a read of its memory wait for ever. The thread then keeps all this. */
-	if (publishers->thread.running &&
-	    pthread_timedjoin_np(publishers->thread.id, NULL, &deadline)) {
+	if (publishers->thread.running && !ends_by(publishers, monotonic_ns() + NS_PER_SECOND)) {
 		pthread_detach(publishers->thread.id);
 		return;
 	}
+	thread_join(&publishers->thread);
 	vector_for_each(process, &publishers->processes)
 		watched_free(*process);
 	vector_deinit(&publishers->processes);
