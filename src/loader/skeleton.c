@@ -5,21 +5,14 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/embed.h"
 #include "loader/relocation_btf.h"
 #include "runtime.h"
 #include "settings.h"
 
 #include <sampler.skel.h>
 
-extern const char runtimes_start[] __attribute__((visibility("hidden")));
-extern const char runtimes_end[] __attribute__((visibility("hidden")));
-__asm__(".pushsection .rodata\n"
-	".globl runtimes_start, runtimes_end\n"
-	".balign 8\n"
-	"runtimes_start:\n"
-	".incbin \"runtimes.bpf\"\n"
-	"runtimes_end:\n"
-	".popsection\n");
+EMBED_FILE(runtimes_object, "runtimes.bpf");
 
 int skeleton_open_btf(void)
 {
@@ -38,8 +31,8 @@ struct sampler_bpf *skeleton_open(int btf_fd, bool with_runtimes)
 	int result = sampler_bpf__create_skeleton(skeleton);
 
 	if (!result && with_runtimes) {
-		skeleton->skeleton->data = runtimes_start;
-		skeleton->skeleton->data_sz = runtimes_end - runtimes_start;
+		skeleton->skeleton->data = runtimes_object;
+		skeleton->skeleton->data_sz = runtimes_object_end - runtimes_object;
 	}
 	result = result ?: bpf_object__open_skeleton(skeleton->skeleton, &options);
 	if (!result)

@@ -10,6 +10,7 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
+#include "base/embed.h"
 #include "base/text.h"
 #include "elf/elf_file.h"
 #include "elf/held_file.h"
@@ -23,14 +24,7 @@
  */
 #define CACHE_DIRECTORY "/var/cache/bpfprof"
 
-extern const char preload_start[] __attribute__((visibility("hidden")));
-extern const char preload_end[] __attribute__((visibility("hidden")));
-__asm__(".pushsection .rodata\n"
-	".globl preload_start, preload_end\n"
-	"preload_start:\n"
-	".incbin \"heap.so\"\n"
-	"preload_end:\n"
-	".popsection\n");
+EMBED_FILE(preload_library, "heap.so");
 
 /* The loader of such a program ignores LD_PRELOAD. */
 static bool gains_privileges(int fd)
@@ -108,8 +102,8 @@ bool preload_for_command(const struct target_options *targets, uint64_t interval
 	if (!__GLIBC_PREREQ(2, 34) || !uses_preloaded_allocator(targets))
 		return false;
 
-	size_t size = (uintptr_t)preload_end - (uintptr_t)preload_start;
-	auto_mem char *bytes = memcpy(xmalloc(size), preload_start, size);
+	size_t size = (uintptr_t)preload_library_end - (uintptr_t)preload_library;
+	auto_mem char *bytes = memcpy(xmalloc(size), preload_library, size);
 	void *mark = memmem(bytes, size, &(uint64_t){ PRELOAD_INTERVAL_MARK }, sizeof(interval));
 	auto_close int directory = open_cache();
 
