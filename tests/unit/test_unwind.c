@@ -45,11 +45,12 @@ TEST(the_table_finds_every_rule_and_stays_bounded)
 	for (uint32_t round = 0; round < 20; round++) {
 		uint64_t start = (uint64_t)round << 30;
 		auto_free(chunk) struct chunk *chunk = random_chunk(start, longest_rows[round % 5]);
+		uint64_t most_loads = writer.rows_used > UNWIND_TABLE_MIN_ROWS / 4 * 3 ? 2 : 1;
 
 		assert_null(table_writer_find(&writer, file_frame(7, start)));
 		for (uint64_t offset = chunk->start, loads = 0; offset < chunk->end; offset++) {
 			if (!table_writer_find(&writer, file_frame(7, offset))) {
-				assert_in_range(++loads, 1, 2);
+				assert_in_range(++loads, 1, most_loads);
 				table_writer_add_chunk(&writer, file_frame(7, offset), chunk);
 			}
 			assert_memory_equal(table_writer_find(&writer, file_frame(7, offset)),
